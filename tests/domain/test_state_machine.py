@@ -37,7 +37,7 @@ from wipline.domain.messages.edits import (
 from wipline.domain.refusals import Refusal
 from wipline.domain.sessions.claims import BeginTurn, HandOver, TakeSession
 from wipline.domain.sessions.model import LaunchRequest, Question, QuestionKind
-from wipline.domain.sessions.profiles import CreateProfile, ResumeProfile, UpdateProfile
+from wipline.domain.sessions.profiles import CreateProfile, Pause, ResumeProfile, UpdateProfile
 from wipline.domain.sessions.questions import AnswerQuestion, AskQuestion
 from wipline.domain.sessions.reports import EndTurn, Fail, Outcome, Release
 from wipline.domain.storage.urls import database_at
@@ -358,7 +358,11 @@ class RandomAgents(RandomBoard):
         if hold := self.hold(number, "RUNNING", "NEEDS_ANSWER", "CANCELLING"):
             self.run(EndTurn(*hold, Outcome(error, "Result")))
 
-    @rule(number=picks, pause=st.sampled_from([None, None, 10**9]), times=st.sampled_from([1, 3]))
+    @rule(
+        number=picks,
+        pause=st.sampled_from([None, None, Pause(first=10**9, longest=10**9)]),
+        times=st.sampled_from([1, 3]),
+    )
     def fail(self, number, pause, times):
         for _ in range(times):
             self.work([number], how_far=1)

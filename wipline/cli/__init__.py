@@ -17,6 +17,7 @@ from wipline.cli.commands import (
     events,
     init,
     insights,
+    profiles,
     queues,
     servers,
     tasks,
@@ -50,6 +51,7 @@ app.command()(insights.insights)
 app.command()(events.events)
 app.add_typer(tasks.app, name="task")
 app.add_typer(queues.app, name="queue")
+app.add_typer(profiles.app, name="profile")
 app.add_typer(watches.app, name="watch")
 app.add_typer(workflows.app, name="workflow")
 app.add_typer(tokens.app, name="token")

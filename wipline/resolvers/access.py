@@ -10,7 +10,13 @@ from wipline.domain.sessions.profiles import CreateProfile, DeleteProfile, Resum
 from wipline.resolvers.translation import Id, given, mutation
 from wipline.schema import inputs
 from wipline.schema.context import Info
-from wipline.schema.payloads import AgentProfilePayload, Outcome, TokenPayload, WorkspacePayload
+from wipline.schema.payloads import (
+    AgentCheckPayload,
+    AgentProfilePayload,
+    Outcome,
+    TokenPayload,
+    WorkspacePayload,
+)
 
 
 @strawberry.type
@@ -49,9 +55,9 @@ class AccessMutations:
 
     @mutation("Create an agent profile.")
     async def agent_profile_create(info: Info, input: inputs.AgentProfileCreateInput) -> AgentProfilePayload:
-        return AgentProfilePayload(agent_profile=await info.context.run(CreateProfile(**given(input))))
+        return await _saved(info, CreateProfile(**given(input)))
 
-    @mutation("Change an agent profile. Agents that are running are not affected.")
+    @mutation("Change an agent profile. Turns in progress are not affected.")
     async def agent_profile_update(
         info: Info, id: Id, input: inputs.AgentProfileUpdateInput
     ) -> AgentProfilePayload:
@@ -63,7 +69,11 @@ class AccessMutations:
             allowed_tools=(),
             other_tools=OtherTools.ASK,
         )
-        return AgentProfilePayload(agent_profile=await info.context.run(UpdateProfile(id, **changes)))
+        return await _saved(info, UpdateProfile(id, **changes))
+
+    @mutation("Start a profile's agent in an empty folder, and report on it. It is sent no prompt.")
+    async def agent_profile_check(info: Info, id: Id) -> AgentCheckPayload:
+        return AgentCheckPayload(check=await info.context.installation.profiles.check(info.context.actor, id))
 
     @mutation("End a profile's pause now.")
     async def agent_profile_resume(info: Info, id: Id) -> AgentProfilePayload:
@@ -73,3 +83,8 @@ class AccessMutations:
     async def agent_profile_delete(info: Info, id: Id) -> Outcome:
         await info.context.run(DeleteProfile(id))
         return Outcome()
+
+
+async def _saved(info: Info, command: CreateProfile | UpdateProfile) -> AgentProfilePayload:
+    await info.context.installation.profiles.require_offered(info.context.actor, command)
+    return AgentProfilePayload(agent_profile=await info.context.run(command))

@@ -7,10 +7,11 @@ from wipline.domain.access import model as access
 from wipline.domain.board import model as board
 from wipline.domain.rows import Row
 from wipline.domain.sessions import model as agents
-from wipline.domain.sessions.presets import PRESETS, Preset
 from wipline.domain.watches import model as watching
 from wipline.domain.workflow_files.starting import TEMPLATES, Template
 from wipline.resolvers.translation import Id
+from wipline.runtime.presets import PRESETS
+from wipline.runtime.presets.base import Preset
 from wipline.schema.context import Info
 from wipline.schema.fields import resolved
 from wipline.schema.plugins import ExecutorKind, ListenerKind, PluginAction, WatcherKind
@@ -57,7 +58,7 @@ class Query:
 
     @resolved(list[AgentPreset], "The agents that a profile can name.")
     @staticmethod
-    def agent_presets() -> Iterable[Preset]:
+    def agent_presets() -> Iterable[type[Preset]]:
         return PRESETS.values()
 
     @resolved(list[WorkflowTemplate], "The workflows that workflowFromTemplate can create.")

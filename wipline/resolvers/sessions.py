@@ -7,7 +7,7 @@ from strawberry import ID
 from strawberry.scalars import JSON
 
 from wipline.domain.messages import edits
-from wipline.domain.messages.controls import CancelSession, SendNow, SetAutoRun
+from wipline.domain.messages.controls import CancelSession, ResetConversation, SendNow, SetAutoRun
 from wipline.domain.sessions.questions import AnswerQuestion
 from wipline.resolvers.translation import given, mutation
 from wipline.schema.context import Info
@@ -91,6 +91,13 @@ class SessionMutations:
     @mutation("Stop the present turn. If messages are waiting, Auto-run is turned off.")
     async def session_cancel(info: Info, session_id: SessionId) -> SessionPayload:
         return SessionPayload(session=await info.context.run(CancelSession(session_id)))
+
+    @mutation(
+        "Have the agent's next turn begin a new conversation, with the task and its last result. "
+        "If the last turn failed, that is taken up again now. The folder and the transcript stay."
+    )
+    async def session_reset(info: Info, session_id: SessionId) -> SessionPayload:
+        return SessionPayload(session=await info.context.run(ResetConversation(session_id)))
 
     @mutation("Answer the question that an agent is waiting on.")
     async def question_answer(

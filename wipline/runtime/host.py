@@ -40,6 +40,7 @@ class Host:
         self.url = ""
         self.agent_failures = {"start": 0, "turn": 0}
         self._places: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._starts: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @cached_property
     def id(self) -> str:
@@ -65,6 +66,10 @@ class Host:
     def place_of(self, task_id: str) -> asyncio.Lock:
         """Held while a process works in the task's folder, and while the folder is cleaned up."""
         return self._places.setdefault(task_id, asyncio.Lock())
+
+    def start_of(self, task_id: str) -> asyncio.Lock:
+        """Held while the task's agent starts, when some of the folder's files may be set aside."""
+        return self._starts.setdefault(task_id, asyncio.Lock())
 
 
 def checkout_of(site: Site) -> plugins.Checkout | None:

@@ -15,6 +15,7 @@ from wipline.domain.storage.database import Database
 from wipline.domain.storage.urls import database_at
 from wipline.migrations import migrate
 from wipline.plugins.host import Plugins
+from wipline.runtime.agents.checks import ProfileChecker
 from wipline.runtime.agents.runner import Runner
 from wipline.runtime.agents.transcripts import Transcripts
 from wipline.runtime.catalog import PluginCatalog
@@ -54,6 +55,7 @@ class Installation:
         self.feeds = Feeds(database)
         self.scheduler = Scheduler(database, self.writer, plugins, timing)
         self.previewer = Previewer(self.writer, plugins, timing)
+        self.profiles = ProfileChecker(self.writer, timing.agent_check, runs_agents=Duties.AGENTS in duties)
         self.receiver = Receiver(database, self.writer, plugins, timing)
         self.transcript_feeds = TranscriptFeeds(database)
         self.host = Host(database, self.writer, plugins, work_dir, timing)

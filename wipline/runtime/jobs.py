@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
+from pathlib import Path
 
 import httpx2
 import structlog
@@ -21,6 +22,7 @@ from wipline.plugins import ActionContext, Failed, PullRequest
 from wipline.plugins.http import Client
 from wipline.runtime.host import Host, as_the_plugin_made_it, checkout_of, reason_for
 from wipline.runtime.loops import Errands, Loop, seconds_until, stop, within_seconds
+from wipline.runtime.presets import restore_folder
 from wipline.runtime.secrets import masked, secret_in, service_of
 from wipline.runtime.threads import retry_after
 
@@ -102,6 +104,9 @@ class JobRunner:
     async def _outcome_of(self, claim: JobClaim) -> FinishJob:
         finish = partial(FinishJob, claim.job.id, claim.job.fence)
         try:
+            if place := claim.site.place:
+                async with self._host.start_of(place.id):
+                    restore_folder(Path(place.folder))
             await (self._act(claim) if claim.job.plugin else self._clean_up(claim))
         except Exception as error:
             reason = masked(reason_for(error), *claim.connections)

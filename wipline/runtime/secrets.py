@@ -21,7 +21,7 @@ def secret_in(variable: str | None) -> str | None:
 
 
 def named_as_secrets(environment: Mapping[str, str]) -> list[str]:
-    endings = ("KEY", "TOKEN", "SECRET", "PASSWORD")
+    endings = ("KEY", "TOKEN", "SECRET", "PASSWORD", "PASSPHRASE", "HEADERS", "TOKEN_BEDROCK")
     return [value.strip() for name, value in environment.items() if name.upper().endswith(endings)]
 
 

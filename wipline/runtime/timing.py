@@ -21,6 +21,10 @@ class Timing:
     idle: float = 5 * 60
     pause: float = 15 * 60
     """For a profile that is out of quota or signed out, if its agent names no time."""
+    short_pause: float = 5
+    """For a rate limit or an outage. It grows towards `pause` while they repeat."""
+    agent_check: float = 60
+    """For an agent to get ready when it is started only to be checked."""
     poll: float = 600
     """For a poll, or for a listener's page of events."""
     http_waits: tuple[float, ...] = (1, 4)

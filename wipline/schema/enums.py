@@ -11,6 +11,7 @@ from wipline.domain.board import model as board
 from wipline.domain.messages import model as messages
 from wipline.domain.sessions import model as sessions
 from wipline.domain.watches import model as watches
+from wipline.runtime.agents.checks import AgentStatus
 
 
 class SendNowScope(StrEnum):
@@ -253,4 +254,13 @@ _publish(
     OPEN="It is open.",
     MERGED="It was merged.",
     CLOSED="It was closed without a merge.",
+)
+_publish(
+    AgentStatus,
+    "AgentStatus",
+    "What came of starting a profile's agent.",
+    READY="It opened a session.",
+    NOT_CHECKED="It runs elsewhere, so it was not started.",
+    SIGNED_OUT="It needs to be signed in.",
+    FAILED="It is missing or too old, lacks the profile's model or effort, or broke down.",
 )

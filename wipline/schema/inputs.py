@@ -49,7 +49,9 @@ class AgentProfileUpdateInput:
     command: list[str] | None = optional(
         "The program and arguments of an Agent Client Protocol agent. Owner only. Or name a preset."
     )
-    preset: str | None = optional("One of agentPresets.")
+    preset: str | None = optional("One of agentPresets. Another than before clears the model and the effort.")
+    model: str | None = optional("One of the agent's models. A wrong name is refused with its list.")
+    effort: str | None = optional("One of the efforts that the agent offers for that model.")
     environment: list[str] | None = optional(
         "More of the server's variables for the agent to inherit. Owner only."
     )

@@ -15,10 +15,11 @@ from wipline.domain.sessions import model as agents
 from wipline.domain.watches import model as watching
 from wipline.domain.watches.previews import Preview
 from wipline.domain.workplaces import model as places
+from wipline.runtime.agents import checks
 from wipline.schema import fields
 from wipline.schema.listeners import Listener
 from wipline.schema.messages import MessageQueue
-from wipline.schema.profiles import AgentProfile
+from wipline.schema.profiles import AgentCheck, AgentProfile
 from wipline.schema.sessions import Session
 from wipline.schema.tasks import Task
 from wipline.schema.watches import Connection, Watch, WatchPreview
@@ -60,6 +61,13 @@ class TokenPayload(Outcome):
 @strawberry.type(description="An agent profile, or a refusal.")
 class AgentProfilePayload(Outcome):
     agent_profile: agents.AgentProfile | None = _result(AgentProfile)
+
+
+@strawberry.type(description="What came of starting an agent, or a refusal.")
+class AgentCheckPayload(Outcome):
+    check: checks.AgentCheck | None = fields.field(
+        "Null if it was refused.", graphql_type=AgentCheck | None, default=None
+    )
 
 
 @strawberry.type(description="A workflow, or a refusal.")

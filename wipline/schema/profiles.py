@@ -4,7 +4,8 @@ import strawberry
 from strawberry import ID
 
 from wipline.domain.access.model import Role
-from wipline.domain.sessions import model
+from wipline.domain.sessions import model as sessions
+from wipline.runtime.agents.checks import AgentStatus
 from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
 from wipline.schema.scalars import DateTime
@@ -14,7 +15,17 @@ from wipline.schema.scalars import DateTime
 class AgentPreset:
     name: str = field("What to give as a profile's preset.")
     command: list[str] = field("The program and its arguments.")
-    environment: list[str] = field("The server's variables that it inherits, to sign in with.")
+    environment: list[str] = field("The server's variables that it inherits. A name may hold a `*`.")
+
+
+@strawberry.type(description="What a profile's agent did when it was started with no prompt.")
+class AgentCheck:
+    status: AgentStatus = field("Whether it could take a turn.")
+    message: str = field("The same in words, with what to do about a problem.")
+    version: str | None = field("The version that it gave.")
+    account: str | None = field("How it is signed in, if it says.")
+    models: list[str] = field("What it offers for a profile's model.")
+    efforts: list[str] = field("What it offers for a profile's effort, with that profile's model.")
 
 
 @strawberry.type(description="How to start an agent.")
@@ -22,16 +33,20 @@ class AgentProfile:
     id: ID = field("Its id.")
     name: str = field("Its name.")
     preset: str | None = field("The preset that it uses in place of a command.")
+    model: str | None = field("The agent's name for the model to use. Null for its own choice.")
+    effort: str | None = field("The agent's name for how hard the model thinks. Null for its own choice.")
     environment: list[str] = field("The names of the server's variables that the agent inherits.")
     executor_profile_id: ID | None = field(
         "What gives the agent a place to work. Null for the local executor."
     )
     max_concurrent_sessions: int = field("The most turns in progress at once. 0 is unlimited.")
-    allowed_tools: list[model.ToolKind] = field("Allowed unasked, besides reading inside the task's folder.")
-    other_tools: model.OtherTools = field(
+    allowed_tools: list[sessions.ToolKind] = field(
+        "Allowed unasked, besides reading inside the task's folder."
+    )
+    other_tools: sessions.OtherTools = field(
         "What happens to every other request, and to the agent's questions."
     )
-    paused_because: str | None = field("Why it is paused: a quota or sign-in error, or a restore.")
+    paused_because: str | None = field("Why it is paused: a quota, a sign-in error, an outage or a restore.")
     resumes_at: DateTime | None = field("When the pause ends by itself. Null if only a person can end it.")
 
     @resolved(
@@ -39,5 +54,5 @@ class AgentProfile:
         "The program and its arguments. Null for a preset, and unless the caller is an admin.",
     )
     @staticmethod
-    def command(root: model.AgentProfile, info: Info) -> tuple[str, ...] | None:
+    def command(root: sessions.AgentProfile, info: Info) -> tuple[str, ...] | None:
         return root.command if info.context.actor.role is Role.ADMIN else None

@@ -9,7 +9,7 @@ from strawberry.scalars import JSON
 
 from wipline.domain.messages.model import QueueState
 from wipline.domain.sessions import model
-from wipline.domain.sessions.transcripts import TranscriptPage
+from wipline.domain.sessions.transcripts import TranscriptPage, output_of
 from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
 from wipline.schema.messages import MessageQueue
@@ -24,6 +24,11 @@ class TranscriptEntry:
     kind: model.EntryKind = field("What it holds.")
     text: str = field("Its text. Join neighbouring pieces of one kind to read them.")
     occurred_at: DateTime = field("When it arrived.")
+
+    @resolved(str | None, "What a command or another tool answered, in the entry that ends its call.")
+    @staticmethod
+    def output(root: model.TranscriptEntry) -> str | None:
+        return output_of(root)
 
     @resolved(JSON | None, "The Agent Client Protocol's own update, where there is more to it than text.")
     @staticmethod

@@ -85,7 +85,7 @@ def perform(request, steps, answer):
 
 while True:
     request = receive()
-    if request.get("method") == "session/prompt":
+    if request.get("method") == "session/prompt" and "session/prompt" not in ANSWERS:
         perform(
             request,
             json.loads(request["params"]["prompt"][0]["text"]),

@@ -2,19 +2,17 @@ import asyncio
 import json
 import secrets
 import sys
-import threading
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-import psutil
 import pytest
 from acp import schema
 
-from support import opencode as model
 from support.node import installed_modules
 from wipline.domain.sessions.model import EntryKind
 from wipline.plugins import Workplace
 from wipline.runtime.agents.processes import AgentFailed, running
+from wipline.runtime.presets.base import Preset
 from wipline.runtime.protocol import transport
 from wipline.runtime.protocol.conversation import Conversation
 from wipline.runtime.protocol.types import File, Option, OutOfService, TurnEnd
@@ -38,7 +36,7 @@ class Agent:
 
     def __init__(self, process, folder, record):
         self.process = process
-        self.conversation = Conversation(process, folder, folder.parent / "files", self)
+        self.conversation = Conversation(process, folder, folder.parent / "files", self, Preset())
         self.notes = []
         self.asked = []
         self.has_noted = asyncio.Event()
@@ -76,6 +74,10 @@ class Agent:
     async def does(self, *steps, files=()):
         return await self.tell(json.dumps(steps), files)
 
+    async def uses(self, *steps):
+        await self.does(*steps)
+        return self.conversation.take_usage()
+
     def texts(self, kind):
         return [text for noted, text, _ in self.notes if noted is kind]
 
@@ -110,6 +112,7 @@ async def start(tmp_path, folder):
             )
             agent = Agent(process, folder, record)
             stack.push_async_callback(agent.conversation.aclose)
+            await agent.conversation.greet()
             if opened:
                 assert not await agent.conversation.open(None)
             return agent
@@ -120,12 +123,6 @@ async def start(tmp_path, folder):
 @pytest.fixture
 async def agent(start):
     return await start()
-
-
-@pytest.fixture
-def opencode(tmp_path):
-    with model.opencode(tmp_path / "opencode") as found:
-        yield found
 
 
 def say(text):
@@ -253,30 +250,31 @@ class TestTranscript:
 
 class TestUsage:
     async def test_each_turn_has_its_own_share_of_the_cost(self, agent):
-        ends = [await agent.does(*steps) for steps in ([cost(0.1), cost(0.2)], [], [cost(0.7)], [cost(0.3)])]
+        used = [await agent.uses(*steps) for steps in ([cost(0.1), cost(0.2)], [], [cost(0.7)], [cost(0.3)])]
 
-        assert [(end.cost, end.currency) for end in ends] == [
+        assert agent.conversation.spent == 0.3
+        assert [each and (each.cost, each.currency) for each in used] == [
             (0.2, "EUR"),
-            (None, None),
+            None,
             (0.5, "EUR"),
             (0.3, "EUR"),
         ]
 
-    @pytest.mark.parametrize(
-        ("replayed", "spent", "expected"), [([], None, None), ([], 4, 1), ([cost(3)], None, 2)]
-    )
-    async def test_a_resumed_session_is_not_charged_for_its_past(self, start, replayed, spent, expected):
+    @pytest.mark.parametrize(("replayed", "spent", "expected"), [([], 0, 5), ([], 4, 1), ([cost(3)], 2, 3)])
+    async def test_a_resumed_session_is_charged_for_all_that_was_not_counted_before(
+        self, start, replayed, spent, expected
+    ):
         loading = {"session/load": [*replayed, ["answer", {"result": {}}]]}
         agent = await start(offering(loadSession=True) | loading, opened=False)
         await agent.conversation.open("old", spent)
 
-        assert [(await agent.does(cost(total))).cost for total in (5, 5.5)] == [expected, 0.5]
+        assert [(await agent.uses(cost(total))).cost for total in (5, 5.5)] == [expected, 0.5]
 
     @pytest.mark.parametrize("counted_input", [10, 100])
     async def test_cached_input_is_counted_once(self, agent, counted_input):
         usage = {"inputTokens": counted_input, "cachedReadTokens": 90, "outputTokens": 5, "totalTokens": 105}
 
-        end = await agent.does(stop(usage=usage))
+        end = await agent.uses(stop(usage=usage))
 
         assert (end.input_tokens, end.output_tokens) == (100, 5)
         assert agent.texts(EntryKind.USAGE) == ["Tokens: 100 in, 5 out"]
@@ -284,14 +282,14 @@ class TestUsage:
     async def test_tokens_reported_during_a_turn_are_added_up(self, agent):
         usage = {"inputTokens": 10, "outputTokens": 2, "totalTokens": 12}
 
-        end = await agent.does(*[update("token_usage", usage=usage)] * 3, stop(usage=usage))
+        end = await agent.uses(*[update("token_usage", usage=usage)] * 3, stop(usage=usage))
 
         assert (end.input_tokens, end.output_tokens) == (30, 6)
 
     async def test_a_sum_of_tokens_stops_at_the_largest_number_that_the_api_has(self, agent):
         usage = {"inputTokens": 2**30, "outputTokens": 2, "totalTokens": 2**30 + 2}
 
-        end = await agent.does(*[update("token_usage", usage=usage)] * 3)
+        end = await agent.uses(*[update("token_usage", usage=usage)] * 3)
 
         assert (end.input_tokens, end.output_tokens) == (2**31 - 1, 6)
 
@@ -491,6 +489,57 @@ class TestFiles:
         assert [saved[link["uri"]] for link in links] == [file.data for file in files]
 
 
+class TestOddOutput:
+    @pytest.mark.parametrize(
+        ("steps", "quoted"),
+        [
+            ([["write", "Welcome!\n"]], "'Welcome!'"),
+            ([["write", "Loading..."]], "'Loading...'"),
+            ([["write", '{"level": "info"}\n']], "level"),
+            ([["write", "[", 100_000], ["write", "\n"]], "[" * 200),
+            ([["send", {"method": "session/update"}]], "session/update"),
+        ],
+    )
+    async def test_what_is_not_the_protocol_is_noted_and_skipped(self, agent, steps, quoted):
+        assert await agent.does(*steps, say("Done")) == TurnEnd(last_message="Done")
+
+        [note] = agent.texts(EntryKind.OTHER)
+        assert note.startswith("Skipped") and quoted in note
+
+    async def test_only_the_first_of_many_log_lines_are_noted(self, agent):
+        assert await agent.does(["write", "A line\n", 1_000]) == TurnEnd()
+
+        assert len(agent.notes) == transport.MAX_NOTED_LINES
+
+    @pytest.mark.parametrize(("megabytes", "noted"), [(20, "characters left out"), (70, "Skipped an update")])
+    async def test_a_huge_tool_result_is_cut_or_skipped(self, agent, megabytes, noted):
+        call = {"sessionUpdate": "tool_call", "toolCallId": "t", "rawOutput": "first@last"}
+        message = {"jsonrpc": "2.0", "method": "session/update", "params": {"update": call}}
+        head, tail = json.dumps(message).split("@")
+        steps = [["write", head], ["write", "x" * 1024, megabytes * 1024], ["write", f"{tail}\n"]]
+
+        assert await agent.does(*steps, say("Done")) == TurnEnd(last_message="Done")
+
+        stored = "".join(filter(None, agent.notes[0][1:]))
+        assert noted in stored and len(stored) < 200_000
+        assert ("firstx" in stored and "xlast" in stored) == (megabytes == 20)
+
+
+class TestDenials:
+    async def test_an_unattended_agent_that_stops_at_every_denial_fails_in_the_end(self, start):
+        stubborn = [permission(), RECEIVE, stop("cancelled")]
+        agent = await start({"session/prompt": stubborn})
+        agent.choice = None
+
+        end = await agent.conversation.take_turn("Work", (), is_attended=False)
+
+        assert "more than 10 denials" in end.error
+        assert len(agent.received("session/prompt")) == 11
+
+    async def test_an_agent_that_cancels_after_an_allowed_request_was_not_denied(self, agent):
+        assert await agent.does(permission(), RECEIVE, stop("cancelled")) == TurnEnd(cancelled=True)
+
+
 class TestFaults:
     @pytest.mark.parametrize(
         ("steps", "reason"),
@@ -499,12 +548,10 @@ class TestFaults:
             ([["start_child"], ["die", 3, ""]], "exited with status 3"),
             ([["write", "Half a li"], ["die", 0, ""]], "ended with 'Half a li'"),
             ([["close"], RECEIVE], "closed its output"),
-            ([["write", "Welcome!\n"]], "not the Agent Client Protocol: 'Welcome!'"),
-            ([["write", '{"level": "info"}\n']], "not the Agent Client Protocol.*level"),
-            ([["write", "[", 100_000], ["write", "\n"]], r"not the Agent Client Protocol: '\[{200}'"),
-            ([["send", {"method": "session/update"}]], "not the Agent Client Protocol"),
+            ([["write", "Usage: agent\n"], ["die", 2, ""]], "status 2.*'Usage: agent'"),
+            ([["send", {"id": 2, "outcome": "none"}]], "not the Agent Client Protocol"),
             ([["send", {"id": None, "error": {"code": -32700, "message": "Parse error"}}]], "could not read"),
-            ([["write", "x" * 1024, 17 * 1024], RECEIVE], "a line of more than 16 MB"),
+            ([["write", "x" * 1024, 65 * 1024], RECEIVE], "a line of more than 64 MB"),
             ([["flood", "x" * 2**20]], "more than 256 MB"),
             ([permission(number) for number in range(101)] + [RECEIVE] * 101, "more than 100 questions"),
         ],
@@ -574,7 +621,7 @@ class TestFaults:
             (stop("refusal"), "refused the prompt"),
             (stop("max_tokens"), "limit of tokens"),
             (stop("max_turn_requests"), "limit of requests"),
-            (say("API Error: Connection error."), "reported an error: API Error: Connection error."),
+            (say("API Error: 400 Bad field."), "reported an error: API Error: 400 Bad field."),
         ],
     )
     async def test_a_turn_that_ends_badly_says_why(self, agent, step, reason):
@@ -607,73 +654,3 @@ async def test_the_protocols_example_agent_takes_a_turn(start):
 
     assert [(request.kind, request.inside_folder) for request in agent.asked] == [("edit", False)]
     assert end.last_message.startswith("I understand you prefer not to make that change.")
-
-
-class TestOpenCode:
-    async def test_it_edits_asks_and_reports_its_usage_over_several_turns(self, start, opencode, folder):
-        agent = await start(command=opencode.command)
-        opencode.script(
-            model.write("a.txt", "one\n"), model.edit("a.txt", "one", "two"), model.say("Edited.")
-        )
-        opencode.script(model.bash("touch allowed"), model.say("Ran it."), model.bash("touch denied"))
-
-        edited = await agent.tell("Edit")
-        ran = await agent.tell("Run")
-        agent.choice = "reject_once"
-        await agent.tell("Run again")
-
-        assert opencode.prompts == ["Edit", "Run", "Run again"]
-        assert {path.name: path.read_text() for path in folder.iterdir()} == {"a.txt": "two\n", "allowed": ""}
-        assert "+two" in agent.texts(EntryKind.DIFF)[0]
-        asked = [(request.kind, request.title) for request in agent.asked]
-        assert asked == [("execute", "touch allowed"), ("execute", "touch denied")]
-        assert (edited.last_message, ran.last_message) == ("Edited.", "Ran it.")
-        assert (edited.cost, ran.cost) == pytest.approx((3 * model.COST, 2 * model.COST))
-        assert (ran.input_tokens, ran.output_tokens) == (model.INPUT_TOKENS, model.OUTPUT_TOKENS)
-        peers = psutil.Process(agent.process.id).net_connections()
-        assert {peer.raddr.ip for peer in peers if peer.raddr} == {"127.0.0.1"}
-
-    async def test_it_plans_then_resumes_in_a_new_process_and_works(self, start, opencode, folder):
-        planner = await start(command=opencode.command)
-        opencode.script(model.write("a.txt", "Too early"), model.say("The plan."), model.write("b.txt", "B"))
-        await planner.conversation.set_plan_mode(True)
-        planned = await planner.tell("Plan")
-        await planner.process.end()
-
-        worker = await start(command=opencode.command, opened=False)
-        assert await worker.conversation.open(planner.conversation.session_id, planned.cost)
-        await worker.conversation.set_plan_mode(False)
-        worked = await worker.tell("Work")
-
-        assert opencode.prompts == ["Plan", "Work"]
-        assert [path.name for path in folder.iterdir()] == ["b.txt"]
-        assert "The plan." in json.dumps(opencode.requests[-1])
-        assert worker.texts(EntryKind.MESSAGE) == ["Done."]
-        assert worked.cost == pytest.approx(2 * model.COST)
-
-    async def test_it_starts_anew_when_it_has_lost_the_session_and_reads_attachments(self, start, opencode):
-        agent = await start(command=opencode.command, opened=False)
-
-        assert not await agent.conversation.open("ses_unknown")
-        await agent.tell("Read this", [File("a.txt", "text/plain", b"The attached words")])
-
-        assert "The attached words" in json.dumps(opencode.requests[0])
-
-    async def test_it_goes_on_after_a_cancelled_turn_and_its_models_refusals(self, start, opencode):
-        agent = await start(command=opencode.command)
-        released = threading.Event()
-        opencode.script(model.held(model.say("Late"), released), model.unauthorized(), model.rate_limited())
-
-        turn = asyncio.create_task(agent.tell("One"))
-        assert await asyncio.to_thread(opencode.is_holding.wait, 60)
-        await agent.conversation.cancel()
-        assert (await turn).cancelled
-        released.set()
-        with pytest.raises(OutOfService, match="signed in"):
-            await agent.tell("Two")
-        with pytest.raises(OutOfService, match="limit") as raised:
-            await agent.tell("Three")
-
-        assert raised.value.retry_after == 20
-        assert (await agent.tell("Four")).last_message == "Done."
-        assert opencode.prompts == ["One", "Two", "Three", "Four"]

@@ -6,7 +6,7 @@ from acp import RequestError
 from wipline.runtime.agents.processes import AgentFailed
 from wipline.runtime.protocol.errors import failure_from, failure_in
 from wipline.runtime.protocol.retry_times import seconds_until_retry
-from wipline.runtime.protocol.types import OutOfService
+from wipline.runtime.protocol.types import ContextFull, Outage, OutOfService, RateLimited, SignedOut
 
 NOW = datetime(2026, 12, 31, 12, tzinfo=UTC)
 HOUR = 3_600
@@ -15,19 +15,23 @@ HOUR = 3_600
 @pytest.mark.parametrize(
     ("code", "message", "data", "expected"),
     [
-        (-32000, "Authentication required", None, OutOfService),
-        (429, "Try again later.", None, OutOfService),
+        (-32000, "Authentication required", None, SignedOut),
+        (429, "Try again later.", None, RateLimited),
         (-32603, "Internal error", {"codex_error_info": "usage_limit_exceeded"}, OutOfService),
-        (-32603, "Internal error", {"http_status_code": 401}, OutOfService),
+        (-32603, "Internal error", {"http_status_code": 401}, SignedOut),
         (-32603, "Internal error: You've hit your limit · resets 7pm (UTC)", None, OutOfService),
         (-32603, "Internal error: Your credit balance is too low", None, OutOfService),
         (-32603, "Internal error: Disk quota exceeded", None, AgentFailed),
         (-32603, "Internal error: context limit reached at line 429", None, AgentFailed),
         (-32603, "Internal error: unclosed quotation", None, AgentFailed),
-        (-32004, "Overloaded", None, AgentFailed),
+        (-32004, "Overloaded", None, Outage),
+        (503, "Try later.", None, Outage),
+        (-32603, "Internal error: API Error: Connection error.", None, Outage),
+        (-32603, "Internal error: Prompt is too long", None, ContextFull),
+        (400, "That field is unknown.", None, AgentFailed),
     ],
 )
-def test_only_quota_and_sign_in_errors_put_an_agent_out_of_service(code, message, data, expected):
+def test_an_error_is_told_by_its_code_or_its_words(code, message, data, expected):
     assert type(failure_from(RequestError(code, message, data))) is expected
 
 
@@ -44,17 +48,25 @@ def test_only_quota_and_sign_in_errors_put_an_agent_out_of_service(code, message
     ],
 )
 def test_an_agents_own_notice_is_recognised_even_after_some_work(text):
-    assert type(failure_in(text, is_only_text=False)) is OutOfService
+    assert isinstance(failure_in(text, is_only_text=False), OutOfService)
 
 
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ('API Error: 401 {"error":{"type":"authentication_error"}} · Please run /login', OutOfService),
-        ("API Error: Rate limit reached", OutOfService),
-        ("API Error: 429 status code (no body)", OutOfService),
-        ('API Error: 529 {"error":{"type":"overloaded_error"}}', AgentFailed),
-        ("API Error (Request timed out.)", AgentFailed),
+        ('API Error: 401 {"error":{"type":"authentication_error"}} · Please run /login', SignedOut),
+        ("API Error: Rate limit reached", RateLimited),
+        ("API Error: 429 status code (no body)", RateLimited),
+        ('API Error: 529 {"error":{"type":"overloaded_error"}}', Outage),
+        ("API Error (Request timed out.)", Outage),
+        ("Spending cap reached", OutOfService),
+        ("Spending cap reached resets 11pm", OutOfService),
+        ("You have exceeded your monthly quota. Please upgrade your plan.", OutOfService),
+        ("Error: Rate limit exceeded. Try again later.", RateLimited),
+        ("Prompt is too long", ContextFull),
+        ("API Error: 400 The request has a field that this model does not take. Remove it.", AgentFailed),
+        (f'API Error: 400 {{\n  "message": "{"x" * 5_000}"\n}}', AgentFailed),
+        ("API Error: 502 <html>\n<body>Bad Gateway</body>\n</html>", Outage),
     ],
 )
 def test_an_api_error_is_recognised_only_as_a_turns_only_text(text, expected):
@@ -75,6 +87,9 @@ def test_an_api_error_is_recognised_only_as_a_turns_only_text(text, expected):
         'The test prints "Credit balance is too low".',
         "Credit balance is too low is now shown in red.",
         "You've hit your limit of three retries, so the job stops.",
+        "Spending cap reached is the new banner's text.",
+        "Quota exceeded. That was the bug, and it is fixed.",
+        "API Error: Timeouts were swallowed. I have fixed the handler.",
         "Invalid API key errors now say what to do.",
     ],
 )

@@ -27,9 +27,7 @@ _YES_OR_NO = {"yes": True, "true": True, "allow": True, "no": False, "false": Fa
 def answer(
     cli: Invocation,
     task: options.Task,
-    answer: Annotated[
-        str | None, Argument(help="For a permission: allow, deny or an option. Otherwise text, or JSON.")
-    ] = None,
+    answer: Annotated[str | None, Argument(help="An option's label, allow or deny, text, or JSON.")] = None,
     decline: Annotated[bool, Option("--decline", help="Give no answer.")] = False,
     question: Annotated[
         str | None, Option(help="The id that `task show` gave, so that no later question is answered.")
@@ -59,38 +57,72 @@ def cancel(cli: Invocation, task: options.Task) -> None:
 
 
 @client_command
+def reset(cli: Invocation, task: options.Task) -> None:
+    """Have a task's agent go on in a new conversation. Its files and its transcript stay."""
+    session_id = cli.names.session_id(task)
+    session = cli.api.mutate("sessionReset(sessionId: ID!)", _SESSION, sessionId=session_id)["session"]
+    when = "now" if session["state"] == "STARTING" else "with its next turn"
+    cli.show(session, [f"The agent begins a new conversation {when}."])
+
+
+@client_command
 def transcript(cli: Invocation, task: options.Task) -> None:
     """Print what a task's agent was sent, said and did in its latest session."""
-    fields = "turnId kind text occurredAt update" if cli.as_json else "turnId kind text"
+    fields = "turnId kind text output occurredAt update" if cli.as_json else "turnId kind text output"
     document = _TRANSCRIPT.format(page=PAGE, fields=fields)
     entries = list(cli.api.nodes(document, id=cli.names.session_id(task, archived=None)))
     lines = []
     for (_, kind), run in groupby(entries, lambda entry: (entry["turnId"], entry["kind"])):
         between = "" if kind in _STREAMED_IN_PIECES else "\n"
-        if text := between.join(entry["text"] for entry in run if entry["text"]):
+        texts = filter(None, map(_with_output, run))
+        # A tool call is repeated with each thing that the agent adds to it.
+        if text := between.join(texts if not between else (each for each, _ in groupby(texts))):
             lines += [in_words(kind).capitalize(), *lines_of(text, "  ")]
     cli.show(entries, lines)
 
 
+def _with_output(entry: Json) -> str:
+    return "\n".join([entry["text"], *(f"  | {line}" for line in (entry["output"] or "").splitlines())])
+
+
 def question_text(question: Json) -> str:
     choices = [f"Option {option['id']}: {option['name']}" for option in question["options"]]
+    if question["kind"] != "PERMISSION":
+        choices += [
+            f"Option: {label}" for field in _fields_of(question).values() for label in _options_of(field)
+        ]
     detail = json.dumps(question["detail"], ensure_ascii=False)
     return "\n".join([question["text"], detail, *choices, f"Id: {question['id']}"])
 
 
 def _value_of(answer: str, question: Json) -> object:
     """A shell has only text, so what was asked says how to read it."""
-    folded = answer.casefold()
+    folded = _folded(answer)
     if question["kind"] == "PERMISSION":
         named = [
             each["id"]
             for each in question["options"]
-            if folded in (each["id"].casefold(), each["name"].casefold())
+            if folded in (_folded(each["id"]), _folded(each["name"]))
         ]
         return named[0] if len(named) == 1 else _YES_OR_NO.get(folded, answer)
-    match list(question["detail"].get("properties", {}).items()):
+    fields = _fields_of(question)
+    chosen = [
+        {name: [value] if field.get("type") == "array" else value}
+        for name, field in fields.items()
+        for label, value in _options_of(field).items()
+        if _folded(label) == folded
+    ]
+    if len(chosen) == 1:
+        return chosen[0]
+    match list(fields.items()):
         case [(name, {"type": "string"})]:
             return {name: answer}
+        case [(_, choice), (name, {"type": "string"} as other)] if _options_of(choice) and not _options_of(
+            other
+        ):
+            # A choice with a field for another answer.
+            if not answer.startswith("{"):
+                return {name: answer}
         case [(name, {"type": "boolean"})] if folded in _YES_OR_NO:
             # A bare false would decline the question.
             return {name: _YES_OR_NO[folded]}
@@ -98,3 +130,28 @@ def _value_of(answer: str, question: Json) -> object:
         return json.loads(answer, parse_constant=str)
     except ValueError:
         return answer
+
+
+def _fields_of(question: Json) -> dict[str, Json]:
+    """An agent wrote the form, so none of it has to be well made."""
+    match question["detail"]:
+        case {"properties": dict(fields)}:
+            return {name: field for name, field in fields.items() if isinstance(field, dict)}
+    return {}
+
+
+def _options_of(field: Json) -> dict[str, object]:
+    """The values that a form's field offers, by their labels."""
+    match field:
+        case {"items": dict(each)}:
+            return _options_of(each)
+        case {"oneOf": list(options)} | {"anyOf": list(options)}:
+            values = (each for each in options if isinstance(each, dict) and "const" in each)
+            return {str(each.get("title") or each["const"]): each["const"] for each in values}
+        case {"enum": list(options)}:
+            return {str(value): value for value in options}
+    return {}
+
+
+def _folded(label: str) -> str:
+    return " ".join(label.replace("\u2019", "'").casefold().split())

@@ -230,6 +230,7 @@ for command in (
     dependencies.undepend,
     sessions.answer,
     sessions.cancel,
+    sessions.reset,
     sessions.transcript,
 ):
     app.command()(command)

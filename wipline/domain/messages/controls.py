@@ -1,16 +1,18 @@
-"""Sets a queue in motion, or stops it: Auto-run, Send Now and Cancel."""
+"""Sets a queue in motion, or stops it: Auto-run, Send Now, Cancel and a new conversation."""
 
 from msgspec.structs import replace
 
+from wipline.domain import texts
 from wipline.domain.board import cards
 from wipline.domain.board.model import LaunchState, Step, Task, TurnSource, Work
 from wipline.domain.engine.advancing import take_over_the_slot
 from wipline.domain.engine.transitions import attended, revive
 from wipline.domain.messages import queues
 from wipline.domain.messages.edits import SessionCommand
+from wipline.domain.messages.model import Origin
 from wipline.domain.refusals import Code, Refusal, invalid
-from wipline.domain.sessions import launches, turns
-from wipline.domain.sessions.model import AgentProfile, Session, Stop
+from wipline.domain.sessions import launches, prompts, turns
+from wipline.domain.sessions.model import AgentProfile, Session, SessionState, Stop, Turn, TurnState
 from wipline.domain.settling import settle
 from wipline.domain.transaction import Transaction
 
@@ -77,6 +79,25 @@ class CancelSession(SessionCommand[Session], frozen=True):
             # Otherwise the step that this message brought the task to would start its agent instead.
             task = replace(task, turn_begun=None)
         cards.save(tx, task)
+        settle(tx)
+        return tx.get(Session, session.id)
+
+
+class ResetConversation(SessionCommand[Session], frozen=True):
+    """The agent's next turn begins a new conversation. If its last turn failed, that is taken up again."""
+
+    def run(self, tx: Transaction) -> Session:
+        tx.actor.require_no_agent("begin a new conversation")
+        session = self.open_session(tx)
+        if session.turn_id:
+            raise Refusal(Code.SESSION_NOT_PROMPTABLE, "A turn is in progress. Wait for it, or cancel it.")
+        task = cards.change(tx, session.task_id, resets_context=True)
+        last = next(reversed(tx.owned_by(Turn, "session_id", session.id)), None)
+        is_stuck = session.state is SessionState.FAILED and task.launch_state is None
+        if is_stuck and last and last.state is TurnState.FAILED:
+            text = prompts.after_a_reset(texts.read(tx, "", last.prompt_id))
+            queues.add(tx, session.id, text, Origin.SERVER, at_head=True)
+        revive(tx, task.id)
         settle(tx)
         return tx.get(Session, session.id)
 

@@ -29,6 +29,10 @@ class OtherTools(StrEnum):
     DENY = "DENY"
 
 
+PRESET_NAMES = ("claude-code", "codex", "gemini", "opencode")
+"""The agents that a profile can name in place of a command."""
+
+
 class AgentProfile(Row, frozen=True, kw_only=True):
     workspace_id: str
     name: str
@@ -38,11 +42,15 @@ class AgentProfile(Row, frozen=True, kw_only=True):
     other_tools: OtherTools = OtherTools.ASK
     command: tuple[str, ...] | None = None
     preset: str | None = None
+    model: str | None = None
+    effort: str | None = None
     executor_profile_id: str | None = None
     max_concurrent_sessions: int = 0
     turns_in_progress: int = 0
     paused_because: str | None = None
     resumes_at: Micros | None = None
+    pauses_in_a_row: int | None = None
+    """How often it has been paused since one of its turns last ended well."""
 
     @property
     def can_take_a_turn(self) -> bool:

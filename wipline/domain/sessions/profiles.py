@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from wipline.domain import limits
@@ -13,14 +14,17 @@ from wipline.domain.board.model import Step
 from wipline.domain.command import UNSET, Command, Unset
 from wipline.domain.engine.advancing import waiters_for
 from wipline.domain.events import EventKind
-from wipline.domain.ids import Micros
+from wipline.domain.ids import Micros, wall_clock
 from wipline.domain.jobs import scheduling
 from wipline.domain.refusals import invalid
-from wipline.domain.sessions.model import AgentProfile, OtherTools, ProfileChange, ToolKind
-from wipline.domain.sessions.presets import PRESETS
+from wipline.domain.rehearsals import Wrapping
+from wipline.domain.sessions.model import PRESET_NAMES, AgentProfile, OtherTools, ProfileChange, ToolKind
 from wipline.domain.transaction import Transaction
 from wipline.domain.watches.model import Watch
 from wipline.domain.workplaces.model import ExecutorProfile
+
+PAUSE_GROWTH = 3
+PAUSES_BEFORE_FAILING = 6
 
 
 class CreateProfile(Command[AgentProfile], frozen=True):
@@ -33,6 +37,8 @@ class CreateProfile(Command[AgentProfile], frozen=True):
     max_concurrent_sessions: int = 0
     allowed_tools: tuple[ToolKind, ...] | None = None
     other_tools: OtherTools | None = None
+    model: str | None = None
+    effort: str | None = None
 
     def run(self, tx: Transaction) -> AgentProfile:
         blank = AgentProfile(
@@ -57,6 +63,8 @@ class UpdateProfile(Command[AgentProfile], frozen=True):
     max_concurrent_sessions: int | Unset = UNSET
     allowed_tools: tuple[ToolKind, ...] | Unset = UNSET
     other_tools: OtherTools | Unset = UNSET
+    model: str | Unset | None = UNSET
+    effort: str | Unset | None = UNSET
 
     def run(self, tx: Transaction) -> AgentProfile:
         return _save(tx, tx.get(AgentProfile, self.id), self.given(*self.__struct_fields__))
@@ -97,11 +105,65 @@ class ResumeProfile(Command[AgentProfile], frozen=True):
         )
 
 
-def pause(tx: Transaction, profile: AgentProfile, reason: str, until: Micros) -> None:
+class FindProfileToCheck(Wrapping[tuple[AgentProfile, ExecutorProfile | None]], frozen=True):
+    """Answers with the profile that its command would save, and that profile's executor. Only rehearse it."""
+
+    @classmethod
+    def of(cls, profile: str | CreateProfile | UpdateProfile) -> "FindProfileToCheck":
+        return cls(UpdateProfile(profile) if isinstance(profile, str) else profile)
+
+    def run(self, tx: Transaction) -> tuple[AgentProfile, ExecutorProfile | None]:
+        profile = self.inner.run(tx)
+        return profile, tx.find(ExecutorProfile, profile.executor_profile_id or "")
+
+
+class Pause(msgspec.Struct, frozen=True, kw_only=True):
+    """How long a profile should rest. It grows from `first` to `longest` while the error repeats."""
+
+    first: Micros
+    longest: Micros
+    named: Micros = 0
+    """The time that the agent gave, which is never cut short."""
+    may_be_the_prompt: bool = False
+    """True for a server's error, which one prompt can also cause each time."""
+
+    def length(self, pauses_before: int) -> Micros:
+        grown: int = min(self.first * PAUSE_GROWTH ** min(pauses_before, 30), self.longest)
+        return max(self.named, grown) if pauses_before or not self.named else self.named
+
+
+def pause(tx: Transaction, profile: AgentProfile, reason: str, rest: Pause) -> bool:
+    """Answers whether the turn should be tried again afterwards."""
     # Each turn in progress meets the same limit, and not every one is told when it ends.
-    if until > (profile.resumes_at or 0):
-        _publish(tx, replace(profile, paused_because=reason, resumes_at=until))
+    before = max((profile.pauses_in_a_row or 0) - bool(profile.paused_because), 0)
+    if (until := wall_clock() + rest.length(before)) > (profile.resumes_at or 0):
+        _publish(tx, replace(profile, paused_because=reason, resumes_at=until, pauses_in_a_row=before + 1))
         scheduling.resume_profile(tx, profile.id, until)
+    return not (rest.may_be_the_prompt and before >= PAUSES_BEFORE_FAILING)
+
+
+def note_success(tx: Transaction, profile_id: str | None) -> None:
+    profile = tx.find(AgentProfile, profile_id or "")
+    if profile and profile.pauses_in_a_row and not profile.paused_because:
+        tx.put(replace(profile, pauses_in_a_row=None))
+
+
+def with_model(tx: Transaction, preset: str, model: str | None) -> AgentProfile:
+    """A profile of this agent and model. A new one takes its rights from the workspace's others."""
+    default_id = tx.get(Workspace, tx.workspace_id).default_agent_profile_id
+    profiles = tx.owned_by(AgentProfile, "workspace_id", tx.workspace_id)
+    alike = sorted(
+        (each for each in profiles if each.preset == preset), key=lambda each: each.id != default_id
+    )
+    if found := next((each for each in alike if each.model == model), None):
+        return found
+    name = limits.cut(" ".join(filter(None, (preset, model))), limits.NAME)
+    if not alike:
+        return CreateProfile(tx.workspace_id, name, preset=preset, model=model).run(tx)
+    fresh = dict.fromkeys(("effort", "paused_because", "resumes_at", "pauses_in_a_row"))
+    return _save(
+        tx, replace(alike[0], id=tx.new_id(), turns_in_progress=0, **fresh), {"name": name, "model": model}
+    )
 
 
 def _save(tx: Transaction, before: AgentProfile, changes: Mapping[str, Any]) -> AgentProfile:
@@ -109,6 +171,9 @@ def _save(tx: Transaction, before: AgentProfile, changes: Mapping[str, Any]) -> 
     cleared: dict[str, Any] = dict.fromkeys(
         ("command", "preset") if changes.keys() & {"command", "preset"} else ()
     )
+    if changes.get("preset", before.preset) != before.preset:
+        # One agent's models mean nothing to another.
+        cleared |= dict.fromkeys(("model", "effort"))
     profile = replace(before, **{**cleared, **changes})
     for field in ("command", "environment", "executor_profile_id"):
         # Taking an executor profile away would let the agent out of whatever that wraps it in.
@@ -128,10 +193,10 @@ def _publish(tx: Transaction, profile: AgentProfile, *, deleted: bool = False) -
 
 
 def _checked(tx: Transaction, profile: AgentProfile) -> AgentProfile:
-    presets = ", ".join(PRESETS)
+    presets = ", ".join(PRESET_NAMES)
     if (profile.command is None) == (profile.preset is None):
         raise invalid(f"Give either a command or a preset ({presets}).", "command")
-    if profile.preset is not None and profile.preset not in PRESETS:
+    if profile.preset is not None and profile.preset not in PRESET_NAMES:
         raise invalid(f"There is no such preset. Choose one of: {presets}.", "preset")
     if profile.command is not None:
         if not (profile.command and profile.command[0].strip()):
@@ -143,4 +208,8 @@ def _checked(tx: Transaction, profile: AgentProfile) -> AgentProfile:
     limits.check_range(profile.max_concurrent_sessions, 0, limits.POSITION, "max_concurrent_sessions")
     if profile.executor_profile_id is not None:
         tx.get(ExecutorProfile, profile.executor_profile_id, "executor_profile_id")
-    return replace(profile, name=limits.check_name(profile.name))
+    model, effort = (
+        limits.check_text(name or "", limits.NAME, field).strip() or None
+        for name, field in ((profile.model, "model"), (profile.effort, "effort"))
+    )
+    return replace(profile, name=limits.check_name(profile.name), model=model, effort=effort)

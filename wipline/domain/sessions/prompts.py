@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from wipline.domain import texts
+from wipline.domain import limits, texts
 from wipline.domain.board.model import Step, Task
 from wipline.domain.messages import queues
 from wipline.domain.messages.model import Attachment
@@ -78,5 +78,14 @@ def continuation(unreceived_prompt: str | None) -> str:
     return f"{CONTINUE} You may not have received its prompt, which was:\n\n{unreceived_prompt}"
 
 
+def after_a_reset(failed_prompt: str) -> str:
+    return (
+        "Your earlier conversation on this task could not go on. Check what the folder already has, "
+        f"and continue. Its last prompt was:\n\n{limits.cut(failed_prompt, RECAP_CHARACTERS)}"
+    )
+
+
 def _task_prompt(tx: Transaction, task: Task) -> str:
-    return f"{task.title}\n\n{texts.read(tx, task.short_description, task.long_description_id)}".strip()
+    # At the start of a prompt, an agent would take "/logout fails" for one of its own commands.
+    title = f"Task: {task.title}" if task.title.startswith(("/", "$", "!")) else task.title
+    return f"{title}\n\n{texts.read(tx, task.short_description, task.long_description_id)}".strip()

@@ -8,7 +8,7 @@ from wipline.domain.board import cards
 from wipline.domain.board.model import LaunchState, Task, Work
 from wipline.domain.engine import advancing, transitions
 from wipline.domain.flow import history
-from wipline.domain.ids import AT_ONCE, Micros, wall_clock
+from wipline.domain.ids import AT_ONCE, Micros
 from wipline.domain.messages import queues
 from wipline.domain.messages.model import Origin
 from wipline.domain.sessions import lifecycle, profiles, prompts, turns
@@ -28,6 +28,11 @@ class Outcome(msgspec.Struct, frozen=True):
     last_message: str | None = None
     diff: str | None = None
     usage: Usage | None = None
+    spent: float | None = None
+    """What the agent says that its whole conversation has cost."""
+    was_denied: bool = False
+    """The agent stopped because a person denied its request, and waits to hear from them."""
+    context_is_full: bool = False
 
 
 class EndTurn(Report[None], frozen=True):
@@ -47,8 +52,8 @@ class Fail(Report[None], frozen=True):
     turn_id: str
     outcome: Outcome
     back_off: Micros
-    pause: Micros | None = None
-    """Given for a quota or sign-in error: how long the profile should rest."""
+    pause: profiles.Pause | None = None
+    """Given for an error that the profile's other sessions would meet too."""
 
     def run(self, tx: Transaction) -> None:
         turn = self.turn(tx, self.turn_id)
@@ -57,10 +62,10 @@ class Fail(Report[None], frozen=True):
             return
         error = limits.cut(self.outcome.error or "The agent failed.", limits.ERROR)
         profile = tx.find(AgentProfile, turn.agent_profile_id or "")
-        if self.pause and profile:
-            profiles.pause(tx, profile, error, wall_clock() + self.pause)
-        if self.pause and profile and not turn.stop:
-            _put_off(tx, turn, error)
+        if self.outcome.context_is_full:
+            cards.change(tx, turn.task_id, resets_context=True)
+        if self.pause and profile and profiles.pause(tx, profile, error, self.pause) and not turn.stop:
+            _put_off(tx, turn, error, self.outcome)
         elif turn.is_handed_over:
             _end(tx, turn, self.outcome)
         else:
@@ -87,13 +92,14 @@ class ExpireLease(Report[bool], frozen=True):
 
 
 def _end(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
-    error = None if turn.stop else outcome.error and limits.cut(outcome.error, limits.ERROR)
-    state = TurnState.CANCELLED if turn.stop else TurnState.FAILED if error else TurnState.DONE
-    session, cost = tx.get(Session, turn.session_id), outcome.usage.cost if outcome.usage else None
-    tx.put(replace(session, interruptions=0, spent=(session.spent or 0) + cost if cost else session.spent))
+    was_stopped = turn.stop or outcome.was_denied
+    error = None if was_stopped else outcome.error and limits.cut(outcome.error, limits.ERROR)
+    state = TurnState.CANCELLED if was_stopped else TurnState.FAILED if error else TurnState.DONE
+    tx.put(replace(tx.get(Session, turn.session_id), interruptions=0))
+    _record_usage(tx, turn, outcome)
+    if state is TurnState.DONE:
+        profiles.note_success(tx, turn.agent_profile_id)
     task = tx.get(Task, turn.task_id)
-    if outcome.usage:
-        history.record_usage(tx, task, outcome.usage)
     diff_id = _stored(tx, outcome.diff, task.diff_id)
     result = outcome.last_message if state is TurnState.DONE else None
     result_id = _stored(tx, result, task.result_id)
@@ -105,25 +111,33 @@ def _end(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
         return
     if turn.stay != task.admitted_at:
         return
-    if turn.stop:
-        _cancelled(tx, task)
+    if was_stopped:
+        _cancelled(tx, task, may_complete=turn.stop is not None)
     elif error:
         transitions.fail(tx, task.id, error, Work.FAILED)
     else:
         transitions.turn_ended_well(tx, task.id)
 
 
-def _cancelled(tx: Transaction, task: Task) -> None:
+def _record_usage(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
+    if outcome.spent is not None:
+        tx.put(replace(tx.get(Session, turn.session_id), spent=outcome.spent or None))
+    if outcome.usage:
+        history.record_usage(tx, tx.get(Task, turn.task_id), outcome.usage)
+
+
+def _cancelled(tx: Transaction, task: Task, *, may_complete: bool) -> None:
     step = transitions.step_of(tx, task)
-    if step and step.cancel_completes_turn:
+    if may_complete and step and step.cancel_completes_turn:
         transitions.complete_turn(tx, replace(task, awaits_signal=False))
     else:
         cards.change(tx, task.id, work=Work.CANCELLED, pending_move=None)
 
 
-def _put_off(tx: Transaction, turn: Turn, error: str) -> None:
+def _put_off(tx: Transaction, turn: Turn, error: str, outcome: Outcome) -> None:
     if turn.is_handed_over:
-        turns.close(tx, turn, TurnState.INTERRUPTED, error)
+        _record_usage(tx, turn, outcome)
+        turns.close(tx, turn, TurnState.INTERRUPTED, error, usage=outcome.usage)
         turns.put_back(tx, turn)
     else:
         turns.withdraw(tx, turn)

@@ -1,5 +1,7 @@
 """Reads transcripts."""
 
+import json
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,6 +17,18 @@ class TranscriptPage(NamedTuple):
     session_id: str
     after_id: str
     limit: int
+
+
+def output_of(entry: TranscriptEntry) -> str | None:
+    """What a tool answered, if this entry ends its call."""
+    call = json.loads(entry.update_json or "{}") if entry.kind is EntryKind.TOOL_CALL else {}
+    if call.get("status") not in ("completed", "failed"):
+        return None
+    contents = [each.get("content") or {} for each in call.get("content") or ()]
+    raw = call.get("rawOutput")
+    text = "\n".join(filter(None, (each.get("text") for each in contents))) or (isinstance(raw, str) and raw)
+    fenced = re.fullmatch(r"(`{3,})\w*\n(.*)\n\1", text or "", re.S)
+    return fenced[2] if fenced else text or None
 
 
 def transcript_pages(

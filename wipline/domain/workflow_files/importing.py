@@ -13,6 +13,7 @@ from wipline.domain.board.steps import reshape
 from wipline.domain.board.workflows import CreateWorkflow, UpdateWorkflow
 from wipline.domain.command import Command
 from wipline.domain.refusals import Refusal
+from wipline.domain.sessions import profiles
 from wipline.domain.sessions.model import AgentProfile
 from wipline.domain.transaction import Transaction
 from wipline.domain.workflow_files.nodes import Node
@@ -81,6 +82,13 @@ def _heirs(given: FileWorkflow, live_steps: Sequence[Step]) -> list[Step | None]
 
 
 def _plan(tx: Transaction, step: FileStep, heir: Step | None) -> StepPlan:
+    if step.agent:
+        try:
+            return replace(
+                step.plan, agent_profile_id=profiles.with_model(tx, step.agent.text(), step.model).id
+            )
+        except Refusal as refusal:
+            raise step.agent.refusal(refusal.message, refusal.code) from None
     profile_id = _id_of(tx, AgentProfile, step.agent_profile, heir.agent_profile_id if heir else None)
     return replace(step.plan, agent_profile_id=profile_id)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from wipline.domain import limits
 from wipline.domain.board.model import MOVES, ActionKind
 from wipline.domain.board.step_plans import ACTION_LISTS
+from wipline.domain.sessions.model import PRESET_NAMES
 from wipline.domain.workflow_files.nodes import Node
 
 VERSIONS = (1, 2, 3)
@@ -18,10 +19,17 @@ _RENAMED = {
     "cancel_triggers_turn_complete": "cancel_completes_turn",
     "complete_task_on_enter": "completes_task",
 }
-_TRANSLATED = ("name", "position", "events", "pull_from_step_position", "auto_archive_after_hours")
-_LACKED_IN_A_WORKFLOW = ("description", "prompt", "agent_profile")
+_TRANSLATED = (
+    "name",
+    "position",
+    "events",
+    "pull_from_step_position",
+    "auto_archive_after_hours",
+    "agent_profile",
+)
+_LACKED_IN_A_WORKFLOW = ("description", "prompt")
 _LACKED_IN_A_STEP = (
-    *("color", "allow_manual_move", "show_in_command_panel", "agent_profile", "session_target"),
+    *("color", "allow_manual_move", "show_in_command_panel", "session_target"),
     *("profile_session_start_policy", "profile_session_end_policy", "disable_unclassified_fallback"),
 )
 _LAST_STEPS_THAT_COMPLETE = ("done", "complete", "completed", "approved")
@@ -41,7 +49,7 @@ def translated(root: Node) -> tuple[Node, list[str]]:
 
 class _Workflow:
     def __init__(self, node: Node, version: int) -> None:
-        fields = node.fields(("name", "steps", *_LACKED_IN_A_WORKFLOW), ("name", "steps"))
+        fields = node.fields(("name", "steps", "agent_profile", *_LACKED_IN_A_WORKFLOW), ("name", "steps"))
         self._name = fields["name"].text()
         self._left_out: dict[str, dict[str, None]] = {
             key: {} for key in _LACKED_IN_A_WORKFLOW if _is_set(fields, key)
@@ -52,7 +60,8 @@ class _Workflow:
         given.sort(key=lambda pair: pair[1]["position"].number())
         for _, step in given:
             self._add_name(step)
-        steps = [self._step(step) for _, step in given]
+        shared = self._agent(fields, None)
+        steps = [shared | self._step(step) for _, step in given]
         if (
             version == 1
             and steps
@@ -67,8 +76,24 @@ class _Workflow:
             line = f"{self._name}: {what}" + (f" (in {', '.join(steps)})" if steps else "")
             yield limits.cut(line, limits.ERROR)
 
-    def _leave_out(self, what: str, step: Node) -> None:
-        self._left_out.setdefault(what, {})[step.text()] = None
+    def _leave_out(self, what: str, step: Node | None) -> None:
+        self._left_out.setdefault(what, {}).update({step.text(): None} if step else {})
+
+    def _agent(self, owner: dict[str, Node], step: Node | None) -> dict[str, Node]:
+        """A step's keys for the agent and the model that a workflow or a step names."""
+        if not _is_set(owner, "agent_profile"):
+            return {}
+        fields = owner["agent_profile"].fields()
+        agent = re.sub(r"\W", "", fields["agent_name"].text().casefold()) if "agent_name" in fields else ""
+        preset = next((each for each in PRESET_NAMES if agent.startswith(each.partition("-")[0])), None)
+        if preset is None:
+            self._leave_out("agent_profile, whose agent has no preset", step)
+            return {}
+        for key in sorted(fields.keys() - {"agent_name", "model"}):
+            if _is_set(fields, key):
+                self._leave_out(f"{key} in agent_profile", step)
+        model = fields["model"].text().strip() if _is_set(fields, "model") else ""
+        return {"agent": fields["agent_name"].holding(preset), "model": fields["agent_name"].holding(model)}
 
     def _add_name(self, step: dict[str, Node]) -> None:
         name, position = step["name"], step["position"].number()
@@ -93,6 +118,7 @@ class _Workflow:
         step = {"name": name} | {
             ours: fields[theirs] for theirs, ours in _RENAMED.items() if _is_set(fields, theirs)
         }
+        step |= self._agent(fields, name)
         for key in _LACKED_IN_A_STEP:
             if _is_set(fields, key):
                 self._leave_out(key, name)

@@ -35,6 +35,9 @@ class FileStep(NamedTuple):
     plan: StepPlan
     agent_profile: Node | None
     former_name: str | None
+    agent: Node | None
+    """With `model`, what a Kandev file gives in place of a profile's name."""
+    model: str | None
 
 
 class FileWorkflow(NamedTuple):
@@ -51,7 +54,7 @@ class WorkflowFile(NamedTuple):
 
 def read_file(document: str) -> WorkflowFile:
     root, unsupported = tree_of(document), list[str]()
-    if "type" in root.fields():
+    if is_kandevs := "type" in root.fields():
         listed, unsupported = kandev.translated(root)
     else:
         fields = root.fields(("wipline", "workflows"), ("wipline", "workflows"))
@@ -60,22 +63,22 @@ def read_file(document: str) -> WorkflowFile:
         listed = fields["workflows"]
     if not 0 < len(listed.items()) <= MOST_WORKFLOWS:
         raise listed.refusal(f"Give from 1 to {MOST_WORKFLOWS} workflows.")
-    return WorkflowFile([_workflow(each) for each in listed.items()], unsupported)
+    return WorkflowFile([_workflow(each, is_kandevs) for each in listed.items()], unsupported)
 
 
-def _workflow(node: Node) -> FileWorkflow:
+def _workflow(node: Node, is_kandevs: bool) -> FileWorkflow:
     fields = node.fields(("name", "repository", "steps"), ("name", "steps"))
-    steps = [_step(each) for each in fields["steps"].items()]
+    steps = [_step(each, is_kandevs) for each in fields["steps"].items()]
     return FileWorkflow(node, fields["name"].text(), fields.get("repository"), steps)
 
 
-def _step(node: Node) -> FileStep:
-    fields = node.fields([*SETTINGS, *ACTION_LISTS, "agent_profile", "was"], ("name",))
+def _step(node: Node, is_kandevs: bool) -> FileStep:
+    others = ("agent", "model") if is_kandevs else ("agent_profile", "was")
+    fields = node.fields([*SETTINGS, *ACTION_LISTS, *others], ("name",))
     plan: dict[str, Any] = {key: read(fields[key]) for key, read in SETTINGS.items() if key in fields}
     plan |= {key: tuple(map(_action, fields[key].items())) for key in ACTION_LISTS if key in fields}
-    return FileStep(
-        StepPlan(**plan), fields.get("agent_profile"), fields["was"].text() if "was" in fields else None
-    )
+    was, model = (fields[key].text() if key in fields else None for key in ("was", "model"))
+    return FileStep(StepPlan(**plan), fields.get("agent_profile"), was, fields.get("agent"), model or None)
 
 
 def _action(node: Node) -> ActionPlan:

@@ -1,6 +1,5 @@
 """Asks an executor for a task's place, and records it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +8,12 @@ import structlog
 from wipline import plugins
 from wipline.domain.sessions import leases
 from wipline.domain.sessions.claims import Claim, NoteWorkplace
-from wipline.domain.sessions.presets import PRESETS
+from wipline.domain.sessions.model import AgentProfile
 from wipline.domain.workplaces.model import DEFAULT_EXECUTOR, Workplace
 from wipline.runtime.agents.processes import inherited
 from wipline.runtime.host import Host, checkout_of, reason_for
 from wipline.runtime.loops import within_seconds
+from wipline.runtime.presets.base import Preset
 
 log = structlog.get_logger()
 
@@ -24,7 +24,6 @@ DIFF_SECONDS = 60
 class Place:
     executor: plugins.Executor[Any]
     made: plugins.Workplace
-    variables: Sequence[str]
 
     async def diff(self) -> str | None:
         try:
@@ -36,28 +35,30 @@ class Place:
             return None
 
 
-async def prepare(host: Host, hold: leases.Hold, claim: Claim) -> Place:
-    profile, task = claim.profile, claim.task
-    if profile is None and claim.session.agent_profile_id:
+def profile_of(claim: Claim) -> AgentProfile:
+    if claim.profile:
+        return claim.profile
+    if claim.session.agent_profile_id:
         raise plugins.Failed("The task's agent profile was deleted. Start the task with a new launch.")
-    if profile is None:
-        raise plugins.Failed("There is no agent profile. Give the step one, or the workspace a default.")
+    raise plugins.Failed("There is no agent profile. Give the step one, or the workspace a default.")
+
+
+async def prepare(host: Host, hold: leases.Hold, claim: Claim, preset: Preset) -> Place:
+    task = claim.task
     kind, settings = (
         (claim.executor.kind, claim.executor.settings) if claim.executor else (DEFAULT_EXECUTOR, {})
     )
     executor = host.executor(kind)
-    preset = PRESETS[profile.preset] if profile.preset else None
-    variables = (*profile.environment, *(preset.environment if preset else ()))
     request = plugins.LaunchRequest(
         task_id=task.id,
         title=task.title,
-        command=preset.whole_command if preset else profile.command or (),
-        environment=inherited(variables),
+        command=preset.whole_command(),
+        environment=inherited(preset.variables),
         work_dir=host.work_dir,
         checkout=checkout_of(claim.site),
     )
     async with within_seconds(host.timing.prepare, plugins.Failed, "The agent's place was not ready"):
-        made = await executor.plugin.prepare(executor.parse_settings(settings), request)
+        made = preset.placed(await executor.plugin.prepare(executor.parse_settings(settings), request))
     record = Workplace(
         id=task.id,
         workspace_id=task.workspace_id,
@@ -71,4 +72,4 @@ async def prepare(host: Host, hold: leases.Hold, claim: Claim) -> Place:
         base_commit=made.base_commit,
     )
     await host.report(NoteWorkplace(*hold, record))
-    return Place(executor.plugin, made, variables)
+    return Place(executor.plugin, made)

@@ -3,35 +3,38 @@
 import asyncio
 import base64
 from collections.abc import Callable
-from contextlib import AsyncExitStack, aclosing, suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from time import monotonic
 from typing import TYPE_CHECKING
 
 import structlog
+from msgspec.structs import replace
 
-from wipline.domain import limits
 from wipline.domain.ids import SECOND
 from wipline.domain.messages.model import AttachmentData
 from wipline.domain.refusals import Refusal
 from wipline.domain.rows import fetch_where
-from wipline.domain.sessions import prompts
+from wipline.domain.sessions import prompts, questions
 from wipline.domain.sessions.claims import BeginTurn, Claim, HandOver
-from wipline.domain.sessions.model import EntryKind, Session, Usage
+from wipline.domain.sessions.model import EntryKind, Session
+from wipline.domain.sessions.profiles import Pause
 from wipline.domain.sessions.reports import EndTurn, Fail, Outcome, Release
 from wipline.domain.sessions.transcripts import latest_talk
-from wipline.runtime.agents import processes
+from wipline.plugins import Workplace
 from wipline.runtime.agents.attendant import Attendant
 from wipline.runtime.agents.orphans import end_orphans, mark_of
-from wipline.runtime.agents.places import Place, prepare
+from wipline.runtime.agents.places import Place, prepare, profile_of
 from wipline.runtime.agents.processes import AgentFailed, AgentProcess
+from wipline.runtime.agents.starting import AgentStart
 from wipline.runtime.agents.transcripts import Transcripts
 from wipline.runtime.host import Host, reason_for
 from wipline.runtime.loops import patiently, within_seconds
+from wipline.runtime.presets.base import Preset
 from wipline.runtime.protocol.board_tools import BoardTools
-from wipline.runtime.protocol.types import File, OutOfService
+from wipline.runtime.protocol.types import ContextFull, File, Outage, OutOfService, RateLimited
+from wipline.runtime.timing import Timing
 
 if TYPE_CHECKING:
     from wipline.runtime.protocol.conversation import Conversation
@@ -142,38 +145,43 @@ class Worker:
         self._has_started()
         self._attendant.note(EntryKind.PROMPT, prompt, None)
         whole_prompt, agent.recap = "\n\n".join(filter(None, (agent.recap, prompt))), None
-        end = await self._attendant.supervise(conversation, conversation.take_turn(whole_prompt, files))
-        usage = Usage(
-            end.input_tokens, end.output_tokens, end.cost, end.currency and limits.cut(end.currency, 20)
-        )
+        turn = conversation.take_turn(whole_prompt, files, questions.is_attended(claim))
+        end = await self._attendant.supervise(conversation, turn)
+        if end.may_have_left_commands:
+            await self._stack.aclose()
         error = "The agent cancelled its turn." if end.cancelled else end.error
-        return Outcome(error, end.last_message, await self._diff(), usage if usage != Usage() else None)
+        outcome = await self._with_what_was_done(Outcome(error, end.last_message, was_denied=end.was_denied))
+        self._agent = None if end.may_have_left_commands else agent
+        return outcome
 
     async def _start(self, claim: Claim) -> _Agent:
         host, session = self._host, claim.session
         if session.fence > 1:
             await patiently(partial(end_orphans, host))
-        self._preparing_since = monotonic()
-        self._place = place = await prepare(host, self._hold, claim)
-        self._preparing_since = None
-        tools = BoardTools(host.url, self._token)
-        ours = tools.variables(processes.inherited(place.variables)) | {"WIPLINE_TASK_ID": self._task_id}
-        running = processes.running(place.made, place.variables, mark_of(host, self._hold), ours)
-        process = await self._stack.enter_async_context(running)
-        files_dir = host.attachments_of(self._task_id)
-        conversation = (await _conversation_type())(process, place.made.folder, files_dir, self._attendant)
-        await self._stack.enter_async_context(aclosing(conversation))
-        async with within_seconds(
-            host.timing.agent_start,
-            AgentFailed,
-            "The agent's command did not speak the Agent Client Protocol",
-        ):
-            has_resumed = await conversation.open(session.agent_session_id, session.spent, tools)
+        start = AgentStart(
+            profile=profile_of(claim),
+            prepare=partial(self._prepare, claim),
+            files_dir=host.attachments_of(self._task_id),
+            listener=self._attendant,
+            mark=mark_of(host, self._hold),
+            seconds=host.timing.agent_start,
+            lock=host.start_of(self._task_id),
+            resume=session.agent_session_id,
+            spent=session.spent or 0,
+            tools=BoardTools(host.url, self._token, self._task_id),
+        )
+        await start.run(self._stack)
         recap = None
-        if session.agent_session_id and not has_resumed:
+        if session.agent_session_id and not start.has_resumed:
             talk = await host.database.read(latest_talk, session.id, session.context_since, RECAP_ENTRIES)
             recap = prompts.recap(talk)
-        return _Agent(process, conversation, recap, _what_needs_a_start(claim))
+        return _Agent(start.process, start.conversation, recap, _what_needs_a_start(claim))
+
+    async def _prepare(self, claim: Claim, preset: Preset) -> Workplace:
+        self._preparing_since = monotonic()
+        self._place = await prepare(self._host, self._hold, claim, preset)
+        self._preparing_since = None
+        return self._place.made
 
     async def _files_of(self, claim: Claim) -> list[File]:
         if not claim.attachments:
@@ -184,31 +192,37 @@ class Worker:
         data = {row.id: base64.b64decode(row.base64) for row in rows}
         return [File(each.name, each.mime_type, data[each.id]) for each in claim.attachments]
 
-    async def _diff(self) -> str | None:
-        return await self._place.diff() if self._place else None
+    async def _with_what_was_done(self, outcome: Outcome) -> Outcome:
+        if self._agent and self.is_in_turn:
+            conversation = self._agent.conversation
+            outcome = replace(outcome, usage=conversation.take_usage(), spent=conversation.spent)
+        return replace(outcome, diff=await self._place.diff() if self._place else None)
 
     async def _fail(self, claim: Claim, error: Exception) -> None:
-        self._host.agent_failures["turn" if self.is_in_turn else "start"] += 1
+        host = self._host
+        host.agent_failures["turn" if self.is_in_turn else "start"] += 1
         await self._stack.aclose()
         log.warning("An agent failed", task=self._task_id, reason=reason_for(error))
-        pause = None
-        if isinstance(error, OutOfService):
-            pause = int(
-                min(max(error.retry_after or self._host.timing.pause, 1), LONGEST_PAUSE_SECONDS) * SECOND
-            )
-        outcome = Outcome(reason_for(error), diff=await self._diff())
+        pause = _pause_for(error, host.timing) if isinstance(error, OutOfService) else None
+        outcome = Outcome(reason_for(error), context_is_full=isinstance(error, ContextFull))
+        outcome = await self._with_what_was_done(outcome)
         await patiently(self._transcripts.flush)
-        await self._host.report(Fail(*self._hold, claim.turn_id, outcome, self._host.back_off, pause))
+        await host.report(Fail(*self._hold, claim.turn_id, outcome, host.back_off, pause))
 
 
-async def _conversation_type() -> "type[Conversation]":
-    """The protocol's library takes a third of a server's start and 30 MB, so the first agent loads it."""
-    await asyncio.to_thread(import_module, "wipline.runtime.protocol.conversation")
-    from wipline.runtime.protocol.conversation import Conversation
-
-    return Conversation
+def _pause_for(error: OutOfService, timing: Timing) -> Pause:
+    named = min(max(error.retry_after, 1), LONGEST_PAUSE_SECONDS) if error.retry_after else 0
+    first = timing.short_pause if named or isinstance(error, RateLimited | Outage) else timing.pause
+    return Pause(
+        first=int(first * SECOND),
+        longest=int(timing.pause * SECOND),
+        named=int(named * SECOND),
+        may_be_the_prompt=isinstance(error, Outage),
+    )
 
 
 def _what_needs_a_start(claim: Claim) -> tuple[object, ...]:
-    """A conversation is opened, and a worktree follows its pull request, only as a process starts."""
-    return claim.session.context_since, claim.site.ref, claim.site.ref and claim.site.revision
+    """A conversation is opened and set up, and a worktree follows its pull request, only at a start."""
+    profile = claim.profile
+    settings = profile and (profile.model, profile.effort, profile.allowed_tools)
+    return claim.session.context_since, claim.site.ref, claim.site.ref and claim.site.revision, settings

@@ -1,5 +1,6 @@
-"""Checks what is installed: plugins, git, and each profile's agent. No agent is started."""
+"""Checks what is installed: plugins, git, and each profile's agent."""
 
+import asyncio
 import os
 import re
 import shutil
@@ -7,12 +8,14 @@ import subprocess
 from collections.abc import Iterator, Sequence
 
 from wipline.domain.sessions.model import AgentProfile
-from wipline.domain.sessions.presets import PRESETS
 from wipline.domain.workplaces.model import DEFAULT_EXECUTOR, ExecutorProfile, Repository
 from wipline.plugins.host import Plugins
 from wipline.plugins.local.wrappers import COMMAND
+from wipline.runtime.agents.checks import AgentStatus, check_agent
 from wipline.runtime.doctor.database import SetUp
 from wipline.runtime.doctor.findings import Finding, Verdict
+from wipline.runtime.presets import preset_for
+from wipline.runtime.timing import Timing
 
 OLDEST_GIT = (2, 31)
 GIT_SECONDS = 30
@@ -45,6 +48,11 @@ def check_profiles(set_up: SetUp, plugins: Plugins) -> Iterator[Finding]:
         verdict, text = _check_command(
             profile, set_up.find(ExecutorProfile, profile.executor_profile_id), plugins
         )
+        if verdict is Verdict.OK:
+            check = asyncio.run(check_agent(profile, None, Timing().agent_check))
+            verdict = Verdict.OK if check.status is AgentStatus.READY else Verdict.FAILED
+            given = ", ".join(name for name in preset_for(profile).variables if name in os.environ)
+            text = f"{text} {check.message}" + (f" It is given {given}." if given else "")
         yield Finding(verdict, subject, text)
         if unset := [name for name in profile.environment if name not in os.environ]:
             yield Finding(
@@ -64,15 +72,15 @@ def _check_command(
         return Verdict.NOTE, f"The executor {kind} runs its command, which was not checked."
     wrapper = executor.settings.get("wrapper", []) if executor else []
     is_wrapped = bool(wrapper) and wrapper[0] != COMMAND
-    command = PRESETS[profile.preset].command if profile.preset else profile.command or ()
+    preset = preset_for(profile)
+    command = profile.command or preset.command
     program = _program_of(wrapper if is_wrapped else command)
     if os.sep in program and not program.startswith(os.sep):
         return Verdict.NOTE, f"{program} is in each task's own folder, so it was not checked."
     if (found := shutil.which(program)) is None:
-        return (
-            Verdict.FAILED,
-            f"Cannot run {program}. Install it, add its folder to PATH, or change the profile.",
-        )
+        advice = "Install it, add its folder to PATH, or change the profile."
+        is_its_own = preset.command[:1] == (program.rpartition(os.sep)[2],)
+        return Verdict.FAILED, f"Cannot run {program}. {preset.how_to_install() if is_its_own else advice}"
     if is_wrapped:
         return Verdict.NOTE, f"Its wrapper is {found}. The agent behind that was not checked."
     return Verdict.OK, f"Its command is {found}."

@@ -11,7 +11,7 @@ from wipline.runtime.protocol.turns import Tool
 
 _ARGUMENTS = {SIGNAL_TOOL: {"task_id"}, QUESTION_TOOL: {"question", "choices"}}
 # The protocol has no field for a tool's name, and each agent words the title in its own way.
-_TITLES = ("mcp__{server}__{tool}", "{server}_{tool}", "{tool} ({server} MCP Server)")
+_TITLES = ("mcp__{server}__{tool}", "{server}_{tool}", "{server}: {tool}", "{tool} ({server} MCP Server)")
 _ARGUMENTS_BY_TITLE = {
     title.format(server=TOOL_SERVER, tool=tool): arguments
     for title in _TITLES
@@ -27,10 +27,11 @@ _BRIDGE = 'if [ -x "$0" ] && [ -e "$1" ]; then exec "$0" -P -m wipline mcp; else
 class BoardTools:
     url: str
     token: str = field(repr=False)
+    task_id: str
 
     def variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """An inherited proxy should not see the token, and could not reach a loopback address."""
-        ours = {"WIPLINE_URL": self.url, "WIPLINE_AGENT_TOKEN": self.token}
+        ours = {"WIPLINE_URL": self.url, "WIPLINE_AGENT_TOKEN": self.token, "WIPLINE_TASK_ID": self.task_id}
         for name, twin in (("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")):
             direct = inherited.get(name) or inherited.get(twin)
             # A star means every host only when it stands alone.

@@ -1,4 +1,4 @@
-"""Tells quota and sign-in errors from the rest. Each agent has its own way to report them."""
+"""Tells the errors that pause a profile, and a full context, from the rest."""
 
 import re
 from datetime import datetime
@@ -8,15 +8,22 @@ from acp import RequestError
 from wipline.runtime.agents.processes import AgentFailed
 from wipline.runtime.protocol.messages import as_json
 from wipline.runtime.protocol.retry_times import seconds_until_retry
-from wipline.runtime.protocol.types import OutOfService
+from wipline.runtime.protocol.types import ContextFull, Outage, OutOfService, RateLimited, SignedOut
 
 MAX_ERROR_LENGTH = 2_000
 
 # The protocol's own codes, and the HTTP statuses that some agents pass on as codes.
 _SIGN_IN_CODES = {-32000, 401}
-_QUOTA_CODES = {-32003, 402, 429}
+_QUOTA_CODES = {-32003, 402}
+_OUTAGE_CODES = {408, *range(500, 600)}
 
 _STATUS = r"(?:status|code|error|http|rejected)\W{1,4}"
+_CONTEXT = re.compile(
+    r"(?:prompt|input|conversation) is too long|context.?(?:length.exceeded|overflow)|maximum context length"
+    r"|(?:exceeds?|overflow|out of room in) (?:the )?(?:model(?:'s)? )?context (?:window|limit)"
+    r"|input token count .{0,20}exceeds",
+    re.I,
+)
 _SIGN_IN = re.compile(
     r"unauthori[sz]ed|unauthenticated|authentication.(?:error|failed|required)|ProviderAuthError"
     r"|(?:invalid|incorrect|missing).(?:x-)?api.key|api.key (?:is )?(?:missing|invalid|not valid|expired)"
@@ -25,10 +32,18 @@ _SIGN_IN = re.compile(
     re.I,
 )
 _QUOTA = re.compile(
-    r"(?:rate|usage|spend|spending).?limit|(?<!disk )quota(?![a-z])|too many requests|resource.exhausted"
-    r"|hit your (?:\w+ )?limit|(?:hour|daily|weekly|monthly|session) limit reached"
+    r"(?:usage|spend|spending|billing|credit|budget).?(?:limit|cap)|(?<!disk )quota(?![a-z])"
+    r"|hit your (?:\w+ )?limit|(?:hour|daily|weekly|monthly|session) (?:limit|cap)"
     r"|credit balance|insufficient.(?:credits?|balance|funds)|billing.error|payment required"
-    rf"|out of (?:credits|extra usage)|{_STATUS}4(?:02|29)\b",
+    rf"|out of (?:credits|extra usage)|{_STATUS}402\b",
+    re.I,
+)
+_RATE = re.compile(rf"rate.?limit|too many requests|resource.exhausted|{_STATUS}429\b", re.I)
+_OUTAGE = re.compile(
+    r"overloaded|high demand|at capacity|server.(?:had an )?error|(?:service|temporarily) unavailable"
+    r"|bad gateway|gateway time.?out|request timed out|connection (?:error|failed|refused|reset)"
+    r"|(?:unable to|cannot) connect|fetch failed|stream disconnected|error sending request"
+    rf"|ECONN(?:REFUSED|RESET)|ENOTFOUND|EAI_AGAIN|ETIMEDOUT|{_STATUS}5\d\d\b",
     re.I,
 )
 
@@ -41,37 +56,54 @@ _NOTICE = re.compile(
     r"|Credit balance is too low\.?"
     r"|(?:Invalid API key|Not logged in|OAuth token (?:revoked|has expired)) · .{1,60}"
 )
+_LIMIT = (
+    r"(?:(?:hourly|daily|weekly|monthly|API) )?(?:(?:spend|spending|usage|rate|billing) (?:cap|limit)|quota)"
+)
+_SHORT_NOTICE = re.compile(
+    rf"(?:Error: )?(?:(?:(?:Your|The) )?{_LIMIT} (?:has been |was )?(?:reached|exceeded|exhausted)"
+    rf"|You(?:['\u2019]ve| have)? (?:hit|reached|exceeded|exhausted) your (?:current )?{_LIMIT}"
+    r"|Prompt is too long|Overloaded)"
+    r"(?:[.!]|[.,:]? (?:[·∙(-] ?)?(?:resets?|please|try again|retry|check|upgrade|visit|contact)\b.{0,300})?",
+    re.I,
+)
 _API_ERROR = re.compile(
-    r"(?:Failed to authenticate\. |Please run /login · )?\[?API Error(?:: | \()(?:\d{3}\b ?)?"
-    r"(?:\{.*\}\]?|status code \(no body\)"
-    r"|(?!.*\b(?:means|indicates|happens|occurs|when)\b)[A-Z][^\s.]*(?: [^\s.]+){0,5}(?:\.(?:[)\]]| .*)?)?)?"
+    r"(?:Failed to authenticate\. |Please run /login · )?\[?API Error(?:: | \()(?:\d{3}\b:? ?)?"
+    r"(?:(?s:\{.*\}\]?|<.*>)|status code \(no body\)"
+    r"|(?![^.\n]*\b(?:means|indicates|happens|occurs|when)\b)"
+    r"(?!(?s:.*)\bI(?:['\u2019]ve| have)?\b)[A-Z](?s:.*))?"
     r"(?: · .*)?"
 )
 
 
 def failure_from(error: RequestError) -> AgentFailed:
     detail = error.data if isinstance(error.data, str) else as_json(error.data) if error.data else ""
-    words = f"{error} {detail}".strip()[:MAX_ERROR_LENGTH]
-    return _out_of_service(words, error.code) or AgentFailed(f"The agent answered with an error: {words}")
+    return failure_of(f"{error} {detail}", error.code)
 
 
 def failure_in(text: str, *, is_only_text: bool) -> AgentFailed | None:
     """The error that a turn's closing text is, if it is one."""
     text = text.strip()
-    if len(text) > MAX_ERROR_LENGTH:
-        return None
     # A quota mostly runs out in the middle of the work, and these notices can be nothing else.
-    if _NOTICE.fullmatch(text):
-        return _out_of_service(text)
-    if is_only_text and _API_ERROR.fullmatch(text):
-        return _out_of_service(text) or AgentFailed(f"The agent reported an error: {text}")
-    return None
+    is_an_error = _NOTICE.fullmatch(text) or (
+        is_only_text and (_SHORT_NOTICE.fullmatch(text) or _API_ERROR.fullmatch(text))
+    )
+    return failure_of(text) if is_an_error else None
 
 
-def _out_of_service(words: str, code: int | None = None) -> OutOfService | None:
+def failure_of(words: str, code: int | None = None) -> AgentFailed:
+    """For words that are known to be an error's."""
+    words = words.strip()[:MAX_ERROR_LENGTH]
+    retry_after = seconds_until_retry(words, datetime.now().astimezone())
     if code in _QUOTA_CODES or _QUOTA.search(words):
-        retry_after = seconds_until_retry(words, datetime.now().astimezone())
         return OutOfService(f"The agent has reached a limit of its account: {words}", retry_after)
+    if code == 429 or _RATE.search(words):
+        return RateLimited(f"The agent has reached a rate limit: {words}", retry_after)
     if code in _SIGN_IN_CODES or _SIGN_IN.search(words):
-        return OutOfService(f"The agent needs to be signed in: {words}")
-    return None
+        return SignedOut(f"The agent needs to be signed in: {words}")
+    if _CONTEXT.search(words):
+        return ContextFull(
+            f"The agent's context is full, so its next turn begins a new conversation: {words}"
+        )
+    if code in _OUTAGE_CODES or _OUTAGE.search(words):
+        return Outage(f"The agent's model is not answering: {words}", retry_after)
+    return AgentFailed(f"The agent reported an error: {words}")

@@ -29,11 +29,27 @@ class Capabilities(Message, frozen=True):
     load_session: bool | None = None
     prompt_capabilities: PromptCapabilities | None = None
     session_capabilities: dict[str, Any] | None = None
+    auth: dict[str, Any] | None = None
+
+
+class AgentInfo(Message, frozen=True):
+    name: str = ""
+    version: str = ""
 
 
 class Greeting(Message, frozen=True):
     protocol_version: int
     agent_capabilities: Capabilities | None = None
+    agent_info: AgentInfo | None = None
+
+
+class Account(Message, frozen=True):
+    label: str | None = None
+
+
+class AuthStatus(Message, frozen=True):
+    state: str = "unknown"
+    accounts: tuple[Account, ...] = ()
 
 
 class Mode(Message, frozen=True):
@@ -45,10 +61,21 @@ class ModeState(Message, frozen=True):
     available_modes: tuple[Mode, ...] = ()
 
 
+class Model(Message, frozen=True):
+    model_id: str
+    name: str | None = None
+
+
+class ModelState(Message, frozen=True):
+    current_model_id: str = ""
+    available_models: tuple[Model, ...] = ()
+
+
 class Choice(Message, frozen=True):
     """A value, or a group of them."""
 
     value: str | None = None
+    name: str | None = None
     options: tuple["Choice", ...] = ()
 
 
@@ -61,6 +88,7 @@ class ConfigOption(Message, frozen=True):
 
 class Settings(Message, frozen=True):
     modes: ModeState | None = None
+    models: ModelState | None = None
     config_options: tuple[ConfigOption, ...] | None = None
 
 

@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 import msgspec
 
 from wipline.runtime.agents.processes import AgentFailed
+from wipline.runtime.presets.base import Preset
 from wipline.runtime.protocol import messages
 from wipline.runtime.protocol.board_tools import needs_no_permission
-from wipline.runtime.protocol.turns import Turn
+from wipline.runtime.protocol.turns import Tool, Turn
 from wipline.runtime.protocol.types import Listener, Option, ToolRequest
 
 T = TypeVar("T")
@@ -23,14 +24,19 @@ class _Withdrawn(Exception):
 
 
 class Questions:
-    def __init__(self, listener: Listener, folder: Path, files_dir: Path) -> None:
+    def __init__(self, listener: Listener, folder: Path, files_dir: Path, preset: Preset) -> None:
+        self._preset = preset
         self._listener = listener
         self._folder = folder
         self._files_dir = files_dir
         self._open: set[asyncio.Task[Any]] = set()
         self.are_refused = False
+        self.is_planning = False
 
     async def permit(self, params: dict[str, Any], turn: Turn) -> dict[str, Any]:
+        match params:
+            case {"toolCall": dict(call)}:
+                params = params | {"toolCall": self._preset.translate(call, turn)}
         asked = msgspec.convert(params, messages.PermissionRequest)
         tool = turn.track(asked.tool_call)
         request = ToolRequest(
@@ -39,12 +45,15 @@ class Questions:
             inside_folder=tool.is_inside(self._folder, self._files_dir),
             options=tuple(Option(each.option_id, each.name, each.kind) for each in asked.options),
             detail_json=messages.as_json(params["toolCall"]),
-            needs_no_permission=needs_no_permission(tool),
+            needs_no_permission=needs_no_permission(tool) or self._writes_its_plan(tool),
         )
         try:
             chosen = await self._ask(lambda: self._listener.permit(request))
         except _Withdrawn:
             chosen = None
+        else:
+            is_allowed = any(each.id == chosen and each.kind.startswith("allow") for each in request.options)
+            turn.denied_kind = None if is_allowed else tool.kind
         if chosen is None:
             return {"outcome": {"outcome": "cancelled"}}
         return {"outcome": {"outcome": "selected", "optionId": chosen}}
@@ -66,6 +75,10 @@ class Questions:
     async def all_closed(self) -> None:
         if self._open:
             await asyncio.wait(self._open)
+
+    def _writes_its_plan(self, tool: Tool) -> bool:
+        is_an_edit = self.is_planning and tool.kind == "edit" and bool(tool.paths)
+        return is_an_edit and all(self._preset.is_plan_file(path, self._folder) for path in tool.paths)
 
     async def _ask(self, ask: Callable[[], Coroutine[Any, Any, T]]) -> T:
         if self.are_refused:

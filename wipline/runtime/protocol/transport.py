@@ -11,10 +11,11 @@ import msgspec
 from wipline.runtime.agents.processes import AgentFailed, AgentProcess
 
 MEGABYTE = 2**20
-MAX_LINE_BYTES = 16 * MEGABYTE
-# These two count afresh from the start of each turn, and from its end.
+MAX_LINE_BYTES = 64 * MEGABYTE
+# These count afresh from the start of each turn, and from its end.
 MAX_BYTES = 256 * MEGABYTE
 MAX_LINES = 250_000
+MAX_NOTED_LINES = 100
 
 LAST_OUTPUT_SECONDS = 1
 QUOTED_LENGTH = 200
@@ -24,14 +25,20 @@ _ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\u0000|\\ud[89a-f]\w
 
 
 def not_the_protocol(output: bytes) -> AgentFailed:
-    start = output[:QUOTED_LENGTH].decode(errors="replace").strip()
-    return AgentFailed(f"The agent wrote something that is not the Agent Client Protocol: {start!r}")
+    return AgentFailed(f"The agent wrote something that is not the Agent Client Protocol: {_quoted(output)}")
+
+
+def _quoted(output: bytes) -> str:
+    return repr(output[:QUOTED_LENGTH].decode(errors="replace").strip())
 
 
 class Transport:
-    """The library's own skips lines that it cannot read, and has no limits."""
+    """The library's own has no limits, and says nothing of a line that it skips."""
 
-    def __init__(self, process: AgentProcess, on_failure: Callable[[AgentFailed], None]) -> None:
+    def __init__(
+        self, process: AgentProcess, on_failure: Callable[[AgentFailed], None], on_skip: Callable[[str], None]
+    ) -> None:
+        self._on_skip = on_skip
         self._process = process
         self._on_failure = on_failure
         self._buffer = bytearray()
@@ -40,6 +47,7 @@ class Transport:
     def renew_allowance(self) -> None:
         self._bytes_read = 0
         self._lines_read = 0
+        self._skipped: list[str] = []
 
     async def send(self, message: dict[str, Any]) -> None:
         # It does not wait for the agent to read, or one that has stopped reading could not be cancelled.
@@ -51,8 +59,9 @@ class Transport:
             while True:
                 # Lets the message before this one take effect, and other sessions have their share.
                 await asyncio.sleep(0)
-                if line := (await self._read_line()).strip():
-                    return _parse(self._process.without_secrets(line))
+                line = self._process.without_secrets((await self._read_line()).strip())
+                if line and (message := self._message_in(line)):
+                    return message
         except AgentFailed as failure:
             self._on_failure(failure)
             return None
@@ -60,20 +69,48 @@ class Transport:
     async def close(self) -> None:
         self._buffer.clear()
 
+    def _message_in(self, line: bytes) -> dict[str, Any] | None:
+        if message := _parse(line):
+            return message
+        # A log line with no end of its own runs into the message that follows it.
+        start = line.find(b'{"jsonrpc"')
+        message = _parse(line[start:]) if start > 0 else None
+        self._skip(f"Skipped output that is not the protocol: {_quoted(line[:start] if message else line)}")
+        return message
+
+    def _skip(self, note: str) -> None:
+        if len(self._skipped) < MAX_NOTED_LINES:
+            self._skipped.append(note)
+            self._on_skip(note)
+
+    async def _drop_long_line(self) -> None:
+        """Only an update can be done without: the agent waits for an answer to all else, or we do."""
+        if b'"session/update"' not in self._buffer[:QUOTED_LENGTH]:
+            raise AgentFailed(f"The agent wrote a line of more than {MAX_LINE_BYTES // MEGABYTE} MB.")
+        self._skip(f"Skipped an update of more than {MAX_LINE_BYTES // MEGABYTE} MB.")
+        while (end := self._buffer.find(b"\n")) < 0:
+            self._count(len(self._buffer), lines=0)
+            self._buffer = bytearray(await self._read_more())
+        self._count(end)
+        del self._buffer[: end + 1]
+
     async def _read_line(self) -> bytes:
         searched = 0
         while (end := self._buffer.find(b"\n", searched, MAX_LINE_BYTES + 1)) < 0:
             searched = len(self._buffer)
             if searched > MAX_LINE_BYTES:
-                raise AgentFailed(f"The agent wrote a line of more than {MAX_LINE_BYTES // MEGABYTE} MB.")
-            chunk = await self._read_chunk()
-            if not chunk:
-                raise AgentFailed(await self._last_words())
-            self._buffer += chunk
+                await self._drop_long_line()
+                return b""
+            self._buffer += await self._read_more()
         line = bytes(self._buffer[:end])
         del self._buffer[: end + 1]
-        self._count(line)
+        self._count(len(line))
         return line
+
+    async def _read_more(self) -> bytes:
+        if chunk := await self._read_chunk():
+            return chunk
+        raise AgentFailed(await self._last_words())
 
     async def _read_chunk(self) -> bytes:
         read = asyncio.create_task(self._process.stdout.read(2**16))
@@ -88,9 +125,9 @@ class Transport:
         finally:
             read.cancel()
 
-    def _count(self, line: bytes) -> None:
-        self._lines_read += 1
-        self._bytes_read += len(line)
+    def _count(self, size: int, lines: int = 1) -> None:
+        self._lines_read += lines
+        self._bytes_read += size
         if self._lines_read > MAX_LINES:
             raise AgentFailed(f"The agent flooded its output with more than {MAX_LINES:,} messages.")
         if self._bytes_read > MAX_BYTES:
@@ -98,16 +135,17 @@ class Transport:
 
     async def _last_words(self) -> str:
         words = (await self._process.last_words()).replace("\0", "\ufffd")
-        rest = self._process.without_secrets(bytes(self._buffer))
-        unfinished = rest[:QUOTED_LENGTH].decode(errors="replace").strip()
-        return f"{words} Its output ended with {unfinished!r}" if unfinished else words
+        if rest := self._process.without_secrets(bytes(self._buffer)).strip():
+            return f"{words} Its output ended with {_quoted(rest)}"
+        return " ".join([words, *self._skipped[-1:]])
 
 
-def _parse(line: bytes) -> dict[str, Any]:
+def _parse(line: bytes) -> dict[str, Any] | None:
+    """None for a line that can be skipped, because nobody waits for it or for an answer to it."""
     try:
         message = msgspec.json.decode(_storable(line))
-    except (ValueError, RecursionError) as error:
-        raise not_the_protocol(line) from error
+    except (ValueError, RecursionError):
+        return None
     match message:
         case {"jsonrpc": "2.0", "method": "session/update", "params": {"update": {"sessionUpdate": str()}}}:
             pass
@@ -119,8 +157,10 @@ def _parse(line: bytes) -> dict[str, Any]:
             if message["id"] is None:
                 # It answers no request, so the one that it could not read would wait for ever.
                 raise AgentFailed(f"The agent could not read a request: {text[:QUOTED_LENGTH]}")
-        case _:
+        case {"jsonrpc": "2.0", "id": _}:
             raise not_the_protocol(line)
+        case _:
+            return None
     parsed: dict[str, Any] = message
     return parsed
 

@@ -19,6 +19,7 @@ class Tool:
 
     kind: str = "other"
     title: str = ""
+    status: str | None = None
     paths: tuple[str, ...] = ()
     stated_kinds: set[str] = field(default_factory=set)
     argument_names: set[str] | None = None
@@ -48,6 +49,8 @@ class Tool:
 class Turn:
     def __init__(self) -> None:
         self.tokens: InputAndOutput = (None, None)
+        self.denied_kind: str | None = None
+        """The kind of tool in its latest request for permission, if that was denied."""
         self._tools: dict[str, Tool] = {}
         self._text = io.StringIO()
         self._message_id: str | None = None
@@ -67,6 +70,22 @@ class Turn:
     def last_message(self) -> str | None:
         return self._plan or self.closing_text or self._earlier_text or None
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self._tools or self.closing_text)
+
+    @property
+    def has_run_commands(self) -> bool:
+        # An agent may report a command by what it seems to do, such as reading.
+        return any(tool.kind == "execute" or tool.status == "in_progress" for tool in self._tools.values())
+
+    @property
+    def is_running_commands(self) -> bool:
+        return any(tool.kind == "execute" and tool.status == "in_progress" for tool in self._tools.values())
+
+    def offer_plan(self, plan: str) -> None:
+        self._plan = plan.strip()[:MAX_MESSAGE_LENGTH] or self._plan
+
     def say(self, text: str, message_id: str | None) -> None:
         if message_id and self._message_id not in (None, message_id):
             text = f"\n\n{text}"
@@ -81,6 +100,7 @@ class Turn:
         tool = self._tools[call.tool_call_id]
         tool.kind = call.kind or tool.kind
         tool.title = call.title or tool.title
+        tool.status = call.status or tool.status
         if call.kind:
             tool.stated_kinds.add(call.kind)
         if call.raw_input is not None:
@@ -89,7 +109,7 @@ class Turn:
         if call.locations is not None:
             tool.paths = tuple(location.path for location in call.locations)
         if tool.kind == "switch_mode":
-            self._plan = _offered_plan(call).strip()[:MAX_MESSAGE_LENGTH] or self._plan
+            self.offer_plan(_offered_plan(call))
         return tool
 
 

@@ -26,7 +26,7 @@ class ToolRequest:
     options: Sequence[Option]
     detail_json: str
     needs_no_permission: bool = False
-    """It is the signal or the question, of the board's own tools."""
+    """It is the board's tool to signal or to ask, or the agent writes its plan in its own file."""
 
 
 @dataclass(frozen=True)
@@ -42,20 +42,43 @@ class TurnEnd:
     error: str | None = None
     last_message: str | None = None
     """The plan that the agent offered, else its text after its last tool call, else its last text."""
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cost: float | None = None
-    """Of this turn alone, as the tokens are. None when the agent does not report it."""
-    currency: str | None = None
+    was_denied: bool = False
+    """The agent itself cancelled the turn, because a person denied its request."""
+    may_have_left_commands: bool = False
+    """It was told to cancel, and commands that it had started may still be running."""
 
 
 class OutOfService(AgentFailed):
-    """A quota or sign-in error, which every session of the same profile would meet."""
+    """An error that every session of the same profile would meet, such as a spent quota."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
         """In seconds from now, if the agent said when."""
+
+
+class SignedOut(OutOfService):
+    pass
+
+
+class RateLimited(OutOfService):
+    """It is likely to pass within seconds."""
+
+
+class Outage(OutOfService):
+    """The model is overloaded, failing or out of reach. That is likely to pass soon too."""
+
+
+class ContextFull(AgentFailed):
+    """No later turn of the same conversation would get through."""
+
+
+class NotOffered(AgentFailed):
+    """The profile names a model or an effort that the agent does not have."""
+
+    def __init__(self, message: str, field: str) -> None:
+        super().__init__(message)
+        self.field = field
 
 
 class Listener(Protocol):

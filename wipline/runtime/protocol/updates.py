@@ -9,17 +9,21 @@ from wipline.domain.sessions.model import EntryKind
 from wipline.runtime.protocol import messages
 from wipline.runtime.protocol.diffs import unified_diff
 from wipline.runtime.protocol.messages import as_json
-from wipline.runtime.protocol.modes import Modes
+from wipline.runtime.protocol.options import SessionOptions
 from wipline.runtime.protocol.turns import Turn
 from wipline.runtime.protocol.usage import Spending, add_tokens, read_tokens
 
 Entry = tuple[EntryKind, str, str | None]
 
+LONGEST_TOOL_TEXT = 100_000
+LONGEST_DIFF = 1_000_000
+DEEPEST_CUT = 20
+
 
 class Updates:
     def __init__(self) -> None:
         self.turn = Turn()
-        self.modes = Modes()
+        self.options = SessionOptions()
         self.spending = Spending()
 
     def read(self, update: dict[str, Any]) -> list[Entry]:
@@ -50,10 +54,10 @@ class Updates:
                 self.turn.tokens = add_tokens(self.turn.tokens, tokens)
                 yield EntryKind.USAGE, describe_tokens(*tokens), as_json(update)
             case {"sessionUpdate": "current_mode_update", "currentModeId": str(mode)}:
-                self.modes.changed_to(mode)
+                self.options.mode_changed_to(mode)
                 yield EntryKind.OTHER, f"Mode: {mode}", as_json(update)
             case {"sessionUpdate": "config_option_update"}:
-                self.modes.learn(msgspec.convert(update, messages.Settings))
+                self.options.learn(msgspec.convert(update, messages.Settings))
                 yield _other(update)
             case _:
                 yield _other(update)
@@ -71,15 +75,33 @@ class Updates:
         call = msgspec.convert(update, messages.ToolCall)
         tool = self.turn.track(call)
         status = f" ({call.status.replace('_', ' ')})" if call.status else ""
-        yield EntryKind.TOOL_CALL, f"{tool.title or 'A tool call'}{status}", as_json(update)
+        yield EntryKind.TOOL_CALL, f"{tool.title or 'A tool call'}{status}", as_json(_shortened(update))
         for diff in tool.new_diffs(call):
-            text = unified_diff(diff.path, diff.old_text, diff.new_text or "")
+            text = _cut(unified_diff(diff.path, diff.old_text, diff.new_text or ""), LONGEST_DIFF)
             yield EntryKind.DIFF, text, as_json({"toolCallId": call.tool_call_id, "path": diff.path})
 
 
 def describe_tokens(taken: int | None, given: int | None) -> str:
     counts = [f"{count:,} {way}" for count, way in ((taken, "in"), (given, "out")) if count is not None]
     return f"Tokens: {', '.join(counts) or 'not reported'}"
+
+
+def _shortened(value: Any, depth: int = 0) -> Any:
+    """A tool can answer with megabytes, which nobody reads and every reader of the transcript would load."""
+    if isinstance(value, str):
+        return _cut(value, LONGEST_TOOL_TEXT)
+    if isinstance(value, dict) and depth < DEEPEST_CUT:
+        return {key: _shortened(each, depth + 1) for key, each in value.items()}
+    if isinstance(value, list) and depth < DEEPEST_CUT:
+        return [_shortened(each, depth + 1) for each in value]
+    return value
+
+
+def _cut(text: str, length: int) -> str:
+    """Keeps both ends, since a command's verdict is at the end."""
+    if len(text) <= length:
+        return text
+    return f"{text[: length // 2]}\n[{len(text) - length:,} characters left out]\n{text[-length // 2 :]}"
 
 
 def _describe_context(usage: messages.ContextUsage) -> str:

@@ -16,8 +16,7 @@ class Spending:
     """The agent reports the cost of its whole session so far."""
 
     def __init__(self) -> None:
-        self.accounted_for: float | None = 0
-        """None when a session was resumed, and what it had cost is not known."""
+        self.accounted_for: float = 0
         self.reported: Cost | None = None
 
     def settle(self) -> tuple[float | None, str | None]:
@@ -26,11 +25,9 @@ class Spending:
         if cost is None:
             return None, None
         before, self.accounted_for = self.accounted_for, cost.amount
-        if before is None:
-            return None, None
         increase = round(cost.amount - before, 8)
         # A total that fell was counted again from zero.
-        return (abs(increase) if increase > -1e-6 else cost.amount), cost.currency
+        return (abs(increase) if increase > -1e-6 else cost.amount), cost.currency[:20]
 
 
 def read_tokens(usage: object) -> InputAndOutput:

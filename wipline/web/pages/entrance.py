@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from wipline.domain.access.tokens import hash_of
-from wipline.domain.sessions.presets import PRESETS
+from wipline.runtime.presets import PRESETS
 from wipline.web.bodies import body_of
 from wipline.web.keys import clear_cookie, is_from_our_page
 from wipline.web.visits import Site, Visit, html

@@ -10,10 +10,10 @@ from wipline.domain.board.step_plans import ACTION_LISTS
 from wipline.domain.events import EventKind
 from wipline.domain.refusals import not_found
 from wipline.domain.rows import Row
-from wipline.domain.sessions.presets import PRESETS
 from wipline.domain.watches.model import Connection
 from wipline.domain.workplaces.model import ExecutorProfile, Repository
 from wipline.runtime.catalog import PluginCatalog
+from wipline.runtime.presets import PRESETS
 from wipline.web.visits import Visit, among
 
 

@@ -9,7 +9,8 @@ from typer import Option
 from wipline.cli.client.api import Json
 from wipline.cli.client.failures import Failure, Unreachable
 from wipline.cli.client.invocation import Invocation, client_command
-from wipline.cli.client.output import print_lines
+from wipline.cli.client.output import lines_of, print_lines
+from wipline.cli.commands import profiles
 from wipline.cli.commands.board import read_board
 from wipline.cli.commands.init.making import Made, make
 from wipline.cli.commands.init.wishes import Wishes, completed
@@ -26,16 +27,10 @@ _UNAPPROVED = (
 def init(
     cli: Invocation,
     template: Annotated[str | None, Option(help="Such as implement or overnight-review.")] = None,
-    agent: Annotated[str | None, Option(help="A preset, such as claude-code or codex.")] = None,
-    command: Annotated[str | None, Option(help="Or an Agent Client Protocol agent's command.")] = None,
-    unattended: Annotated[
-        bool | None,
-        Option(
-            "--unattended/--attended",
-            show_default=False,
-            help="Let the agent edit files and run commands as the server's user, without asking.",
-        ),
-    ] = None,
+    agent: profiles.Agent = None,
+    command: profiles.Command = None,
+    model: profiles.Model = None,
+    unattended: profiles.Unattended = None,
     name: Annotated[str | None, Option(help="The workflow's name. Otherwise the template's.")] = None,
     repository: Annotated[str | None, Option(help="A git repository to work in: a path or a URL.")] = None,
     github_repository: Annotated[str | None, Option(help="The one to watch, as OWNER/NAME.")] = None,
@@ -49,6 +44,7 @@ def init(
         template=template,
         preset=agent,
         command=command,
+        model=model,
         unattended=unattended,
         name=name,
         repository=repository,
@@ -63,6 +59,7 @@ def init(
         {
             "workspaceId": made.workspace_id,
             "agentProfile": made.profile,
+            "agentCheck": made.check,
             "workflow": board,
             "watches": watches,
         },
@@ -101,7 +98,7 @@ def _advice(cli: Invocation, made: Made) -> list[str]:
         manner = "waits for `wipline task answer` when it needs permission. --unattended changes that"
     else:
         manner = "works unattended"
-    lines = [f"The agent {made.profile['name']} {manner}."]
+    lines = [*lines_of(made.check["message"]), f"The agent {made.profile['name']} {manner}."]
     filter = {"workflowId": made.workflow_id, "needsApproval": True}
     if count := cli.api.query(_UNAPPROVED, id=made.workspace_id, filter=filter)["tasks"]["totalCount"]:
         lines.append(f"Waiting for `wipline task approve`: {count}")

@@ -9,15 +9,9 @@ from urllib.parse import urlsplit
 from wipline.cli.client.api import Api, Json, given
 from wipline.cli.client.failures import Failure
 from wipline.cli.commands.init.wishes import Wishes
+from wipline.cli.commands.profiles import check_of, permissions
 
-# Without SWITCH_MODE, so that an agent cannot leave plan mode by itself.
-UNATTENDED = {
-    "allowedTools": ["READ", "SEARCH", "EDIT", "DELETE", "MOVE", "EXECUTE", "FETCH", "THINK", "OTHER"],
-    "otherTools": "DENY",
-}
-ATTENDED = {"allowedTools": [], "otherTools": "ASK"}
-
-_PROFILE = "id name preset command allowedTools otherTools"
+_PROFILE = "id name preset command model allowedTools otherTools"
 _CONTENTS = f"""query($id: ID!) {{ workspace(id: $id) {{
   id defaultAgentProfileId agentProfiles {{ {_PROFILE} }} connections {{ id url }}
   repositories {{ id path url }} watches {{ id kind workflowId connectionId settings paused }} }} }}"""
@@ -27,6 +21,7 @@ _CONTENTS = f"""query($id: ID!) {{ workspace(id: $id) {{
 class Made:
     workspace_id: str
     profile: Json
+    check: Json
     workflow_id: str
     watches: list[Json]
 
@@ -39,6 +34,9 @@ def make(api: Api, wishes: Wishes) -> Made:
     repository_id = _repository(api, has, wishes, connection_id)
     # Before the workflow, whose watches start agents at once.
     profile = _profile(api, has, wishes)
+    check = check_of(api, profile["id"])
+    if check["status"] == "FAILED" and wishes.starts_agents_at_once:
+        raise Failure(f"{check['message']} Then run this again: every task from the watch would fail now.")
     if workflow_id := wishes.workflow_id:
         if repository_id:
             _update(api, "workflow", workflow_id, repositoryId=repository_id)
@@ -57,7 +55,7 @@ def make(api: Api, wishes: Wishes) -> Made:
         signature = "workflowFromTemplate(input: WorkflowFromTemplateInput!)"
         workflow_id = api.mutate(signature, "workflow { id }", input=input)["workflow"]["id"]
     watches = _watches_of(api.query(_CONTENTS, id=workspace_id), workflow_id)
-    return Made(workspace_id, profile, str(workflow_id), watches)
+    return Made(workspace_id, profile, check, str(workflow_id), watches)
 
 
 def _watches_of(has: Json, workflow_id: str | None) -> list[Json]:
@@ -107,7 +105,7 @@ def _repository(api: Api, has: Json, wishes: Wishes, connection_id: str | None) 
 
 def _profile(api: Api, has: Json, wishes: Wishes) -> Json:
     found, command = wishes.profile_in(has), wishes.command_words()
-    manner: Json = {} if wishes.unattended is None else UNATTENDED if wishes.unattended else ATTENDED
+    manner = permissions(wishes.unattended) | given(model=wishes.model)
     if not found:
         agent = {"name": PurePath(command[0]).name if command else wishes.preset, "preset": wishes.preset}
         found = _create(

@@ -8,13 +8,14 @@ from wipline.cli.client.api import Api, Json
 from wipline.cli.client.asking import agrees, ask, choose, has_terminal
 from wipline.cli.client.failures import Failure
 from wipline.cli.client.names import matching, pick
+from wipline.cli.commands import profiles
 
 FIRST_WORKSPACE = "Main"
 ANOTHER_AGENT = "other"
 
 _WORKSPACES = """{ workspaces {
   id name defaultAgentProfileId workflows { id name } agentProfiles { id preset command otherTools } } }"""
-_TEMPLATES = "{ workflowTemplates { name summary needsGithubRepository } }"
+_TEMPLATES = "{ workflowTemplates { name summary unattended needsGithubRepository } }"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,7 @@ class Wishes:
     template: str | None
     preset: str | None
     command: str | None
+    model: str | None
     unattended: bool | None
     name: str | None
     repository: str | None
@@ -33,15 +35,10 @@ class Wishes:
     workspace_id: str | None = None
     workflow_id: str | None = None
     summary: str = ""
+    starts_agents_at_once: bool = False
 
     def command_words(self) -> list[str] | None:
-        try:
-            words = None if self.command is None else shlex.split(self.command)
-        except ValueError as error:
-            raise Failure(f"The agent's command cannot be read: {error}.") from None
-        if words == []:
-            raise Failure("The agent's command is empty.")
-        return words
+        return profiles.command_words(self.command)
 
     def profile_in(self, workspace: Json) -> Json | None:
         """The one that runs the agent that was named, or with none named the default."""
@@ -66,6 +63,7 @@ def completed(wishes: Wishes, api: Api) -> Wishes:
         workspace_id=workspace.get("id"),
         template=template["name"],
         summary=template["summary"],
+        starts_agents_at_once=template["unattended"] and not workflows,
         workflow_id=pick("workflow", workflows, None)["id"] if workflows else None,
     )
     wishes = _with_agent(wishes, api, has_one=bool(workspace.get("defaultAgentProfileId")))

@@ -1,0 +1,41 @@
+import os
+
+import pytest
+
+from support.git import new_repository
+from support.real_agents import AGENTS, real_agent
+from support.workplaces import add_repository
+
+_SIGN_IN_VARIABLES = ("ANTHROPIC_", "AWS_", "CLAUDE_", "CODEX_", "GEMINI_", "GOOGLE_", "OPENAI_", "OPENCODE_")
+
+
+@pytest.fixture
+def cluster():
+    """What an agent does is the same on both databases."""
+    return
+
+
+@pytest.fixture(params=AGENTS)
+def agent(request, tmp_path, monkeypatch):
+    """Each real agent in turn, on the server's PATH, and signed in by the server's variables."""
+    for name in [name for name in os.environ if name.startswith(_SIGN_IN_VARIABLES)]:
+        monkeypatch.delenv(name)
+    with real_agent(request.param, tmp_path) as agent:
+        monkeypatch.setenv("PATH", str(agent.bin), prepend=os.pathsep)
+        monkeypatch.setenv("HOME", str(agent.home))
+        for name, value in agent.sign_in().items():
+            monkeypatch.setenv(name, value)
+        yield agent
+
+
+@pytest.fixture
+def project(tmp_path):
+    return new_repository(tmp_path / "project")
+
+
+@pytest.fixture
+def create_task(board, project):
+    async def create(**fields):
+        return await board.create(repositoryId=await add_repository(board, path=str(project)), **fields)
+
+    return create

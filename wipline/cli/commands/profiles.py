@@ -1,0 +1,206 @@
+"""`wipline profile`."""
+
+import shlex
+from typing import Annotated
+
+from typer import Argument, Option
+
+from wipline.cli.client.api import Api, Json, given
+from wipline.cli.client.failures import Failure
+from wipline.cli.client.invocation import Invocation, client_command, group
+from wipline.cli.client.names import pick
+from wipline.cli.client.output import in_words, lines_of, table
+
+app = group("Say which agents to start, with which model, and what they may do unasked.")
+
+# Without SWITCH_MODE, so that an agent cannot leave plan mode by itself.
+UNATTENDED = {
+    "allowedTools": ["READ", "SEARCH", "EDIT", "DELETE", "MOVE", "EXECUTE", "FETCH", "THINK", "OTHER"],
+    "otherTools": "DENY",
+}
+ATTENDED = {"allowedTools": [], "otherTools": "ASK"}
+
+PROFILE = """id name preset command model effort environment allowedTools otherTools maxConcurrentSessions
+pausedBecause resumesAt"""
+
+Profile = Annotated[str, Argument(help="Its name or id.")]
+Agent = Annotated[str | None, Option(help="A preset, such as claude-code or codex.")]
+Command = Annotated[str | None, Option(help="Or an Agent Client Protocol agent's command.")]
+Model = Annotated[str | None, Option(help="One of the agent's models. Empty for its own choice.")]
+Effort = Annotated[
+    str | None, Option(help="How hard the model thinks, such as low. Empty for its own choice.")
+]
+Unattended = Annotated[
+    bool | None,
+    Option(
+        "--unattended/--attended",
+        show_default=False,
+        help="Let the agent edit files and run commands as the server's user, without asking.",
+    ),
+]
+Allow = Annotated[
+    list[str] | None,
+    Option(
+        metavar="KIND", help="Allow only these unasked: edit, execute, fetch and so on. Give it for each."
+    ),
+]
+Variable = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="A variable of the server's that the agent inherits. Give it for each."),
+]
+AtOnce = Annotated[int | None, Option(min=0, max=10**9, help="The most turns in progress. 0 is no limit.")]
+Default = Annotated[bool, Option("--default", help="Use it for launches and steps that name no profile.")]
+
+
+@app.command("list")
+@client_command
+def list_profiles(cli: Invocation) -> None:
+    """List the agent profiles, and why any is paused."""
+    profiles = cli.names.listed("agentProfiles", PROFILE)
+    rows = [
+        (
+            each["id"],
+            each["name"],
+            each["preset"] or (each["command"] or ["a command"])[0],
+            " ".join(filter(None, (each["model"], each["effort"]))),
+            ", ".join(map(in_words, each["allowedTools"])),
+            in_words(each["otherTools"]),
+        )
+        for each in profiles
+    ]
+    pauses = [
+        f"{each['name']} is paused until {each['resumesAt'] or 'it is resumed'}: {each['pausedBecause']}"
+        for each in profiles
+        if each["pausedBecause"]
+    ]
+    heads = ("ID", "NAME", "AGENT", "MODEL", "UNASKED", "THE REST")
+    cli.show(profiles, [*table(heads, rows), *(line for pause in pauses for line in lines_of(pause))])
+
+
+@app.command()
+@client_command
+def create(
+    cli: Invocation,
+    name: str,
+    agent: Agent = None,
+    command: Command = None,
+    model: Model = None,
+    effort: Effort = None,
+    unattended: Unattended = None,
+    allow: Allow = None,
+    variable: Variable = None,
+    at_once: AtOnce = None,
+    default: Default = False,
+) -> None:
+    """Make a profile. A model or an effort that the agent lacks is refused with its own list."""
+    if agent is None and command is None:
+        raise Failure("Give --agent or --command.")
+    input = _input(cli.api, agent, command, unattended, allow, variable, at_once)
+    input |= given(workspaceId=cli.names.workspace()["id"], name=name, model=model, effort=effort)
+    signature = "agentProfileCreate(input: AgentProfileCreateInput!)"
+    made = cli.api.mutate(signature, f"agentProfile {{ {PROFILE} }}", input=input)["agentProfile"]
+    _finish(cli, made, default, f"Made the profile {made['name']}.")
+
+
+@app.command()
+@client_command
+def update(
+    cli: Invocation,
+    profile: Profile,
+    name: Annotated[str | None, Option(help="A new name.")] = None,
+    agent: Agent = None,
+    command: Command = None,
+    model: Model = None,
+    effort: Effort = None,
+    unattended: Unattended = None,
+    allow: Allow = None,
+    variable: Variable = None,
+    at_once: AtOnce = None,
+    default: Default = False,
+) -> None:
+    """Change what is given, and leave the rest. It applies from each session's next turn."""
+    input = _input(cli.api, agent, command, unattended, allow, variable, at_once)
+    changed = cli.api.mutate(
+        "agentProfileUpdate(id: ID!, input: AgentProfileUpdateInput!)",
+        f"agentProfile {{ {PROFILE} }}",
+        id=_id_of(cli, profile),
+        input=input | given(name=name, model=model, effort=effort),
+    )["agentProfile"]
+    _finish(cli, changed, default, f"Changed the profile {changed['name']}.")
+
+
+@app.command()
+@client_command
+def resume(cli: Invocation, profile: Profile) -> None:
+    """End a profile's pause now."""
+    selection = f"agentProfile {{ {PROFILE} }}"
+    resumed = cli.api.mutate("agentProfileResume(id: ID!)", selection, id=_id_of(cli, profile))[
+        "agentProfile"
+    ]
+    cli.show(resumed, [f"The profile {resumed['name']} is not paused."])
+
+
+@app.command()
+@client_command
+def check(cli: Invocation, profile: Profile) -> None:
+    """Have the server start the agent, and show its version, its sign-in and its models."""
+    found = check_of(cli.api, _id_of(cli, profile))
+    offers = [f"{key.capitalize()}: {', '.join(found[key])}" for key in ("models", "efforts") if found[key]]
+    if found["status"] in ("FAILED", "SIGNED_OUT"):
+        raise Failure(found["message"])
+    cli.show(found, [found["message"], *offers])
+
+
+def check_of(api: Api, profile_id: str) -> Json:
+    selection = "check { status message version account models efforts }"
+    found: Json = api.mutate("agentProfileCheck(id: ID!)", selection, id=profile_id)["check"]
+    return found
+
+
+def command_words(command: str | None) -> list[str] | None:
+    try:
+        words = None if command is None else shlex.split(command)
+    except ValueError as error:
+        raise Failure(f"The agent's command cannot be read: {error}.") from None
+    if words == []:
+        raise Failure("The agent's command is empty.")
+    return words
+
+
+def permissions(unattended: bool | None) -> Json:
+    return {} if unattended is None else UNATTENDED if unattended else ATTENDED
+
+
+def _input(
+    api: Api,
+    agent: str | None,
+    command: str | None,
+    unattended: bool | None,
+    allow: list[str] | None,
+    variables: list[str] | None,
+    at_once: int | None,
+) -> Json:
+    if agent is not None and command is not None:
+        raise Failure("Give --agent or --command, not both.")
+    kinds = [{"name": kind.lower()} for kind in (*UNATTENDED["allowedTools"], "SWITCH_MODE")]
+    return permissions(unattended) | given(
+        preset=agent and pick("agent", api.query("{ agentPresets { name } }"), agent)["name"],
+        command=command_words(command),
+        allowedTools=allow and [pick("kind of tool", kinds, each)["name"].upper() for each in allow if each],
+        environment=variables and list(filter(None, variables)),
+        maxConcurrentSessions=at_once,
+    )
+
+
+def _id_of(cli: Invocation, profile: str) -> str:
+    return str(cli.names.id_in("agentProfiles", "profile", profile))
+
+
+def _finish(cli: Invocation, profile: Json, is_default: bool, line: str) -> None:
+    if is_default:
+        cli.api.mutate(
+            "workspaceUpdate(id: ID!, input: WorkspaceUpdateInput!)",
+            id=cli.names.workspace()["id"],
+            input={"defaultAgentProfileId": profile["id"]},
+        )
+    cli.show(profile, [line])

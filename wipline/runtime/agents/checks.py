@@ -1,0 +1,139 @@
+"""Starts a profile's agent in an empty folder, and reports on it. No prompt is sent, so nothing is spent."""
+
+import asyncio
+import os
+import secrets
+import tempfile
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from wipline.domain.access.model import Actor
+from wipline.domain.refusals import invalid
+from wipline.domain.sessions.model import AgentProfile, EntryKind
+from wipline.domain.sessions.profiles import CreateProfile, FindProfileToCheck, UpdateProfile
+from wipline.domain.workplaces.model import DEFAULT_EXECUTOR, ExecutorProfile
+from wipline.domain.writer import Writer
+from wipline.plugins import Workplace
+from wipline.runtime.agents.processes import AgentFailed
+from wipline.runtime.agents.starting import AgentStart
+from wipline.runtime.loops import within_seconds
+from wipline.runtime.presets.base import Preset
+from wipline.runtime.protocol.options import EFFORT, MODEL
+from wipline.runtime.protocol.types import NotOffered, SignedOut, ToolRequest
+
+CHECKS_AT_ONCE = 2
+
+
+class AgentStatus(StrEnum):
+    READY = "READY"
+    NOT_CHECKED = "NOT_CHECKED"
+    SIGNED_OUT = "SIGNED_OUT"
+    FAILED = "FAILED"
+
+
+@dataclass
+class AgentCheck:
+    status: AgentStatus
+    message: str
+    version: str | None = None
+    account: str | None = None
+    models: list[str] = field(default_factory=list)
+    efforts: list[str] = field(default_factory=list)
+    wrong_field: str | None = None
+    """The profile's `model` or `effort`, if the agent does not offer it."""
+
+
+class ProfileChecker:
+    """Checks profiles on a server, for callers who may change them."""
+
+    def __init__(self, writer: Writer, seconds: float, *, runs_agents: bool) -> None:
+        self._writer = writer
+        self._seconds = seconds
+        self._runs_agents = runs_agents
+        self._room = asyncio.Semaphore(CHECKS_AT_ONCE)
+
+    async def check(self, actor: Actor, profile: str | CreateProfile | UpdateProfile) -> AgentCheck:
+        """Of a profile with this id, or of the one that a command would save."""
+        found = await self._writer.rehearse(actor, FindProfileToCheck.of(profile))
+        if not self._runs_agents:
+            return AgentCheck(
+                AgentStatus.NOT_CHECKED, "This server runs no agents. Run the doctor on a worker."
+            )
+        async with self._room:
+            return await check_agent(*found, self._seconds)
+
+    async def require_offered(self, actor: Actor, command: CreateProfile | UpdateProfile) -> None:
+        """Refuses a model or an effort that the agent, if it can be asked here, does not have."""
+        if command.model or command.effort:
+            check = await self.check(actor, command)
+            if check.wrong_field:
+                raise invalid(check.message, check.wrong_field)
+
+
+async def check_agent(profile: AgentProfile, executor: ExecutorProfile | None, seconds: float) -> AgentCheck:
+    program = profile.command[0] if profile.command else ""
+    if executor and (executor.kind != DEFAULT_EXECUTOR or executor.settings.get("wrapper")):
+        return AgentCheck(AgentStatus.NOT_CHECKED, f"It runs through {executor.name}, so it was not started.")
+    if os.sep in program and not program.startswith(os.sep):
+        return AgentCheck(AgentStatus.NOT_CHECKED, "It is in each task's own folder, so it was not started.")
+    with tempfile.TemporaryDirectory(prefix="wipline-check-", ignore_cleanup_errors=True) as folder:
+
+        async def prepare(preset: Preset) -> Workplace:
+            return preset.placed(Workplace(folder=Path(folder).resolve(), command=preset.whole_command()))
+
+        start = AgentStart(
+            profile=profile,
+            prepare=prepare,
+            files_dir=Path(folder),
+            listener=_Nobody(),
+            mark=f"check {secrets.token_hex(8)}",
+            seconds=seconds,
+            lock=asyncio.Lock(),
+        )
+        check = await _outcome_of(start)
+    check.version = start.version
+    with suppress(AttributeError):
+        model, effort = map(start.conversation.options.of, (MODEL, EFFORT))
+        check.models, check.efforts = (
+            list(model.labels if model else ()),
+            list(effort.labels if effort else ()),
+        )
+    return check
+
+
+async def _outcome_of(start: AgentStart) -> AgentCheck:
+    try:
+        async with AsyncExitStack() as stack:
+            await start.run(stack)
+            async with within_seconds(start.seconds, AgentFailed, "The agent did not say who is signed in"):
+                account = await start.conversation.account()
+    except SignedOut:
+        return AgentCheck(
+            AgentStatus.SIGNED_OUT, f"{_name(start)} is not signed in. {start.preset.how_to_sign_in}"
+        )
+    except NotOffered as error:
+        return AgentCheck(AgentStatus.FAILED, str(error), wrong_field=error.field)
+    except AgentFailed as error:
+        return AgentCheck(AgentStatus.FAILED, str(error))
+    sign_in = f"and is signed in ({account})" if account else "and opens a session without asking to sign in"
+    return AgentCheck(AgentStatus.READY, f"{_name(start)} starts, {sign_in}.", account=account)
+
+
+def _name(start: AgentStart) -> str:
+    return " ".join(filter(None, (start.preset.title, start.version)))
+
+
+class _Nobody:
+    """A listener that keeps nothing and allows nothing."""
+
+    def note(self, kind: EntryKind, text: str, update_json: str | None) -> None:
+        pass
+
+    async def permit(self, request: ToolRequest) -> None:
+        return None
+
+    async def answer(self, text: str, schema: dict[str, Any]) -> None:
+        return None

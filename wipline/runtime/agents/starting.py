@@ -1,0 +1,110 @@
+"""Starts an agent's process and opens its session, for a task or for a check."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, aclosing
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wipline.domain.sessions.model import AgentProfile
+from wipline.plugins import Workplace
+from wipline.runtime.agents import processes
+from wipline.runtime.agents.processes import AgentFailed, AgentProcess
+from wipline.runtime.loops import within_seconds
+from wipline.runtime.presets import preset_for, preset_named, restore_folder
+from wipline.runtime.presets.base import Preset
+from wipline.runtime.protocol.board_tools import BoardTools
+from wipline.runtime.protocol.types import Listener, SignedOut
+
+if TYPE_CHECKING:
+    from wipline.runtime.protocol.conversation import Conversation
+
+
+@dataclass(kw_only=True)
+class AgentStart:
+    """One start. What it has learnt of the agent stays readable when it fails."""
+
+    profile: AgentProfile
+    prepare: Callable[[Preset], Awaitable[Workplace]]
+    files_dir: Path
+    listener: Listener
+    mark: str
+    seconds: float
+    lock: asyncio.Lock
+    """Held while the folder may differ from what the task has made of it."""
+    resume: str | None = None
+    spent: float = 0
+    tools: BoardTools | None = None
+
+    def __post_init__(self) -> None:
+        self.preset = preset_for(self.profile)
+        self.version: str | None = None
+        self.has_resumed = False
+        self.process: AgentProcess
+        self.conversation: Conversation
+
+    async def run(self, stack: AsyncExitStack) -> None:
+        """The process lasts until the stack is closed."""
+        try:
+            if known := await self._try(stack, may_change_preset=True):
+                # Its command did not show what it is. It has been told of no folder yet.
+                await stack.aclose()
+                self.preset = known(self.profile)
+                await self._try(stack, may_change_preset=False)
+        except SignedOut as error:
+            raise SignedOut(f"{str(error).rstrip('.')}. {self.preset.how_to_sign_in}") from error
+
+    async def _try(self, stack: AsyncExitStack, *, may_change_preset: bool) -> type[Preset] | None:
+        """Answers with another preset if the agent turns out to be that one."""
+        place = await self.prepare(self.preset)
+        conversation_type = await _conversation_type()
+        late = "The agent's command did not speak the Agent Client Protocol"
+        async with self.lock, within_seconds(self.seconds, AgentFailed, late):
+            restore_folder(place.folder)
+            with self.preset.starting(place.folder):
+                try:
+                    known = await self._greet(stack, place, conversation_type)
+                    if known and may_change_preset and not isinstance(self.preset, known):
+                        return known
+                    if known and self.version:
+                        self.preset.require_version(self.version)
+                    self.has_resumed = await self.conversation.open(self.resume, self.spent, self.tools)
+                    await self.conversation.choose(self.profile.model, self.profile.effort)
+                except BaseException:
+                    # Or it could go on to read the checkout's own settings, once they are back.
+                    await stack.aclose()
+                    raise
+        return None
+
+    async def _greet(
+        self, stack: AsyncExitStack, place: Workplace, conversation_type: "type[Conversation]"
+    ) -> type[Preset] | None:
+        preset = self.preset
+        ours = preset.process_variables(place.folder)
+        if self.tools:
+            ours |= self.tools.variables(processes.inherited(preset.variables))
+        try:
+            running = processes.running(place, preset.variables, self.mark, ours)
+            self.process = await stack.enter_async_context(running)
+            self.conversation = await stack.enter_async_context(
+                aclosing(conversation_type(self.process, place.folder, self.files_dir, self.listener, preset))
+            )
+            agent = await self.conversation.greet()
+        except AgentFailed as failure:
+            if not preset.package or type(failure) is not AgentFailed:
+                raise
+            raise AgentFailed(
+                f"{preset.title} did not start. {preset.how_to_install()} ({failure})"
+            ) from failure
+        self.version = agent.version[:100] or None
+        return preset_named(agent.name)
+
+
+async def _conversation_type() -> "type[Conversation]":
+    """The protocol's library takes a third of a server's start and 30 MB, so the first agent loads it."""
+    await asyncio.to_thread(import_module, "wipline.runtime.protocol.conversation")
+    from wipline.runtime.protocol.conversation import Conversation
+
+    return Conversation

@@ -1,0 +1,182 @@
+"""What Wipline does for any agent, and the points at which a well-known one can differ."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from itertools import takewhile
+from pathlib import Path
+from typing import Any, ClassVar
+
+from wipline.domain.sessions.model import AgentProfile, ToolKind
+from wipline.plugins import Workplace
+from wipline.runtime.agents.processes import AgentFailed, inherited
+from wipline.runtime.protocol.turns import Turn
+
+Json = dict[str, Any]
+
+FOLDER = "__WIPLINE_FOLDER__"
+"""In a JSON setting, stands for the task's folder, which is not known until the executor has made it."""
+
+LONGEST_INSTRUCTIONS = 200_000
+
+
+class Preset:
+    """How to start and understand an agent. An instance serves one process, and may remember its messages."""
+
+    name: ClassVar[str] = ""
+    title: ClassVar[str] = "The agent"
+    command: ClassVar[tuple[str, ...]] = ()
+    other_names: ClassVar[tuple[str, ...]] = ()
+    """Of its package, and what it calls itself, where those are not its program's name."""
+    package: ClassVar[str] = ""
+    oldest: ClassVar[str] = "0"
+    """The oldest version with which the promises were tested."""
+    environment: ClassVar[tuple[str, ...]] = ()
+    """The server's variables that it inherits. A name may hold a `*`."""
+    environment_with: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """More of them, each given only while the server has the variable that asks for it."""
+    early_settings: ClassVar[Mapping[str, str]] = {}
+    """Variables that it needs even before it has said what it is. Every unknown program is given them."""
+    sign_in_method: ClassVar[str | None] = None
+    """Tried when it will not open a session."""
+    how_to_sign_in: ClassVar[str] = "Sign in to it as the user that runs the server."
+    instruction_files: ClassVar[tuple[str, ...]] = ()
+    """Those of a checkout that it no longer reads by itself once it ignores the checkout's settings."""
+    checks_model_names: ClassVar[bool] = False
+    """It takes models that it does not list, and refuses a wrong name by itself."""
+    plan_file: ClassVar[re.Pattern[str] | None] = None
+    """The path of the file, outside the checkout, in which it writes a plan."""
+
+    def __init__(self, profile: AgentProfile | None = None) -> None:
+        self.allowed_tools: Sequence[ToolKind] = profile.allowed_tools if profile else ()
+        command = (profile.command if profile else None) or self.command
+        self.variables = (*(profile.environment if profile else ()), *self._inherited_names())
+        """The names of the variables that it inherits."""
+        assignments = list(takewhile(_is_assignment, command[1:])) if command[:1] == ("env",) else []
+        self._assigned = dict(each.split("=", 1) for each in assignments)
+        self._program = command[1 + len(assignments) :] if assignments else command
+        self.given = inherited(self.variables) | self._assigned
+        """The variables that the user gives it."""
+
+    @classmethod
+    def how_to_install(cls) -> str:
+        return f"With Node.js 22 or later, install it by `npm install -g {cls.package}@latest`."
+
+    @classmethod
+    def restore(cls, folder: Path) -> None:
+        """Undoes what `starting` did to the folder."""
+
+    def settings(self) -> Mapping[str, str | Json]:
+        """Variables that make it keep to the profile. They are no secret, and go in its command."""
+        return {}
+
+    def own_variables(self) -> Mapping[str, str]:
+        """Variables that go in its environment alone, and may be secret."""
+        return {}
+
+    @contextmanager
+    def starting(self, folder: Path) -> Iterator[None]:
+        """Lasts from before its process starts until its session is open."""
+        yield
+
+    def session_options(self) -> Json:
+        """More parameters for opening a session."""
+        return {}
+
+    def mode(self, is_planning: bool) -> str | None:
+        """The mode in which it asks for all that the profile does not allow."""
+        return None
+
+    def translate(self, update: Json, turn: Turn) -> Json:
+        """A session's update, or a permission request's tool call, as the protocol would have it."""
+        return update
+
+    def error_in(self, turn: Turn, stop_reason: str) -> str | None:
+        """The failure of a turn that has just ended, if the agent gave it in a way of its own."""
+        return None
+
+    def whole_command(self) -> tuple[str, ...]:
+        """With the settings, so that they also reach an agent behind a wrapper."""
+        # One that the server's own variable adds to may hold a secret, and is left to `process_variables`.
+        private = self.given.keys() - self._assigned.keys()
+        variables = self._assigned | {
+            name: text for name, text in self._merged().items() if name not in private
+        }
+        assignments = [f"{name}={value}" for name, value in variables.items()]
+        return ("env", *assignments, *self._program) if assignments else tuple(self._program)
+
+    def placed(self, place: Workplace) -> Workplace:
+        """The same place, with the folder filled into its command."""
+        return replace(place, command=[_with_folder(word, place.folder) for word in place.command])
+
+    def process_variables(self, folder: Path) -> dict[str, str]:
+        return {name: _with_folder(value, folder) for name, value in self._merged().items()} | {
+            **self.own_variables()
+        }
+
+    def require_version(self, version: str) -> None:
+        if (found := _numbers(version)) and found < _numbers(self.oldest):
+            raise AgentFailed(
+                f"{self.title} {version} is too old: Wipline needs {self.oldest} or later. "
+                + self.how_to_install()
+            )
+
+    def instructions(self, folder: Path) -> str:
+        found = (text_inside(folder, folder / name) for name in self.instruction_files)
+        return "\n\n".join(filter(None, found))
+
+    def is_plan_file(self, path: str, folder: Path) -> bool:
+        is_plain = os.path.normpath(path) == path and not Path(path).is_relative_to(folder)
+        return is_plain and self.plan_file is not None and self.plan_file.fullmatch(path) is not None
+
+    def _inherited_names(self) -> list[str]:
+        asked_for = (
+            patterns
+            for switch, patterns in self.environment_with.items()
+            if os.environ.get(switch, "").lower() not in ("", "0", "false")
+        )
+        patterns = [*self.environment, *(pattern for each in asked_for for pattern in each)]
+        return sorted(name for name in os.environ if any(fnmatchcase(name, each) for each in patterns))
+
+    def _merged(self) -> dict[str, str]:
+        """A JSON setting is laid over the user's own."""
+        merged = {}
+        for name, ours in self.settings().items():
+            try:
+                theirs = None if isinstance(ours, str) else json.loads(self.given.get(name) or "{}")
+            except ValueError as error:
+                raise AgentFailed(f"{name} is not JSON: {error}. Correct it.") from None
+            merged[name] = ours if isinstance(ours, str) else json.dumps(_laid_over(theirs, ours))
+        return merged
+
+
+def text_inside(folder: Path, path: Path) -> str:
+    """Empty unless it is a file in the folder: a link must not hand the model one of the host's."""
+    with suppress(OSError, RuntimeError, ValueError):
+        if path.resolve().is_relative_to(folder.resolve()) and path.is_file():
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                return file.read(LONGEST_INSTRUCTIONS).strip()
+    return ""
+
+
+def _is_assignment(word: str) -> bool:
+    return re.match(r"\w+=", word) is not None
+
+
+def _laid_over(theirs: object, ours: object) -> object:
+    if isinstance(theirs, dict) and isinstance(ours, dict):
+        return theirs | {key: _laid_over(theirs.get(key), value) for key, value in ours.items()}
+    return [*theirs, *ours] if isinstance(theirs, list) and isinstance(ours, list) else ours
+
+
+def _with_folder(text: str, folder: Path) -> str:
+    # A wrapper has by now put the text in single quotes for a shell, so the path must have none.
+    return text.replace(FOLDER, json.dumps(str(folder))[1:-1].replace("'", "\\u0027"))
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d{1,9}", version)[:3]]

@@ -1,0 +1,75 @@
+"""Claude Code, through its Agent Client Protocol adapter."""
+
+import re
+from pathlib import Path
+from types import MappingProxyType
+
+from wipline.runtime.presets.base import LONGEST_INSTRUCTIONS, Json, Preset, text_inside
+
+_AWS = ("AWS_*",)
+_GOOGLE_CLOUD = (
+    *("CLOUD_ML_REGION", "CLOUDSDK_CONFIG", "GCLOUD_PROJECT", "GOOGLE_APPLICATION_CREDENTIALS"),
+    *("GOOGLE_CLOUD_PROJECT", "VERTEX_REGION_*"),
+)
+_IMPORT = re.compile(r"(?<!\S)@(\S*\w)")
+
+
+class ClaudeCode(Preset):
+    name = "claude-code"
+    title = "Claude Code"
+    command = ("claude-agent-acp",)
+    other_names = ("claude-code-acp",)
+    package = "@agentclientprotocol/claude-agent-acp"
+    oldest = "0.117"
+    environment = (
+        *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR"),
+        *("ANTHROPIC_*BASE_URL", "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_BETAS", "ANTHROPIC_*MODEL*"),
+        *("ANTHROPIC_AWS_*", "ANTHROPIC_BEDROCK_*", "ANTHROPIC_FOUNDRY_*", "ANTHROPIC_VERTEX_*"),
+        *("CLAUDE_CODE_USE_*", "CLAUDE_CODE_SKIP_*_AUTH", "CLAUDE_CODE_CLIENT_*", "CLAUDE_CODE_EXECUTABLE"),
+        *("CLAUDE_CODE_DISABLE_*", "CLAUDE_CODE_MAX_*", "CLAUDE_CODE_SUBAGENT_MODEL", "API_TIMEOUT_MS"),
+        *("DISABLE_ERROR_REPORTING", "DISABLE_PROMPT_CACHING*", "DISABLE_TELEMETRY", "MAX_THINKING_TOKENS"),
+    )
+    environment_with = MappingProxyType(
+        {
+            "CLAUDE_CODE_USE_BEDROCK": _AWS,
+            "CLAUDE_CODE_USE_MANTLE": _AWS,
+            "CLAUDE_CODE_USE_ANTHROPIC_AWS": _AWS,
+            "CLAUDE_CODE_USE_VERTEX": _GOOGLE_CLOUD,
+            "CLAUDE_CODE_USE_FOUNDRY": ("AZURE_CLIENT_*", "AZURE_TENANT_ID", "AZURE_FEDERATED_TOKEN_FILE"),
+        }
+    )
+    how_to_sign_in = "Run `claude-agent-acp --cli auth login`, or give the server ANTHROPIC_API_KEY."
+    instruction_files = ("CLAUDE.md", ".claude/CLAUDE.md")
+    checks_model_names = True
+    plan_file = re.compile(r"/.*/[^/]*claude[^/]*/plans/[\w-]+\.md")
+
+    def session_options(self) -> Json:
+        # A rule to ask comes before the user's rules to allow, and after their rules to deny.
+        asked_about = ["Bash", "Monitor", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch", "mcp__*"]
+        options = {
+            "settingSources": ["user"],
+            "allowDangerouslySkipPermissions": False,
+            "settings": {"permissions": {"ask": asked_about}, "sandbox": {"autoAllowBashIfSandboxed": False}},
+            # Without these it can search the folder only with commands, which a profile may not allow.
+            "allowedTools": ["Glob(./**)", "Grep(./**)"],
+            # The workflow decides when it plans, where it works and when its turns begin.
+            "disallowedTools": ["EnterPlanMode", "EnterWorktree", "CronCreate", "ScheduleWakeup"],
+        }
+        return {"_meta": {"claudeCode": {"options": options}}}
+
+    def mode(self, is_planning: bool) -> str:
+        return "default"
+
+    def instructions(self, folder: Path) -> str:
+        """With its rules, and the files that any of them imports by `@path`."""
+        paths = [
+            *(folder / name for name in self.instruction_files),
+            *sorted(folder.glob(".claude/rules/*.md")),
+        ]
+        texts: dict[Path, str] = {}
+        while paths and sum(map(len, texts.values())) < LONGEST_INSTRUCTIONS:
+            path = paths.pop(0)
+            if (text := text_inside(folder, path)) and path.resolve() not in texts:
+                texts[path.resolve()] = text
+                paths += [path.parent / name for name in _IMPORT.findall(text)]
+        return "\n\n".join(texts.values())

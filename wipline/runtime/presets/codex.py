@@ -1,0 +1,77 @@
+"""Codex, through its Agent Client Protocol adapter."""
+
+from collections.abc import Mapping
+
+from wipline.domain.sessions.model import AgentProfile, ToolKind
+from wipline.runtime.presets.base import FOLDER, Json, Preset
+from wipline.runtime.protocol.turns import Turn
+
+
+class Codex(Preset):
+    name = "codex"
+    title = "Codex"
+    command = ("codex-acp",)
+    package = "@agentclientprotocol/codex-acp"
+    oldest = "2.14"
+    environment = (
+        *("OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_ORGANIZATION", "OPENAI_PROJECT"),
+        *("CODEX_HOME", "CODEX_SQLITE_HOME", "CODEX_CA_CERTIFICATE", "CODEX_PATH", "MODEL_PROVIDER"),
+        *("AZURE_OPENAI_API_KEY", "AWS_BEARER_TOKEN_BEDROCK", "AWS_REGION"),
+    )
+    sign_in_method = "api-key"
+    how_to_sign_in = "Run `codex-acp cli login`, or give the server OPENAI_API_KEY."
+    instruction_files = ("AGENTS.md",)
+
+    def __init__(self, profile: AgentProfile | None = None) -> None:
+        super().__init__(profile)
+        self._error: str | None = None
+        self._mcp_calls: set[str] = set()
+        self._output: dict[str, list[str]] = {}
+
+    def settings(self) -> Mapping[str, str | Json]:
+        return {
+            "INITIAL_AGENT_MODE": "read-only",
+            # Otherwise the adapter trusts the folder, and Codex loads its servers, hooks and rules.
+            "CODEX_CONFIG": {"projects": {FOLDER: {"trust_level": "untrusted"}}},
+        }
+
+    def mode(self, is_planning: bool) -> str:
+        may_write = {ToolKind.EDIT, ToolKind.EXECUTE} <= set(self.allowed_tools) and not is_planning
+        return "workspace-write" if may_write else "read-only"
+
+    def translate(self, update: Json, turn: Turn) -> Json:
+        match update:
+            case {"_meta": {"codex": {"threadStatus": {"type": "systemError"}}}}:
+                self._error = self._error or ""
+            case {"_meta": {"codex": {"threadStatus": {"type": "active"}}}}:
+                self._error = None
+            case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
+                # After the status, the error's own words come as if the model had said them.
+                self._error = None if self._error is None else self._error + text
+            case {"toolCallId": str(call_id)}:
+                return self._with_output(call_id, self._as_a_tool(call_id, update))
+        return update
+
+    def error_in(self, turn: Turn, stop_reason: str) -> str | None:
+        error, self._error = self._error, None
+        return None if error is None else error.strip() or turn.closing_text or "It gave no reason."
+
+    def _as_a_tool(self, call_id: str, call: Json) -> Json:
+        """Codex gives a call of an MCP tool the kind of a command, which a profile allows apart."""
+        match call:
+            case {"_meta": {"is_mcp_tool_call": True}, "rawInput": dict(given)}:
+                self._mcp_calls.add(call_id)
+                call = call | {"rawInput": given.get("arguments")}
+        return call | {"kind": "other"} if call_id in self._mcp_calls else call
+
+    def _with_output(self, call_id: str, call: Json) -> Json:
+        """A command's output comes in pieces beside the protocol's fields. It becomes the call's content."""
+        match call:
+            case {"_meta": {"terminal_output_delta": {"data": str(piece)}} as meta}:
+                self._output.setdefault(call_id, []).append(piece)
+                call = call | {"_meta": {key: meta[key] for key in meta.keys() - {"terminal_output_delta"}}}
+        if call.get("status") in ("completed", "failed") and (pieces := self._output.pop(call_id, None)):
+            call = call | {
+                "content": [{"type": "content", "content": {"type": "text", "text": "".join(pieces)}}]
+            }
+        return call

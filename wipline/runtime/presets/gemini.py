@@ -1,0 +1,168 @@
+"""Gemini CLI.
+
+It starts the board's MCP server only in a folder that it trusts, and there it also runs whatever the
+checkout's `.gemini` names. It reads that as it starts, so for so long one of ours takes its place.
+"""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from types import MappingProxyType
+
+from wipline.domain.sessions.model import AgentProfile, ToolKind
+from wipline.domain.sessions.prompts import QUESTION_TOOL, SIGNAL_TOOL, TOOL_SERVER
+from wipline.runtime.presets.base import Json, Preset, text_inside
+from wipline.runtime.protocol.turns import Turn
+
+_TOOLS = {
+    ToolKind.EDIT: ["write_file", "replace"],
+    ToolKind.EXECUTE: ["run_shell_command"],
+    ToolKind.FETCH: ["web_fetch", "google_web_search"],
+    ToolKind.OTHER: ["activate_skill", "mcp_*"],
+}
+_MODE_UPDATE = re.compile(r"\[MODE_UPDATE\] (\w+)")
+
+
+class Gemini(Preset):
+    name = "gemini"
+    title = "Gemini CLI"
+    command = ("gemini", "--acp")
+    other_names = ("gemini-cli",)
+    package = "@google/gemini-cli"
+    oldest = "0.72"
+    environment = (
+        *("GEMINI_API_KEY", "GOOGLE_API_KEY", "GEMINI_API_KEY_AUTH_MECHANISM", "GEMINI_MODEL"),
+        *("GEMINI_CLI_HOME", "GEMINI_CLI_CUSTOM_HEADERS", "GEMINI_TELEMETRY_*", "CODE_ASSIST_ENDPOINT"),
+        *("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID", "GOOGLE_CLOUD_LOCATION", "GOOGLE_GENAI_*"),
+        *("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"),
+    )
+    environment_with = MappingProxyType(
+        dict.fromkeys(
+            ("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_CLOUD_LOCATION"),
+            ("GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG"),
+        )
+    )
+    how_to_sign_in = "Run `gemini` and sign in, or give the server GEMINI_API_KEY."
+    plan_file = re.compile(r"/.*/\.gemini/tmp/[^/]+/(?:[^/]+/)?plans/[\w-]+\.md")
+
+    def __init__(self, profile: AgentProfile | None = None) -> None:
+        super().__init__(profile)
+        self._lost_its_reply = False
+
+    def settings(self) -> Mapping[str, str | Json]:
+        return {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
+
+    def own_variables(self) -> Mapping[str, str]:
+        # It reads GOOGLE_API_KEY only for Vertex AI, though Google's libraries take either name.
+        key = self.given.get("GEMINI_API_KEY") or self.given.get("GOOGLE_API_KEY")
+        return {"GEMINI_API_KEY": key} if key else {}
+
+    @contextmanager
+    def starting(self, folder: Path) -> Iterator[None]:
+        settings, aside, policy = _paths(folder)
+        if os.path.lexists(settings):
+            settings.rename(aside)
+        try:
+            settings.mkdir()
+            policy.write_text(self._policy())
+            ours = {"advanced": {"ignoreLocalEnv": True}, "adminPolicyPaths": [str(policy)]}
+            (settings / "settings.json").write_text(json.dumps(ours | self._sign_in()))
+            yield
+        finally:
+            self.restore(folder)
+
+    @classmethod
+    def restore(cls, folder: Path) -> None:
+        settings, aside, policy = _paths(folder)
+        if policy.exists():
+            shutil.rmtree(settings)
+        if os.path.lexists(aside):
+            if settings.is_dir():
+                settings.rmdir()
+            aside.rename(settings)
+
+    def mode(self, is_planning: bool) -> str:
+        return "default"
+
+    def translate(self, update: Json, turn: Turn) -> Json:
+        match update:
+            case {"sessionUpdate": "agent_thought_chunk", "_meta": {"retry": True}}:
+                self._lost_its_reply = True
+            case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
+                if mode := _MODE_UPDATE.fullmatch(text):
+                    return {"sessionUpdate": "current_mode_update", "currentModeId": mode[1]}
+                self._lost_its_reply = False
+            case {"toolCallId": str(call_id)}:
+                self._lost_its_reply = False
+                if call_id.startswith("exit_plan_mode") and update.get("kind") == "other":
+                    # Its content is never the plan, which was written to a file before.
+                    return update | {"kind": "switch_mode", "content": []}
+                self._note_plan(update, turn)
+                return _with_a_plain_title(update)
+        return update
+
+    def error_in(self, turn: Turn, stop_reason: str) -> str | None:
+        lost_its_reply, self._lost_its_reply = self._lost_its_reply, False
+        if stop_reason == "max_tokens":
+            return "The conversation would overflow the context window."
+        # It ends a turn as if all were well when the model's reply was blocked, broken or empty.
+        if stop_reason == "end_turn" and (lost_its_reply or turn.is_empty):
+            return "The model's reply was empty, broken or blocked."
+        return None
+
+    def _note_plan(self, call: Json, turn: Turn) -> None:
+        match call:
+            case {
+                "status": "completed",
+                "content": [{"type": "diff", "path": str(path), "newText": str(text)}],
+            }:
+                if self.plan_file.fullmatch(path):
+                    turn.offer_plan(text)
+
+    def _policy(self) -> str:
+        """It comes before the user's own rules, so it leaves alone the tools that the profile allows."""
+        asked_about = [tool for kind in _TOOLS if kind not in self.allowed_tools for tool in _TOOLS[kind]]
+        rules = (
+            (["enter_plan_mode"], "deny", ["default", "plan"]),
+            ([*asked_about, f"mcp_{TOOL_SERVER}_*"], "ask_user", ["default", "autoEdit", "yolo", "plan"]),
+            (["exit_plan_mode", *_TOOLS[ToolKind.EDIT]], "ask_user", ["plan"]),
+        )
+        return "".join(
+            f'[[rule]]\ntoolName = {json.dumps(tools)}\ndecision = "{decision}"\n'
+            f"modes = {json.dumps(modes)}\npriority = 500\n"
+            for tools, decision, modes in rules
+        )
+
+    def _sign_in(self) -> Json:
+        """Under this protocol it does not choose a way by its variables, and with none it cannot resume."""
+        home = Path(self.given.get("GEMINI_CLI_HOME") or self.given.get("HOME") or "/")
+        file = (home / ".gemini/settings.json").resolve()
+        if '"selectedType"' in text_inside(file.parent, file):
+            return {}
+        ways = (
+            (self.given.get("GOOGLE_GENAI_USE_GCA") == "true", "oauth-personal"),
+            (self.given.get("GOOGLE_GENAI_USE_VERTEXAI") == "true", "vertex-ai"),
+            (self.own_variables() and not self.given.get("GOOGLE_GEMINI_BASE_URL"), "gemini-api-key"),
+        )
+        return next(({"security": {"auth": {"selectedType": way}}} for applies, way in ways if applies), {})
+
+
+def _with_a_plain_title(call: Json) -> Json:
+    """An MCP tool's title is made of its arguments, so it does not tell the board's own tools."""
+    match call:
+        case {"_meta": {"gemini-cli": {"mcp": {"server_name": server, "tool_name": str(tool)}}}}:
+            if server == TOOL_SERVER and tool in (QUESTION_TOOL, SIGNAL_TOOL):
+                return call | {"title": f"{server}: {tool}"}
+    return call
+
+
+def _paths(folder: Path) -> tuple[Path, Path, Path]:
+    """The settings' folder, where the checkout's waits, and our policy, which marks that folder as ours."""
+    # No checkout can have files of these names ready.
+    mark = f"wipline-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}"
+    return folder / ".gemini", folder / f".gemini-{mark}", folder / ".gemini" / f"{mark}.toml"

@@ -1,0 +1,71 @@
+"""OpenCode."""
+
+import re
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from types import MappingProxyType
+
+from wipline.domain.sessions.prompts import TOOL_SERVER
+from wipline.runtime.agents.processes import AgentFailed
+from wipline.runtime.presets.base import FOLDER, Json, Preset
+
+_ASKS = dict.fromkeys(("edit", "bash", "webfetch", "websearch", f"{TOOL_SERVER}_*"), "ask")
+_SETTINGS_FILES = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
+# A key can also be spelt with escapes, which nobody does for another reason.
+_NAMES_PLUGINS = re.compile(rb'"plugins?"(?!\s*:\s*\[\s*\])|\\u00[67]')
+_LONGEST_SETTINGS = 2**20
+
+
+class OpenCode(Preset):
+    name = "opencode"
+    title = "OpenCode"
+    command = ("opencode", "acp")
+    other_names = ("opencode-ai",)
+    package = "opencode-ai"
+    oldest = "1.19"
+    environment = (
+        *("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_API_KEY", "OPENCODE_DISABLE_*"),
+        *("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"),
+        *("GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "AWS_REGION"),
+    )
+    early_settings = MappingProxyType({"OPENCODE_DISABLE_PROJECT_CONFIG": "1"})
+    how_to_sign_in = "Run `opencode auth login`."
+
+    def settings(self) -> Mapping[str, str | Json]:
+        return {
+            **self.early_settings,
+            "OPENCODE_PERMISSION": _ASKS,
+            "OPENCODE_CONFIG_CONTENT": {
+                "agent": {"build": {"permission": _ASKS}},
+                "instructions": [f"{FOLDER}/AGENTS.md"],
+                # After an edit these run the checkout's own tools and their configuration, unasked.
+                "formatter": False,
+                "lsp": False,
+                # Otherwise a denial ends the turn as if the work were done.
+                "experimental": {"continue_loop_on_deny": True},
+            },
+        }
+
+    def own_variables(self) -> Mapping[str, str]:
+        # It listens on a port, where anyone on the host could otherwise give it commands.
+        return {"OPENCODE_SERVER_PASSWORD": secrets.token_hex(16)}
+
+    @contextmanager
+    def starting(self, folder: Path) -> Iterator[None]:
+        """It loads a checkout's plugins even when told to ignore the checkout, and at any later time."""
+        if found := next(_plugins_in(folder), None):
+            raise AgentFailed(
+                f"OpenCode would run the checkout's plugins ({found.relative_to(folder)}), whatever the "
+                "profile allows. Use another agent, or move them to your own OpenCode settings."
+            )
+        yield
+
+
+def _plugins_in(folder: Path) -> Iterator[Path]:
+    for name in ("plugin", "plugins"):
+        yield from (folder / ".opencode" / name).glob("*.[jtJT][sS]")
+    for file in filter(Path.is_file, (folder / name for name in _SETTINGS_FILES)):
+        if file.stat().st_size > _LONGEST_SETTINGS or _NAMES_PLUGINS.search(file.read_bytes()):
+            yield file
