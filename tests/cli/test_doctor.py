@@ -47,11 +47,11 @@ async def of_the_watches(servers):
 
 @on_sqlite
 async def test_a_sound_installation_passes_with_or_without_its_server_and_is_not_changed(
-    servers, board, github, wipline, monkeypatch
+    servers, board, github, wipline, monkeypatch, scripted
 ):
     monkeypatch.setenv("FORGE_TOKEN", github.token)
     await board.steps("Work")
-    await board.profile([sys.executable, "--key", "an-argument"])
+    await board.profile([*scripted.command, "--key", "an-argument"])
     await polled_watch(
         board, kind="github-review", connectionId=await connect(board, github.url, "FORGE_TOKEN")
     )
@@ -104,7 +104,7 @@ async def test_each_failure_is_named_with_what_to_do_and_no_secret(
     advice = (
         "uninstall a_broken",
         "install git",
-        "run codex-acp. Install",
+        "npm install -g @agentclientprotocol/codex-acp@latest",
         "NO_HOOK is not set",
         "Put a valid token",
         "NO_TOKEN",
@@ -222,3 +222,15 @@ async def test_a_damaged_sqlite_file_is_a_failure(servers, board):
         file.write(b"\xff" * 4096)
 
     assert [text for verdict, text in await of_the_database(url) if "Restore a backup" in text]
+
+
+@on_sqlite
+async def test_an_agent_that_does_not_start_fails_with_its_words_and_not_its_arguments(
+    servers, board, wipline
+):
+    await board.profile(["sh", "-c", 'echo "Unknown key $0" >&2', "a-key-that-is-long-enough"])
+
+    async with wipline("doctor", "--data-dir", servers.settings.data_dir) as program:
+        ended = await program.end()
+
+    assert ended.status == 1 and "Unknown key ***" in ended.output

@@ -119,9 +119,9 @@ CHUNK_LINE = json.dumps({"jsonrpc": "2.0", "method": "session/update", "params":
     ("order", "words"),
     [
         ({"exit": 3}, "exited with status 3"),
-        ({"write": "Traceback (most recent call last):"}, "not the Agent Client Protocol: 'Traceback"),
+        ({"write": '{"jsonrpc": "2.0", "id": 2}'}, "not the Agent Client Protocol"),
         ({"write": "\n".join([CHUNK_LINE] * 2_000)}, "flooded its output"),
-        ({"write": "x" * (transport.MAX_LINE_BYTES + 1)}, "a line of more than 16 MB"),
+        ({"write": "x" * (transport.MAX_LINE_BYTES + 1)}, "a line of more than 64 MB"),
     ],
     ids=["crash", "not the protocol", "flood", "endless line"],
 )

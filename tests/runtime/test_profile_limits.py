@@ -214,3 +214,52 @@ async def test_only_a_person_who_can_change_tasks_resumes_a_profile(agents, boar
     await resume(await board.as_a("MEMBER"), profile)
     await finish_turns(agents, 1)
     assert await at_rest(session, "RUNNING") == (True, [])
+
+
+async def test_a_short_pause_grows_while_it_repeats_and_is_short_again_after_a_good_turn(scripted, servers):
+    board = await board_with(servers, scripted.command, short_pause=20)
+    session, turn = await busy_session(scripted, board)
+
+    async def pause_after(turn, error):
+        turn.tell(error=error)
+        profile = await until_paused(board)
+        await resume(board, profile)
+        seconds = (datetime.fromisoformat(profile.resumesAt) - failed_at).total_seconds()
+        return max(each for each in (0, 20, 60, 180, 540, 900) if each <= seconds), await scripted.next_turn()
+
+    lengths = []
+    for number in range(8):
+        failed_at = datetime.now(UTC)
+        length, turn = await pause_after(turn, "Rate limit reached.")
+        lengths.append(length)
+        if number == 6:
+            await session.enqueue("Next")
+            turn.finish()
+            turn = await scripted.next_turn()
+
+    assert lengths == [20, 60, 180, 540, 900, 900, 900, 20]
+
+
+async def test_a_server_error_that_outlasts_six_pauses_fails_the_turn(agents, board):
+    session, turn = await busy_session(agents, board)
+
+    for _ in range(6):
+        turn.tell(error="API Error: 500 Internal server error")
+        await resume(board, await until_paused(board))
+        turn = await agents.next_turn()
+    turn.tell(error="API Error: 500 Internal server error")
+
+    assert "Internal server error" in (await session.until_state("FAILED")).error
+    assert await turn_states(session) == [*["INTERRUPTED"] * 6, "FAILED"]
+
+
+async def test_a_full_context_fails_one_turn_and_the_next_begins_a_new_conversation(scripted, board):
+    await board.profile([*scripted.command, "--resumes"])
+    session, turn = await busy_session(scripted, board)
+    turn.tell(error="Prompt is too long")
+    await session.until_state("FAILED")
+
+    await session.enqueue("Go on")
+
+    again = await scripted.next_turn()
+    assert again.resumed is None and session.task.title in again.prompt

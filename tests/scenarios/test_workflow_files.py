@@ -219,6 +219,7 @@ async def test_a_kandev_file_imports_as_it_is_and_what_is_left_out_is_named(boar
         "        is_start: true",
         "        requires_signal: true",
         "        prompt: '{{task_prompt}} for {{pr.link}}'",
+        "        agent_profile: claude-code large",
         "        on_enter:",
         "          - auto_start_agent",
         "        on_turn_complete:",
@@ -230,7 +231,6 @@ async def test_a_kandev_file_imports_as_it_is_and_what_is_left_out_is_named(boar
     assert answer["unsupported"] == [
         "Team: description",
         "Team: color (in Backlog, Done)",
-        "Team: agent_profile (in Build)",
         "Team: {{pr.link}} in a step's prompt, where it stays text (in Build)",
         "Team: the action set_session_mode in on_enter (in Build)",
         "Team: the action move_to_next in on_turn_complete (in Build)",
@@ -266,3 +266,37 @@ async def test_a_refusal_that_quotes_half_a_character_still_reaches_the_caller(b
 
     with refused("INVALID", "document"):
         await board.client.mutate("workflowImport", workspaceId=board.id, document=document)
+
+
+async def test_kandevs_agents_and_models_become_profiles_with_the_rights_of_the_workspaces_own(board):
+    await board.profile(preset="codex", allowedTools=["EDIT"], otherTools="DENY")
+    document = """
+    version: 3
+    type: kandev_workflow
+    workflows:
+      - name: Team
+        agent_profile: {agent_name: Codex, model: small, mode: auto}
+        steps:
+          - {name: Plan, position: 0, agent_profile: {agent_name: Gemini CLI}}
+          - {name: Build, position: 1}
+          - {name: Test, position: 2, agent_profile: {agent_name: Unheard Of, model: large}}
+    """
+
+    answer = await import_(board, document)
+    await import_(board, document)
+
+    lines = answer["workflows"][0]["export"].splitlines()
+    assert [line.split(": ")[1] for line in lines if "agent_profile" in line] == [
+        "gemini",
+        *["codex small"] * 2,
+    ]
+    assert answer["unsupported"] == [
+        "Team: mode in agent_profile",
+        "Team: agent_profile, whose agent has no preset (in Test)",
+    ]
+    found = await board.client.query("{ workspaces { agentProfiles { preset model allowedTools } } }")
+    assert [tuple(each.values()) for each in found["workspaces"][0]["agentProfiles"]] == [
+        ("codex", None, ["EDIT"]),
+        ("gemini", None, []),
+        ("codex", "small", ["EDIT"]),
+    ]

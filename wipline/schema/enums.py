@@ -83,7 +83,7 @@ _publish(
     HOST_OFFLINE="Its worktree is on a host where no server is running, or nothing that runs agents is up.",
     HELD="It is held in its column.",
     PROFILE_FULL="Its agent profile has as many turns in progress as it allows.",
-    PROFILE_PAUSED="Its agent profile is paused, by a quota or sign-in error or by a restore.",
+    PROFILE_PAUSED="Its agent profile is paused, by a limit, an outage, a sign-in error or a restore.",
     NEEDS_APPROVAL="Its source is not trusted, or its step gates automatic moves. taskApprove releases it.",
     NEEDS_ANSWER="Its agent has asked a question.",
     AUTO_RUN_OFF="Messages wait, and Auto-run is off.",
@@ -191,7 +191,7 @@ _publish(
     DONE="It ended well.",
     FAILED="It ended in an error, a refusal or a limit.",
     CANCELLED="Cancel, Send Now or an archive stopped it.",
-    INTERRUPTED="Its server stopped, or its profile met a quota or sign-in error.",
+    INTERRUPTED="Its server stopped, or its profile was paused.",
 )
 _publish(
     sessions.QuestionKind,

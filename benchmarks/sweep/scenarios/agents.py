@@ -70,6 +70,7 @@ async def messages(probe: Probe) -> None:
         await probe.mutate("messageQueueClear", **session)
         await probe.mutate("sessionCancel", **session)
         await session_in(probe, work.session, "IDLE")
+        await probe.mutate("sessionReset", **session)
         await probe.mutate("taskSignal", id=work.task)
         await probe.mutate("taskGiveUpWorktree", id=work.task)
 

@@ -74,6 +74,14 @@ async def agent_commands(probe: Probe) -> None:
         await probe.agents.next_turn()
         await run("queue clear", work.task, "--yes", showing="No message waits")
         await run("task cancel", work.task, showing="The session is")
+        await session_in(probe, work.session, "IDLE")
+        await run("task reset", work.task, showing="new conversation")
+    name = probe.fresh("Spare")
+    await run("profile create", name, "--command", shlex.join(probe.agents.command), showing="Made")
+    await run("profile update", name, "--unattended", showing="Changed")
+    await run("profile list", showing=name)
+    await run("profile check", name, showing="starts")
+    await run("profile resume", name, showing="not paused")
 
 
 async def watch_commands(probe: Probe) -> None:

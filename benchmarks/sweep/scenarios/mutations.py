@@ -23,6 +23,7 @@ async def settings(probe: Probe) -> None:
         await probe.query(listed, on("workspace", workspace, selection), change.get("name", "TASK_MOVED"))
         if noun == "agentProfile":
             await probe.mutate("agentProfileResume", id=id)
+            await probe.mutate("agentProfileCheck", id=id)
         await probe.mutate("tokenRevoke" if noun == "token" else f"{noun}Delete", id=id)
 
 

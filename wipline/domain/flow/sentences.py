@@ -33,7 +33,8 @@ class Sentence(Enum):
         "It starts in its turn as other turns end, or when the cap is raised."
     )
     PROFILE_PAUSED = N_(
-        "The profile %(profile)s met a quota or sign-in error. It tries again later, or when it is resumed."
+        "The profile %(profile)s met a limit, an outage or a sign-in error. "
+        "It tries again later, or when it is resumed."
     )
     PROFILE_STOPPED = N_("The profile %(profile)s is paused until a person resumes it.")
     HOST_OFFLINE = N_(

@@ -4,7 +4,7 @@ import asyncio
 import os
 import secrets
 import tempfile
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -94,8 +94,8 @@ async def check_agent(profile: AgentProfile, executor: ExecutorProfile | None, s
             lock=asyncio.Lock(),
         )
         check = await _outcome_of(start)
-    check.version = start.version
-    with suppress(AttributeError):
+    check.version = start.version or None
+    if start.version is not None:
         model, effort = map(start.conversation.options.of, (MODEL, EFFORT))
         check.models, check.efforts = (
             list(model.labels if model else ()),

@@ -41,6 +41,7 @@ class AgentStart:
     def __post_init__(self) -> None:
         self.preset = preset_for(self.profile)
         self.version: str | None = None
+        """None until it has answered, and empty if it gave none."""
         self.has_resumed = False
         self.process: AgentProcess
         self.conversation: Conversation
@@ -98,7 +99,7 @@ class AgentStart:
             raise AgentFailed(
                 f"{preset.title} did not start. {preset.how_to_install()} ({failure})"
             ) from failure
-        self.version = agent.version[:100] or None
+        self.version = agent.version[:100]
         return preset_named(agent.name)
 
 

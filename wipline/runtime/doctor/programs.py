@@ -12,6 +12,7 @@ from wipline.domain.workplaces.model import DEFAULT_EXECUTOR, ExecutorProfile, R
 from wipline.plugins.host import Plugins
 from wipline.plugins.local.wrappers import COMMAND
 from wipline.runtime.agents.checks import AgentStatus, check_agent
+from wipline.runtime.agents.processes import SHORTEST_SECRET
 from wipline.runtime.doctor.database import SetUp
 from wipline.runtime.doctor.findings import Finding, Verdict
 from wipline.runtime.presets import preset_for
@@ -52,7 +53,9 @@ def check_profiles(set_up: SetUp, plugins: Plugins) -> Iterator[Finding]:
             check = asyncio.run(check_agent(profile, None, Timing().agent_check))
             verdict = Verdict.OK if check.status is AgentStatus.READY else Verdict.FAILED
             given = ", ".join(name for name in preset_for(profile).variables if name in os.environ)
-            text = f"{text} {check.message}" + (f" It is given {given}." if given else "")
+            text = f"{text} {_without_arguments(check.message, profile)}" + (
+                f" It is given {given}." if given else ""
+            )
         yield Finding(verdict, subject, text)
         if unset := [name for name in profile.environment if name not in os.environ]:
             yield Finding(
@@ -84,6 +87,15 @@ def _check_command(
     if is_wrapped:
         return Verdict.NOTE, f"Its wrapper is {found}. The agent behind that was not checked."
     return Verdict.OK, f"Its command is {found}."
+
+
+def _without_arguments(text: str, profile: AgentProfile) -> str:
+    """A program that fails may quote them, and they can hold a secret."""
+    for argument in (profile.command or ())[1:]:
+        value = argument.partition("=")[2] or argument
+        if len(value) >= SHORTEST_SECRET and value not in preset_for(profile).how_to_install():
+            text = text.replace(value, "***")
+    return text
 
 
 def _program_of(command: Sequence[str]) -> str:

@@ -54,7 +54,9 @@ class Preset:
     def __init__(self, profile: AgentProfile | None = None) -> None:
         self.allowed_tools: Sequence[ToolKind] = profile.allowed_tools if profile else ()
         command = (profile.command if profile else None) or self.command
-        self.variables = (*(profile.environment if profile else ()), *self._inherited_names())
+        patterns = self.patterns_to_inherit(profile)
+        own = sorted(name for name in os.environ if any(fnmatchcase(name, each) for each in patterns))
+        self.variables = (*(profile.environment if profile else ()), *own)
         """The names of the variables that it inherits."""
         assignments = list(takewhile(_is_assignment, command[1:])) if command[:1] == ("env",) else []
         self._assigned = dict(each.split("=", 1) for each in assignments)
@@ -69,6 +71,12 @@ class Preset:
     @classmethod
     def restore(cls, folder: Path) -> None:
         """Undoes what `starting` did to the folder."""
+
+    def patterns_to_inherit(self, profile: AgentProfile | None) -> list[str]:
+        patterns = list(self.environment)
+        for switch, more in self.environment_with.items():
+            patterns += more if os.environ.get(switch, "").lower() not in ("", "0", "false") else ()
+        return patterns
 
     def settings(self) -> Mapping[str, str | Json]:
         """Variables that make it keep to the profile. They are no secret, and go in its command."""
@@ -132,15 +140,6 @@ class Preset:
     def is_plan_file(self, path: str, folder: Path) -> bool:
         is_plain = os.path.normpath(path) == path and not Path(path).is_relative_to(folder)
         return is_plain and self.plan_file is not None and self.plan_file.fullmatch(path) is not None
-
-    def _inherited_names(self) -> list[str]:
-        asked_for = (
-            patterns
-            for switch, patterns in self.environment_with.items()
-            if os.environ.get(switch, "").lower() not in ("", "0", "false")
-        )
-        patterns = [*self.environment, *(pattern for each in asked_for for pattern in each)]
-        return sorted(name for name in os.environ if any(fnmatchcase(name, each) for each in patterns))
 
     def _merged(self) -> dict[str, str]:
         """A JSON setting is laid over the user's own."""

@@ -7,11 +7,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import MappingProxyType
 
+from wipline.domain.sessions.model import AgentProfile
 from wipline.domain.sessions.prompts import TOOL_SERVER
 from wipline.runtime.agents.processes import AgentFailed
 from wipline.runtime.presets.base import FOLDER, Json, Preset
 
 _ASKS = dict.fromkeys(("edit", "bash", "webfetch", "websearch", f"{TOOL_SERVER}_*"), "ask")
+_PROVIDERS = {
+    "amazon-bedrock": ("AWS_*",),
+    "anthropic": ("ANTHROPIC_API_KEY",),
+    "azure": ("AZURE_API_KEY", "AZURE_RESOURCE_NAME"),
+    "google": ("GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
+    "google-vertex": ("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT", "VERTEX_LOCATION"),
+    "openai": ("OPENAI_API_KEY",),
+    "openrouter": ("OPENROUTER_API_KEY",),
+}
 _SETTINGS_FILES = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
 # A key can also be spelt with escapes, which nobody does for another reason.
 _NAMES_PLUGINS = re.compile(rb'"plugins?"(?!\s*:\s*\[\s*\])|\\u00[67]')
@@ -25,13 +35,14 @@ class OpenCode(Preset):
     other_names = ("opencode-ai",)
     package = "opencode-ai"
     oldest = "1.19"
-    environment = (
-        *("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_API_KEY", "OPENCODE_DISABLE_*"),
-        *("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"),
-        *("GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "AWS_REGION"),
-    )
+    environment = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_API_KEY", "OPENCODE_DISABLE_*")
     early_settings = MappingProxyType({"OPENCODE_DISABLE_PROJECT_CONFIG": "1"})
     how_to_sign_in = "Run `opencode auth login`."
+
+    def patterns_to_inherit(self, profile: AgentProfile | None) -> list[str]:
+        """It can use any provider's key, so it gets only that of the profile's model."""
+        provider = ((profile and profile.model) or "").partition("/")[0].lower()
+        return [*super().patterns_to_inherit(profile), *_PROVIDERS.get(provider, ())]
 
     def settings(self) -> Mapping[str, str | Json]:
         return {
