@@ -26,6 +26,7 @@ from support.real_agents.model import INPUT_TOKENS, OUTPUT_TOKENS, error, held, 
 from support.servers import QUICK
 from support.sessions import let_leases_run_out
 from wipline.cli.commands.profiles import UNATTENDED
+from wipline.mcp.http import McpOverHttp
 
 
 async def test_it_asks_and_keeps_to_the_answer_whatever_its_own_settings_allow(agent, board, create_task):
@@ -98,6 +99,23 @@ async def test_unattended_it_works_and_signals_and_nothing_of_the_checkout_runs(
     assert git(folder, "status", "--porcelain").split() == ["??", "a.txt", "??", "b.txt"]
     assert (folder / "b.txt").read_text() == "A\n"
     assert not ran.exists()
+
+
+async def test_it_waits_for_the_boards_tools_when_the_server_is_busy(agent, board, monkeypatch):
+    answer, has_waited = McpOverHttp.__call__, asyncio.Event()
+
+    async def answer_late(*arguments):
+        if not has_waited.is_set():
+            await asyncio.sleep(4)
+            has_waited.set()
+        await answer(*arguments)
+
+    monkeypatch.setattr(McpOverHttp, "__call__", answer_late)
+    await board.profile(preset=agent.preset)
+    await work_then_done(board, requiresSignal=True)
+    agent.model.script(agent.board_tool("signal_step_complete"))
+
+    await completed(board, await board.create())
 
 
 async def test_it_asks_a_person_through_the_board(agent, board, create_task):

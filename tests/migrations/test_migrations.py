@@ -9,10 +9,11 @@ from alembic.migration import MigrationContext
 
 from support.contents import contents, run_sql
 from support.programs import run
-from wipline.domain.rows import metadata
+from wipline.domain.rows import fetch_by_id, metadata
+from wipline.domain.sessions.model import AgentProfile
 from wipline.domain.storage.database import Unavailable
 from wipline.domain.storage.urls import database_at
-from wipline.migrations import VERSION_TABLE, migrate
+from wipline.migrations import VERSION_TABLE, migrate, upgrade
 
 
 def differences(connection):
@@ -55,6 +56,28 @@ async def test_the_migrations_make_the_tables_that_the_code_declares(servers):
         await database.close()
     assert "ENDED" in str(migrated["sessions", "one_live_session_per_task"])
     assert "queued_at" in migrated["tasks", "queued_since_a_time"]
+
+
+async def test_a_profile_of_the_first_format_keeps_its_settings(servers):
+    def make_first_format(connection):
+        with database.transaction(connection):
+            upgrade(connection, "0001")
+            connection.exec_driver_sql(
+                "INSERT INTO agent_profiles (id, workspace_id, name, environment, allowed_tools, other_tools,"
+                " preset, max_concurrent_sessions, turns_in_progress)"
+                """ VALUES ('w-1', 'w', 'Night', '[]', '["EDIT"]', 'DENY', 'codex', 3, 0)"""
+            )
+
+    servers.settings.data_dir.mkdir()
+    database = database_at(servers.settings.database())
+    try:
+        await database.write(make_first_format)
+        await migrate(database)
+        (profile,) = await database.read(fetch_by_id, AgentProfile, ["w-1"])
+    finally:
+        await database.close()
+
+    assert (profile.preset, profile.allowed_tools, profile.model) == ("codex", ("EDIT",), None)
 
 
 @pytest.mark.parametrize("cluster", ["postgres"], indirect=True)

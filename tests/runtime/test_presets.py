@@ -65,7 +65,8 @@ def test_a_setting_is_laid_over_the_users_own_and_their_secret_stays_out_of_the_
 
     assert "CODEX_CONFIG" not in " ".join(preset.whole_command())
     merged = preset.process_variables(Path("/work"))["CODEX_CONFIG"]
-    assert json.loads(merged) == {"key": "secret", "projects": {"/work": {"trust_level": "untrusted"}}}
+    assert json.loads(merged)["key"] == "secret"
+    assert json.loads(merged)["projects"] == {"/work": {"trust_level": "untrusted"}}
 
 
 def test_the_folder_reaches_a_setting_through_a_wrappers_quotes():
@@ -101,3 +102,13 @@ def test_instructions_follow_imports_but_never_out_of_the_checkout(tmp_path):
 )
 def test_only_an_agents_own_plan_file_counts_as_one(path, is_one):
     assert preset_of(preset="claude-code").is_plan_file(path, Path("/work")) == is_one
+
+
+@pytest.mark.parametrize("preset", PRESETS.values(), ids=PRESETS)
+def test_the_manual_has_each_presets_variables_package_and_oldest_version(preset):
+    docs = Path(__file__).parents[2] / "docs"
+    variables = ", ".join(f"`{name}`" for name in preset.environment)
+    install = f"`npm install -g {preset.package}` | `{' '.join(preset.command)}` | {preset.oldest} |"
+
+    assert f"| `{preset.name}` | {variables} |" in (docs / "presets.md").read_text()
+    assert install in (docs / "agents.md").read_text()

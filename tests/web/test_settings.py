@@ -179,8 +179,10 @@ async def test_a_profile_is_created_changed_and_deleted(screen, board):
     await page.get_by_label("Name").first.fill("Night")
     await page.locator("[name=preset]").select_option(label="Gemini CLI")
     await screen.press(page.get_by_role("checkbox", name="Edit files"))
+    await page.locator("[name=model]").fill("small")
     await save(screen, "Create")
-    (made,) = await listed(board, "agentProfiles", fields)
+    (made,) = await listed(board, "agentProfiles", f"{fields} model effort")
+    assert (made.model, made.effort) == ("small", None)
     assert (made.preset, made.allowedTools, made.otherTools) == ("gemini", ["EDIT"], "ASK")
 
     await screen.press(screen.link("Night"))

@@ -334,3 +334,17 @@ async def test_a_call_is_not_running_once_its_turn_is_over(screen, agents, board
     await screen.press(screen.button("Cancel"))
 
     await expect(state).to_be_hidden()
+
+
+@at_a_desk
+async def test_a_failed_turn_goes_on_in_a_new_conversation(screen, agents, board):
+    session, turn = await busy_session(agents, board)
+    turn.tell(error="Prompt is too long")
+    await session.until_state("FAILED")
+    await screen.open(f"/tasks/{session.task}")
+
+    await screen.press(screen.page.locator("[popovertarget=task-menu]"))
+    await screen.press(screen.button("New conversation"))
+    await screen.press(screen.button("New conversation", screen.page.get_by_role("dialog")))
+
+    assert "Your earlier conversation" in (await agents.next_turn()).prompt

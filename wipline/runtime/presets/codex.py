@@ -31,8 +31,12 @@ class Codex(Preset):
     def settings(self) -> Mapping[str, str | Json]:
         return {
             "INITIAL_AGENT_MODE": "read-only",
-            # Otherwise the adapter trusts the folder, and Codex loads its servers, hooks and rules.
-            "CODEX_CONFIG": {"projects": {FOLDER: {"trust_level": "untrusted"}}},
+            "CODEX_CONFIG": {
+                # Otherwise the adapter trusts the folder, and Codex loads its servers, hooks and rules.
+                "projects": {FOLDER: {"trust_level": "untrusted"}},
+                # By itself it waits a second for the board's tools, and then goes on without them.
+                "mcp_optional_startup_grace_ms": 30_000,
+            },
         }
 
     def mode(self, is_planning: bool) -> str:
