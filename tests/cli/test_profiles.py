@@ -105,11 +105,13 @@ async def test_the_transcript_shows_output_and_a_failed_turn_goes_on_in_a_new_co
     output = [{"type": "content", "content": {"type": "text", "text": "```console\n3 passed\n```"}}]
     call = {"sessionUpdate": "tool_call", "toolCallId": "t", "title": "pytest", "status": "completed"}
     turn.tell(update=call | {"content": output})
+    turn.tell(update={"sessionUpdate": "session_info_update"})
     assert "A turn is in progress" in await user.is_refused(f"task reset {session.task}")
     turn.finish("max_tokens")
     await session.until_state("FAILED")
 
-    assert "  pytest (completed)\n    | 3 passed\n" in await user.runs(f"task transcript {session.task}")
+    transcript = await user.runs(f"task transcript {session.task}")
+    assert transcript.endswith("  pytest (completed)\n    | 3 passed\n")
     assert "new conversation now" in await user.runs(f"task reset {session.task}")
 
     again = await agents.next_turn()

@@ -16,9 +16,9 @@ QUESTION = "id kind text detail options { id name }"
 
 _SESSION = "session { id taskId state }"
 _OPEN_QUESTION = f"query($id: ID!) {{ session(id: $id) {{ question {{ {QUESTION} }} }} }}"
-_TRANSCRIPT = """query($id: ID!, $after: String) {{ session(id: $id) {{
-  page: transcript(first: {page}, after: $after) {{
-    nodes {{ {fields} }} pageInfo {{ hasNextPage endCursor }} }} }} }}"""
+_TRANSCRIPT = f"""query($id: ID!, $after: String) {{ session(id: $id) {{
+  page: transcript(first: {PAGE}, after: $after) {{
+    nodes {{ turnId kind text output occurredAt update }} pageInfo {{ hasNextPage endCursor }} }} }} }}"""
 _STREAMED_IN_PIECES = ("MESSAGE", "THOUGHT")
 _YES_OR_NO = {"yes": True, "true": True, "allow": True, "no": False, "false": False, "deny": False}
 
@@ -68,17 +68,27 @@ def reset(cli: Invocation, task: options.Task) -> None:
 @client_command
 def transcript(cli: Invocation, task: options.Task) -> None:
     """Print what a task's agent was sent, said and did in its latest session."""
-    fields = "turnId kind text output occurredAt update" if cli.as_json else "turnId kind text output"
-    document = _TRANSCRIPT.format(page=PAGE, fields=fields)
-    entries = list(cli.api.nodes(document, id=cli.names.session_id(task, archived=None)))
+    entries = list(cli.api.nodes(_TRANSCRIPT, id=cli.names.session_id(task, archived=None)))
     lines = []
-    for (_, kind), run in groupby(entries, lambda entry: (entry["turnId"], entry["kind"])):
+    for (_, kind), run in groupby(
+        filter(_is_worth_reading, entries), lambda entry: (entry["turnId"], entry["kind"])
+    ):
         between = "" if kind in _STREAMED_IN_PIECES else "\n"
         texts = filter(None, map(_with_output, run))
         # A tool call is repeated with each thing that the agent adds to it.
         if text := between.join(texts if not between else (each for each, _ in groupby(texts))):
             lines += [in_words(kind).capitalize(), *lines_of(text, "  ")]
     cli.show(entries, lines)
+
+
+def _is_worth_reading(entry: Json) -> bool:
+    """Real agents report their state and the size of their context after nearly every step."""
+    match entry:
+        case {"kind": "OTHER", "update": dict()}:
+            return False
+        case {"update": {"sessionUpdate": "usage_update"} as update}:
+            return bool(update.get("cost"))
+    return True
 
 
 def _with_output(entry: Json) -> str:
