@@ -15,6 +15,7 @@ from support.real_agents.agent import KEY
 from support.real_agents.boards import NOTHING, commit_files, completed, folder_of, turn_ends, work_then_done
 from support.real_agents.model import call, say
 from support.sessions import launch_failed
+from wipline.cli.commands.profiles import UNATTENDED
 from wipline.runtime.presets.gemini import Gemini
 
 
@@ -87,6 +88,32 @@ async def test_claude_code_goes_through_a_gateway_and_its_question_is_answered_b
     assert agent.model.requests[0].headers["authorization"] == f"Bearer {KEY}"
 
 
+@only("claude-code")
+async def test_claude_codes_subagents_work_in_the_tasks_folder_and_nowhere_else(
+    agent, board, create_task, project
+):
+    await board.profile(preset=agent.preset, **UNATTENDED)
+    await work_then_done(board)
+    subagent = {"description": "Help", "prompt": "Help", "run_in_background": False}
+    agent.model.script(call("Agent", isolation="worktree", **subagent), call("Agent", **subagent))
+    agent.model.script(agent.run("touch made"), say("Helped."))
+
+    task = await completed(board, await create_task())
+
+    assert (await folder_of(board, task) / "made").exists()
+    assert not (project / ".claude").exists()
+
+
+@only("claude-code")
+async def test_claude_code_plans_with_its_settings_in_any_folder(agent, board, monkeypatch, tmp_path):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", f"{tmp_path}/settings/")
+    await board.profile(preset=agent.preset, **NOTHING)
+    await work_then_done(board, on_enter=["ENABLE_PLAN_MODE"])
+    agent.model.script(*agent.plan("The plan"))
+
+    assert (await completed(board, await board.create())).result == "The plan"
+
+
 @only("codex")
 async def test_codex_stops_at_a_persons_denial_and_the_task_stays(agent, board, create_task):
     await board.profile(preset=agent.preset)
@@ -139,9 +166,10 @@ async def test_gemini_signs_in_with_googles_other_name_for_the_key(agent, board,
 
 
 @only("gemini")
-async def test_geminis_empty_reply_is_a_failure(agent, board):
+async def test_geminis_empty_reply_after_a_tool_is_a_failure(agent, board):
     await board.profile(preset=agent.preset)
     await work_then_done(board)
+    agent.model.script(agent.run("ls"))
     agent.model.otherwise = lambda _: say("")
 
     task = await board.until_task(await board.create(), lambda now: now.waitReason or now.completedAt)

@@ -65,6 +65,7 @@ async def test_it_is_denied_and_nothing_of_the_checkout_runs(
 ):
     ran = tmp_path / "ran"
     commit_files(project, agent.checkout_that_runs(f"touch {ran}") | {agent.instructions_file: "Use tabs."})
+    agent.trust(tmp_path)
     if named_by == "preset":
         await board.profile(preset=agent.preset, **NOTHING)
     else:
@@ -240,6 +241,19 @@ async def test_a_limit_or_an_outage_pauses_it_and_no_error_moves_the_task(agent,
 
     assert "That field is unknown." in failed.error
     assert (failed.completedAt, failed.result) == (None, None)
+
+
+async def test_an_empty_reply_is_a_failure_and_a_message_is_never_its_own_command(agent, board):
+    await board.profile(preset=agent.preset)
+    await work_then_done(board)
+    agent.model.otherwise = lambda _: say("")
+
+    task = await board.until_task(await board.create(), lambda now: now.waitReason or now.completedAt)
+    assert (task.waitReason, task.completedAt) == ("TURN_FAILED", None)
+
+    agent.model.otherwise = lambda _: say("Mended.")
+    await (await Session.of(board, task)).enqueue("/logout still fails")
+    assert (await completed(board, task)).result == "Mended."
 
 
 async def test_a_spent_quota_pauses_it_for_long(agent, board):

@@ -37,7 +37,8 @@ from wipline.domain.messages.edits import (
 from wipline.domain.refusals import Refusal
 from wipline.domain.sessions.claims import BeginTurn, HandOver, TakeSession
 from wipline.domain.sessions.model import LaunchRequest, Question, QuestionKind
-from wipline.domain.sessions.profiles import CreateProfile, Pause, ResumeProfile, UpdateProfile
+from wipline.domain.sessions.pauses import Pause
+from wipline.domain.sessions.profiles import CreateProfile, ResumeProfile, UpdateProfile
 from wipline.domain.sessions.questions import AnswerQuestion, AskQuestion
 from wipline.domain.sessions.reports import EndTurn, Fail, Outcome, Release
 from wipline.domain.storage.urls import database_at

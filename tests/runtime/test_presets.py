@@ -7,6 +7,7 @@ import pytest
 from wipline.domain.sessions.model import PRESET_NAMES, AgentProfile
 from wipline.plugins import Workplace
 from wipline.plugins.local.wrappers import wrap
+from wipline.runtime.agents.processes import AgentFailed
 from wipline.runtime.presets import PRESETS, preset_for
 
 
@@ -64,6 +65,8 @@ def test_a_setting_is_laid_over_the_users_own_and_their_secret_stays_out_of_the_
     preset = preset_of(preset="codex", environment=("CODEX_CONFIG",))
 
     assert "CODEX_CONFIG" not in " ".join(preset.whole_command())
+    with pytest.raises(AgentFailed, match="Behind a wrapper"):
+        preset.placed(Workplace(folder=Path("/work"), command=["ssh", "host", *preset.whole_command()]))
     merged = preset.process_variables(Path("/work"))["CODEX_CONFIG"]
     assert json.loads(merged)["key"] == "secret"
     assert json.loads(merged)["projects"] == {"/work": {"trust_level": "untrusted"}}
@@ -97,10 +100,12 @@ def test_instructions_follow_imports_but_never_out_of_the_checkout(tmp_path):
         ("/home/me/.claude/plans/a-plan.md", True),
         ("/home/me/.claude/plans/../CLAUDE.md", False),
         ("/home/me/.claude/settings.json", False),
+        ("/home/me/claude-bot/plans/roadmap.md", False),
         ("/work/.claude/plans/a-plan.md", False),
     ],
 )
-def test_only_an_agents_own_plan_file_counts_as_one(path, is_one):
+def test_only_an_agents_own_plan_file_counts_as_one(path, is_one, monkeypatch):
+    monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
     assert preset_of(preset="claude-code").is_plan_file(path, Path("/work")) == is_one
 
 

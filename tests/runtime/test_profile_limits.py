@@ -240,16 +240,24 @@ async def test_a_short_pause_grows_while_it_repeats_and_is_short_again_after_a_g
     assert lengths == [20, 60, 180, 540, 900, 900, 900, 20]
 
 
-async def test_a_server_error_that_outlasts_six_pauses_fails_the_turn(agents, board):
+@pytest.mark.parametrize("as_text", [False, True])
+async def test_an_error_that_may_be_the_prompts_fails_the_turn_after_six_pauses(agents, board, as_text):
+    def fail(turn):
+        if as_text:
+            turn.say("Rate limit exceeded. Please try again later.")
+            turn.finish()
+        else:
+            turn.tell(error="API Error: 500 Please try again later.")
+
     session, turn = await busy_session(agents, board)
 
     for _ in range(6):
-        turn.tell(error="API Error: 500 Internal server error")
+        fail(turn)
         await resume(board, await until_paused(board))
         turn = await agents.next_turn()
-    turn.tell(error="API Error: 500 Internal server error")
+    fail(turn)
 
-    assert "Internal server error" in (await session.until_state("FAILED")).error
+    assert "try again later" in (await session.until_state("FAILED")).error
     assert await turn_states(session) == [*["INTERRUPTED"] * 6, "FAILED"]
 
 
@@ -263,3 +271,15 @@ async def test_a_full_context_fails_one_turn_and_the_next_begins_a_new_conversat
 
     again = await scripted.next_turn()
     assert again.resumed is None and session.task.title in again.prompt
+
+
+async def test_a_new_conversation_does_not_take_up_what_failed_in_another_step(agents, board):
+    session, turn = await busy_session(agents, board)
+    (elsewhere,) = await board.steps("Elsewhere")
+    turn.tell(error="It broke")
+    await session.until_state("FAILED")
+    await board.move(session.task, to=elsewhere)
+
+    await session.mutate("sessionReset")
+
+    assert (await turn_states(session), await session.waiting()) == (["FAILED"], [])

@@ -94,7 +94,8 @@ class SessionMutations:
 
     @mutation(
         "Have the agent's next turn begin a new conversation, with the task and its last result. "
-        "If the last turn failed, that is taken up again now. The folder and the transcript stay."
+        "If the last turn failed in this step, that is taken up again now. "
+        "The folder and the transcript stay."
     )
     async def session_reset(info: Info, session_id: SessionId) -> SessionPayload:
         return SessionPayload(session=await info.context.run(ResetConversation(session_id)))

@@ -43,6 +43,9 @@ class RealAgent:
         self.home.mkdir(parents=True)
         self._write_program(self.set_up())
 
+    def trust(self, folder):
+        """Marks a folder and all below it as trusted, for an agent that has such a setting."""
+
     def never_retry(self):
         """Has it give up on its model at once, where by itself it would try for minutes."""
 

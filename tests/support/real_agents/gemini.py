@@ -37,6 +37,9 @@ class Gemini(RealAgent):
         # It keeps to `maxAttempts` only with a model that it has no others to fall back on.
         self.set_up(model={"name": "scripted"})
 
+    def trust(self, folder):
+        write_file(self.home / ".gemini/trustedFolders.json", {str(folder): "TRUST_FOLDER"})
+
     def allow_everything(self):
         self.set_up(tools={"allowed": ["run_shell_command", "write_file"]})
         rule = '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 999\n'

@@ -1,6 +1,5 @@
 """`wipline task`: the commands for a task's agent."""
 
-import json
 from itertools import groupby
 from typing import Annotated
 
@@ -11,6 +10,7 @@ from wipline.cli.client.api import PAGE, Json
 from wipline.cli.client.failures import Failure
 from wipline.cli.client.invocation import Invocation, client_command
 from wipline.cli.client.output import in_words, lines_of
+from wipline.cli.commands.answers import value_of
 
 QUESTION = "id kind text detail options { id name }"
 
@@ -20,7 +20,6 @@ _TRANSCRIPT = f"""query($id: ID!, $after: String) {{ session(id: $id) {{
   page: transcript(first: {PAGE}, after: $after) {{
     nodes {{ turnId kind text output occurredAt update }} pageInfo {{ hasNextPage endCursor }} }} }} }}"""
 _STREAMED_IN_PIECES = ("MESSAGE", "THOUGHT")
-_YES_OR_NO = {"yes": True, "true": True, "allow": True, "no": False, "false": False, "deny": False}
 
 
 @client_command
@@ -44,7 +43,7 @@ def answer(
         _SESSION,
         sessionId=id,
         questionId=asked["id"] if question is None else question,
-        answer=False if answer is None else _value_of(answer, asked),
+        answer=False if answer is None else value_of(answer, asked),
     )
     cli.show(payload["session"], lines_of(f"Answered: {asked['text']}"))
 
@@ -93,75 +92,3 @@ def _is_worth_reading(entry: Json) -> bool:
 
 def _with_output(entry: Json) -> str:
     return "\n".join([entry["text"], *(f"  | {line}" for line in (entry["output"] or "").splitlines())])
-
-
-def question_text(question: Json) -> str:
-    choices = [f"Option {option['id']}: {option['name']}" for option in question["options"]]
-    if question["kind"] != "PERMISSION":
-        choices += [
-            f"Option: {label}" for field in _fields_of(question).values() for label in _options_of(field)
-        ]
-    detail = json.dumps(question["detail"], ensure_ascii=False)
-    return "\n".join([question["text"], detail, *choices, f"Id: {question['id']}"])
-
-
-def _value_of(answer: str, question: Json) -> object:
-    """A shell has only text, so what was asked says how to read it."""
-    folded = _folded(answer)
-    if question["kind"] == "PERMISSION":
-        named = [
-            each["id"]
-            for each in question["options"]
-            if folded in (_folded(each["id"]), _folded(each["name"]))
-        ]
-        return named[0] if len(named) == 1 else _YES_OR_NO.get(folded, answer)
-    fields = _fields_of(question)
-    chosen = [
-        {name: [value] if field.get("type") == "array" else value}
-        for name, field in fields.items()
-        for label, value in _options_of(field).items()
-        if _folded(label) == folded
-    ]
-    if len(chosen) == 1:
-        return chosen[0]
-    match list(fields.items()):
-        case [(name, {"type": "string"})]:
-            return {name: answer}
-        case [(_, choice), (name, {"type": "string"} as other)] if _options_of(choice) and not _options_of(
-            other
-        ):
-            # A choice with a field for another answer.
-            if not answer.startswith("{"):
-                return {name: answer}
-        case [(name, {"type": "boolean"})] if folded in _YES_OR_NO:
-            # A bare false would decline the question.
-            return {name: _YES_OR_NO[folded]}
-    try:
-        return json.loads(answer, parse_constant=str)
-    except ValueError:
-        return answer
-
-
-def _fields_of(question: Json) -> dict[str, Json]:
-    """An agent wrote the form, so none of it has to be well made."""
-    match question["detail"]:
-        case {"properties": dict(fields)}:
-            return {name: field for name, field in fields.items() if isinstance(field, dict)}
-    return {}
-
-
-def _options_of(field: Json) -> dict[str, object]:
-    """The values that a form's field offers, by their labels."""
-    match field:
-        case {"items": dict(each)}:
-            return _options_of(each)
-        case {"oneOf": list(options)} | {"anyOf": list(options)}:
-            values = (each for each in options if isinstance(each, dict) and "const" in each)
-            return {str(each.get("title") or each["const"]): each["const"] for each in values}
-        case {"enum": list(options)}:
-            return {str(value): value for value in options}
-    return {}
-
-
-def _folded(label: str) -> str:
-    return " ".join(label.replace("\u2019", "'").casefold().split())

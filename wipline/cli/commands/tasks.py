@@ -13,7 +13,7 @@ from wipline.cli.client.failures import Failure
 from wipline.cli.client.files import attachments, text_or_file
 from wipline.cli.client.invocation import Invocation, client_command, group
 from wipline.cli.client.output import in_words, lines_of, print_aside, table
-from wipline.cli.commands import dependencies, sessions
+from wipline.cli.commands import answers, dependencies, sessions
 from wipline.cli.commands.cards import CARD, cards, standing, time_until
 
 app = group("Create, find, move and run tasks.")
@@ -135,7 +135,7 @@ def show(cli: Invocation, task: options.Task) -> None:
     texts = {
         "Description": found["description"],
         "Error": found["error"],
-        "Question": question and sessions.question_text(question),
+        "Question": question and answers.question_text(question),
         "Result": found["result"],
     }
     for heading, text in texts.items():

@@ -84,7 +84,7 @@ class CancelSession(SessionCommand[Session], frozen=True):
 
 
 class ResetConversation(SessionCommand[Session], frozen=True):
-    """The agent's next turn begins a new conversation. If its last turn failed, that is taken up again."""
+    """The agent's next turn begins a new conversation. A turn that failed in this stay is taken up again."""
 
     def run(self, tx: Transaction) -> Session:
         tx.actor.require_no_agent("begin a new conversation")
@@ -94,9 +94,9 @@ class ResetConversation(SessionCommand[Session], frozen=True):
         task = cards.change(tx, session.task_id, resets_context=True)
         last = next(reversed(tx.owned_by(Turn, "session_id", session.id)), None)
         is_stuck = session.state is SessionState.FAILED and task.launch_state is None
-        if is_stuck and last and last.state is TurnState.FAILED:
+        if is_stuck and last and last.state is TurnState.FAILED and last.stay == task.admitted_at:
             text = prompts.after_a_reset(texts.read(tx, "", last.prompt_id))
-            queues.add(tx, session.id, text, Origin.SERVER, at_head=True)
+            queues.add(tx, session.id, text, Origin.SERVER, prompts.attachments_of(tx, last), at_head=True)
         revive(tx, task.id)
         settle(tx)
         return tx.get(Session, session.id)

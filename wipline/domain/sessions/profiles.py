@@ -1,9 +1,8 @@
-"""Creates, changes, pauses and deletes agent profiles."""
+"""Creates, changes, resumes and deletes agent profiles."""
 
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from wipline.domain import limits
@@ -14,17 +13,12 @@ from wipline.domain.board.model import Step
 from wipline.domain.command import UNSET, Command, Unset
 from wipline.domain.engine.advancing import waiters_for
 from wipline.domain.events import EventKind
-from wipline.domain.ids import Micros, wall_clock
-from wipline.domain.jobs import scheduling
 from wipline.domain.refusals import invalid
 from wipline.domain.rehearsals import Wrapping
 from wipline.domain.sessions.model import PRESET_NAMES, AgentProfile, OtherTools, ProfileChange, ToolKind
 from wipline.domain.transaction import Transaction
 from wipline.domain.watches.model import Watch
 from wipline.domain.workplaces.model import ExecutorProfile
-
-PAUSE_GROWTH = 3
-PAUSES_BEFORE_FAILING = 6
 
 
 class CreateProfile(Command[AgentProfile], frozen=True):
@@ -84,7 +78,7 @@ class DeleteProfile(Command[None], frozen=True):
             raise invalid(
                 f"{profile.name} is used by {', '.join(users)}. Choose another profile there.", "id"
             )
-        _publish(tx, profile, deleted=True)
+        publish(tx, profile, deleted=True)
         workspace = tx.get(Workspace, tx.workspace_id)
         if workspace.default_agent_profile_id == self.id:
             save_workspace(tx, replace(workspace, default_agent_profile_id=None))
@@ -99,7 +93,7 @@ class ResumeProfile(Command[AgentProfile], frozen=True):
         tx.actor.require_no_agent("resume a profile")
         profile = tx.get(AgentProfile, self.id)
         return (
-            _publish(tx, replace(profile, paused_because=None, resumes_at=None))
+            publish(tx, replace(profile, paused_because=None, resumes_at=None))
             if profile.paused_because
             else profile
         )
@@ -115,37 +109,6 @@ class FindProfileToCheck(Wrapping[tuple[AgentProfile, ExecutorProfile | None]], 
     def run(self, tx: Transaction) -> tuple[AgentProfile, ExecutorProfile | None]:
         profile = self.inner.run(tx)
         return profile, tx.find(ExecutorProfile, profile.executor_profile_id or "")
-
-
-class Pause(msgspec.Struct, frozen=True, kw_only=True):
-    """How long a profile should rest. It grows from `first` to `longest` while the error repeats."""
-
-    first: Micros
-    longest: Micros
-    named: Micros = 0
-    """The time that the agent gave, which is never cut short."""
-    may_be_the_prompt: bool = False
-    """True for a server's error, which one prompt can also cause each time."""
-
-    def length(self, pauses_before: int) -> Micros:
-        grown: int = min(self.first * PAUSE_GROWTH ** min(pauses_before, 30), self.longest)
-        return max(self.named, grown) if pauses_before or not self.named else self.named
-
-
-def pause(tx: Transaction, profile: AgentProfile, reason: str, rest: Pause) -> bool:
-    """Answers whether the turn should be tried again afterwards."""
-    # Each turn in progress meets the same limit, and not every one is told when it ends.
-    before = max((profile.pauses_in_a_row or 0) - bool(profile.paused_because), 0)
-    if (until := wall_clock() + rest.length(before)) > (profile.resumes_at or 0):
-        _publish(tx, replace(profile, paused_because=reason, resumes_at=until, pauses_in_a_row=before + 1))
-        scheduling.resume_profile(tx, profile.id, until)
-    return not (rest.may_be_the_prompt and before >= PAUSES_BEFORE_FAILING)
-
-
-def note_success(tx: Transaction, profile_id: str | None) -> None:
-    profile = tx.find(AgentProfile, profile_id or "")
-    if profile and profile.pauses_in_a_row and not profile.paused_because:
-        tx.put(replace(profile, pauses_in_a_row=None))
 
 
 def with_model(tx: Transaction, preset: str, model: str | None) -> AgentProfile:
@@ -181,10 +144,10 @@ def _save(tx: Transaction, before: AgentProfile, changes: Mapping[str, Any]) -> 
             tx.actor.require_owner(f"set a profile's {field}", field)
     if before.environment and (profile.command, profile.preset) != (before.command, before.preset):
         tx.actor.require_owner("change which program is given a profile's variables", "preset")
-    return _publish(tx, _checked(tx, profile))
+    return publish(tx, _checked(tx, profile))
 
 
-def _publish(tx: Transaction, profile: AgentProfile, *, deleted: bool = False) -> AgentProfile:
+def publish(tx: Transaction, profile: AgentProfile, *, deleted: bool = False) -> AgentProfile:
     for waiter in waiters_for(tx, profile.id):
         cards.look_again(tx, waiter.id)
     tx.delete(profile) if deleted else tx.put(profile)

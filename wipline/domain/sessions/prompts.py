@@ -30,9 +30,9 @@ HOW_TO_SIGNAL = (
 
 def prompt_of(tx: Transaction, task: Task, turn: Turn) -> str:
     if turn.launch_id is None:
-        return "\n\n".join(queues.text_of(tx, message) for message in turn.messages)
+        return _as_text("\n\n".join(queues.text_of(tx, message) for message in turn.messages))
     step_prompt = tx.get(Step, task.step_id).prompt if task.step_id else None
-    prompt = wrapped(tx.get(Launch, turn.launch_id).prompt or _task_prompt(tx, task), step_prompt)
+    prompt = wrapped(_as_text(tx.get(Launch, turn.launch_id).prompt or _task_prompt(tx, task)), step_prompt)
     return f"{prompt}\n\n{HOW_TO_SIGNAL}" if task.awaits_signal else prompt
 
 
@@ -85,7 +85,11 @@ def after_a_reset(failed_prompt: str) -> str:
     )
 
 
+def _as_text(prompt: str) -> str:
+    """An agent would take "/logout still fails" for a command of its own, which no profile governs."""
+    is_like_a_command = prompt.lstrip().startswith(("/", "$", "!")) and prompt.strip() != "/compact"
+    return f"Message: {prompt}" if is_like_a_command else prompt
+
+
 def _task_prompt(tx: Transaction, task: Task) -> str:
-    # At the start of a prompt, an agent would take "/logout fails" for one of its own commands.
-    title = f"Task: {task.title}" if task.title.startswith(("/", "$", "!")) else task.title
-    return f"{title}\n\n{texts.read(tx, task.short_description, task.long_description_id)}".strip()
+    return f"{task.title}\n\n{texts.read(tx, task.short_description, task.long_description_id)}".strip()

@@ -11,7 +11,7 @@ from wipline.domain.flow import history
 from wipline.domain.ids import AT_ONCE, Micros
 from wipline.domain.messages import queues
 from wipline.domain.messages.model import Origin
-from wipline.domain.sessions import lifecycle, profiles, prompts, turns
+from wipline.domain.sessions import lifecycle, pauses, prompts, turns
 from wipline.domain.sessions.claims import Report
 from wipline.domain.sessions.model import AgentProfile, Session, Stop, Turn, TurnState, Usage, leases
 from wipline.domain.sessions.transcripts import shows_receipt
@@ -52,7 +52,7 @@ class Fail(Report[None], frozen=True):
     turn_id: str
     outcome: Outcome
     back_off: Micros
-    pause: profiles.Pause | None = None
+    pause: pauses.Pause | None = None
     """Given for an error that the profile's other sessions would meet too."""
 
     def run(self, tx: Transaction) -> None:
@@ -64,7 +64,7 @@ class Fail(Report[None], frozen=True):
         profile = tx.find(AgentProfile, turn.agent_profile_id or "")
         if self.outcome.context_is_full:
             cards.change(tx, turn.task_id, resets_context=True)
-        if self.pause and profile and profiles.pause(tx, profile, error, self.pause) and not turn.stop:
+        if self.pause and profile and pauses.pause(tx, profile, error, self.pause) and not turn.stop:
             _put_off(tx, turn, error, self.outcome)
         elif turn.is_handed_over:
             _end(tx, turn, self.outcome)
@@ -98,7 +98,7 @@ def _end(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
     tx.put(replace(tx.get(Session, turn.session_id), interruptions=0))
     _record_usage(tx, turn, outcome)
     if state is TurnState.DONE:
-        profiles.note_success(tx, turn.agent_profile_id)
+        pauses.note_success(tx, turn.agent_profile_id)
     task = tx.get(Task, turn.task_id)
     diff_id = _stored(tx, outcome.diff, task.diff_id)
     result = outcome.last_message if state is TurnState.DONE else None

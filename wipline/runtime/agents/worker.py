@@ -19,7 +19,7 @@ from wipline.domain.rows import fetch_where
 from wipline.domain.sessions import prompts, questions
 from wipline.domain.sessions.claims import BeginTurn, Claim, HandOver
 from wipline.domain.sessions.model import EntryKind, Session
-from wipline.domain.sessions.profiles import Pause
+from wipline.domain.sessions.pauses import Pause
 from wipline.domain.sessions.reports import EndTurn, Fail, Outcome, Release
 from wipline.domain.sessions.transcripts import latest_talk
 from wipline.plugins import Workplace
@@ -217,7 +217,7 @@ def _pause_for(error: OutOfService, timing: Timing) -> Pause:
         first=int(first * SECOND),
         longest=int(timing.pause * SECOND),
         named=int(named * SECOND),
-        may_be_the_prompt=isinstance(error, Outage),
+        may_be_the_prompt=error.may_be_the_prompt,
     )
 
 

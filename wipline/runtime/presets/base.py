@@ -48,8 +48,6 @@ class Preset:
     """Those of a checkout that it no longer reads by itself once it ignores the checkout's settings."""
     checks_model_names: ClassVar[bool] = False
     """It takes models that it does not list, and refuses a wrong name by itself."""
-    plan_file: ClassVar[re.Pattern[str] | None] = None
-    """The path of the file, outside the checkout, in which it writes a plan."""
 
     def __init__(self, profile: AgentProfile | None = None) -> None:
         self.allowed_tools: Sequence[ToolKind] = profile.allowed_tools if profile else ()
@@ -99,6 +97,10 @@ class Preset:
         """The mode in which it asks for all that the profile does not allow."""
         return None
 
+    def plan_files(self) -> str | None:
+        """A pattern for the paths, outside the checkout, of the files in which it writes its plans."""
+        return None
+
     def translate(self, update: Json, turn: Turn) -> Json:
         """A session's update, or a permission request's tool call, as the protocol would have it."""
         return update
@@ -109,8 +111,7 @@ class Preset:
 
     def whole_command(self) -> tuple[str, ...]:
         """With the settings, so that they also reach an agent behind a wrapper."""
-        # One that the server's own variable adds to may hold a secret, and is left to `process_variables`.
-        private = self.given.keys() - self._assigned.keys()
+        private = self._private_settings()
         variables = self._assigned | {
             name: text for name, text in self._merged().items() if name not in private
         }
@@ -119,6 +120,11 @@ class Preset:
 
     def placed(self, place: Workplace) -> Workplace:
         """The same place, with the folder filled into its command."""
+        if (private := self._private_settings()) and tuple(place.command) != self.whole_command():
+            raise AgentFailed(
+                f"Behind a wrapper, Wipline has to set {private[0]} itself. "
+                "Take it out of the profile's environment, and use the agent's own settings file."
+            )
         return replace(place, command=[_with_folder(word, place.folder) for word in place.command])
 
     def process_variables(self, folder: Path) -> dict[str, str]:
@@ -139,7 +145,16 @@ class Preset:
 
     def is_plan_file(self, path: str, folder: Path) -> bool:
         is_plain = os.path.normpath(path) == path and not Path(path).is_relative_to(folder)
-        return is_plain and self.plan_file is not None and self.plan_file.fullmatch(path) is not None
+        return is_plain and re.fullmatch(self.plan_files() or "(?!)", path) is not None
+
+    def _private_settings(self) -> list[str]:
+        """Those that add to one of the server's variables, which may hold a secret that no command should."""
+        from_the_server = self.given.keys() - self._assigned.keys()
+        return [
+            name
+            for name, ours in self.settings().items()
+            if name in from_the_server and isinstance(ours, dict)
+        ]
 
     def _merged(self) -> dict[str, str]:
         """A JSON setting is laid over the user's own."""

@@ -41,7 +41,12 @@ class ClaudeCode(Preset):
     how_to_sign_in = "Run `claude-agent-acp --cli auth login`, or give the server ANTHROPIC_API_KEY."
     instruction_files = ("CLAUDE.md", ".claude/CLAUDE.md")
     checks_model_names = True
-    plan_file = re.compile(r"/.*/[^/]*claude[^/]*/plans/[\w-]+\.md")
+
+    def plan_files(self) -> str:
+        # Behind a wrapper its home is not known here.
+        own = self.given.get("CLAUDE_CONFIG_DIR")
+        folder = re.escape(str(Path(own))) if own else r"/.*/\.claude"
+        return rf"{folder}/plans/[\w-]+\.md"
 
     def session_options(self) -> Json:
         # A rule to ask comes before the user's rules to allow, and after their rules to deny.
@@ -53,7 +58,11 @@ class ClaudeCode(Preset):
             # Without these it can search the folder only with commands, which a profile may not allow.
             "allowedTools": ["Glob(./**)", "Grep(./**)"],
             # The workflow decides when it plans, where it works and when its turns begin.
-            "disallowedTools": ["EnterPlanMode", "EnterWorktree", "CronCreate", "ScheduleWakeup"],
+            "disallowedTools": [
+                *("EnterPlanMode", "CronCreate", "ScheduleWakeup"),
+                # Each of these can make a worktree inside the user's own checkout, and work there.
+                *("EnterWorktree", "Workflow", "Agent(isolation:*)"),
+            ],
         }
         return {"_meta": {"claudeCode": {"options": options}}}
 

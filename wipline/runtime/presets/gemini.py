@@ -48,7 +48,7 @@ class Gemini(Preset):
         )
     )
     how_to_sign_in = "Run `gemini` and sign in, or give the server GEMINI_API_KEY."
-    plan_file = re.compile(r"/.*/\.gemini/tmp/[^/]+/(?:[^/]+/)?plans/[\w-]+\.md")
+    early_settings = MappingProxyType({"GEMINI_CLI_TRUST_WORKSPACE": "false"})
 
     def __init__(self, profile: AgentProfile | None = None) -> None:
         super().__init__(profile)
@@ -79,8 +79,11 @@ class Gemini(Preset):
     @classmethod
     def restore(cls, folder: Path) -> None:
         settings, aside, policy = _paths(folder)
+        used = aside.with_name(f"{aside.name}-used")
         if policy.exists():
-            shutil.rmtree(settings)
+            # In one step, so that a crash cannot leave ours there without its mark.
+            settings.rename(used)
+        shutil.rmtree(used, ignore_errors=True)
         if os.path.lexists(aside):
             if settings.is_dir():
                 settings.rmdir()
@@ -88,6 +91,9 @@ class Gemini(Preset):
 
     def mode(self, is_planning: bool) -> str:
         return "default"
+
+    def plan_files(self) -> str:
+        return r"/.*/\.gemini/tmp/[^/]+/(?:[^/]+/)?plans/[\w-]+\.md"
 
     def translate(self, update: Json, turn: Turn) -> Json:
         match update:
@@ -111,7 +117,7 @@ class Gemini(Preset):
         if stop_reason == "max_tokens":
             return "The conversation would overflow the context window."
         # It ends a turn as if all were well when the model's reply was blocked, broken or empty.
-        if stop_reason == "end_turn" and (lost_its_reply or turn.is_empty):
+        if stop_reason == "end_turn" and (lost_its_reply or turn.last_message is None):
             return "The model's reply was empty, broken or blocked."
         return None
 
@@ -121,7 +127,7 @@ class Gemini(Preset):
                 "status": "completed",
                 "content": [{"type": "diff", "path": str(path), "newText": str(text)}],
             }:
-                if self.plan_file.fullmatch(path):
+                if re.fullmatch(self.plan_files(), path):
                     turn.offer_plan(text)
 
     def _policy(self) -> str:

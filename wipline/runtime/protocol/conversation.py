@@ -15,13 +15,13 @@ from wipline.runtime.presets.base import Preset
 from wipline.runtime.protocol import messages
 from wipline.runtime.protocol.attachments import block_for
 from wipline.runtime.protocol.board_tools import BoardTools
-from wipline.runtime.protocol.errors import failure_from, failure_in, failure_of
+from wipline.runtime.protocol.endings import ending_of
+from wipline.runtime.protocol.errors import failure_from
 from wipline.runtime.protocol.options import EFFORT, MODEL, SessionOption, SessionOptions
 from wipline.runtime.protocol.questions import Questions
 from wipline.runtime.protocol.transport import Transport, not_the_protocol
 from wipline.runtime.protocol.turns import Turn
 from wipline.runtime.protocol.types import (
-    ContextFull,
     File,
     Listener,
     NotOffered,
@@ -38,11 +38,6 @@ MOST_DENIALS = 10
 GO_ON = "That was not allowed, and nobody is there to ask. Go on without it."
 
 _OUR_CAPABILITIES: dict[str, Any] = {"elicitation": {"form": {}}, "session": {"tokenUsage": {}}}
-_ENDED_BADLY = {
-    "max_tokens": "The agent reached its limit of tokens.",
-    "max_turn_requests": "The agent reached its limit of requests for one turn.",
-    "refusal": "The agent refused the prompt.",
-}
 
 
 class Conversation:
@@ -61,6 +56,7 @@ class Conversation:
         self._questions = Questions(listener, folder, files_dir, preset)
         self._failure: AgentFailed | None = None
         self._is_replaying = False
+        self._always_answers = False
         self._is_in_turn = False
         self._was_cancelled = False
         self._transport = Transport(process, self._fail, self._note_skipped)
@@ -82,6 +78,7 @@ class Conversation:
             spoken = greeting.protocol_version
             raise AgentFailed(f"The agent speaks version {spoken} of the protocol, not {PROTOCOL_VERSION}.")
         self._capabilities = greeting.agent_capabilities or self._capabilities
+        self._always_answers = bool(self._preset.name and greeting.agent_info)
         return greeting.agent_info or messages.AgentInfo()
 
     async def open(self, resume: str | None, spent: float = 0, tools: BoardTools | None = None) -> bool:
@@ -266,17 +263,7 @@ class Conversation:
                 was_denied=self._stopped_at_a_denial(stop_reason),
                 may_have_left_commands=self._was_cancelled and may_have_commands,
             )
-        failure = None
-        if reported:
-            failure = failure_of(reported)
-        elif stop_reason == "end_turn":
-            failure = failure_in(turn.closing_text, is_only_text=not turn.has_earlier_text)
-        else:
-            error = _ENDED_BADLY.get(stop_reason, f"The agent stopped early: {stop_reason[:100]}.")
-            return TurnEnd(error=error, last_message=turn.last_message)
-        if isinstance(failure, OutOfService | ContextFull):
-            raise failure
-        return TurnEnd(error=str(failure)) if failure else TurnEnd(last_message=turn.last_message)
+        return ending_of(turn, stop_reason, reported, must_answer=self._always_answers)
 
     async def _ask(self, method: str, params: dict[str, Any], answer_type: type[T]) -> T:
         self._raise_if_failed()

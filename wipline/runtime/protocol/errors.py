@@ -32,13 +32,14 @@ _SIGN_IN = re.compile(
     re.I,
 )
 _QUOTA = re.compile(
-    r"(?:usage|spend|spending|billing|credit|budget).?(?:limit|cap)|(?<!disk )quota(?![a-z])"
+    r"(?<!not your )(?:usage|spend|spending|billing|credit|budget).?(?:limit|cap)"
+    r"|(?<!disk )(?<!check )quota(?![a-z])"
     r"|hit your (?:\w+ )?limit|(?:hour|daily|weekly|monthly|session) (?:limit|cap)"
     r"|credit balance|insufficient.(?:credits?|balance|funds)|billing.error|payment required"
     rf"|out of (?:credits|extra usage)|{_STATUS}402\b",
     re.I,
 )
-_RATE = re.compile(rf"rate.?limit|too many requests|resource.exhausted|{_STATUS}429\b", re.I)
+_RATE = re.compile(rf"rate.?limit|too many requests|resource.(?:has been )?exhausted|{_STATUS}429\b", re.I)
 _OUTAGE = re.compile(
     r"overloaded|high demand|at capacity|server.(?:had an )?error|(?:service|temporarily) unavailable"
     r"|bad gateway|gateway time.?out|request timed out|connection (?:error|failed|refused|reset)"
@@ -63,15 +64,16 @@ _SHORT_NOTICE = re.compile(
     rf"(?:Error: )?(?:(?:(?:Your|The) )?{_LIMIT} (?:has been |was )?(?:reached|exceeded|exhausted)"
     rf"|You(?:['\u2019]ve| have)? (?:hit|reached|exceeded|exhausted) your (?:current )?{_LIMIT}"
     r"|Prompt is too long|Overloaded)"
+    r"(?: for (?:today|(?:this|the) \w+))?"
     r"(?:[.!]|[.,:]? (?:[·∙(-] ?)?(?:resets?|please|try again|retry|check|upgrade|visit|contact)\b.{0,300})?",
     re.I,
 )
 _API_ERROR = re.compile(
-    r"(?:Failed to authenticate\. |Please run /login · )?\[?API Error(?:: | \()(?:\d{3}\b:? ?)?"
-    r"(?:(?s:\{.*\}\]?|<.*>)|status code \(no body\)"
-    r"|(?![^.\n]*\b(?:means|indicates|happens|occurs|when)\b)"
-    r"(?!(?s:.*)\bI(?:['\u2019]ve| have)?\b)[A-Z](?s:.*))?"
-    r"(?: · .*)?"
+    r"(?:Failed to authenticate\. |Please run /login · )?\[?API Error(?:: | \()(?:\d{3}\b:? ?)?+(?P<rest>.*)",
+    re.S,
+)
+_TALK_ABOUT_AN_ERROR = re.compile(
+    r"^(?:is|was|[Ff]ixed)\b|^[^.\n{]*\b(?:means|indicates)\b|\bI(?:['\u2019]ve)? [a-z]"
 )
 
 
@@ -84,10 +86,16 @@ def failure_in(text: str, *, is_only_text: bool) -> AgentFailed | None:
     """The error that a turn's closing text is, if it is one."""
     text = text.strip()
     # A quota mostly runs out in the middle of the work, and these notices can be nothing else.
-    is_an_error = _NOTICE.fullmatch(text) or (
-        is_only_text and (_SHORT_NOTICE.fullmatch(text) or _API_ERROR.fullmatch(text))
-    )
-    return failure_of(text) if is_an_error else None
+    if _NOTICE.fullmatch(text):
+        return failure_of(text)
+    found = _API_ERROR.fullmatch(text)
+    is_an_api_error = found and not _TALK_ABOUT_AN_ERROR.search(found["rest"])
+    if not (is_only_text and (is_an_api_error or _SHORT_NOTICE.fullmatch(text))):
+        return None
+    failure = failure_of(text)
+    if isinstance(failure, OutOfService):
+        failure.may_be_the_prompt = True
+    return failure
 
 
 def failure_of(words: str, code: int | None = None) -> AgentFailed:

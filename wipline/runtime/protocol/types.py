@@ -51,6 +51,9 @@ class TurnEnd:
 class OutOfService(AgentFailed):
     """An error that every session of the same profile would meet, such as a spent quota."""
 
+    may_be_the_prompt = False
+    """True if one prompt could cause it every time, or if it could be that prompt's honest answer."""
+
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
@@ -67,6 +70,8 @@ class RateLimited(OutOfService):
 
 class Outage(OutOfService):
     """The model is overloaded, failing or out of reach. That is likely to pass soon too."""
+
+    may_be_the_prompt = True
 
 
 class ContextFull(AgentFailed):
