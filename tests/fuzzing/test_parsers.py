@@ -16,6 +16,7 @@ from wipline.domain.ids import moment_of, workspace_of
 from wipline.domain.log import cursor_at, number_in
 from wipline.domain.refusals import Refusal
 from wipline.domain.sessions.prompts import MOST_REPEATS, TASK_PROMPT, wrapped
+from wipline.domain.sessions.transcripts import output_of
 from wipline.domain.storage.database import Unavailable
 from wipline.domain.storage.urls import asyncpg_dsn
 from wipline.domain.watches.items import Item, check_template, description_of
@@ -23,6 +24,8 @@ from wipline.domain.workflow_files import nodes
 from wipline.domain.workflow_files.reading import read_file
 from wipline.plugins.jira.adf import markdown_of
 from wipline.runtime.agents.processes import AgentFailed
+from wipline.runtime.presets import PRESETS
+from wipline.runtime.presets.base import Preset
 from wipline.runtime.protocol.diffs import unified_diff
 from wipline.runtime.protocol.retry_times import MAX_SECONDS, seconds_until_retry
 from wipline.runtime.protocol.transport import _parse
@@ -127,12 +130,18 @@ LINES = (
 
 
 @fuzz(written(altered(*LINES)), examples=300)
-def test_an_agents_line_fails_its_session_or_becomes_entries_that_can_be_stored_and_shown(line):
+def test_an_agents_line_fails_is_skipped_or_becomes_entries_that_can_be_stored_and_shown(line):
     with suppress(AgentFailed):
-        if (message := _parse(line)).get("method") == "session/update":
-            for _, text, as_json in Updates().read(message["params"]["update"]):
+        if (message := _parse(line) or {}).get("method") != "session/update":
+            return
+        for preset in (Preset, *PRESETS.values()):
+            updates = Updates()
+            for kind, text, as_json in updates.read(
+                preset().translate(message["params"]["update"], updates.turn)
+            ):
                 assert b"\0" not in text.encode()
                 assert all(each.encode() for each in details_of(json.loads(as_json or "{}")) if each)
+                assert isinstance(output_of(SimpleNamespace(kind=kind, update_json=as_json)), str | None)
 
 
 LINES_OF_A_FILE = made_of("a\n", "b\n", "a\n" * 5, "--- a\n", "@@\n", "diff --git a b\n", most=20)
