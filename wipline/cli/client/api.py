@@ -50,6 +50,18 @@ class Api:
             raise Failure(" ".join(map(_refusal, refusals)))
         return payload
 
+    def create(self, noun: str, selection: str = "id", /, **input: object) -> Json:
+        """Answers with the new thing. What is None is left out of the input."""
+        signature = f"{noun}Create(input: {noun[0].upper()}{noun[1:]}CreateInput!)"
+        made: Json = self.mutate(signature, f"{noun} {{ {selection} }}", input=given(**input))[noun]
+        return made
+
+    def update(self, noun: str, id: str, selection: str = "id", /, **input: object) -> Json:
+        """Answers with the changed thing."""
+        signature = f"{noun}Update(id: ID!, input: {noun[0].upper()}{noun[1:]}UpdateInput!)"
+        changed: Json = self.mutate(signature, f"{noun} {{ {selection} }}", id=id, input=input)[noun]
+        return changed
+
     def nodes(self, document: str, /, **variables: object) -> Iterator[Json]:
         """Every node of the connection that the document calls `page`, which takes `$after`."""
         after = None

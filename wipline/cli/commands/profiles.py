@@ -97,8 +97,7 @@ def create(
         raise Failure("Give --agent or --command.")
     input = _input(cli.api, agent, command, unattended, allow, variable, at_once)
     input |= given(workspaceId=cli.names.workspace()["id"], name=name, model=model, effort=effort)
-    signature = "agentProfileCreate(input: AgentProfileCreateInput!)"
-    made = cli.api.mutate(signature, f"agentProfile {{ {PROFILE} }}", input=input)["agentProfile"]
+    made = cli.api.create("agentProfile", PROFILE, **input)
     _finish(cli, made, default, f"Made the profile {made['name']}.")
 
 
@@ -120,12 +119,8 @@ def update(
 ) -> None:
     """Change what is given, and leave the rest. It applies from each session's next turn."""
     input = _input(cli.api, agent, command, unattended, allow, variable, at_once)
-    changed = cli.api.mutate(
-        "agentProfileUpdate(id: ID!, input: AgentProfileUpdateInput!)",
-        f"agentProfile {{ {PROFILE} }}",
-        id=_id_of(cli, profile),
-        input=input | given(name=name, model=model, effort=effort),
-    )["agentProfile"]
+    input |= given(name=name, model=model, effort=effort)
+    changed = cli.api.update("agentProfile", _id_of(cli, profile), PROFILE, **input)
     _finish(cli, changed, default, f"Changed the profile {changed['name']}.")
 
 
@@ -167,6 +162,11 @@ def command_words(command: str | None) -> list[str] | None:
     return words
 
 
+def refuse_both(agent: str | None, command: str | None) -> None:
+    if agent is not None and command is not None:
+        raise Failure("Give --agent or --command, not both.")
+
+
 def permissions(unattended: bool | None) -> Json:
     return {} if unattended is None else UNATTENDED if unattended else ATTENDED
 
@@ -180,8 +180,7 @@ def _input(
     variables: list[str] | None,
     at_once: int | None,
 ) -> Json:
-    if agent is not None and command is not None:
-        raise Failure("Give --agent or --command, not both.")
+    refuse_both(agent, command)
     kinds = [{"name": kind.lower()} for kind in (*UNATTENDED["allowedTools"], "SWITCH_MODE")]
     return permissions(unattended) | given(
         preset=agent and pick("agent", api.query("{ agentPresets { name } }"), agent)["name"],
@@ -198,9 +197,5 @@ def _id_of(cli: Invocation, profile: str) -> str:
 
 def _finish(cli: Invocation, profile: Json, is_default: bool, line: str) -> None:
     if is_default:
-        cli.api.mutate(
-            "workspaceUpdate(id: ID!, input: WorkspaceUpdateInput!)",
-            id=cli.names.workspace()["id"],
-            input={"defaultAgentProfileId": profile["id"]},
-        )
+        cli.api.update("workspace", cli.names.workspace()["id"], defaultAgentProfileId=profile["id"])
     cli.show(profile, [line])

@@ -83,10 +83,9 @@ class Attendant:
             chosen: str | None = await self._ask(question)
         else:
             chosen = questions.option_for(question, allow=verdict is Verdict.ALLOW)
-        is_allowed = any(option.id == chosen and option.kind.startswith("allow") for option in options)
         self.note(
             EntryKind.PERMISSION,
-            f"{'Allowed' if is_allowed else 'Denied'}: {question.text}",
+            f"{'Allowed' if request.is_allowed_by(chosen) else 'Denied'}: {question.text}",
             request.detail_json,
         )
         return chosen

@@ -16,6 +16,7 @@ from wipline.runtime.agents.processes import SHORTEST_SECRET
 from wipline.runtime.doctor.database import SetUp
 from wipline.runtime.doctor.findings import Finding, Verdict
 from wipline.runtime.presets import preset_for
+from wipline.runtime.presets.base import Preset
 from wipline.runtime.timing import Timing
 
 OLDEST_GIT = (2, 31)
@@ -46,16 +47,11 @@ def check_git(set_up: SetUp) -> Finding:
 def check_profiles(set_up: SetUp, plugins: Plugins) -> Iterator[Finding]:
     for profile in set_up.all(AgentProfile):
         subject = set_up.label(f"agent {profile.name}", profile.workspace_id)
-        verdict, text = _check_command(
-            profile, set_up.find(ExecutorProfile, profile.executor_profile_id), plugins
-        )
+        preset, executor = preset_for(profile), set_up.find(ExecutorProfile, profile.executor_profile_id)
+        verdict, text = _check_command(profile, preset, executor, plugins)
         if verdict is Verdict.OK:
-            check = asyncio.run(check_agent(profile, None, Timing().agent_check))
-            verdict = Verdict.OK if check.status is AgentStatus.READY else Verdict.FAILED
-            given = ", ".join(name for name in preset_for(profile).variables if name in os.environ)
-            text = f"{text} {_without_arguments(check.message, profile)}" + (
-                f" It is given {given}." if given else ""
-            )
+            verdict, found = _check_start(profile, preset)
+            text = f"{text} {found}"
         yield Finding(verdict, subject, text)
         if unset := [name for name in profile.environment if name not in os.environ]:
             yield Finding(
@@ -66,7 +62,7 @@ def check_profiles(set_up: SetUp, plugins: Plugins) -> Iterator[Finding]:
 
 
 def _check_command(
-    profile: AgentProfile, executor: ExecutorProfile | None, plugins: Plugins
+    profile: AgentProfile, preset: Preset, executor: ExecutorProfile | None, plugins: Plugins
 ) -> tuple[Verdict, str]:
     kind = executor.kind if executor else DEFAULT_EXECUTOR
     if kind not in plugins.executors:
@@ -75,7 +71,6 @@ def _check_command(
         return Verdict.NOTE, f"The executor {kind} runs its command, which was not checked."
     wrapper = executor.settings.get("wrapper", []) if executor else []
     is_wrapped = bool(wrapper) and wrapper[0] != COMMAND
-    preset = preset_for(profile)
     command = profile.command or preset.command
     program = _program_of(wrapper if is_wrapped else command)
     if os.sep in program and not program.startswith(os.sep):
@@ -89,13 +84,17 @@ def _check_command(
     return Verdict.OK, f"Its command is {found}."
 
 
-def _without_arguments(text: str, profile: AgentProfile) -> str:
-    """A program that fails may quote them, and they can hold a secret."""
+def _check_start(profile: AgentProfile, preset: Preset) -> tuple[Verdict, str]:
+    check = asyncio.run(check_agent(profile, None, Timing().agent_check))
+    text = check.message
+    # A program that fails may quote its arguments, and they can hold a secret.
     for argument in (profile.command or ())[1:]:
         value = argument.partition("=")[2] or argument
-        if len(value) >= SHORTEST_SECRET and value not in preset_for(profile).how_to_install():
+        if len(value) >= SHORTEST_SECRET and value not in preset.how_to_install():
             text = text.replace(value, "***")
-    return text
+    if given := ", ".join(name for name in preset.variables if name in os.environ):
+        text += f" It is given {given}."
+    return Verdict.OK if check.status is AgentStatus.READY else Verdict.FAILED, text
 
 
 def _program_of(command: Sequence[str]) -> str:

@@ -41,7 +41,7 @@ def restore_folder(folder: Path) -> None:
 
 
 def _in_command(command: Sequence[str]) -> type[Preset] | None:
-    # Only the words before an option can be the program: `--provider gemini` is another agent's argument.
+    # An option's value is never the program: `--provider gemini` is another agent's argument.
     is_a_value = False
     for word in re.findall(r"[^\s'\";&|]+", " ".join(command)):
         if not is_a_value and "=" not in word and (found := preset_named(word)):

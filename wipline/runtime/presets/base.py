@@ -128,9 +128,8 @@ class Preset:
         return replace(place, command=[_with_folder(word, place.folder) for word in place.command])
 
     def process_variables(self, folder: Path) -> dict[str, str]:
-        return {name: _with_folder(value, folder) for name, value in self._merged().items()} | {
-            **self.own_variables()
-        }
+        settings = {name: _with_folder(value, folder) for name, value in self._merged().items()}
+        return {**settings, **self.own_variables()}
 
     def require_version(self, version: str) -> None:
         if (found := _numbers(version)) and found < _numbers(self.oldest):

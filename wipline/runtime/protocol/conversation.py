@@ -196,7 +196,7 @@ class Conversation:
             try:
                 self.options.learn(await self._ask(method, params, messages.Settings))
             except AgentFailed as failure:
-                if self._failure or isinstance(failure, OutOfService):
+                if self._outlasts_the_request(failure):
                     raise
                 self._listener.note(EntryKind.OTHER, f"{method} failed. {failure}", None)
             else:
@@ -218,7 +218,7 @@ class Conversation:
         try:
             await self._set(option, name)
         except AgentFailed as failure:
-            raise failure if self._failure or isinstance(failure, OutOfService) else wrong from None
+            raise failure if self._outlasts_the_request(failure) else wrong from None
 
     async def _set(self, option: SessionOption, value: str) -> None:
         if option.current != value:
@@ -237,7 +237,7 @@ class Conversation:
             )
         except AgentFailed as failure:
             # Some agents answer a cancelled prompt with the error of the request that they dropped.
-            if not self._was_cancelled or self._failure or isinstance(failure, OutOfService):
+            if not self._was_cancelled or self._outlasts_the_request(failure):
                 raise
             return "cancelled"
         if turn.tokens == before and (tokens := read_tokens(stop.usage)) != (None, None):
@@ -311,6 +311,10 @@ class Conversation:
     def _fail(self, failure: AgentFailed) -> None:
         self._failure = self._failure or failure
         self._questions.withdraw()
+
+    def _outlasts_the_request(self, failure: AgentFailed) -> bool:
+        """True if any other request would fail too."""
+        return self._failure is not None or isinstance(failure, OutOfService)
 
     def _raise_if_failed(self) -> None:
         if self._failure:

@@ -52,8 +52,7 @@ class Questions:
         except _Withdrawn:
             chosen = None
         else:
-            is_allowed = any(each.id == chosen and each.kind.startswith("allow") for each in request.options)
-            turn.denied_kind = None if is_allowed else tool.kind
+            turn.denied_kind = None if request.is_allowed_by(chosen) else tool.kind
         if chosen is None:
             return {"outcome": {"outcome": "cancelled"}}
         return {"outcome": {"outcome": "selected", "optionId": chosen}}

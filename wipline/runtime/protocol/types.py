@@ -28,6 +28,9 @@ class ToolRequest:
     needs_no_permission: bool = False
     """It is the board's tool to signal or to ask, or the agent writes its plan in its own file."""
 
+    def is_allowed_by(self, option_id: str | None) -> bool:
+        return any(option.id == option_id and option.kind.startswith("allow") for option in self.options)
+
 
 @dataclass(frozen=True)
 class File:

@@ -27,7 +27,7 @@ class Made:
 
 
 def make(api: Api, wishes: Wishes) -> Made:
-    workspace_id = wishes.workspace_id or _create(api, "workspace", name=wishes.workspace)["id"]
+    workspace_id = wishes.workspace_id or api.create("workspace", name=wishes.workspace)["id"]
     has = api.query(_CONTENTS, id=workspace_id)
     _check_github_repository(wishes, _watches_of(has, wishes.workflow_id))
     connection_id = _connection(api, has, wishes.github_url)
@@ -39,10 +39,10 @@ def make(api: Api, wishes: Wishes) -> Made:
         raise Failure(f"{check['message']} Then run this again: every task from the watch would fail now.")
     if workflow_id := wishes.workflow_id:
         if repository_id:
-            _update(api, "workflow", workflow_id, repositoryId=repository_id)
+            api.update("workflow", workflow_id, repositoryId=repository_id)
         for watch in _watches_of(has, workflow_id):
             if watch["kind"].startswith("github-") and connection_id not in (None, watch["connectionId"]):
-                _update(api, "watch", watch["id"], connectionId=connection_id)
+                api.update("watch", watch["id"], connectionId=connection_id)
     else:
         input = given(
             workspaceId=workspace_id,
@@ -78,8 +78,8 @@ def _check_github_repository(wishes: Wishes, watches: list[Json]) -> None:
 def _connection(api: Api, has: Json, url: str | None) -> str | None:
     if not url:
         return None
-    found = _with(has["connections"], "url", url) or _create(
-        api, "connection", workspaceId=has["id"], name="GitHub", url=url, secretVariable="GITHUB_TOKEN"
+    found = _with(has["connections"], "url", url) or api.create(
+        "connection", workspaceId=has["id"], name="GitHub", url=url, secretVariable="GITHUB_TOKEN"
     )
     return str(found["id"])
 
@@ -92,8 +92,7 @@ def _repository(api: Api, has: Json, wishes: Wishes, connection_id: str | None) 
     if field == "path":
         place = str(Path(place).expanduser().resolve())
     is_on_github = wishes.github_url and place.startswith("{}://{}/".format(*urlsplit(wishes.github_url)))
-    found = _with(has["repositories"], field, place) or _create(
-        api,
+    found = _with(has["repositories"], field, place) or api.create(
         "repository",
         workspaceId=has["id"],
         name=PurePath(place).name.removesuffix(".git") or place,
@@ -108,25 +107,15 @@ def _profile(api: Api, has: Json, wishes: Wishes) -> Json:
     manner = permissions(wishes.unattended) | given(model=wishes.model)
     if not found:
         agent = {"name": PurePath(command[0]).name if command else wishes.preset, "preset": wishes.preset}
-        found = _create(
-            api, "agentProfile", _PROFILE, workspaceId=has["id"], command=command, **agent, **manner
+        found = api.create(
+            "agentProfile", _PROFILE, workspaceId=has["id"], command=command, **agent, **manner
         )
     elif manner:
-        _update(api, "agentProfile", found["id"], **manner)
+        api.update("agentProfile", found["id"], **manner)
     if has["defaultAgentProfileId"] != found["id"]:
-        _update(api, "workspace", has["id"], defaultAgentProfileId=found["id"])
+        api.update("workspace", has["id"], defaultAgentProfileId=found["id"])
     return found | manner
 
 
 def _with(things: list[Json], field: str, value: object) -> Json | None:
     return next((thing for thing in things if thing[field] == value), None)
-
-
-def _create(api: Api, noun: str, selection: str = "id", /, **input: object) -> Json:
-    signature = f"{noun}Create(input: {noun[0].upper()}{noun[1:]}CreateInput!)"
-    made: Json = api.mutate(signature, f"{noun} {{ {selection} }}", input=given(**input))[noun]
-    return made
-
-
-def _update(api: Api, noun: str, id: str, /, **input: object) -> None:
-    api.mutate(f"{noun}Update(id: ID!, input: {noun[0].upper()}{noun[1:]}UpdateInput!)", id=id, input=input)

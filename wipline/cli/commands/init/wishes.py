@@ -102,8 +102,7 @@ def _template(templates: list[Json], wanted: str | None) -> Json:
 
 
 def _with_agent(wishes: Wishes, api: Api, has_one: bool) -> Wishes:
-    if wishes.preset is not None and wishes.command is not None:
-        raise Failure("Give --agent or --command, not both.")
+    profiles.refuse_both(wishes.preset, wishes.command)
     presets = api.query("{ agentPresets { name command } }")
     if wishes.preset is None and wishes.command is None and not has_one:
         summaries = {each["name"]: shlex.join(each["command"]) for each in presets}
