@@ -9,15 +9,16 @@ from time import perf_counter
 from benchmarks.board import AGENT, Board, new_board
 from benchmarks.measuring import LIMIT, Trial, expect
 from benchmarks.results import Figures
-from wipline.domain.access.model import OWNER
-from wipline.domain.board.model import LaunchState, Task, TaskChange, Work
-from wipline.domain.board.moves import MoveTask
-from wipline.domain.board.tasks import CreateTask
-from wipline.domain.messages.controls import SetAutoRun
-from wipline.domain.messages.edits import EnqueueMessage
-from wipline.domain.rows import fetch_where
-from wipline.domain.sessions.model import EntryKind, LaunchRequest, TranscriptEntry
-from wipline.domain.sessions.profiles import CreateProfile
+from wipline.domain.commands.messages import EnqueueMessage
+from wipline.domain.commands.moves import MoveTask
+from wipline.domain.commands.profiles import CreateProfile
+from wipline.domain.commands.session_controls import SetAutoRun
+from wipline.domain.commands.tasks import CreateTask
+from wipline.domain.core.actors import OWNER
+from wipline.domain.core.rows import fetch_where
+from wipline.domain.model.sessions import LaunchRequest
+from wipline.domain.model.tasks import LaunchState, Task, TaskChange, Work
+from wipline.domain.model.transcripts import EntryKind, TranscriptEntry
 
 STREAMING = 50
 SAMPLES = 60
@@ -45,7 +46,7 @@ async def waits(trial: Trial) -> Figures:
 async def _prompts(board: Board, tasks: _Tasks, samples: int) -> list[float]:
     """By the agent's own clock, from its answer to one message until it has read the next."""
     writer = board.installation.writer
-    task_id = await _start(board, "Answer", board.site.done_id)
+    task_id = await _start(board, "Answer", board.ids.done_id)
     session_id = str((await tasks.until(task_id, lambda task: task.started and not task.work)).session_id)
     await writer.run(OWNER, SetAutoRun(session_id, False))
     for _ in range(samples):
@@ -63,10 +64,10 @@ async def _prompts(board: Board, tasks: _Tasks, samples: int) -> list[float]:
 async def _launches(board: Board, tasks: _Tasks, samples: int) -> list[float]:
     """From the call that moves a task out of a full step until a runner has claimed the next one's launch."""
     seconds = []
-    task_ids = [await _start(board, "Answer", board.site.step_id) for _ in range(LIMIT + samples)]
+    task_ids = [await _start(board, "Answer", board.ids.step_id) for _ in range(LIMIT + samples)]
     for leaving, waiting in zip(task_ids, task_ids[LIMIT:], strict=False):
         before = perf_counter()
-        await board.installation.writer.run(OWNER, MoveTask(leaving, board.site.done_id))
+        await board.installation.writer.run(OWNER, MoveTask(leaving, board.ids.done_id))
         await tasks.until(waiting, lambda task: task.launch_state is LaunchState.STARTING)
         seconds.append(perf_counter() - before)
         await tasks.until(waiting, lambda task: task.started and not task.work)
@@ -76,12 +77,12 @@ async def _launches(board: Board, tasks: _Tasks, samples: int) -> list[float]:
 @asynccontextmanager
 async def _beside_streams(trial: Trial, count: int) -> AsyncIterator[tuple[Board, _Tasks]]:
     async with new_board(trial) as board:
-        installation, workspace_id = board.installation, board.site.workspace_id
+        installation, workspace_id = board.installation, board.ids.workspace_id
         await installation.writer.run(OWNER, CreateProfile(workspace_id, "Timing", command=AGENT))
         async with aclosing(installation.feeds.follow(workspace_id, 0, 0)) as pages:
             changes = (event.change async for page in pages for event in page)
             tasks = _Tasks(change.task async for change in changes if isinstance(change, TaskChange))
-            streams = [await _start(board, "Stream", board.site.done_id) for _ in range(count)]
+            streams = [await _start(board, "Stream", board.ids.done_id) for _ in range(count)]
             for _ in streams:
                 await tasks.until(None, lambda task: task.work is Work.RUNNING)
             yield board, tasks
@@ -93,5 +94,5 @@ async def _beside_streams(trial: Trial, count: int) -> AsyncIterator[tuple[Board
 
 
 async def _start(board: Board, title: str, step_id: str) -> str:
-    create = CreateTask(board.site.workflow_id, title, step_id, launch=LaunchRequest())
+    create = CreateTask(board.ids.workflow_id, title, step_id, launch=LaunchRequest())
     return (await board.installation.writer.run(OWNER, create)).task.id

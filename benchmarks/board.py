@@ -10,22 +10,22 @@ import sqlalchemy as sa
 
 from benchmarks import timing_agent
 from benchmarks.measuring import LIMIT, Trial, WorkNotDone, expect
-from wipline.domain.access.model import OWNER, Actor, Role
-from wipline.domain.access.tokens import CreateToken, new_secret
-from wipline.domain.access.workspaces import CreateWorkspace
-from wipline.domain.board.model import ActionKind, Step, tasks
-from wipline.domain.board.step_plans import ActionPlan, StepPlan
-from wipline.domain.board.workflows import CreateWorkflow
-from wipline.domain.command import Command
-from wipline.domain.events import EventKind, events
-from wipline.domain.refusals import Code, Refusal
-from wipline.domain.rows import fetch_where
-from wipline.domain.sessions.model import launches, sessions
-from wipline.domain.sessions.profiles import CreateProfile
-from wipline.domain.storage.database import Database
-from wipline.domain.storage.urls import database_at
+from wipline.domain.commands.profiles import CreateProfile
+from wipline.domain.commands.tokens import CreateToken
+from wipline.domain.commands.workflows import CreateWorkflow
+from wipline.domain.commands.workspaces import CreateWorkspace
+from wipline.domain.core.actors import OWNER, Actor, Role, new_secret
+from wipline.domain.core.command import Command
+from wipline.domain.core.events import EventKind, events
+from wipline.domain.core.refusals import Code, Refusal
+from wipline.domain.core.rows import fetch_where
+from wipline.domain.core.storage.database import Database
+from wipline.domain.core.storage.urls import database_at
+from wipline.domain.model.sessions import launches, sessions
+from wipline.domain.model.tasks import tasks
+from wipline.domain.model.workflows import ActionKind, ActionPlan, Step, StepPlan
 from wipline.domain.writer import Writer
-from wipline.plugins.host import Plugins
+from wipline.plugins.registry import Plugins
 from wipline.runtime.installation import Installation, open_installation
 from wipline.runtime.timing import Timing
 
@@ -33,7 +33,7 @@ AGENT = (sys.executable, "-IS", timing_agent.__file__)
 
 
 @dataclass(frozen=True)
-class Site:
+class BoardIds:
     """Where the board is, and who may use it. Work is timed as a member: the owner is spared some checks."""
 
     workspace_id: str
@@ -48,7 +48,7 @@ class Site:
 @dataclass(frozen=True)
 class Board:
     installation: Installation
-    site: Site
+    ids: BoardIds
 
 
 @asynccontextmanager
@@ -69,7 +69,7 @@ async def new_board(trial: Trial, *plugins: object, launching: bool = False) -> 
         )
 
 
-async def lay_out(writer: Writer, database: Database, *, launching: bool = False) -> Site:
+async def lay_out(writer: Writer, database: Database, *, launching: bool = False) -> BoardIds:
     workspace = await writer.run(OWNER, CreateWorkspace.named("Benchmark"))
     review = StepPlan("Review", wip_limit=LIMIT)
     if launching:
@@ -85,7 +85,7 @@ async def lay_out(writer: Writer, database: Database, *, launching: bool = False
     for role in Role:
         token, secrets[role] = await writer.run(OWNER, CreateToken(workspace.id, role, role))
         actors[role] = token.actor
-    return Site(
+    return BoardIds(
         workspace.id,
         workflow.id,
         steps["Review"],
@@ -98,7 +98,7 @@ async def lay_out(writer: Writer, database: Database, *, launching: bool = False
 
 async def expect_rights_checked(board: Board, command: Command[Any]) -> None:
     try:
-        await board.installation.writer.run(board.site.viewer, command)
+        await board.installation.writer.run(board.ids.viewer, command)
     except Refusal as refusal:
         expect("A viewer's refusal", refusal.code, Code.FORBIDDEN)
     else:

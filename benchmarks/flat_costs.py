@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks.board import Site, expect_stored, opened
+from benchmarks.board import BoardIds, expect_stored, opened
 from benchmarks.clients import Caller
 from benchmarks.command_line import time_python
 from benchmarks.flow import TASKS_A_DAY, with_history
@@ -14,9 +14,9 @@ from benchmarks.results import Figures
 from benchmarks.servers import HOST, Server, wipline_on
 from benchmarks.targets import smaller
 from benchmarks.templates import copy_of
-from wipline.domain.access.model import OWNER
-from wipline.domain.board.tasks import CreateTask, CreateTasks
-from wipline.domain.limits import BULK
+from wipline.domain.commands.tasks import CreateTask, CreateTasks
+from wipline.domain.core.actors import OWNER
+from wipline.domain.core.limits import BULK
 
 LONG = 100_000
 SHORT = 1_000
@@ -36,7 +36,7 @@ _PAGE = "query($id: ID!) { step(id: $id) { tasks(area: QUEUED, first: %d) { node
 
 @dataclass
 class _Queue:
-    site: Site
+    ids: BoardIds
     size: int
     head: deque[str]
     middle: deque[str]
@@ -84,9 +84,7 @@ class _Requests:
         return self._queue.size + self.server.created - self.moved
 
     async def _complete(self, task_id: str) -> None:
-        moved = await self._caller.change(
-            _MOVE, input={"taskId": task_id, "stepId": self._queue.site.done_id}
-        )
+        moved = await self._caller.change(_MOVE, input={"taskId": task_id, "stepId": self._queue.ids.done_id})
         expect("Whether the task is complete", bool(moved["task"]["completedAt"]), True)
         self.moved += 1
 
@@ -104,7 +102,7 @@ async def beside_a_short_queue(trial: Trial) -> Figures:
     figures = {}
     async with AsyncExitStack() as stack:
         long, short = sides = [
-            _Requests(await stack.enter_async_context(wipline_on(copy, queue.site)), queue)
+            _Requests(await stack.enter_async_context(wipline_on(copy, queue.ids)), queue)
             for copy, queue in copies
         ]
         for name, request, samples in (
@@ -132,8 +130,8 @@ async def beside_a_short_queue(trial: Trial) -> Figures:
 async def _waiting(trial: Trial, size: int) -> _Queue:
     task_ids: list[str] = []
     async with opened(trial) as installation:
-        site = await with_history(installation.database, HISTORY_DAYS)
+        board_ids = await with_history(installation.database, HISTORY_DAYS)
         while numbers := range(len(task_ids), min(len(task_ids) + BULK, LIMIT + size)):
-            creates = CreateTasks([CreateTask(site.workflow_id, f"Task {number}") for number in numbers])
+            creates = CreateTasks([CreateTask(board_ids.workflow_id, f"Task {number}") for number in numbers])
             task_ids += [task.id for task in await installation.writer.run(OWNER, creates)]
-    return _Queue(site, size, deque(task_ids[:IDS_KEPT]), deque(task_ids[size // 2 :][:IDS_KEPT]))
+    return _Queue(board_ids, size, deque(task_ids[:IDS_KEPT]), deque(task_ids[size // 2 :][:IDS_KEPT]))

@@ -6,15 +6,15 @@ from dataclasses import replace
 from time import perf_counter
 
 from benchmarks import servers
-from benchmarks.board import Site, lay_out, opened
+from benchmarks.board import BoardIds, lay_out, opened
 from benchmarks.clients import Caller, Subscriber
 from benchmarks.measuring import LIMIT, Trial, expect, milliseconds
 from benchmarks.over_graphql import all_hear, until_all_are_live
 from benchmarks.results import Figures
 from benchmarks.servers import Server
 from benchmarks.templates import copy_of
-from wipline.domain.access.model import OWNER
-from wipline.domain.board.tasks import CreateTask, CreateTasks
+from wipline.domain.commands.tasks import CreateTask, CreateTasks
+from wipline.domain.core.actors import OWNER
 
 SUBSCRIBERS = 5_000
 SUBSCRIBERS_TO_A_TOKEN = 50
@@ -53,9 +53,9 @@ async def subscribed(trial: Trial) -> Figures:
 
 async def idle(trial: Trial) -> Figures:
     count = trial.size(WORKSPACES)
-    copy, site = await copy_of(trial, _workspaces, count)
+    copy, board_ids = await copy_of(trial, _workspaces, count)
     before = perf_counter()
-    async with servers.wipline_on(copy, site) as server, AsyncExitStack() as stack:
+    async with servers.wipline_on(copy, board_ids) as server, AsyncExitStack() as stack:
         await (await Caller.to(server, stack)).get("/health")
         start = perf_counter() - before
         # It first looks at each workflow that has waiters. One that never comes to rest is measured as it is.
@@ -77,12 +77,12 @@ async def _percent_of_a_core(server: Server, seconds: float) -> float:
     return 100 * (server.cpu_seconds() - used) / (perf_counter() - start)
 
 
-async def _workspaces(trial: Trial, count: int) -> Site:
+async def _workspaces(trial: Trial, count: int) -> BoardIds:
     """Each has a full step and a task that waits for it."""
     async with opened(trial) as installation:
         for _ in range(count):
-            site = await lay_out(installation.writer, installation.database)
+            board_ids = await lay_out(installation.writer, installation.database)
             await installation.writer.run(
-                OWNER, CreateTasks([CreateTask(site.workflow_id, "Task")] * (LIMIT + 1))
+                OWNER, CreateTasks([CreateTask(board_ids.workflow_id, "Task")] * (LIMIT + 1))
             )
-    return site
+    return board_ids

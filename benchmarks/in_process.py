@@ -6,10 +6,10 @@ from contextlib import aclosing
 from benchmarks.board import Board, expect_rights_checked, expect_stored, new_board
 from benchmarks.measuring import CALLERS, LIMIT, Backlog, Trial, analyze, expect, time_creates
 from benchmarks.results import Figures
-from wipline.domain.board.model import TaskChange, Work
-from wipline.domain.board.moves import MoveTask
-from wipline.domain.board.tasks import CreateTask
-from wipline.domain.log import last_events
+from wipline.domain.commands.moves import MoveTask
+from wipline.domain.commands.tasks import CreateTask
+from wipline.domain.model.tasks import TaskChange, Work
+from wipline.domain.queries.log import last_events
 
 BACKLOG_PER_SECOND = 1_500
 
@@ -17,7 +17,7 @@ BACKLOG_PER_SECOND = 1_500
 async def creates(trial: Trial) -> Figures:
     async with new_board(trial) as board:
         figures, created = await time_creates([lambda title: _create(board, title)] * CALLERS, trial)
-        await expect_rights_checked(board, CreateTask(board.site.workflow_id, "Refused"))
+        await expect_rights_checked(board, CreateTask(board.ids.workflow_id, "Refused"))
     await expect_stored(trial, created=created)
     return figures
 
@@ -30,11 +30,11 @@ async def hand_offs(trial: Trial, *, launching: bool = False) -> Figures:
     async def work() -> None:
         while task_id := await admitted.get():
             await backlog.run_job()
-            await board.installation.writer.run(board.site.member, MoveTask(task_id, board.site.done_id))
+            await board.installation.writer.run(board.ids.member, MoveTask(task_id, board.ids.done_id))
 
     async with new_board(trial, launching=launching) as board:
         first, *_ = await asyncio.gather(*(_create(board, title) for title in backlog.titles))
-        await expect_rights_checked(board, MoveTask(first, board.site.done_id))
+        await expect_rights_checked(board, MoveTask(first, board.ids.done_id))
         await analyze(trial)
         async with asyncio.TaskGroup() as workers:
             for _ in range(LIMIT):
@@ -48,8 +48,8 @@ async def hand_offs(trial: Trial, *, launching: bool = False) -> Figures:
 
 
 async def _create(board: Board, title: str) -> str:
-    create = CreateTask(board.site.workflow_id, title, board.site.step_id)
-    return (await board.installation.writer.run(board.site.member, create)).task.id
+    create = CreateTask(board.ids.workflow_id, title, board.ids.step_id)
+    return (await board.installation.writer.run(board.ids.member, create)).task.id
 
 
 async def _announce_admissions(
@@ -59,14 +59,14 @@ async def _announce_admissions(
 
     With launches, they wait for the event that says that its turn is due.
     """
-    workspace_id = board.site.workspace_id
+    workspace_id = board.ids.workspace_id
     ends = await board.installation.database.read(last_events, workspace_id)
     holding_a_slot: set[str] = set()
     announced = 0
     async with aclosing(board.installation.feeds.follow(workspace_id, 0, ends[workspace_id])) as pages:
         async for page in pages:
             for task in (event.change.task for event in page if isinstance(event.change, TaskChange)):
-                if task.step_id != board.site.step_id or not task.wip_admitted:
+                if task.step_id != board.ids.step_id or not task.wip_admitted:
                     holding_a_slot.discard(task.id)
                 elif task.id not in holding_a_slot and task.work is work:
                     holding_a_slot.add(task.id)

@@ -6,15 +6,15 @@ from contextlib import AsyncExitStack
 
 import sqlalchemy as sa
 
-from benchmarks.board import Site, expect_counts, is_of, lay_out, opened
+from benchmarks.board import BoardIds, expect_counts, is_of, lay_out, opened
 from benchmarks.clients import Caller
 from benchmarks.measuring import Trial, expect, milliseconds
 from benchmarks.results import Figures
 from benchmarks.servers import Server, wipline_on
 from benchmarks.targets import smaller
-from wipline.domain.access.model import Role
-from wipline.domain.board.model import tasks
-from wipline.domain.events import EventKind, events
+from wipline.domain.core.actors import Role
+from wipline.domain.core.events import EventKind, events
+from wipline.domain.model.tasks import tasks
 
 LARGE = 10_000
 SMALL = 1_000
@@ -33,9 +33,9 @@ _SMALL_QUERY = "query($id: ID!) { workflow(id: $id) { name } }"
 async def beside_smaller_ones(trial: Trial) -> Figures:
     sizes = [trial.size(size) for size in (WARM_UP, SMALL, LARGE)]
     async with opened(trial) as installation:
-        sites = [await lay_out(installation.writer, installation.database) for _ in sizes]
-    async with wipline_on(trial, sites[0]) as server:
-        _, small, large = [await _run_all(server, *each) for each in zip(sites, sizes, strict=True)]
+        boards = [await lay_out(installation.writer, installation.database) for _ in sizes]
+    async with wipline_on(trial, boards[0]) as server:
+        _, small, large = [await _run_all(server, *each) for each in zip(boards, sizes, strict=True)]
     made = sum(sizes) + len(sizes)
     await expect_counts(
         trial,
@@ -47,17 +47,17 @@ async def beside_smaller_ones(trial: Trial) -> Figures:
     return large | {smaller(name): value for name, value in small.items()}
 
 
-async def _run_all(server: Server, site: Site, size: int) -> Figures:
+async def _run_all(server: Server, board_ids: BoardIds, size: int) -> Figures:
     """Children of one task fill a step's queue, are all admitted, and are archived with it."""
-    server.secret = site.secrets[Role.ADMIN]
-    task = {"workflowId": site.workflow_id, "title": "Task"}
+    server.secret = board_ids.secrets[Role.ADMIN]
+    task = {"workflowId": board_ids.workflow_id, "title": "Task"}
 
     async def create() -> None:
         made = await caller.change(_CREATE, inputs=[task | {"parentId": root["id"]}] * size)
         expect("Tasks made", len(made["tasks"]), size)
 
     async def lift() -> None:
-        step = (await caller.change(_LIFT, id=site.step_id))["step"]
+        step = (await caller.change(_LIFT, id=board_ids.step_id))["step"]
         expect("The step", step, {"admittedCount": size + 1, "queuedCount": 0})
 
     async def archive() -> None:
@@ -68,19 +68,21 @@ async def _run_all(server: Server, site: Site, size: int) -> Figures:
         caller, bystander = await Caller.to(server, stack), await Caller.to(server, stack)
         (root,) = (await caller.change(_CREATE, inputs=[task]))["tasks"]
         for command in (create, lift, archive):
-            time, longest_wait = await _beside_small_queries(command(), bystander, site)
+            time, longest_wait = await _beside_small_queries(command(), bystander, board_ids)
             figures[f"{command.__name__} µs each"] = time * 1e3 / size
             figures[f"{command.__name__} wait"] = longest_wait
     return figures
 
 
 async def _beside_small_queries(
-    command: Awaitable[None], bystander: Caller, site: Site
+    command: Awaitable[None], bystander: Caller, board_ids: BoardIds
 ) -> tuple[float, float]:
     """The command's milliseconds, and those of the slowest query to the same workspace meanwhile."""
 
     async def ask() -> None:
-        expect("The workflow", await bystander.query(_SMALL_QUERY, id=site.workflow_id), {"name": "Reviews"})
+        expect(
+            "The workflow", await bystander.query(_SMALL_QUERY, id=board_ids.workflow_id), {"name": "Reviews"}
+        )
 
     running, waits = asyncio.create_task(milliseconds(command)), []
     while not running.done():

@@ -9,10 +9,10 @@ from benchmarks import templates
 from benchmarks.board import Board, expect_stored, new_board
 from benchmarks.measuring import Trial, expect
 from benchmarks.results import Figures
-from wipline.domain.access.model import OWNER
-from wipline.domain.board.tasks import CreateTask, CreateTasks
-from wipline.domain.log import last_events
-from wipline.domain.watches.watches import CreateWatch
+from wipline.domain.commands.tasks import CreateTask, CreateTasks
+from wipline.domain.commands.watches import CreateWatch
+from wipline.domain.core.actors import OWNER
+from wipline.domain.queries.log import last_events
 from wipline.plugins import PollContext, Watcher, WorkItem, hookimpl
 
 ITEMS = 10_000
@@ -39,7 +39,7 @@ async def beside_a_bulk_create(trial: Trial) -> Figures:
     async with new_board(trial, SimpleNamespace(wipline_watchers=hookimpl(lambda: [source]))) as board:
         writer = board.installation.writer
         watch = await writer.run(
-            OWNER, CreateWatch(board.site.workflow_id, source.kind, {}, interval_seconds=3600)
+            OWNER, CreateWatch(board.ids.workflow_id, source.kind, {}, interval_seconds=3600)
         )
         await _poll(board, watch.id)
         source.count = count
@@ -50,7 +50,7 @@ async def beside_a_bulk_create(trial: Trial) -> Figures:
 
     other = await templates.empty_beside(trial)
     async with new_board(other) as board:
-        start, workflow_id = perf_counter(), board.site.workflow_id
+        start, workflow_id = perf_counter(), board.ids.workflow_id
         creates = [CreateTask(workflow_id, f"Task {n}", external_id=f"item:{n}") for n in range(count)]
         await board.installation.writer.run(OWNER, CreateTasks(creates))
         bulk_seconds = perf_counter() - start
@@ -60,7 +60,7 @@ async def beside_a_bulk_create(trial: Trial) -> Figures:
 
 async def _poll(board: Board, watch_id: str) -> tuple[float, int]:
     """Its seconds, and how many events it made."""
-    database, workspace_id = board.installation.database, board.site.workspace_id
+    database, workspace_id = board.installation.database, board.ids.workspace_id
     before, start = await database.read(last_events, workspace_id), perf_counter()
     expect(
         "The poll's error", (await board.installation.scheduler.poll_now(OWNER, watch_id)).last_error, None

@@ -10,12 +10,11 @@ from dataclasses import dataclass
 
 import psutil
 
-from benchmarks.board import Site, expect_stored, new_board
+from benchmarks.board import BoardIds, expect_stored, new_board
 from benchmarks.measuring import LIMIT, Trial, expect, expect_rows
 from benchmarks.peers.strawberry import STEP_ID
 from tests.support.postgres import free_port
-from wipline.domain.access.model import Role
-from wipline.domain.access.tokens import new_secret
+from wipline.domain.core.actors import Role, new_secret
 
 HOST = "127.0.0.1"
 
@@ -47,21 +46,23 @@ class Server:
 @asynccontextmanager
 async def wipline(trial: Trial) -> AsyncIterator[Server]:
     async with new_board(trial) as board:
-        site = board.site
-    async with wipline_on(trial, site) as server:
+        board_ids = board.ids
+    async with wipline_on(trial, board_ids) as server:
         yield server
     await expect_stored(trial, created=server.created)
 
 
 @asynccontextmanager
-async def wipline_on(trial: Trial, site: Site, role: Role = Role.MEMBER) -> AsyncIterator[Server]:
+async def wipline_on(trial: Trial, board_ids: BoardIds, role: Role = Role.MEMBER) -> AsyncIterator[Server]:
     """On a database that already has the board."""
     port, owner_secret = free_port(), new_secret()
     options = [f"--data-dir={trial.folder / 'data'}", f"--database-url={trial.database_url}"]
     command = ["wipline", "serve", f"--host={HOST}", f"--port={port}", "--rate-limit=0", *options]
     async with running(port, *command, WIPLINE_TOKEN=owner_secret) as process:
-        ids = site.workspace_id, site.workflow_id, site.step_id
-        yield Server(process, port, site.secrets[role], *ids, site.secrets[Role.VIEWER], owner_secret)
+        ids = board_ids.workspace_id, board_ids.workflow_id, board_ids.step_id
+        yield Server(
+            process, port, board_ids.secrets[role], *ids, board_ids.secrets[Role.VIEWER], owner_secret
+        )
 
 
 @asynccontextmanager

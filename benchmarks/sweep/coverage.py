@@ -16,7 +16,7 @@ from starlette.routing import BaseRoute, Match, WebSocketRoute
 
 from wipline import cli
 from wipline.mcp.calls import TOOLS
-from wipline.plugins.host import Plugins
+from wipline.plugins.registry import Plugins
 from wipline.server.documents import SCHEMA
 from wipline.server.serving import serving
 from wipline.server.settings import Settings

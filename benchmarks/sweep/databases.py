@@ -20,7 +20,7 @@ from benchmarks.sweep import filling
 from benchmarks.sweep.filling import SIZES, Filling, Landmarks
 from tests.support.postgres import find_binaries, free_port
 from wipline import migrations
-from wipline.domain.storage.urls import database_at
+from wipline.domain.core.storage.urls import database_at
 
 COPY = "copy"
 

@@ -10,30 +10,29 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
-from wipline.domain import texts
-from wipline.domain.access.model import OWNER
-from wipline.domain.access.workspaces import CreateWorkspace
-from wipline.domain.board import cards
-from wipline.domain.board.model import Step, Task
-from wipline.domain.board.moves import MoveTasks
-from wipline.domain.board.step_plans import StepPlan
-from wipline.domain.board.tasks import CreateTask, CreateTasks, UpdateTask
-from wipline.domain.board.trees import ArchiveTask
-from wipline.domain.board.workflows import CreateWorkflow
-from wipline.domain.command import Command
-from wipline.domain.events import events, heads
-from wipline.domain.flow.history import record_usage
-from wipline.domain.flow.records import DAY
-from wipline.domain.ids import wall_clock
-from wipline.domain.limits import LIST
-from wipline.domain.log import last_events
-from wipline.domain.rows import fetch_where
-from wipline.domain.sessions import model as agents
-from wipline.domain.sessions.leases import entry_id
-from wipline.domain.storage.database import Database
-from wipline.domain.transaction import Transaction
+from wipline.domain.commands.moves import MoveTasks
+from wipline.domain.commands.task_trees import ArchiveTask
+from wipline.domain.commands.tasks import CreateTask, CreateTasks, UpdateTask
+from wipline.domain.commands.workflows import CreateWorkflow
+from wipline.domain.commands.workspaces import CreateWorkspace
+from wipline.domain.core import texts
+from wipline.domain.core.actors import OWNER
+from wipline.domain.core.command import Command
+from wipline.domain.core.events import events, heads
+from wipline.domain.core.ids import DAY, wall_clock
+from wipline.domain.core.limits import LIST
+from wipline.domain.core.rows import fetch_where
+from wipline.domain.core.storage.database import Database
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.sessions import Session, SessionState, Turn, TurnState, Usage
+from wipline.domain.model.tasks import Task
+from wipline.domain.model.transcripts import EntryKind, TranscriptEntry, entry_id, transcript
+from wipline.domain.model.workflows import Step, StepPlan
+from wipline.domain.operations import cards
+from wipline.domain.operations.history import record_usage
+from wipline.domain.queries.log import last_events
 from wipline.domain.writer import Writer
-from wipline.plugins.host import Plugins
+from wipline.plugins.registry import Plugins
 from wipline.runtime.catalog import PluginCatalog
 
 DAYS_OF_HISTORY = 100
@@ -86,14 +85,14 @@ class _NoteWork(Command[Task], frozen=True):
     id: str
 
     def run(self, tx: Transaction) -> Task:
-        task, now, usage = tx.get(Task, self.id), tx.now(), agents.Usage(90_000, 4_000, 0.4, "USD")
+        task, now, usage = tx.get(Task, self.id), tx.now(), Usage(90_000, 4_000, 0.4, "USD")
         owners: dict[str, Any] = {"workspace_id": tx.workspace_id, "task_id": task.id}
-        session = agents.Session(id=tx.new_id(), state=agents.SessionState.IDLE, created_at=now, **owners)
+        session = Session(id=tx.new_id(), state=SessionState.IDLE, created_at=now, **owners)
         result_id = texts.store(tx, "The change is sound, and its tests pass.")
-        turn = agents.Turn(
+        turn = Turn(
             id=tx.new_id(),
             session_id=tx.put(session).id,
-            state=agents.TurnState.DONE,
+            state=TurnState.DONE,
             stay=now,
             priority_rank=0,
             messages=(),
@@ -240,21 +239,21 @@ class Filling:
 
     def _lengthen_transcript(self, connection: sa.Connection) -> None:
         session_id = self._ids.long_session
-        (turn,) = fetch_where(connection, agents.Turn, "session_id", [session_id])
-        entries: Sequence[agents.TranscriptEntry] = [_chunk(turn, n) for n in range(self._size.chunks)]
-        self._database.upsert(connection, agents.transcript, entries)
+        (turn,) = fetch_where(connection, Turn, "session_id", [session_id])
+        entries: Sequence[TranscriptEntry] = [_chunk(turn, n) for n in range(self._size.chunks)]
+        self._database.upsert(connection, transcript, entries)
         self._ids.mid_transcript = entries[len(entries) // 2].id
 
 
-def _chunk(turn: agents.Turn, number: int) -> agents.TranscriptEntry:
+def _chunk(turn: Turn, number: int) -> TranscriptEntry:
     call = {"toolCallId": str(number), "title": "Run the tests", "status": "completed", "rawOutput": "ok"}
     is_a_call = number % 25 == 0
-    return agents.TranscriptEntry(
+    return TranscriptEntry(
         id=entry_id((turn.session_id, 0), number),
         workspace_id=turn.workspace_id,
         session_id=turn.session_id,
         turn_id=turn.id,
-        kind=agents.EntryKind.TOOL_CALL if is_a_call else agents.EntryKind.MESSAGE,
+        kind=EntryKind.TOOL_CALL if is_a_call else EntryKind.MESSAGE,
         text="Run the tests" if is_a_call else "A few **more** words of the answer. ",
         update_json=json.dumps(call) if is_a_call else None,
         occurred_at=wall_clock(),

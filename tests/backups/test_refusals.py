@@ -9,9 +9,9 @@ import pytest
 
 from support.backups import back_up, restore
 from support.contents import contents, run_sql, table_names
-from wipline.domain.storage.database import Unavailable
-from wipline.domain.storage.urls import database_at
-from wipline.runtime.backups import archives
+from wipline.domain.core.storage.database import Unavailable
+from wipline.domain.core.storage.urls import database_at
+from wipline.ops.backups import archives
 
 on_sqlite = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
 

@@ -19,10 +19,10 @@ from support.servers import QUICK
 from support.turns import busy_session, picture, pictures_in
 from support.watches import Plugin, Source, item, polled_watch
 from wipline import migrations
-from wipline.domain.access.model import SERVER
-from wipline.domain.rows import metadata
-from wipline.domain.sessions.model import Usage
-from wipline.domain.storage import postgres as storage
+from wipline.domain.core.actors import SERVER
+from wipline.domain.core.rows import metadata
+from wipline.domain.core.storage import postgres as storage
+from wipline.domain.model.sessions import Usage
 
 AWKWARD = 'Grüße 😀 \\ "quoted" \\u0000 \t\r\n\u2028 $1 ? %s :name'
 LATER_REVISION = """

@@ -14,12 +14,12 @@ from support.plugins import install
 from support.postgres import Cluster, find_binaries, free_port
 from support.watches import connect, create_watch, polled_watch
 from support.workplaces import add_repository, executor_profile
-from wipline.domain.access.model import SERVER
-from wipline.domain.watches.pull_requests import NotePullRequest
-from wipline.plugins.host import Plugins
+from wipline.domain.commands.pull_requests import RecordPullRequest
+from wipline.domain.core.actors import SERVER
+from wipline.ops.doctor import credentials, programs
+from wipline.ops.doctor.database import check_database
+from wipline.plugins.registry import Plugins
 from wipline.plugins.testing import local_service
-from wipline.runtime.doctor import credentials, programs
-from wipline.runtime.doctor.database import check_database
 
 on_sqlite = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
 
@@ -148,7 +148,7 @@ async def test_a_watcher_that_asked_nothing_is_not_said_to_be_accepted(servers, 
         ("note", "It is paused, so it was not checked."),
     ]
 
-    opened = NotePullRequest(
+    opened = RecordPullRequest(
         str(await board.create()),
         f"github:{github.url.removeprefix('http://')}:PR_1",
         1,

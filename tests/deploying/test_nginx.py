@@ -24,7 +24,8 @@ from support.postgres import free_port
 from support.programs import PATIENCE_SECONDS, complaint_of, run, started
 from support.streams import events_document, over_sse, receive, send_subscribe
 from support.turns import busy_session, picture, pictures_in
-from wipline.domain import limits
+from wipline.domain.core.limits import ATTACHMENT_BYTES
+from wipline.http import limits
 
 pytestmark = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
 
@@ -151,7 +152,7 @@ async def test_the_sign_in_link_works_and_its_ticket_is_not_logged(proxy, tmp_pa
 async def test_the_largest_attachment_reaches_an_agent(proxy, scripted):
     await proxy.board.profile(scripted.command)
     session, turn = await busy_session(scripted, proxy.board.through(proxy.server))
-    data = os.urandom(limits.ATTACHMENT_BYTES)
+    data = os.urandom(ATTACHMENT_BYTES)
 
     await session.through(proxy.board).enqueue("Look.", attachments=[picture(data)])
 

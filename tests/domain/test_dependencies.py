@@ -4,9 +4,9 @@ import pytest
 
 from support.board import Board, refused, step
 from support.statements import statements
-from wipline.domain.access.model import OWNER
-from wipline.domain.board.dependencies import AddDependency
-from wipline.domain.command import Command
+from wipline.domain.commands.dependencies import AddDependency
+from wipline.domain.core.actors import OWNER
+from wipline.domain.core.command import Command
 
 DONE = step("Done", completesTask=True)
 

@@ -5,12 +5,12 @@ import pytest
 from support.board import TASK, step
 from support.plans import is_a_read, planner
 from support.statements import statements
-from wipline.domain.access.model import OWNER
-from wipline.domain.board.moves import MoveTasks
-from wipline.domain.board.steps import UpdateStep
-from wipline.domain.board.tasks import CreateTask, CreateTasks
-from wipline.domain.board.trees import ArchiveTask, DeleteTask
-from wipline.domain.transaction import ROWS_AT_A_STRETCH
+from wipline.domain.commands.moves import MoveTasks
+from wipline.domain.commands.steps import UpdateStep
+from wipline.domain.commands.task_trees import ArchiveTask, DeleteTask
+from wipline.domain.commands.tasks import CreateTask, CreateTasks
+from wipline.domain.core.actors import OWNER
+from wipline.domain.core.transaction import ROWS_AT_A_STRETCH
 
 FEW, MANY = 250, 1_000
 CARD = f"{TASK} estimatedStart {{ median }}"
@@ -88,7 +88,7 @@ class Crowd:
         found = {}
         for name, operation in (await self.operations()).items():
             # As on a server that has just started, or that another has overtaken.
-            self.writer._memories.clear()
+            self.writer._caches.clear()
             with statements(self.board.client) as sent:
                 await operation()
             for statement in sent:

@@ -1,11 +1,11 @@
 import random
 
 from support.board import step
-from wipline.domain.access.model import OWNER
-from wipline.domain.board import pools
-from wipline.domain.board.model import Priority
-from wipline.domain.board.moves import MoveTask
-from wipline.domain.board.tasks import CreateTask, CreateTasks, UpdateTask
+from wipline.domain.commands.moves import MoveTask
+from wipline.domain.commands.tasks import CreateTask, CreateTasks, UpdateTask
+from wipline.domain.core.actors import OWNER
+from wipline.domain.model.tasks import Priority
+from wipline.domain.operations import pools
 
 FRONT = 64
 

@@ -10,10 +10,10 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 from support.simulation import MINUTE, START, Simulation, heavy_tailed, steady
-from wipline.domain.board.places import queue_places
-from wipline.domain.board.step_plans import StepPlan
-from wipline.domain.events import events
-from wipline.domain.flow.estimates import RECENT_STAYS, estimates_of
+from wipline.domain.core.events import events
+from wipline.domain.model.workflows import StepPlan
+from wipline.domain.queries.estimates import RECENT_STAYS, estimates_of
+from wipline.domain.queries.queue_places import queue_places
 
 HOUR, DAY = 60 * MINUTE, 24 * 60 * MINUTE
 DONE = StepPlan("Done", completes_task=True)

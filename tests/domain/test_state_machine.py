@@ -5,46 +5,45 @@ import os
 
 import pytest
 import uvloop
-from hypothesis import HealthCheck, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, settings, strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from support.checker import Checker
 from support.session_checker import OUT_OF_QUOTA
-from wipline.domain import transaction
-from wipline.domain.access.model import OWNER, Actor
-from wipline.domain.access.workspaces import CreateWorkspace
-from wipline.domain.board import pools
-from wipline.domain.board.dependencies import AddDependency, RemoveDependency
-from wipline.domain.board.model import ActionKind, Priority
-from wipline.domain.board.moves import MoveTask, MoveTasks
-from wipline.domain.board.step_plans import ActionPlan, StepPlan
-from wipline.domain.board.steps import CreateStep, DeleteStep, UpdateStep
-from wipline.domain.board.tasks import CreateTask, CreateTasks, UpdateTask
-from wipline.domain.board.trees import ArchiveTask, DeleteTask, UnarchiveTask
-from wipline.domain.board.workflows import CreateWorkflow
-from wipline.domain.catalog import WatcherTraits
-from wipline.domain.engine.commands import ApproveTask, SignalTask, StartTask
-from wipline.domain.jobs.commands import ClaimJob, FinishJob
-from wipline.domain.messages.controls import CancelSession, SendNow, SetAutoRun
-from wipline.domain.messages.edits import (
+from wipline.domain.commands.dependencies import AddDependency, RemoveDependency
+from wipline.domain.commands.intake import TakeItems
+from wipline.domain.commands.jobs import ClaimJob, FinishJob
+from wipline.domain.commands.messages import (
     ClearQueue,
     EnqueueMessage,
     MergeMessage,
     RemoveMessage,
     ReorderQueue,
 )
-from wipline.domain.refusals import Refusal
-from wipline.domain.sessions.claims import BeginTurn, HandOver, TakeSession
-from wipline.domain.sessions.model import LaunchRequest, Question, QuestionKind
-from wipline.domain.sessions.pauses import Pause
-from wipline.domain.sessions.profiles import CreateProfile, ResumeProfile, UpdateProfile
-from wipline.domain.sessions.questions import AnswerQuestion, AskQuestion
-from wipline.domain.sessions.reports import EndTurn, Fail, Outcome, Release
-from wipline.domain.storage.urls import database_at
-from wipline.domain.watches.intake import TakeItems
-from wipline.domain.watches.items import Item, ItemRepository
-from wipline.domain.watches.watches import CreateWatch
+from wipline.domain.commands.moves import MoveTask, MoveTasks
+from wipline.domain.commands.profiles import CreateProfile, ResumeProfile, UpdateProfile
+from wipline.domain.commands.questions import AnswerQuestion, AskQuestion
+from wipline.domain.commands.session_controls import CancelSession, SendNow, SetAutoRun
+from wipline.domain.commands.steps import CreateStep, DeleteStep, UpdateStep
+from wipline.domain.commands.task_controls import ApproveTask, SignalTask, StartTask
+from wipline.domain.commands.task_trees import ArchiveTask, DeleteTask, UnarchiveTask
+from wipline.domain.commands.tasks import CreateTask, CreateTasks, UpdateTask
+from wipline.domain.commands.turn_ends import EndTurn, FailTurn, Outcome, ReleaseSession
+from wipline.domain.commands.turn_starts import BeginTurn, HandOver, TakeSession
+from wipline.domain.commands.watches import CreateWatch
+from wipline.domain.commands.workflows import CreateWorkflow
+from wipline.domain.commands.workspaces import CreateWorkspace
+from wipline.domain.core import transaction
+from wipline.domain.core.actors import OWNER, Actor
+from wipline.domain.core.catalog import WatcherTraits
+from wipline.domain.core.refusals import Refusal
+from wipline.domain.core.storage.urls import database_at
+from wipline.domain.model.items import Item, ItemRepository
+from wipline.domain.model.profiles import Pause
+from wipline.domain.model.sessions import LaunchRequest, Question, QuestionKind
+from wipline.domain.model.tasks import Priority
+from wipline.domain.model.workflows import ActionKind, ActionPlan, StepPlan
+from wipline.domain.operations import pools
 from wipline.domain.writer import Writer
 from wipline.migrations import migrate
 
@@ -373,13 +372,14 @@ class RandomAgents(RandomBoard):
     def fail_once(self, number, pause):
         if hold := self.hold(number, "STARTING", "RUNNING", "CANCELLING"):
             self.run(
-                BeginTurn(*hold[:2]), Fail(*hold, Outcome(OUT_OF_QUOTA if pause else "It broke."), 0, pause)
+                BeginTurn(*hold[:2]),
+                FailTurn(*hold, Outcome(OUT_OF_QUOTA if pause else "It broke."), 0, pause),
             )
 
     @rule(number=picks)
     def crash(self, number):
         if hold := self.hold(number):
-            self.run(Release(*hold[:2]))
+            self.run(ReleaseSession(*hold[:2]))
 
     @rule(number=picks, answers=st.booleans())
     def ask(self, number, answers):
@@ -435,7 +435,7 @@ def test_random_commands_keep_the_invariants_the_counts_and_a_log_that_rebuilds_
 ):
     # Small, so that a small board reaches the ends of what the writer remembers and buffers.
     monkeypatch.setattr(pools, "FRONT", 2)
-    monkeypatch.setattr(transaction, "ROWS_REMEMBERED", 30)
+    monkeypatch.setattr(transaction, "ROWS_CACHED", 30)
     monkeypatch.setattr(transaction, "EVENTS_PER_STATEMENT", 7)
 
     with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:

@@ -6,13 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from ruamel.yaml import YAML
 
-from wipline.domain.refusals import Code, Refusal
-from wipline.domain.workflow_files.reading import read_file
-from wipline.domain.workflow_files.writing import text_of
+from wipline.domain.core.refusals import Code, Refusal
+from wipline.domain.model.workflow_files.reading import read_file
+from wipline.domain.model.workflow_files.writing import text_of
 
 EXAMPLE = (Path(__file__).parents[2] / "examples" / "workflows" / "changes.yaml").read_text()
 

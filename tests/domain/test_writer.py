@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from support.board import refused, step
 from support.statements import statements
-from wipline.domain.access.model import OWNER
-from wipline.domain.board.model import Task
-from wipline.domain.board.moves import MoveTask
-from wipline.domain.board.tasks import CreateTask
-from wipline.domain.ids import id_at
-from wipline.domain.refusals import Refusal, invalid
-from wipline.domain.transaction import OutcomeUnknown
+from wipline.domain.commands.moves import MoveTask
+from wipline.domain.commands.tasks import CreateTask
+from wipline.domain.core.actors import OWNER
+from wipline.domain.core.ids import id_at
+from wipline.domain.core.refusals import Refusal, invalid
+from wipline.domain.core.transaction import OutcomeUnknown
+from wipline.domain.model.tasks import Task
 from wipline.domain.writer import Writer
 
 only_on_postgres = pytest.mark.parametrize("cluster", ["postgres"], indirect=True)
@@ -27,7 +27,7 @@ class RefusedAtOnce(CreateTask, frozen=True):
 class RefusedAfterWriting(CreateTask, frozen=True):
     def run(self, tx):
         super().run(tx)
-        tx.up_to_date()
+        tx.flush()
         raise invalid("No.")
 
 

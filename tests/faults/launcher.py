@@ -8,15 +8,15 @@ from importlib.metadata import entry_points
 from unittest.mock import patch
 
 from wipline.cli import main
-from wipline.domain.sessions.claims import Report
-from wipline.domain.sessions.model import Session
-from wipline.domain.transaction import Transaction
+from wipline.domain.commands.turn_starts import SessionReport
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.sessions import Session
 from wipline.runtime.agents import runner
 from wipline.runtime.timing import Timing
 
 _IMPORTED_ONCE = [
     *("wipline.cli.serving", "wipline.cli.commands.servers", "unittest.mock", "pytest", "asyncpg"),
-    *("sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite", "wipline.domain.storage.postgres"),
+    *("sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite", "wipline.domain.core.storage.postgres"),
     *(plugin.module for plugin in entry_points(group="wipline")),
 ]
 
@@ -25,18 +25,18 @@ def break_the_lock():
     """A server stores what it worked out from memory, whatever other servers have done since."""
     start = Transaction.start
 
-    def trusting_memory(tx, memory):
+    def trusting_the_cache(tx, cache):
         start(tx, None)
-        if memory:
-            memory.head = tx.memory.head
-            start(tx, memory)
+        if cache:
+            cache.head = tx.cache.head
+            start(tx, cache)
 
-    patch.object(Transaction, "start", trusting_memory).start()
+    patch.object(Transaction, "start", trusting_the_cache).start()
 
 
 def break_the_fence():
     """A runner that has lost its lease is neither refused nor told."""
-    patch.object(Report, "held", lambda report, tx: tx.get(Session, report.session_id)).start()
+    patch.object(SessionReport, "held", lambda report, tx: tx.get(Session, report.session_id)).start()
     patch.object(runner, "_dismiss", lambda *_: None).start()
 
 

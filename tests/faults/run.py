@@ -50,14 +50,14 @@ async def run(database, seed, count, folder, *, disk=None, tell=lambda _: None):
 
 
 async def _kill_in_mid_turn(stage):
-    (gate := stage.folder / "hold-turns").touch()
+    (latch := stage.folder / "hold-turns").touch()
     await stage.load.create(stage.servers[0], "Work")
     first, *_ = await until(stage.prompts, "the first prompt")
     (holder,) = (server for server in stage.servers if server.process.pid == first["server"])
     await holder.kill()
     await holder.start()
     await until(lambda: len(stage.prompts()) > 1, "a runner to take the turn over")
-    gate.unlink()
+    latch.unlink()
 
 
 async def _inflict_all(stage, injuries, faults, tell):
@@ -68,16 +68,16 @@ async def _inflict_all(stage, injuries, faults, tell):
         if fault.server in lasting:
             await lasting.pop(fault.server)
         # Turns are short, and left to chance few would be cut off.
-        gate = stage.folder / f"hold-turns-{stage.servers[fault.server].process.pid}"
+        latch = stage.folder / f"hold-turns-{stage.servers[fault.server].process.pid}"
         if fault.kind in END_A_LEASE:
-            gate.touch()
+            latch.touch()
         while len(busy := [task for task in lasting.values() if not task.done()]) >= FAULTS_AT_ONCE:
             await asyncio.wait(busy, return_when=asyncio.FIRST_COMPLETED)
         await until(lambda enough=enough: outcomes["DONE"] >= enough, f"writes before fault {number}")
         tell(f"{number}: {fault.kind} at server-{fault.server}, after {outcomes['DONE']} writes")
         lasting[fault.server] = stage.in_background(injuries.inflict(fault))
         await asyncio.sleep(0)
-        gate.unlink(missing_ok=True)
+        latch.unlink(missing_ok=True)
     await asyncio.gather(*lasting.values())
 
 

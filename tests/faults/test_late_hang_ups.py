@@ -6,8 +6,8 @@ from functools import partial
 import asyncpg
 from faults.links import Link
 
-from wipline.domain.events import EVERYTHING
-from wipline.domain.storage import postgres as postgres_storage
+from wipline.domain.core.events import EVERYTHING
+from wipline.domain.core.storage import postgres as postgres_storage
 from wipline.runtime.loops import stop
 
 

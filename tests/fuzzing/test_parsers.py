@@ -11,25 +11,25 @@ from types import SimpleNamespace
 import pytest
 
 from support.fuzzing import JSON, TEXT, altered, as_unicode, edited, fuzz, made_of, written
-from wipline.domain import limits
-from wipline.domain.ids import moment_of, workspace_of
-from wipline.domain.log import cursor_at, number_in
-from wipline.domain.refusals import Refusal
-from wipline.domain.sessions.prompts import MOST_REPEATS, TASK_PROMPT, wrapped
-from wipline.domain.sessions.transcripts import output_of
-from wipline.domain.storage.database import Unavailable
-from wipline.domain.storage.urls import asyncpg_dsn
-from wipline.domain.watches.items import Item, check_template, description_of
-from wipline.domain.workflow_files import nodes
-from wipline.domain.workflow_files.reading import read_file
+from wipline.domain.core import limits
+from wipline.domain.core.events import cursor_at, number_in
+from wipline.domain.core.ids import moment_of, workspace_of
+from wipline.domain.core.refusals import Refusal
+from wipline.domain.core.storage.database import Unavailable
+from wipline.domain.core.storage.urls import asyncpg_dsn
+from wipline.domain.model.items import Item, check_template, description_of
+from wipline.domain.model.transcripts import output_of
+from wipline.domain.model.workflow_files import nodes
+from wipline.domain.model.workflow_files.reading import read_file
+from wipline.domain.operations.prompts import MOST_REPEATS, TASK_PROMPT, wrapped
 from wipline.plugins.jira.adf import markdown_of
+from wipline.runtime.acp.diffs import unified_diff
+from wipline.runtime.acp.retry_times import MAX_SECONDS, seconds_until_retry
+from wipline.runtime.acp.transport import _parse
+from wipline.runtime.acp.updates import Updates
 from wipline.runtime.agents.processes import AgentFailed
 from wipline.runtime.presets import PRESETS
 from wipline.runtime.presets.base import Preset
-from wipline.runtime.protocol.diffs import unified_diff
-from wipline.runtime.protocol.retry_times import MAX_SECONDS, seconds_until_retry
-from wipline.runtime.protocol.transport import _parse
-from wipline.runtime.protocol.updates import Updates
 from wipline.web import diffs, markdown
 from wipline.web.forms import fields_of
 from wipline.web.transcripts import details_of

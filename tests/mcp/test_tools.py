@@ -9,7 +9,7 @@ import pytest
 
 from support.board import Board, step
 from support.queues import Session
-from wipline.domain.board.tasks import CreateTask
+from wipline.domain.commands.tasks import CreateTask
 
 on_sqlite = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
 GUIDE = (Path(__file__).parents[2] / "docs" / "mcp.md").read_text()

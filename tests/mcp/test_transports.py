@@ -13,7 +13,7 @@ import pytest
 from support.board import step
 from support.programs import run
 from support.watches import recording_service
-from wipline.domain.limits import REQUEST_BYTES
+from wipline.http import limits
 
 pytestmark = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
 
@@ -64,8 +64,8 @@ async def test_only_our_own_and_allowed_origins_are_served(servers):
 
 
 async def test_a_body_is_limited_as_graphqls_is(client):
-    assert (await post(client, PING.ljust(REQUEST_BYTES))).json() == PONG
-    assert (await post(client, PING.ljust(REQUEST_BYTES + 1))).status_code == 413
+    assert (await post(client, PING.ljust(limits.REQUEST_BYTES))).json() == PONG
+    assert (await post(client, PING.ljust(limits.REQUEST_BYTES + 1))).status_code == 413
 
 
 async def test_a_body_that_is_not_a_message_is_400(client):

@@ -9,10 +9,10 @@ from alembic.migration import MigrationContext
 
 from support.contents import contents, run_sql
 from support.programs import run
-from wipline.domain.rows import fetch_by_id, metadata
-from wipline.domain.sessions.model import AgentProfile
-from wipline.domain.storage.database import Unavailable
-from wipline.domain.storage.urls import database_at
+from wipline.domain.core.rows import fetch_by_id, metadata
+from wipline.domain.core.storage.database import Unavailable
+from wipline.domain.core.storage.urls import database_at
+from wipline.domain.model.profiles import AgentProfile
 from wipline.migrations import VERSION_TABLE, migrate, upgrade
 
 

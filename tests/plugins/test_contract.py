@@ -9,7 +9,7 @@ import pytest
 from support import sources
 from support.board import step
 from support.watches import create_watch, poll, titles
-from wipline.plugins.host import Plugins
+from wipline.plugins.registry import Plugins
 
 STAND_INS = {
     module.StandIn.kind: module.StandIn

@@ -5,7 +5,7 @@ from support.github import GitHubStandIn
 from support.github_polls import reports_of
 from wipline.plugins import Closed, Repository
 from wipline.plugins.github.issue import IssueWatcher
-from wipline.plugins.host import Provided
+from wipline.plugins.registry import Provided
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from support.github_server import RESET_AFTER, RETRY_AFTER, Failure
 from wipline.plugins import Checkout, Closed, Failed, PollContext, Repository
 from wipline.plugins.github.api import graphql_endpoint
 from wipline.plugins.github.review import ReviewWatcher
-from wipline.plugins.host import Plugins, Provided
 from wipline.plugins.http import Client, Service
+from wipline.plugins.registry import Plugins, Provided
 
 KIND = Provided(ReviewWatcher())
 OTHER_TEAM = Team("other-team", members=("other-user",))

@@ -20,7 +20,7 @@ class WrappingSettings:
     mark: str
 
 
-class Wrapping(Executor[WrappingSettings]):
+class WrappingCommand(Executor[WrappingSettings]):
     kind = "wrapping"
     settings_type = WrappingSettings
 
@@ -77,7 +77,9 @@ async def test_a_broken_plugin_is_logged_and_the_server_and_other_watches_go_on(
 
 
 async def test_a_plugin_that_claims_a_kind_already_taken_is_left_out_whole(servers, capfd):
-    client = await servers.start(Plugin(Source(kind="github-review"), Source(), executors=[Wrapping()]))
+    client = await servers.start(
+        Plugin(Source(kind="github-review"), Source(), executors=[WrappingCommand()])
+    )
 
     found = await client.query("{ watcherKinds { kind settingsSchema } executorKinds { kind } }")
 
@@ -88,7 +90,7 @@ async def test_a_plugin_that_claims_a_kind_already_taken_is_left_out_whole(serve
 
 
 async def test_an_executor_chooses_the_folder_and_command_and_hears_only_of_admitted_tasks(scripted, servers):
-    executor = Wrapping()
+    executor = WrappingCommand()
     board = await board_using(executor, servers, scripted)
 
     admitted, _ = await board.create(2)
@@ -102,7 +104,7 @@ async def test_an_executor_chooses_the_folder_and_command_and_hears_only_of_admi
 
 
 async def test_an_executor_gives_the_diff_and_cleans_up(scripted, servers):
-    board = await board_using(Wrapping(), servers, scripted)
+    board = await board_using(WrappingCommand(), servers, scripted)
     task = await board.create()
     turn = await scripted.next_turn()
     turn.finish()
@@ -116,7 +118,7 @@ async def test_an_executor_gives_the_diff_and_cleans_up(scripted, servers):
 
 
 async def test_an_executor_that_fails_twice_is_asked_a_third_time(scripted, servers):
-    board = await board_using(Wrapping(OSError("Busy"), OSError("Busy")), servers, scripted)
+    board = await board_using(WrappingCommand(OSError("Busy"), OSError("Busy")), servers, scripted)
 
     task = await board.create()
 
@@ -126,7 +128,7 @@ async def test_an_executor_that_fails_twice_is_asked_a_third_time(scripted, serv
 
 @pytest.mark.parametrize("error", [OSError("No space"), TimeoutError("No container")], ids=repr)
 async def test_an_executors_own_error_is_shown_on_the_task(scripted, servers, error):
-    board = await board_using(Wrapping(*[error] * 3), servers, scripted)
+    board = await board_using(WrappingCommand(*[error] * 3), servers, scripted)
 
     task = await launch_failed(board, await board.create())
 
@@ -136,7 +138,7 @@ async def test_an_executors_own_error_is_shown_on_the_task(scripted, servers, er
 async def test_a_profile_whose_executor_is_gone_fails_its_launch_and_runs_nothing_unwrapped(
     scripted, servers
 ):
-    board = await board_using(Wrapping(), servers, scripted)
+    board = await board_using(WrappingCommand(), servers, scripted)
     await board.client.stop()
     board = board.through(await servers.start())
 

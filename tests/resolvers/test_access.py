@@ -2,7 +2,7 @@ import pytest
 
 from support.board import Board, refused, step
 from support.client import Refused
-from wipline.domain.rows import metadata
+from wipline.domain.core.rows import metadata
 
 EVERYTHING = """query($id: ID!) {
     workspace(id: $id) { id } workflow(id: $id) { id } step(id: $id) { id }

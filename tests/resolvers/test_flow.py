@@ -6,8 +6,8 @@ import pytest
 
 from support.board import step
 from support.statements import statements
-from wipline.domain.board.model import WaitReason
-from wipline.domain.flow.sentences import Sentence
+from wipline.domain.model.tasks import WaitReason
+from wipline.domain.queries.wait_sentences import Sentence
 
 DONE = step("Done", completesTask=True)
 CARDS = """query($id: ID!) { workspace(id: $id) { tasks(filter: {queued: true}, first: 100) { nodes {

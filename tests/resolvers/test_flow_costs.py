@@ -7,16 +7,16 @@ import pytest
 from support.board import step
 from support.full_board import HOUR, Spend, set_clock
 from support.statements import statements
-from wipline.domain import limits
-from wipline.domain.access.model import SERVER
-from wipline.domain.board.model import Task
-from wipline.domain.flow import waits
-from wipline.domain.flow.figures import flow_of
-from wipline.domain.flow.history import open_visits
-from wipline.domain.flow.records import SAMPLES, Period, Visits, records_of
-from wipline.domain.ids import wall_clock
-from wipline.domain.rows import fetch_where
-from wipline.domain.sessions.model import Usage
+from wipline.domain.core import limits
+from wipline.domain.core.actors import SERVER
+from wipline.domain.core.ids import wall_clock
+from wipline.domain.core.rows import fetch_where
+from wipline.domain.model.history import open_visits
+from wipline.domain.model.sessions import Usage
+from wipline.domain.model.tasks import Task
+from wipline.domain.queries import waits
+from wipline.domain.queries.flow import flow_of
+from wipline.domain.queries.flow_records import SAMPLES, Period, Visits, records_of
 
 PAGE = "query($id: ID!) {{ step(id: $id) {{ tasks {{ nodes {{ {} }} }} }} }}"
 
@@ -47,9 +47,9 @@ async def test_waiting_cards_are_read_as_a_few_rows_that_give_the_same_figures(b
 async def test_a_wait_is_worked_out_once_for_its_reason_and_its_message(board, client):
     (work,) = await board.steps(step("Work", limit=1))
     await board.create(4)
-    wait_of = waits._Surroundings.wait_of
+    wait_of = waits._RelatedRows.wait_of
 
-    with patch.object(waits._Surroundings, "wait_of", autospec=True, side_effect=wait_of) as counted:
+    with patch.object(waits._RelatedRows, "wait_of", autospec=True, side_effect=wait_of) as counted:
         page = await client.query(PAGE.format("waitReason waitMessage"), id=work)
 
     assert [bool(each["waitMessage"]) for each in page["step"]["tasks"]["nodes"]] == [False, True, True, True]

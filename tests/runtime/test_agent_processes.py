@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.agents import patiently
+from support.agents import retry_forever
 from support.board import step
 from support.queues import Session
 from support.turns import (
@@ -17,7 +17,7 @@ from support.turns import (
     idle_session,
     turn_states,
 )
-from wipline.runtime.protocol import transport
+from wipline.runtime.acp import transport
 
 
 async def test_an_idle_process_ends_and_its_conversation_is_resumed_through_the_protocol(scripted, servers):
@@ -206,7 +206,7 @@ async def test_an_agent_that_ignores_cancel_is_ended_after_a_grace_period(script
 
     await session.cancel()
 
-    await patiently(turn.cancelled.wait())
+    await retry_forever(turn.cancelled.wait())
     await turn.process_ended()
     assert await at_rest(session) == (False, ["A"])
     assert await turn_states(session) == ["CANCELLED"]

@@ -8,10 +8,20 @@ import threading
 import pytest
 
 from support.board import Board, refused, step
-from support.watches import Gate, Plugin, Source, create_watch, item, poll, polled_watch, titles, update_watch
+from support.watches import (
+    Latch,
+    Plugin,
+    Source,
+    create_watch,
+    item,
+    poll,
+    polled_watch,
+    titles,
+    update_watch,
+)
 from support.webhooks import SECRET, signed
 from wipline.plugins import Failed
-from wipline.runtime.watches import deliveries
+from wipline.runtime.watches import webhooks
 
 TASK = json.dumps({"title": "Disk full", "description": "On db1.", "url": "https://example.com/1"}).encode()
 
@@ -146,7 +156,7 @@ async def test_a_sender_is_told_to_come_again_if_the_secret_is_no_key(board, wat
 
 async def test_a_sender_is_told_to_come_again_if_the_plugin_hangs(board, watch, source, monkeypatch):
     hanging, released = await create_watch(board, webhookSecretVariable="HOOK_SECRET"), threading.Event()
-    monkeypatch.setattr(deliveries, "RECEIVE_SECONDS", 0.01)
+    monkeypatch.setattr(webhooks, "RECEIVE_SECONDS", 0.01)
     monkeypatch.setattr(source, "receive", lambda *_: released.wait(30) and [])
 
     statuses = [(await post(board.client, hanging)).status_code for _ in range(2)]
@@ -181,8 +191,8 @@ async def test_a_webhook_hastens_the_poll_also_when_it_comes_during_one(board, s
     watch = await polled_watch(board, webhookSecretVariable="HOOK_SECRET")
     await source.polls_begun(len(source.contexts))
 
-    with Gate() as gate:
-        source.reports = [gate]
+    with Latch() as latch:
+        source.reports = [latch]
         assert (await post(board.client, watch)).status_code == 202
         await source.polls_begun()
         source.reports = [item("Late")]
@@ -240,7 +250,7 @@ async def test_a_webhook_watchs_health_is_that_of_its_last_delivery(board, watch
 
     assert await health_after() == (1, 1, None)
     assert "title: Field required" in (await health_after(b"{}"))[2]
-    assert await health_after(headers={}) == (0, 0, deliveries.WRONG_SIGNATURE)
+    assert await health_after(headers={}) == (0, 0, webhooks.WRONG_SIGNATURE)
     assert await health_after() == (1, 0, None)
 
 

@@ -1,7 +1,7 @@
 import asyncio
 from contextlib import aclosing
 
-from wipline.domain.events import Change, Event, EventKind, Notice
+from wipline.domain.core.events import Change, Event, EventKind, Notice
 from wipline.runtime.feeds import FOLLOWERS_PER_MILLISECOND, Feeds
 
 BURST = 10
@@ -30,7 +30,7 @@ async def test_a_crowd_gets_the_first_of_a_burst_at_once_and_the_rest_in_fewer_p
 
     def commit(number):
         event = Event("workspace", number, 0, Change(kind=EventKind.TASK_UPDATED))
-        feeds.hear(Notice("workspace", frozenset(), (event,)))
+        feeds.on_notice(Notice("workspace", frozenset(), (event,)))
         if number < BURST:
             loop.call_soon(commit, number + 1)
 

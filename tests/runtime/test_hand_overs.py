@@ -8,12 +8,12 @@ from support.actions import Notes, note
 from support.board import Board, step
 from support.servers import QUICK
 from support.turns import WORK, busy_session, idle_session, turn_states
-from wipline.domain.jobs.model import Job
-from wipline.domain.rows import fetch
-from wipline.domain.sessions import reports
-from wipline.domain.sessions.prompts import CONTINUE
-from wipline.domain.workplaces.hosts import any_is_present
-from wipline.runtime.duties import Duties
+from wipline.domain.commands import turn_ends
+from wipline.domain.core.rows import fetch
+from wipline.domain.model.jobs import Job
+from wipline.domain.operations.hosts import any_is_online
+from wipline.domain.operations.prompts import CONTINUE
+from wipline.runtime.roles import ProcessRoles
 
 LONG_LEASES = replace(QUICK, lease=3600)
 on_postgres = pytest.mark.parametrize("cluster", ["postgres"], indirect=True)
@@ -61,7 +61,7 @@ async def test_a_server_without_agents_runs_only_the_actions_that_are_given_no_f
     )
     session = await idle_session(scripted, board)
     await board.client.stop()
-    board = board.through(await servers.start(notes, duties=Duties.BOARD))
+    board = board.through(await servers.start(notes, roles=ProcessRoles.BOARD))
 
     await board.move(session.task, to=later)
     await board.create(into=other)
@@ -75,27 +75,27 @@ async def test_a_server_without_agents_runs_only_the_actions_that_are_given_no_f
 
 @pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
 async def test_a_rolling_restart_passes_a_turn_on_more_often_than_crashes_may(scripted, servers, monkeypatch):
-    monkeypatch.setattr(reports, "HAND_OVERS", reports.CONTINUATIONS + 1)
+    monkeypatch.setattr(turn_ends, "HAND_OVERS", turn_ends.CONTINUATIONS + 1)
     board = await Board.new(await servers.start())
     await board.profile(scripted.command)
     session, _ = await busy_session(scripted, board)
 
-    for _ in range(reports.HAND_OVERS):
+    for _ in range(turn_ends.HAND_OVERS):
         await board.client.stop()
         board = board.through(await servers.start())
         assert CONTINUE in (await scripted.next_turn()).prompt
     await board.client.stop()
 
     states = await turn_states(session.through(board.through(await servers.start())))
-    assert states == [*["INTERRUPTED"] * reports.HAND_OVERS, "FAILED"]
+    assert states == [*["INTERRUPTED"] * turn_ends.HAND_OVERS, "FAILED"]
 
 
 @on_postgres
 async def test_a_host_is_present_until_its_last_process_stops(servers):
-    database = (await servers.start(duties=Duties.BOARD)).installation.database
-    old, new = [await servers.start(duties=Duties.AGENTS, timing=LONG_LEASES) for _ in range(2)]
+    database = (await servers.start(roles=ProcessRoles.BOARD)).installation.database
+    old, new = [await servers.start(roles=ProcessRoles.AGENTS, timing=LONG_LEASES) for _ in range(2)]
 
     await old.stop()
-    assert await database.read(any_is_present, database)
+    assert await database.read(any_is_online, database)
     await new.stop()
-    assert not await database.read(any_is_present, database)
+    assert not await database.read(any_is_online, database)

@@ -205,7 +205,7 @@ async def test_a_profile_of_another_workspace_cannot_be_launched(scripted, board
 async def test_the_prompt_is_the_launchs_or_the_tasks_text_inside_the_steps(agents, board):
     plain, wrapping, leading = await board.steps(
         WORK,
-        step("Wrapping", auto_start=True, prompt="Before. {{task_prompt}} After."),
+        step("WrappingCommand", auto_start=True, prompt="Before. {{task_prompt}} After."),
         step("Leading", auto_start=True, prompt="Be brief."),
     )
     long_text = "Détails. " * 20_000 + "End."

@@ -21,16 +21,16 @@ from support.turns import (
     say_and_store,
     turn_states,
 )
-from wipline.domain.access.model import SERVER
-from wipline.domain.ids import SECOND
-from wipline.domain.refusals import Code, Refusal
-from wipline.domain.rows import fetch_by_id, fetch_where
-from wipline.domain.sessions.claims import BeginTurn, HandOver
-from wipline.domain.sessions.model import EntryKind, Turn
-from wipline.domain.sessions.model import Session as SessionRow
-from wipline.domain.sessions.prompts import CONTINUE
-from wipline.domain.sessions.questions import NoteStall
-from wipline.domain.sessions.reports import EndTurn, ExpireLease, Fail, Outcome, Release
+from wipline.domain.commands.questions import RecordStall
+from wipline.domain.commands.turn_ends import EndTurn, ExpireLease, FailTurn, Outcome, ReleaseSession
+from wipline.domain.commands.turn_starts import BeginTurn, HandOver
+from wipline.domain.core.actors import SERVER
+from wipline.domain.core.ids import SECOND
+from wipline.domain.core.refusals import Code, Refusal
+from wipline.domain.core.rows import fetch_by_id, fetch_where
+from wipline.domain.model.sessions import Session as SessionRow, Turn
+from wipline.domain.model.transcripts import EntryKind
+from wipline.domain.operations.prompts import CONTINUE
 from wipline.runtime.agents.runner import STARTING_AT_ONCE
 from wipline.runtime.agents.transcripts import Transcripts
 
@@ -257,10 +257,10 @@ async def test_a_runner_with_an_old_fence_can_neither_prompt_nor_report(agents, 
     for report in (
         BeginTurn(*old),
         HandOver(*old, turn.id, "theirs", "Late"),
-        NoteStall(*old, 1),
+        RecordStall(*old, 1),
         EndTurn(*old, turn.id, Outcome()),
-        Fail(*old, turn.id, Outcome("Late"), 0),
-        Release(*old),
+        FailTurn(*old, turn.id, Outcome("Late"), 0),
+        ReleaseSession(*old),
         ExpireLease(*old),
     ):
         with pytest.raises(Refusal) as refusal:

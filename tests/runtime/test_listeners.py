@@ -14,7 +14,7 @@ from support.board import Board, Thing, refused, step
 from support.servers import QUICK
 from support.watches import SourceSettings, listed
 from support.webhooks import SECRET, signature
-from wipline.domain.events import events
+from wipline.domain.core.events import events
 from wipline.plugins import Listener, hookimpl
 from wipline.plugins.testing import local_service
 from wipline.schema.events import EVENT_TYPES

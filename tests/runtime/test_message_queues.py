@@ -20,7 +20,7 @@ from support.turns import (
     picture,
     pictures_in,
 )
-from wipline.domain import limits
+from wipline.domain.core import limits
 
 
 def changes_to(session, entries):

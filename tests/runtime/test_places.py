@@ -31,7 +31,7 @@ class NeverReady(LocalExecutor):
 
 
 async def test_slow_places_do_not_hold_up_other_starts(scripted, servers):
-    board = await Board.new(await servers.start(NeverReady(), timing=replace(QUICK, slow_place=0.05)))
+    board = await Board.new(await servers.start(NeverReady(), timing=replace(QUICK, slow_workplace=0.05)))
     await board.profile(scripted.command)
     await board.steps(WORK)
     slow = await executor_profile(board, NeverReady.kind)

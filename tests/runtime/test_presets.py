@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from wipline.domain.sessions.model import PRESET_NAMES, AgentProfile
+from wipline.domain.model.profiles import PRESET_NAMES, AgentProfile
 from wipline.plugins import Workplace
 from wipline.plugins.local.wrappers import wrap
 from wipline.runtime.agents.processes import AgentFailed
@@ -66,7 +66,9 @@ def test_a_setting_is_laid_over_the_users_own_and_their_secret_stays_out_of_the_
 
     assert "CODEX_CONFIG" not in " ".join(preset.whole_command())
     with pytest.raises(AgentFailed, match="Behind a wrapper"):
-        preset.placed(Workplace(folder=Path("/work"), command=["ssh", "host", *preset.whole_command()]))
+        preset.adapt_workplace(
+            Workplace(folder=Path("/work"), command=["ssh", "host", *preset.whole_command()])
+        )
     merged = preset.process_variables(Path("/work"))["CODEX_CONFIG"]
     assert json.loads(merged)["key"] == "secret"
     assert json.loads(merged)["projects"] == {"/work": {"trust_level": "untrusted"}}
@@ -76,7 +78,7 @@ def test_the_folder_reaches_a_setting_through_a_wrappers_quotes():
     folder, preset = Path('/it\'s "a" $folder\\'), preset_of(command=("env", "CODEX_CONFIG={}", "codex-acp"))
     command = wrap(["sh", "-c", "exec {{command}}"], preset.whole_command(), folder)
 
-    words = shlex.split(preset.placed(Workplace(folder=folder, command=command)).command[2])
+    words = shlex.split(preset.adapt_workplace(Workplace(folder=folder, command=command)).command[2])
 
     [setting] = [word.partition("=")[2] for word in words if word.startswith("CODEX_CONFIG=")]
     assert list(json.loads(setting)["projects"]) == [str(folder)]

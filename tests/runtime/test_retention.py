@@ -9,24 +9,24 @@ from support.board import step
 from support.client import SubscriptionFailed
 from support.sessions import transcript
 from support.turns import ENTRIES, busy_session, say_and_store
-from wipline.domain import expiry
-from wipline.domain.board.model import tasks
-from wipline.domain.events import events
-from wipline.domain.sessions import model
+from wipline.domain.core.events import events
+from wipline.domain.model.tasks import tasks
+from wipline.domain.model.transcripts import transcript as entries_table
+from wipline.domain.operations import retention
 from wipline.runtime.retention import DAY, Retention
 
 A_WEEK = Retention(event_days=7, transcript_days=7)
-NOTE = ("OTHER", expiry.EXPIRED)
+NOTE = ("OTHER", retention.EXPIRED)
 
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(expiry, "ROWS_PER_BATCH", 3)
+    monkeypatch.setattr(retention, "ROWS_PER_BATCH", 3)
 
 
 async def let_pass(board, days):
     def age(connection):
-        for moment in (events.c.occurred_at, model.transcript.c.occurred_at, tasks.c.archived_at):
+        for moment in (events.c.occurred_at, entries_table.c.occurred_at, tasks.c.archived_at):
             connection.execute(
                 moment.table.update().values({moment: moment - sa.literal(days * DAY, sa.BigInteger)})
             )
@@ -125,7 +125,7 @@ async def test_only_the_transcript_of_a_session_that_ended_long_ago_goes_and_it_
 
     assert await transcript(board, long_ago.task) == [NOTE]
     async with board.client.subscribe(ENTRIES, id=long_ago.id, after=cursor) as entries:
-        assert (await entries.next())["text"] == expiry.EXPIRED
+        assert (await entries.next())["text"] == retention.EXPIRED
     for each in (live, just_now, reopened):
         assert (await transcript(board, each.task))[:2] == [
             ("PROMPT", each.task.title),

@@ -6,7 +6,7 @@ import pytest
 
 from support.board import refused, step
 from support.sessions import task_once
-from support.watches import Gate, Plugin, Source, item, poll, polled_watch, titles, update_watch
+from support.watches import Latch, Plugin, Source, item, poll, polled_watch, titles, update_watch
 from support.workplaces import executor_profile
 from wipline.plugins import Checkpoint, Closed, Failed
 
@@ -28,7 +28,7 @@ async def report(board, watch, source, *reports):
     return await poll(board, watch)
 
 
-async def saved_place(board, watch, source):
+async def saved_checkpoint(board, watch, source):
     await report(board, watch, source)
     return source.contexts[-1].place
 
@@ -108,12 +108,12 @@ async def test_an_item_with_no_room_leaves_no_trace_and_the_place_stays_before_i
     assert (await report(board, watch, source, *reports)).lastError is None
 
     assert titles(await board.tasks(archived=None)) == ["a", "b"]
-    assert await saved_place(board, watch, source) == "after b"
+    assert await saved_checkpoint(board, watch, source) == "after b"
     assert source.contexts[-1].unfinished == ["a", "b"]
     await board.move(*await board.admitted(work), to=done)
     await report(board, watch, source, *reports)
     assert titles(await board.queued_for(work)) == ["c"]
-    assert await saved_place(board, watch, source) == "end"
+    assert await saved_checkpoint(board, watch, source) == "end"
 
 
 async def test_max_inflight_holds_items_back_and_the_place_stays_before_them(board, source):
@@ -133,12 +133,12 @@ async def test_max_inflight_holds_items_back_and_the_place_stays_before_them(boa
     assert (await report(board, watch, source, *reports)).lastError is None
 
     first, second = await board.tasks(archived=None)
-    assert await saved_place(board, watch, source) == 1
+    assert await saved_checkpoint(board, watch, source) == 1
     await board.move(first, to=done)
     await board.archive(second)
     await report(board, watch, source, *reports)
     assert titles(await board.column(work)) == ["c", "d"]
-    assert await saved_place(board, watch, source) == 3
+    assert await saved_checkpoint(board, watch, source) == 3
 
 
 async def test_max_inflight_holds_a_new_revision_back_too(board, source):
@@ -151,7 +151,7 @@ async def test_max_inflight_holds_a_new_revision_back_too(board, source):
     await report(board, watch, source, *reports)
 
     assert titles(await board.column(work)) == ["b"]
-    assert await saved_place(board, watch, source) is None
+    assert await saved_checkpoint(board, watch, source) is None
     await board.move(*await board.column(work), to=done)
     await report(board, watch, source, *reports)
     assert titles(await board.column(work)) == ["a"]
@@ -168,7 +168,7 @@ async def test_a_checkpoint_outlasts_a_failure_and_a_restart(board, source, serv
 
     assert watch.lastError == "It broke."
     assert titles(await board.tasks()) == ["a", "b"]
-    assert await saved_place(board, watch, source) == place
+    assert await saved_checkpoint(board, watch, source) == place
 
 
 async def test_more_items_than_one_command_takes_arrive_in_order(board, source):
@@ -178,7 +178,7 @@ async def test_more_items_than_one_command_takes_arrive_in_order(board, source):
     await report(board, watch, source, *(item(str(number)) for number in range(1100)), Checkpoint("end"))
 
     assert titles(await board.column(work)) == [str(number) for number in range(600)]
-    assert await saved_place(board, watch, source) is None
+    assert await saved_checkpoint(board, watch, source) is None
 
 
 async def test_an_invalid_item_is_shown_on_the_watch_and_stops_neither_the_others_nor_the_place(
@@ -203,7 +203,7 @@ async def test_an_invalid_item_is_shown_on_the_watch_and_stops_neither_the_other
     ):
         polled = await report(board, watch, source, invalid, item(str(number)), Checkpoint(number))
         assert words in polled.lastError
-        assert await saved_place(board, watch, source) == number
+        assert await saved_checkpoint(board, watch, source) == number
 
     assert titles(await board.tasks()) == list("0123456789")
     assert (await poll(board, watch)).lastError is None
@@ -303,9 +303,9 @@ async def test_a_poll_that_was_overtaken_does_not_undo_what_the_newer_one_report
     newer = Source(item("a", revision="2"), Checkpoint("new"))
     other = board.through(await servers.start(Plugin(newer)))
 
-    with Gate() as gate:
+    with Latch() as latch:
         slow = asyncio.create_task(
-            report(board, watch, source, gate, item("a", revision="1"), Checkpoint("old"))
+            report(board, watch, source, latch, item("a", revision="1"), Checkpoint("old"))
         )
         await source.polls_begun()
         await poll(other, watch)
@@ -481,7 +481,7 @@ async def test_a_watch_whose_step_was_deleted_says_so_and_loses_nothing(board, s
     polled = await report(board, watch, source, item("a"), Checkpoint(1))
 
     assert "step was deleted" in polled.lastError
-    assert await saved_place(board, watch, source) is None
+    assert await saved_checkpoint(board, watch, source) is None
     await update_watch(board, watch, stepId=work)
     await report(board, watch, source, item("a"))
     assert titles(await board.column(work)) == ["a"]

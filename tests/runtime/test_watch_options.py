@@ -4,7 +4,7 @@ import pytest
 
 from support.board import Board, refused, step
 from support.watches import (
-    Gate,
+    Latch,
     Plugin,
     Source,
     create_watch,
@@ -17,7 +17,7 @@ from support.watches import (
     titles,
     update_watch,
 )
-from wipline.domain.watches.previews import MOST_SHOWN
+from wipline.domain.commands.previews import MOST_SHOWN
 from wipline.plugins import Checkpoint, Closed, Failed, PollAgain, Service
 
 PREVIEW = """preview { known heldBack isCut problems
@@ -68,8 +68,8 @@ async def test_an_unknown_placeholder_is_refused_with_the_known_ones(board):
 
 async def test_a_paused_watch_takes_nothing_not_even_from_a_poll_under_way_until_it_is_resumed(board, source):
     await board.steps("Work")
-    with Gate() as gate:
-        source.reports = [gate, item("A"), Checkpoint(1)]
+    with Latch() as latch:
+        source.reports = [latch, item("A"), Checkpoint(1)]
         watch = await create_watch(board)
         await source.polls_begun()
         paused = await update_watch(board, watch, paused=True)

@@ -8,7 +8,7 @@ import pytest
 from support.board import Board, refused
 from support.servers import QUICK
 from support.watches import (
-    Gate,
+    Latch,
     Plugin,
     Source,
     create_watch,
@@ -58,8 +58,8 @@ async def test_polling_goes_on_after_a_restart(servers):
 
 
 async def test_a_poll_that_its_server_never_finished_is_made_again_without_waiting_an_interval(servers):
-    with Gate() as gate:
-        source = Source(gate)
+    with Latch() as latch:
+        source = Source(latch)
         board = await board_with(servers, source, lease=0.5)
         await create_watch(board)
         await source.polls_begun()
@@ -106,8 +106,8 @@ async def test_a_wait_copied_from_a_header_as_text_is_understood(servers):
 
 
 async def test_asking_for_a_poll_during_one_reads_the_source_again(servers):
-    with Gate() as gate:
-        source = Source(gate)
+    with Latch() as latch:
+        source = Source(latch)
         board = await board_with(servers, source)
         watch = await create_watch(board)
         await source.polls_begun()
@@ -121,8 +121,8 @@ async def test_asking_for_a_poll_during_one_reads_the_source_again(servers):
 
 
 async def test_a_change_during_a_poll_is_polled_next_and_from_the_beginning(servers):
-    with Gate() as gate:
-        source = Source(gate, Checkpoint("in the old list"))
+    with Latch() as latch:
+        source = Source(latch, Checkpoint("in the old list"))
         board = await board_with(servers, source)
         watch = await create_watch(board, settings={"team": "old"})
         await source.polls_begun()
@@ -134,12 +134,12 @@ async def test_a_change_during_a_poll_is_polled_next_and_from_the_beginning(serv
 
 
 async def test_a_watch_that_is_deleted_during_a_poll_creates_nothing_more(servers):
-    with Gate() as gate:
+    with Latch() as latch:
         source = Source()
         board = await board_with(servers, source)
         watch = await polled_watch(board)
         await source.polls_begun(len(source.contexts))
-        source.reports = [gate, item("late")]
+        source.reports = [latch, item("late")]
         asked = asyncio.create_task(poll(board, watch))
         await source.polls_begun()
         await board.client.mutate("watchDelete", id=watch)
@@ -172,8 +172,8 @@ async def test_a_watcher_that_raises_shows_its_error_and_the_others_go_on(server
 
 @pytest.mark.parametrize("blocks_its_thread", [False, True])
 async def test_the_server_and_other_watches_go_on_beside_a_poll_that_hangs(servers, blocks_its_thread):
-    with Gate() as gate:
-        stuck = Source(gate if blocks_its_thread else never_return, kind="stuck")
+    with Latch() as latch:
+        stuck = Source(latch if blocks_its_thread else never_return, kind="stuck")
         board = await board_with(servers, stuck, Source(item("healthy")))
         await create_watch(board, kind="stuck")
         await stuck.polls_begun()
@@ -196,8 +196,8 @@ async def test_a_poll_that_never_returns_is_ended_and_what_it_reported_is_kept(s
 
 
 async def test_a_watcher_that_blocks_is_given_no_second_thread(servers):
-    with Gate() as gate:
-        source = Source(gate)
+    with Latch() as latch:
+        source = Source(latch)
         board = await board_with(servers, source, poll=0.2)
         watch = await create_watch(board)
         assert await until_error(board, watch) == "The poll did not end within 0.2 s."

@@ -9,7 +9,7 @@ from support.client import Refused
 from support.queues import Session
 from support.turns import WORK, as_its_agent, at_rest, busy_session, finish_turns, idle_session, turn_states
 from support.watches import Plugin, Source, item, poll, polled_watch
-from wipline.domain.messages.model import auto_runs
+from wipline.domain.model.messages import auto_runs
 
 A_WORD = {"type": "object", "properties": {"word": {"type": "string"}}}
 

@@ -8,7 +8,7 @@ import psutil
 
 from support.client import PATIENCE_SECONDS
 from support.streams import events_document, receive, send_subscribe
-from wipline.domain.storage.postgres import CONNECTIONS
+from wipline.domain.core.storage.postgres import CONNECTIONS
 
 ON_EACH_SOCKET = 40
 

@@ -11,11 +11,12 @@ import pytest
 from support.board import TASK
 from support.client import SubscriptionFailed, mutation_document
 from support.streams import assert_unbroken, events_document, over_sse
-from wipline.domain import limits
+from wipline.domain.core.limits import BULK, LONG_TEXT
+from wipline.http import limits
 from wipline.server import documents
 from wipline.server.costs import cost_of
+from wipline.server.document_limits import checked_extent
 from wipline.server.documents import SCHEMA, Document, Rejected
-from wipline.server.extents import checked_extent
 
 ROOT = Path(__file__).parents[2]
 TRANSCRIPTS = """query($tasks: Int! = 1000, $entries: Int!) { workspace(id: "") { tasks(first: $tasks) {
@@ -167,7 +168,7 @@ async def test_a_variable_counts_once_for_each_use(board):
     creates = aliases(40, "taskCreate(input: $input) { task { id } }")
     document = f"mutation($input: TaskCreateInput!) {{ {creates} }}"
 
-    refused = await board.client.post(document, input=board.task_input(description="x" * limits.LONG_TEXT))
+    refused = await board.client.post(document, input=board.task_input(description="x" * LONG_TEXT))
 
     assert "$input" in message_of(refused)
     assert await board.tasks() == []
@@ -200,7 +201,7 @@ async def test_a_long_text_or_alias_cannot_be_multiplied_into_a_huge_answer(boar
     await board.bulk_create([board.task_input() for _ in range(70)], "id")
 
     of_texts, of_aliases = await asyncio.gather(
-        board.client.post(create, input=board.task_input(title="Long", description="x" * limits.LONG_TEXT)),
+        board.client.post(create, input=board.task_input(title="Long", description="x" * LONG_TEXT)),
         board.client.post(f"{{ workspaces {{ tasks {{ nodes {{ {'a' * 1_000_000}: id }} }} }} }}"),
     )
 
@@ -248,7 +249,7 @@ def test_the_guides_introspection_and_whole_pages_are_well_inside_the_limits():
 
 async def test_the_largest_bulk_create_is_answered_with_whole_tasks(board):
     await board.steps("Todo")
-    inputs = [board.task_input(description="One, two, three. " * 20) for _ in range(limits.BULK)]
+    inputs = [board.task_input(description="One, two, three. " * 20) for _ in range(BULK)]
     assert json.dumps(inputs).count(",") > limits.JSON_VALUES
 
-    assert len(await board.bulk_create(inputs)) == limits.BULK
+    assert len(await board.bulk_create(inputs)) == BULK

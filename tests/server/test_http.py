@@ -7,7 +7,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from support.streams import events_document, over_sse, receive, send_subscribe
-from wipline.domain.limits import REQUEST_BYTES
+from wipline.http import limits
 
 pytestmark = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
 
@@ -97,7 +97,7 @@ async def test_a_form_that_any_page_could_post_is_refused(client):
 
 
 async def test_the_largest_body_is_read_and_one_byte_more_is_refused(client):
-    largest = json.dumps({"query": QUERY}).encode().ljust(REQUEST_BYTES)
+    largest = json.dumps({"query": QUERY}).encode().ljust(limits.REQUEST_BYTES)
 
     async def with_no_length():
         yield largest

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from wipline.domain import limits
-from wipline.domain.sessions.prompts import MOST_REPEATS
-from wipline.domain.workflow_files.nodes import MOST_NODES
+from wipline.domain.core import limits
+from wipline.domain.model.workflow_files.nodes import MOST_NODES
+from wipline.domain.operations.prompts import MOST_REPEATS
 from wipline.server.settings import Settings
 from wipline.web.markdown import LONGEST_PARSED
 

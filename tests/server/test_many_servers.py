@@ -6,19 +6,19 @@ from pathlib import Path
 
 import pytest
 
-from support.agents import patiently
+from support.agents import retry_forever
 from support.board import Board, step
 from support.git import new_repository
 from support.postgres import free_port
 from support.turns import WORK, at_rest, busy_session, finish_turns, idle_session, say_and_store, turn_states
 from support.watches import connect, create_watch, recording_service, until_error
 from support.workplaces import add_repository, cleaned_up
-from wipline.domain.rows import fetch
-from wipline.domain.sessions.model import Lease
-from wipline.domain.sessions.prompts import CONTINUE
-from wipline.domain.watches.model import Watch
-from wipline.domain.workplaces.model import Host
-from wipline.runtime.duties import Duties
+from wipline.domain.core.rows import fetch
+from wipline.domain.model.leases import Lease
+from wipline.domain.model.watches import Watch
+from wipline.domain.model.workplaces import Host
+from wipline.domain.operations.prompts import CONTINUE
+from wipline.runtime.roles import ProcessRoles
 
 pytestmark = pytest.mark.parametrize("cluster", ["postgres"], indirect=True)
 
@@ -27,7 +27,7 @@ LONG_GRACE = ("--drain-seconds", 3600)
 
 @pytest.fixture
 async def client(servers):
-    return await servers.start(duties=Duties.BOARD)
+    return await servers.start(roles=ProcessRoles.BOARD)
 
 
 async def rows(client, row_type):
@@ -48,7 +48,7 @@ async def told_to_stop(client):
 
 
 async def exit_status(client):
-    return await patiently(client.process.wait())
+    return await retry_forever(client.process.wait())
 
 
 async def test_any_server_takes_any_request_and_messages_and_cancel_reach_the_worker(
@@ -110,7 +110,7 @@ async def test_a_server_without_agents_is_no_host_and_its_tasks_wait_for_a_worke
     assert await rows(board.client, Host) == []
     assert (task.waitReason, task.launch["attempts"]) == ("HOST_OFFLINE", 0)
     assert "Start wipline worker" in task.waitMessage
-    await servers.start(duties=Duties.AGENTS)
+    await servers.start(roles=ProcessRoles.AGENTS)
     assert (await agents.next_turn()).prompt == task.title
     assert (await board.task(task)).waitReason is None
 
@@ -120,7 +120,7 @@ async def test_later_turns_and_the_clean_up_run_where_the_worktree_is(agents, se
     first = await servers.spawn_worker("first")
     session = await idle_session(agents, board, repositoryId=repository)
     folder = Path(agents.turns[0].cwd)
-    await servers.start(duties=Duties.AGENTS, work_dir=tmp_path / "second")
+    await servers.start(roles=ProcessRoles.AGENTS, work_dir=tmp_path / "second")
     first.process.terminate()
     assert await exit_status(first) == 0
 
@@ -129,7 +129,7 @@ async def test_later_turns_and_the_clean_up_run_where_the_worktree_is(agents, se
     await board.create(title="Later")
     assert (await agents.next_turn()).prompt == "Later"
     assert (await board.task(session.task)).waitReason == "HOST_OFFLINE"
-    await servers.start(duties=Duties.AGENTS, work_dir=tmp_path / "first")
+    await servers.start(roles=ProcessRoles.AGENTS, work_dir=tmp_path / "first")
 
     turn = await agents.next_turn()
     assert (turn.prompt.endswith("Go on"), Path(turn.cwd)) == (True, folder)
@@ -177,7 +177,7 @@ async def test_sigterm_lets_a_running_turn_finish_and_leaves_all_other_work_to_t
     assert await exit_status(worker) == 0
     assert (len(agents.turns), await rows(board.client, Lease)) == (2, [])
 
-    await servers.start(duties=Duties.AGENTS, work_dir=tmp_path / "second")
+    await servers.start(roles=ProcessRoles.AGENTS, work_dir=tmp_path / "second")
     endings = sorted(prompt.rpartition("\n")[2] for prompt in await finish_turns(agents, 4))
     assert endings == sorted(["Queued", "Sent meanwhile", starting.title, late.title])
     assert (await at_rest(busy), await turn_states(busy)) == ((True, []), ["DONE", "DONE"])
@@ -200,7 +200,7 @@ async def test_a_turn_that_outlasts_the_drain_is_handed_over_once_with_its_queue
     assert await exit_status(server) == 0
     await turn.process_ended()
     assert await rows(board.client, Lease) == []
-    await servers.start(duties=Duties.AGENTS, work_dir=tmp_path / "second")
+    await servers.start(roles=ProcessRoles.AGENTS, work_dir=tmp_path / "second")
     await finish_turns(scripted, 2)
     assert await at_rest(session) == (True, [])
     assert scripted.prompts == [session.task.title, CONTINUE, "Queued"]

@@ -13,7 +13,8 @@ from websockets import ConnectionClosed
 
 from support.board import EVENT, Board
 from support.streams import bare_socket, events_document, receive, send_subscribe
-from wipline.domain import limits
+from wipline.domain.core.limits import LONG_TEXT
+from wipline.http import limits
 from wipline.server.connections import allow_many_connections
 
 MEGABYTE = 2**20
@@ -77,7 +78,7 @@ async def status_after(connect, pieces):
 
 async def assert_it_serves(board):
     await board.steps("Todo")
-    description = "x" * limits.LONG_TEXT
+    description = "x" * LONG_TEXT
     # The server may not have noticed yet that the others have gone.
     while (await board.client.post("{ __typename }", padding=description)).status_code == 429:
         await asyncio.sleep(0.01)
@@ -136,7 +137,7 @@ async def test_sockets_cannot_fill_the_memory_before_or_after_they_sign_in(board
 async def test_queries_that_multiply_what_is_stored_are_refused_and_the_server_goes_on(board, client):
     await board.steps("Todo")
     tasks = await board.bulk_create([board.task_input() for _ in range(200)], "id")
-    hub = await board.create(description="x" * limits.LONG_TEXT)
+    hub = await board.create(description="x" * LONG_TEXT)
     links = [(hub, each) for each in tasks[:100]] + [(each, hub) for each in tasks[100:]]
     adds = (
         f'a{number}: taskDependencyAdd(taskId: "{task}", dependsOnId: "{other}") {{ errors {{ code }} }}'

@@ -12,7 +12,7 @@ from support.board import Board
 from support.postgres import Cluster, find_binaries
 from support.servers import Servers
 from support.streams import assert_unbroken
-from wipline.domain.storage import postgres as postgres_storage
+from wipline.domain.core.storage import postgres as postgres_storage
 from wipline.server import renderings
 
 on_postgres = pytest.mark.parametrize("cluster", ["postgres"], indirect=True)

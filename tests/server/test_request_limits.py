@@ -6,17 +6,15 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from websockets import ConnectionClosed
 
 from support.board import Board
 from support.client import PATIENCE_SECONDS
 from support.streams import bare_socket, events_document, over_sse, receive, send_subscribe
-from wipline.domain import limits
-from wipline.runtime import gate
+from wipline.http import limiter, limits
+from wipline.http.bodies import has_too_many_values
 from wipline.server import connections
-from wipline.web.bodies import has_too_many_values
 
 QUERY = "{ __typename }"
 PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
@@ -31,7 +29,7 @@ def cluster():
 def clock(monkeypatch):
     """The rates' own, which stands still until a test moves it."""
     now = [0.0]
-    monkeypatch.setattr(gate, "Rate", partial(gate.Rate, clock=lambda: now[0]))
+    monkeypatch.setattr(limiter, "Rate", partial(limiter.Rate, clock=lambda: now[0]))
     return now
 
 

@@ -12,8 +12,8 @@ import uvicorn
 
 from support.client import PATIENCE_SECONDS, Subscription
 from support.streams import assert_unbroken, events_document, over_sse, receive, send_subscribe
-from wipline.domain.limits import TITLE
-from wipline.domain.storage.postgres import CONNECTIONS
+from wipline.domain.core.limits import TITLE
+from wipline.domain.core.storage.postgres import CONNECTIONS
 
 
 def live_allocations():

@@ -7,7 +7,7 @@ import pytest
 from support.board import Board, step
 from support.client import SubscriptionFailed
 from support.streams import assert_unbroken, events_document, number_of, over_sse
-from wipline.domain.events import events
+from wipline.domain.core.events import events
 from wipline.runtime.feeds import PAGE, RECENT
 
 TITLE = "cursor kind ... on TaskEvent { task { title } }"

@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from support.agents import patiently
+from support.agents import retry_forever
 from wipline.plugins import Failed, StepAction, hookimpl
 
 
@@ -27,7 +27,7 @@ class Notes(StepAction[NoteSettings]):
         self.contexts = []
         self.failures = Counter()
         """By name, how many more runs will fail."""
-        self._gates = {}
+        self._latches = {}
         self._begun = asyncio.Event()
 
     @hookimpl
@@ -38,23 +38,23 @@ class Notes(StepAction[NoteSettings]):
         self.names.append(settings.name)
         self.contexts.append(context)
         self._begun.set()
-        if gate := self._gates.get(settings.name):
-            await gate.wait()
+        if latch := self._latches.get(settings.name):
+            await latch.wait()
         if self.failures[settings.name] > 0:
             self.failures[settings.name] -= 1
             raise Failed(f"{settings.name} did not work.")
 
     @contextmanager
     def holding(self, name):
-        self._gates[name] = gate = asyncio.Event()
+        self._latches[name] = latch = asyncio.Event()
         try:
             yield
         finally:
-            gate.set()
+            latch.set()
 
     async def up_to(self, name, times=1):
         """A task's actions run in order, so none that came before this one is still to begin."""
         while self.names.count(name) < times:
             self._begun.clear()
-            await patiently(self._begun.wait())
+            await retry_forever(self._begun.wait())
         return self.names

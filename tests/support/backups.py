@@ -1,6 +1,6 @@
 """Backs up and restores the installation of a `Servers`."""
 
-from wipline.runtime.backups import restoring, saving
+from wipline.ops.backups import restoring, saving
 
 
 def unwatched(*_):

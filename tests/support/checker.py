@@ -3,9 +3,10 @@
 from graphlib import TopologicalSorter
 
 from support.session_checker import SessionChecker
-from wipline.domain.board.model import Dependency, Step, StepChange, Task, TaskChange
-from wipline.domain.log import events_after
-from wipline.domain.rows import fetch_where
+from wipline.domain.core.rows import fetch_where
+from wipline.domain.model.tasks import Dependency, Task, TaskChange
+from wipline.domain.model.workflows import Step, StepChange
+from wipline.domain.queries.log import events_after
 
 PRIORITIES = ["CRITICAL", "HIGH", "MEDIUM", "LOW", "NONE"]
 SETTINGS = ("name", "position", "wip_limit", "pull_from_step_id", "on_enter", "completes_task", "backed_up")

@@ -7,7 +7,7 @@ from contextlib import closing
 import asyncpg
 import sqlalchemy as sa
 
-from wipline.domain.rows import metadata
+from wipline.domain.core.rows import metadata
 
 
 async def run_sql(url, statement):

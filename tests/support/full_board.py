@@ -9,13 +9,13 @@ from support.queues import Session
 from support.turns import picture
 from support.watches import connect, create_watch, poll
 from support.workplaces import add_repository, executor_profile, work_in
-from wipline.domain.access.model import SERVER
-from wipline.domain.board.model import Task
-from wipline.domain.command import Command
-from wipline.domain.flow.history import record_usage
-from wipline.domain.ids import SECOND, wall_clock
-from wipline.domain.sessions.model import Usage
-from wipline.domain.watches.pull_requests import NotePullRequest
+from wipline.domain.commands.pull_requests import RecordPullRequest
+from wipline.domain.core.actors import SERVER
+from wipline.domain.core.command import Command
+from wipline.domain.core.ids import SECOND, wall_clock
+from wipline.domain.model.sessions import Usage
+from wipline.domain.model.tasks import Task
+from wipline.domain.operations.history import record_usage
 
 HOUR = 3_600 * SECOND
 ANSWER = """The retry loop now backs off. Two things changed:
@@ -80,7 +80,7 @@ async def fill(board, agents, folder):
     listener = (await board.client.mutate("listenerCreate", "listener { id }", input=events_to))["listener"][
         "id"
     ]
-    opened = NotePullRequest(str(finished), "pull:8", 8, "https://github.com/example/shop/pull/8")
+    opened = RecordPullRequest(str(finished), "pull:8", 8, "https://github.com/example/shop/pull/8")
     await board.client.installation.writer.run(SERVER, opened)
     executor = await executor_profile(board, wrapper=["ssh", "builder"])
     token = (await board.as_a("MEMBER")).token_id

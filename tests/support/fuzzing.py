@@ -4,10 +4,9 @@ import asyncio
 import json
 import os
 
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
-from wipline.domain import limits
+from wipline.domain.core import limits
 
 _FACTOR = int(os.environ.get("FUZZ", "0"))
 

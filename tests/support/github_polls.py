@@ -1,8 +1,8 @@
 """Polls the GitHub stand-in with no server."""
 
 from wipline.plugins import PollContext, Service
-from wipline.plugins.host import Provided
 from wipline.plugins.http import Client
+from wipline.plugins.registry import Provided
 
 
 def client_of(github):

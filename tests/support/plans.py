@@ -5,7 +5,7 @@ import re
 import sqlite3
 from contextlib import asynccontextmanager, closing
 
-from wipline.domain.rows import metadata
+from wipline.domain.core.rows import metadata
 
 
 @asynccontextmanager

@@ -9,13 +9,13 @@ from dataclasses import replace
 from subprocess import PIPE
 
 from support.client import OWNER_TOKEN, Client
-from wipline.plugins.host import Plugins
+from wipline.plugins.registry import Plugins
 from wipline.runtime.timing import Timing
 from wipline.server.serving import serving
 from wipline.server.settings import Settings
 
 PROGRAM = (sys.executable, "-m", "wipline")
-QUICK = Timing(launch_back_off=0.01, http_waits=(), hastened_poll=0, listener_back_off=0.01)
+QUICK = Timing(launch_back_off=0.01, http_waits=(), webhook_to_poll=0, listener_back_off=0.01)
 
 
 class Servers:

@@ -2,10 +2,12 @@
 
 from collections import Counter
 
-from wipline.domain.board.model import TaskChange
-from wipline.domain.jobs.model import Job
-from wipline.domain.messages.model import AutoRun, Queue, QueueChange
-from wipline.domain.sessions.model import AgentProfile, Lease, ProfileChange, Session, SessionChange, Turn
+from wipline.domain.model.jobs import Job
+from wipline.domain.model.leases import Lease
+from wipline.domain.model.messages import AutoRun, Queue, QueueChange
+from wipline.domain.model.profiles import AgentProfile, ProfileChange
+from wipline.domain.model.sessions import Session, SessionChange, Turn
+from wipline.domain.model.tasks import TaskChange
 
 OUT_OF_QUOTA = "Out of quota."
 OPEN = ("DUE", "STARTING", "RUNNING")

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
-from wipline.domain.access.model import SERVER
-from wipline.domain.refusals import Refusal
-from wipline.domain.rows import fetch_by_id
-from wipline.domain.sessions.model import Lease, leases
-from wipline.domain.sessions.reports import ExpireLease
-from wipline.domain.storage.urls import database_at
+from wipline.domain.commands.turn_ends import ExpireLease
+from wipline.domain.core.actors import SERVER
+from wipline.domain.core.refusals import Refusal
+from wipline.domain.core.rows import fetch_by_id
+from wipline.domain.core.storage.urls import database_at
+from wipline.domain.model.leases import Lease, leases
 
 _TRANSCRIPT = """query($id: ID!, $first: Int!, $after: String) { session(id: $id) {
     transcript(first: $first, after: $after) { nodes { kind text update } pageInfo { hasNextPage endCursor } }

@@ -6,13 +6,14 @@ from itertools import count
 from random import Random
 from types import SimpleNamespace
 
-from wipline.domain.access.model import OWNER
-from wipline.domain.access.workspaces import CreateWorkspace
-from wipline.domain.board.model import Step, TaskChange
-from wipline.domain.board.moves import MoveTask
-from wipline.domain.board.tasks import CreateTask
-from wipline.domain.board.workflows import CreateWorkflow
-from wipline.domain.rows import fetch_where
+from wipline.domain.commands.moves import MoveTask
+from wipline.domain.commands.tasks import CreateTask
+from wipline.domain.commands.workflows import CreateWorkflow
+from wipline.domain.commands.workspaces import CreateWorkspace
+from wipline.domain.core.actors import OWNER
+from wipline.domain.core.rows import fetch_where
+from wipline.domain.model.tasks import TaskChange
+from wipline.domain.model.workflows import Step
 from wipline.domain.writer import Writer
 
 MINUTE = 60_000_000

@@ -65,7 +65,7 @@ class Source(Watcher[SourceSettings]):
             await asyncio.wait_for(self._polls.get(), 30)
 
 
-class Gate:
+class Latch:
     """Among a source's reports, it blocks the poll's thread until the `with` block ends."""
 
     def __init__(self):

@@ -9,8 +9,9 @@ from playwright.async_api import expect
 
 from support.board import step
 from support.browser import Screen
-from wipline.domain.board.model import ActionKind, WaitReason
-from wipline.domain.refusals import Code
+from wipline.domain.core.refusals import Code
+from wipline.domain.model.tasks import WaitReason
+from wipline.domain.model.workflows import ActionKind
 from wipline.web import words
 from wipline.web.languages import CATALOGUES
 from wipline.web.rendering import TEMPLATES, environment

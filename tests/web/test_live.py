@@ -5,10 +5,10 @@ import asyncio
 import pytest
 from playwright.async_api import expect
 
-from support.agents import patiently
+from support.agents import retry_forever
 from support.board import step
 from support.turns import idle_session, say_and_store
-from wipline.domain.events import events
+from wipline.domain.core.events import events
 
 OFFLINE = "Connection lost. Trying again…"
 at_a_desk = pytest.mark.parametrize("device", ["desk"], indirect=True)
@@ -178,7 +178,7 @@ async def test_a_page_goes_on_after_a_request_that_is_never_answered(screen, boa
     held = asyncio.Queue()
     await screen.page.route(screen.page.url, held.put, times=1)
     await board.create()
-    await patiently(held.get())
+    await retry_forever(held.get())
 
     await screen.page.clock.fast_forward("01:00")
 

@@ -9,9 +9,9 @@ from support.board import Board, step
 from support.full_board import HOUR, Spend, fill, set_clock
 from support.statements import statements
 from support.turns import busy_session
-from wipline.domain.access.model import SERVER
-from wipline.domain.ids import wall_clock
-from wipline.domain.sessions.model import Usage
+from wipline.domain.core.actors import SERVER
+from wipline.domain.core.ids import wall_clock
+from wipline.domain.model.sessions import Usage
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -11,7 +11,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from support.browser import DESK, Screen
 from support.client import OWNER_TOKEN
 from support.watches import recording_service
-from wipline.web.keys import COOKIE_SECONDS, TICKET_SECONDS
+from wipline.http.keys import COOKIE_SECONDS, TICKET_SECONDS
 
 CREATE = {"query": 'mutation { workspaceCreate(input: {name: "Forged"}) { errors { code } } }'}
 POST = """async ([url, authorization, body]) => fetch(url, {

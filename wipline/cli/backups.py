@@ -13,9 +13,9 @@ from rich.filesize import decimal
 
 from wipline.cli.client.failures import Failure
 from wipline.cli.client.output import print_lines
-from wipline.domain.storage.database import Unavailable
-from wipline.runtime.backups import restoring, saving
-from wipline.runtime.backups.archives import Progress
+from wipline.domain.core.storage.database import Unavailable
+from wipline.ops.backups import restoring, saving
+from wipline.ops.backups.archives import Progress
 
 STEPS_SHOWN = 500
 STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

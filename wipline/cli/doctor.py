@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Iterable
 
 from wipline.cli.client.output import print_json, print_lines
-from wipline.plugins.host import Plugins
-from wipline.runtime.doctor import credentials, programs
-from wipline.runtime.doctor.database import check_database
-from wipline.runtime.doctor.findings import Finding, Verdict
-from wipline.runtime.duties import Duties
+from wipline.ops.doctor import credentials, programs
+from wipline.ops.doctor.database import check_database
+from wipline.ops.doctor.findings import Finding, Verdict
+from wipline.plugins.registry import Plugins
+from wipline.runtime.roles import ProcessRoles
 
 
-def examine(database_url: str, duties: Duties, *, as_json: bool) -> int:
+def examine(database_url: str, roles: ProcessRoles, *, as_json: bool) -> int:
     """Answers with the number of failures."""
     findings: list[Finding] = []
 
@@ -24,10 +24,10 @@ def examine(database_url: str, duties: Duties, *, as_json: bool) -> int:
     of_the_database, set_up = asyncio.run(check_database(database_url))
     report(of_the_database)
     report(programs.check_plugins(plugins := Plugins()))
-    if Duties.AGENTS in duties:
+    if ProcessRoles.AGENTS in roles:
         report([programs.check_git(set_up), *programs.check_profiles(set_up, plugins)])
         report(credentials.check_repositories(set_up))
-    if Duties.BOARD in duties:
+    if ProcessRoles.BOARD in roles:
         report(credentials.check_listeners(set_up, plugins))
         report(asyncio.run(credentials.check_watches(set_up, plugins)))
     if as_json:

@@ -1,6 +1,6 @@
 """`wipline plugins`."""
 
-from wipline.plugins.host import Plugins
+from wipline.plugins.registry import Plugins
 
 
 def list_plugins() -> bool:

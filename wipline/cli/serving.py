@@ -13,8 +13,8 @@ import structlog
 import uvloop
 
 from wipline.cli import address, demo
-from wipline.domain.storage.database import Unavailable
-from wipline.plugins.host import Plugins
+from wipline.domain.core.storage.database import Unavailable
+from wipline.plugins.registry import Plugins
 from wipline.runtime.installation import Installation
 from wipline.runtime.loops import stop
 from wipline.server.logs import hide, log_to_stderr

@@ -7,21 +7,21 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import sqlalchemy as sa
 
-from wipline.domain.access.model import Actor
-from wipline.domain.catalog import Catalog
-from wipline.domain.command import Command
-from wipline.domain.events import EVERYTHING, Notice
-from wipline.domain.ids import Micros, wall_clock, workspace_of
-from wipline.domain.refusals import Refusal
-from wipline.domain.rehearsals import Rehearsal, TakenBack
-from wipline.domain.settling import settle
-from wipline.domain.storage.database import Database
-from wipline.domain.transaction import Memory, OutcomeUnknown, Outdated, Transaction
+from wipline.domain.core.actors import Actor
+from wipline.domain.core.catalog import Catalog
+from wipline.domain.core.command import Command
+from wipline.domain.core.dry_runs import DryRun, DryRunResult
+from wipline.domain.core.events import EVERYTHING, Notice
+from wipline.domain.core.ids import Micros, wall_clock, workspace_of
+from wipline.domain.core.refusals import Refusal
+from wipline.domain.core.storage.database import Database
+from wipline.domain.core.transaction import OutcomeUnknown, Outdated, Transaction, WorkspaceCache
+from wipline.domain.engine.settling import settle
 
 T = TypeVar("T")
 
 COMMANDS_PER_BATCH = 500
-WORKSPACES_REMEMBERED = 32
+WORKSPACES_CACHED = 32
 
 
 class _Job(NamedTuple):
@@ -43,7 +43,7 @@ class Writer:
         self._announce = announce
         self._clock = clock
         self._waiting: dict[str, list[_Job]] = {}
-        self._memories: dict[str, Memory] = {}
+        self._caches: dict[str, WorkspaceCache] = {}
         self._draining: set[asyncio.Task[None]] = set()
 
     async def run(self, actor: Actor, command: Command[T]) -> T:
@@ -61,12 +61,12 @@ class Writer:
         self._waiting[workspace_id].append(_Job(actor, command, answer))
         return await answer
 
-    async def rehearse(self, actor: Actor, command: Command[T]) -> T:
+    async def dry_run(self, actor: Actor, command: Command[T]) -> T:
         """Answers as `run` would, and changes nothing."""
         try:
-            await self.run(actor, Rehearsal(command))
-        except TakenBack as taken_back:
-            return cast(T, taken_back.answer)
+            await self.run(actor, DryRun(command))
+        except DryRunResult as result:
+            return cast(T, result.answer)
 
     async def finish(self) -> None:
         await asyncio.gather(*self._draining)
@@ -83,14 +83,14 @@ class Writer:
 
     async def _commit(self, workspace_id: str, batch: Sequence[_Job]) -> None:
         # Taken out, and put back only after a commit: what a failed batch did to it is never seen.
-        memory = self._memories.pop(workspace_id, None)
+        cache = self._caches.pop(workspace_id, None)
         try:
-            outcomes, notice, learnt = await self._database.write(self._attempt, workspace_id, batch, memory)
+            outcomes, notice, learnt = await self._database.write(self._attempt, workspace_id, batch, cache)
         except OutcomeUnknown as error:
             _answer(batch, [error] * len(batch))
             self._announce(EVERYTHING)
         except Exception as error:
-            if memory is not None and (isinstance(error, Outdated) or len(batch) == 1):
+            if cache is not None and (isinstance(error, Outdated) or len(batch) == 1):
                 await self._commit(workspace_id, batch)
             elif len(batch) > 1:
                 for job in batch:
@@ -98,21 +98,25 @@ class Writer:
             else:
                 _answer(batch, [error])
         else:
-            self._memories[workspace_id] = learnt
-            for oldest in list(islice(self._memories, max(0, len(self._memories) - WORKSPACES_REMEMBERED))):
-                del self._memories[oldest]
+            self._caches[workspace_id] = learnt
+            for oldest in list(islice(self._caches, max(0, len(self._caches) - WORKSPACES_CACHED))):
+                del self._caches[oldest]
             _answer(batch, outcomes)
             if notice:
                 self._announce(notice)
 
     def _attempt(
-        self, connection: sa.Connection, workspace_id: str, batch: Sequence[_Job], memory: Memory | None
-    ) -> tuple[list[object], Notice | None, Memory]:
+        self,
+        connection: sa.Connection,
+        workspace_id: str,
+        batch: Sequence[_Job],
+        cache: WorkspaceCache | None,
+    ) -> tuple[list[object], Notice | None, WorkspaceCache]:
         tx = Transaction(connection, self._database, workspace_id, self._catalog, self._clock)
         try:
-            tx.start(memory)
+            tx.start(cache)
             outcomes = [_run(tx, job) for job in batch]
-            return outcomes, tx.commit(), tx.memory
+            return outcomes, tx.commit(), tx.cache
         finally:
             tx.roll_back()
 

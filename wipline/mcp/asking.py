@@ -5,13 +5,13 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from typing import Annotated
 
-from wipline.domain.access.model import Actor
-from wipline.domain.log import last_events
-from wipline.domain.refusals import Code, Refusal
-from wipline.domain.sessions import tool_questions
-from wipline.domain.sessions.model import Answer, Session, SessionChange
-from wipline.domain.sessions.prompts import QUESTION_TOOL
-from wipline.domain.sessions.tool_questions import PutQuestion, TakeAnswer
+from wipline.domain.commands import tool_questions
+from wipline.domain.commands.tool_questions import PutQuestion, TakeAnswer
+from wipline.domain.core.actors import Actor
+from wipline.domain.core.refusals import Code, Refusal
+from wipline.domain.model.sessions import Answer, Session, SessionChange
+from wipline.domain.operations.prompts import QUESTION_TOOL
+from wipline.domain.queries.log import last_events
 from wipline.mcp.tools import Caller, Json, Tool, about
 from wipline.runtime.loops import stop
 from wipline.schema.context import Context

@@ -3,10 +3,10 @@
 import msgspec
 import structlog
 
-from wipline.domain import limits
-from wipline.domain.refusals import Refusal, invalid
-from wipline.domain.storage.sqlite import DiskFull
-from wipline.domain.transaction import OutcomeUnknown
+from wipline.domain.core import limits
+from wipline.domain.core.refusals import Refusal, invalid
+from wipline.domain.core.storage.sqlite import DiskFull
+from wipline.domain.core.transaction import OutcomeUnknown
 from wipline.mcp import asking, flow, reading, sessions, tasks, workflows
 from wipline.mcp.tools import Caller, Json, Tool
 

@@ -4,10 +4,11 @@ import asyncio
 from datetime import datetime
 from typing import Annotated
 
-from wipline.domain.access.model import Role
-from wipline.domain.board.model import Task, Workflow
-from wipline.domain.flow.figures import Durations, StepFlow
-from wipline.domain.ids import SECOND
+from wipline.domain.core.actors import Role
+from wipline.domain.core.ids import SECOND
+from wipline.domain.model.tasks import Task
+from wipline.domain.model.workflows import Workflow
+from wipline.domain.queries.flow import Durations, StepFlow
 from wipline.mcp.tools import Caller, Json, Tool, WorkflowId, about
 from wipline.schema.scalars import iso_8601, micros_of
 

@@ -14,12 +14,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from wipline.domain import limits
-from wipline.domain.access.tokens import hash_of
+from wipline.domain.core.actors import hash_of
+from wipline.http import limits
+from wipline.http.limiter import RequestLimiter
 from wipline.mcp.cancellations import Cancellations
 from wipline.mcp.plain_calls import answer_if_plain
 from wipline.mcp.tools import Caller
-from wipline.runtime.gate import Gate
 from wipline.runtime.loops import stop
 from wipline.schema.context import Context, Contexts
 
@@ -38,7 +38,7 @@ class McpOverHttp:
     def __init__(
         self,
         contexts: Contexts,
-        gate: Gate,
+        limiter: RequestLimiter,
         allowed_origins: Sequence[str],
         body_of: Callable[[Request], Awaitable[bytes]],
         closing: asyncio.Event,
@@ -46,7 +46,7 @@ class McpOverHttp:
         self._contexts = contexts
         self._allowed_origins = allowed_origins
         self._body_of = body_of
-        self._gate = gate
+        self._limiter = limiter
         self._closing = closing
         self._cancellations = Cancellations()
         self._transport: Transport | None = None
@@ -94,7 +94,7 @@ class McpOverHttp:
     async def _sign_in(self, request: Request) -> Context:
         scheme, _, secret = request.headers.get("authorization", "").strip().partition(" ")
         secret_hash = hash_of(secret.strip()) if scheme.lower() == "bearer" else None
-        self._gate.count_request(request, secret_hash)
+        self._limiter.count_request(request, secret_hash)
         try:
             context = await self._contexts.of(secret_hash)
         except Exception as error:

@@ -11,7 +11,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import Message, Scope, Send
 
-from wipline.domain.sessions.prompts import TOOL_SERVER
+from wipline.domain.operations.prompts import TOOL_SERVER
 from wipline.mcp.calls import TOOLS, result_of
 from wipline.mcp.tools import Caller
 from wipline.runtime.loops import stop

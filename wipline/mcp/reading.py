@@ -5,11 +5,12 @@ from typing import Annotated
 
 import msgspec
 
-from wipline.domain import limits
-from wipline.domain.access.model import Role
-from wipline.domain.board.model import Area, Step, Task, Workflow
-from wipline.domain.refusals import invalid, not_found
-from wipline.domain.sessions.model import Session
+from wipline.domain.core import limits
+from wipline.domain.core.actors import Role
+from wipline.domain.core.refusals import invalid, not_found
+from wipline.domain.model.sessions import Session
+from wipline.domain.model.tasks import Area, Task
+from wipline.domain.model.workflows import Step, Workflow
 from wipline.mcp import views
 from wipline.mcp.tools import Caller, Json, TaskId, Tool, WorkflowId, about
 from wipline.schema.context import Context

@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
-from wipline.domain.messages import controls
-from wipline.domain.messages.edits import EnqueueMessage
+from wipline.domain.commands import session_controls
+from wipline.domain.commands.messages import EnqueueMessage
 from wipline.mcp.tools import Caller, Json, Tool, about
 
 SessionId = Annotated[str | None, about("A task's session_id. An agent's own session if left out.")]
@@ -34,5 +34,5 @@ class SetAutoRun(Tool, frozen=True):
 
     async def call(self, caller: Caller) -> Json:
         session_id = await caller.session_id(self.session_id)
-        dispatched = await caller.context.run(controls.SetAutoRun(session_id, self.enabled))
+        dispatched = await caller.context.run(session_controls.SetAutoRun(session_id, self.enabled))
         return {"session_id": session_id, "auto_run": self.enabled, "dispatched": dispatched}

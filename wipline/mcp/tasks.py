@@ -2,20 +2,20 @@
 
 from typing import Annotated
 
-from wipline.domain.board import dependencies, moves, tasks, trees
-from wipline.domain.board.model import Priority
-from wipline.domain.command import UNSET, Unset
-from wipline.domain.engine.commands import SignalTask
-from wipline.domain.flow.waits import wait_in
-from wipline.domain.rehearsals import Wrapping
-from wipline.domain.sessions.model import LaunchRequest
-from wipline.domain.sessions.prompts import SIGNAL_TOOL
-from wipline.domain.transaction import Transaction
+from wipline.domain.commands import dependencies, moves, task_trees, tasks
+from wipline.domain.commands.task_controls import SignalTask
+from wipline.domain.core.command import UNSET, Unset
+from wipline.domain.core.dry_runs import WrappingCommand
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.sessions import LaunchRequest
+from wipline.domain.model.tasks import Priority
+from wipline.domain.operations.prompts import SIGNAL_TOOL
+from wipline.domain.queries.waits import wait_in
 from wipline.mcp.tools import Arguments, Caller, Json, TaskId, Tool, WorkflowId, about
 from wipline.mcp.views import task_view
 
 
-class _Viewed(Wrapping[Json], frozen=True):
+class _Viewed(WrappingCommand[Json], frozen=True):
     """Answers with the task and its wait. Outside the writer, the wait would cost a read."""
 
     def run(self, tx: Transaction) -> Json:
@@ -115,7 +115,7 @@ class ArchiveTask(Tool, frozen=True):
     cascade: Annotated[bool, about("Take its subtasks too.")] = False
 
     async def call(self, caller: Caller) -> Json:
-        taken = await caller.context.run(trees.ArchiveTask(caller.task_id(self.task_id), self.cascade))
+        taken = await caller.context.run(task_trees.ArchiveTask(caller.task_id(self.task_id), self.cascade))
         return {"archived_task_ids": [task.id for task in taken]}
 
 

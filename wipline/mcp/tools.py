@@ -8,11 +8,11 @@ from typing import Annotated, Any, ClassVar, TypeVar
 
 import msgspec
 
-from wipline.domain.access.model import Actor, Role
-from wipline.domain.board.model import Task
-from wipline.domain.command import UNSET
-from wipline.domain.refusals import Refusal, invalid, not_found
-from wipline.domain.rows import Row
+from wipline.domain.core.actors import Actor, Role
+from wipline.domain.core.command import UNSET
+from wipline.domain.core.refusals import Refusal, invalid, not_found
+from wipline.domain.core.rows import Row
+from wipline.domain.model.tasks import Task
 from wipline.schema.context import Context
 
 R = TypeVar("R", bound=Row)

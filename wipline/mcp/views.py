@@ -2,9 +2,10 @@
 
 import msgspec
 
-from wipline.domain.board.model import Step, Task, Workflow
-from wipline.domain.flow.waits import Wait
-from wipline.domain.ids import Micros
+from wipline.domain.core.ids import Micros
+from wipline.domain.model.tasks import Task
+from wipline.domain.model.workflows import Step, Workflow
+from wipline.domain.queries.waits import Wait
 from wipline.mcp.tools import Json
 from wipline.schema.context import Context
 from wipline.schema.scalars import iso_8601

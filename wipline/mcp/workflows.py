@@ -2,12 +2,11 @@
 
 from typing import Annotated, Any
 
-from wipline.domain.access.model import Role
-from wipline.domain.board import steps, workflows
-from wipline.domain.board.model import ActionKind, Step, Workflow
-from wipline.domain.board.step_plans import ACTION_LISTS, ActionPlan, StepPlan
-from wipline.domain.command import UNSET, Unset
-from wipline.domain.refusals import invalid
+from wipline.domain.commands import steps, workflows
+from wipline.domain.core.actors import Role
+from wipline.domain.core.command import UNSET, Unset
+from wipline.domain.core.refusals import invalid
+from wipline.domain.model.workflows import ACTION_LISTS, ActionKind, ActionPlan, Step, StepPlan, Workflow
 from wipline.mcp.tools import Arguments, Caller, Integer, Json, Tool, about
 from wipline.mcp.views import step_view, workflow_view
 

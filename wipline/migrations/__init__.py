@@ -10,9 +10,9 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from wipline.domain.storage.database import Database, Unavailable
-from wipline.domain.storage.snapshots import in_a_sqlite_snapshot, lift_time_limits
-from wipline.domain.storage.sqlite import SQLite
+from wipline.domain.core.storage.database import Database, Unavailable
+from wipline.domain.core.storage.snapshots import in_a_sqlite_snapshot, lift_time_limits
+from wipline.domain.core.storage.sqlite import SQLite
 
 SCRIPTS = Path(__file__).parent
 VERSION_TABLE = "wipline_version"

@@ -14,20 +14,19 @@ from unittest.mock import patch
 
 import httpx2
 
-from wipline.domain.access.model import OWNER
-from wipline.domain.access.tokens import new_secret
-from wipline.domain.access.workspaces import CreateWorkspace
-from wipline.domain.board import model
-from wipline.domain.board.moves import MoveTask
-from wipline.domain.board.step_plans import StepPlan
-from wipline.domain.board.workflows import CreateWorkflow
-from wipline.domain.rows import fetch_by_id, fetch_where
-from wipline.domain.texts import LongText
-from wipline.domain.watches.connections import CreateConnection
-from wipline.domain.watches.model import SignIn, Watch
-from wipline.domain.watches.watches import CreateWatch
+from wipline.domain.commands.connections import CreateConnection
+from wipline.domain.commands.moves import MoveTask
+from wipline.domain.commands.watches import CreateWatch
+from wipline.domain.commands.workflows import CreateWorkflow
+from wipline.domain.commands.workspaces import CreateWorkspace
+from wipline.domain.core.actors import OWNER, new_secret
+from wipline.domain.core.rows import fetch_by_id, fetch_where
+from wipline.domain.core.texts import LongText
+from wipline.domain.model.tasks import Task as TaskRow
+from wipline.domain.model.watches import SignIn, Watch
+from wipline.domain.model.workflows import Step, StepPlan
 from wipline.plugins import Service, Watcher, hookimpl
-from wipline.plugins.host import Plugins, implements
+from wipline.plugins.registry import Plugins, implements
 from wipline.runtime.installation import Installation, open_installation
 from wipline.runtime.timing import Timing
 
@@ -59,7 +58,7 @@ class Task:
 class Board:
     """One watch, on a workflow of two steps that starts no agent."""
 
-    def __init__(self, installation: Installation, watch: Watch, done: model.Step) -> None:
+    def __init__(self, installation: Installation, watch: Watch, done: Step) -> None:
         self._installation = installation
         self._watch = watch
         self._done = done
@@ -79,7 +78,7 @@ class Board:
     async def tasks(self) -> list[Task]:
         """All of them, archived ones too, oldest first."""
         read = self._installation.database.read
-        rows = await read(fetch_where, model.Task, "workflow_id", [self._watch.workflow_id])
+        rows = await read(fetch_where, TaskRow, "workflow_id", [self._watch.workflow_id])
         texts = await read(fetch_by_id, LongText, [row.long_description_id or "" for row in rows])
         return [
             Task(
@@ -132,7 +131,7 @@ async def _set_up(
     workspace = await writer.run(OWNER, CreateWorkspace.named("Test"))
     plans = [StepPlan("Work", wip_limit=limit), StepPlan("Done", completes_task=True)]
     workflow = await writer.run(OWNER, CreateWorkflow(workspace.id, "Test", plans))
-    work, done = await installation.database.read(fetch_where, model.Step, "workflow_id", [workflow.id])
+    work, done = await installation.database.read(fetch_where, Step, "workflow_id", [workflow.id])
     service = replace(watcher.default_service or Service(url=url), url=url, secret_variable=_VARIABLE)
     fields = asdict(service) | {"sign_in": SignIn(service.sign_in)}
     connection = await writer.run(OWNER, CreateConnection(workspace.id, "Source", **fields))

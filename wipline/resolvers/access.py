@@ -2,11 +2,12 @@
 
 import strawberry
 
-from wipline.domain.access.model import MESSAGE_QUEUE_LIMIT, Role
-from wipline.domain.access.tokens import CreateToken, RevokeToken, UpdateToken
-from wipline.domain.access.workspaces import CreateWorkspace, DeleteWorkspace, UpdateWorkspace
-from wipline.domain.sessions.model import OtherTools
-from wipline.domain.sessions.profiles import CreateProfile, DeleteProfile, ResumeProfile, UpdateProfile
+from wipline.domain.commands.profiles import CreateProfile, DeleteProfile, ResumeProfile, UpdateProfile
+from wipline.domain.commands.tokens import CreateToken, RevokeToken, UpdateToken
+from wipline.domain.commands.workspaces import CreateWorkspace, DeleteWorkspace, UpdateWorkspace
+from wipline.domain.core.actors import Role
+from wipline.domain.core.workspaces import MESSAGE_QUEUE_LIMIT
+from wipline.domain.model.profiles import OtherTools
 from wipline.resolvers.translation import Id, given, mutation
 from wipline.schema import inputs
 from wipline.schema.context import Info

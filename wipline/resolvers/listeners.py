@@ -2,7 +2,7 @@
 
 import strawberry
 
-from wipline.domain.listeners.listeners import CreateListener, DeleteListener, UpdateListener
+from wipline.domain.commands.listeners import CreateListener, DeleteListener, UpdateListener
 from wipline.resolvers.translation import Id, given, mutation
 from wipline.schema import inputs
 from wipline.schema.context import Info

@@ -3,12 +3,13 @@ from typing import Any
 
 import strawberry
 
-from wipline.domain.access import model as access
-from wipline.domain.board import model as board
-from wipline.domain.rows import Row
-from wipline.domain.sessions import model as agents
-from wipline.domain.watches import model as watching
-from wipline.domain.workflow_files.starting import TEMPLATES, Template
+from wipline.domain.core.rows import Row
+from wipline.domain.core.workspaces import Workspace as WorkspaceRow
+from wipline.domain.model.sessions import Session as SessionRow
+from wipline.domain.model.tasks import Task as TaskRow
+from wipline.domain.model.watches import Watch as WatchRow
+from wipline.domain.model.workflow_files.template_list import TEMPLATES, Template
+from wipline.domain.model.workflows import Step as StepRow, Workflow as WorkflowRow
 from wipline.resolvers.translation import Id
 from wipline.runtime.presets import PRESETS
 from wipline.runtime.presets.base import Preset
@@ -41,15 +42,15 @@ def _provided(graphql_type: Any, family: str) -> Any:
 class Query:
     @resolved(list[Workspace], "The workspaces that the caller sees, oldest first.")
     @staticmethod
-    async def workspaces(info: Info) -> list[access.Workspace]:
+    async def workspaces(info: Info) -> list[WorkspaceRow]:
         return await info.context.workspaces()
 
-    workspace = _by_id(Workspace, access.Workspace)
-    workflow = _by_id(Workflow, board.Workflow)
-    step = _by_id(Step, board.Step)
-    task = _by_id(Task, board.Task)
-    session = _by_id(Session, agents.Session)
-    watch = _by_id(Watch, watching.Watch)
+    workspace = _by_id(Workspace, WorkspaceRow)
+    workflow = _by_id(Workflow, WorkflowRow)
+    step = _by_id(Step, StepRow)
+    task = _by_id(Task, TaskRow)
+    session = _by_id(Session, SessionRow)
+    watch = _by_id(Watch, WatchRow)
 
     watcher_kinds = _provided(WatcherKind, "watchers")
     executor_kinds = _provided(ExecutorKind, "executors")

@@ -6,9 +6,9 @@ import strawberry
 from strawberry import ID
 from strawberry.scalars import JSON
 
-from wipline.domain.messages import edits
-from wipline.domain.messages.controls import CancelSession, ResetConversation, SendNow, SetAutoRun
-from wipline.domain.sessions.questions import AnswerQuestion
+from wipline.domain.commands import messages
+from wipline.domain.commands.questions import AnswerQuestion
+from wipline.domain.commands.session_controls import CancelSession, ResetConversation, SendNow, SetAutoRun
 from wipline.resolvers.translation import given, mutation
 from wipline.schema.context import Info
 from wipline.schema.enums import SendNowScope
@@ -30,7 +30,7 @@ EntryId = Annotated[ID, argument("An entry of its queue.")]
 class SessionMutations:
     @mutation("Add a message to a session's queue. With Auto-run on and the agent free, it starts at once.")
     async def message_enqueue(info: Info, input: MessageEnqueueInput) -> MessageQueuePayload:
-        enqueue = edits.EnqueueMessage(**given(input, attachments=()))
+        enqueue = messages.EnqueueMessage(**given(input, attachments=()))
         return MessageQueuePayload(message_queue=await info.context.run(enqueue))
 
     @mutation("Change the text of a waiting message that you sent.")
@@ -38,19 +38,19 @@ class SessionMutations:
         info: Info, session_id: SessionId, entry_id: EntryId, text: str
     ) -> MessageQueuePayload:
         return MessageQueuePayload(
-            message_queue=await info.context.run(edits.EditMessage(session_id, entry_id, text))
+            message_queue=await info.context.run(messages.EditMessage(session_id, entry_id, text))
         )
 
     @mutation("Joins an entry onto the one before it. You must have sent both.")
     async def message_merge(info: Info, session_id: SessionId, entry_id: EntryId) -> MessageQueuePayload:
         return MessageQueuePayload(
-            message_queue=await info.context.run(edits.MergeMessage(session_id, entry_id))
+            message_queue=await info.context.run(messages.MergeMessage(session_id, entry_id))
         )
 
     @mutation("Remove a waiting message.")
     async def message_remove(info: Info, session_id: SessionId, entry_id: EntryId) -> MessageQueuePayload:
         return MessageQueuePayload(
-            message_queue=await info.context.run(edits.RemoveMessage(session_id, entry_id))
+            message_queue=await info.context.run(messages.RemoveMessage(session_id, entry_id))
         )
 
     @mutation("Stop the present turn, run this next, and turn Auto-run on.")
@@ -70,12 +70,12 @@ class SessionMutations:
         entry_ids: Annotated[list[ID], argument("Exactly the present entries.")],
     ) -> MessageQueuePayload:
         return MessageQueuePayload(
-            message_queue=await info.context.run(edits.ReorderQueue(session_id, entry_ids))
+            message_queue=await info.context.run(messages.ReorderQueue(session_id, entry_ids))
         )
 
     @mutation("Remove every waiting message. Auto-run stays as it is.")
     async def message_queue_clear(info: Info, session_id: SessionId) -> MessageQueuePayload:
-        return MessageQueuePayload(message_queue=await info.context.run(edits.ClearQueue(session_id)))
+        return MessageQueuePayload(message_queue=await info.context.run(messages.ClearQueue(session_id)))
 
     @mutation("Turn Auto-run on, and start the first entry if the agent is free.")
     async def message_queue_drain(info: Info, session_id: SessionId) -> DrainPayload:

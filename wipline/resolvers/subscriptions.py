@@ -6,15 +6,17 @@ from typing import Annotated, TypeVar
 import strawberry
 from strawberry import ID
 
-from wipline.domain import events as domain
-from wipline.domain.access.model import Workspace, WorkspaceChange
-from wipline.domain.board.model import Workflow
-from wipline.domain.log import last_events, number_in
-from wipline.domain.messages.model import QueueChange, QueueState
-from wipline.domain.refusals import Code, Refusal, not_found
-from wipline.domain.sessions import model as agents
+from wipline.domain.core import events as domain
+from wipline.domain.core.events import number_in
+from wipline.domain.core.refusals import Code, Refusal, not_found
+from wipline.domain.core.workspaces import Workspace, WorkspaceChange
+from wipline.domain.model.messages import QueueChange, QueueState
+from wipline.domain.model.sessions import Session
+from wipline.domain.model.transcripts import TranscriptEntry as TranscriptEntryRow
+from wipline.domain.model.workflows import Workflow
+from wipline.domain.queries.log import last_events
 from wipline.resolvers.sessions import SessionId
-from wipline.runtime.loops import patiently
+from wipline.runtime.loops import retry_forever
 from wipline.schema.context import Context, Info
 from wipline.schema.events import Event
 from wipline.schema.fields import argument
@@ -91,7 +93,7 @@ class Subscription:
         after: Annotated[
             str | None, argument("An entry's cursor. Leave it out to begin at the start.")
         ] = None,
-    ) -> AsyncGenerator[list[agents.TranscriptEntry], None]:
+    ) -> AsyncGenerator[list[TranscriptEntryRow], None]:
         context = info.context
         session = await _session(context, session_id)
         following = context.installation.transcript_feeds.follow(
@@ -107,7 +109,7 @@ def _while_allowed(context: Context, pages: AsyncGenerator[T, None]) -> aclosing
         actor_now = partial(context.installation.credentials.actor_with, context.secret_hash)
         async with aclosing(pages):
             async for page in pages:
-                if await patiently(actor_now) != context.actor:
+                if await retry_forever(actor_now) != context.actor:
                     raise Refusal(
                         Code.FORBIDDEN, "The token was revoked or its role changed. Subscribe again."
                     )
@@ -116,10 +118,10 @@ def _while_allowed(context: Context, pages: AsyncGenerator[T, None]) -> aclosing
     return aclosing(pages if context.actor.is_owner else checked())
 
 
-async def _session(context: Context, session_id: str) -> agents.Session:
-    session = await context.find(agents.Session, session_id)
+async def _session(context: Context, session_id: str) -> Session:
+    session = await context.find(Session, session_id)
     if session is None:
-        raise not_found(agents.Session.noun, "session_id")
+        raise not_found(Session.noun, "session_id")
     return session
 
 

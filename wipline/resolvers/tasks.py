@@ -5,12 +5,12 @@ from typing import Annotated
 import strawberry
 from strawberry import ID
 
-from wipline.domain.board.dependencies import AddDependency, RemoveDependency
-from wipline.domain.board.model import Priority
-from wipline.domain.board.moves import MoveTask, MoveTasks
-from wipline.domain.board.tasks import CreateTask, CreateTasks, MarkResultRead, UpdateTask
-from wipline.domain.board.trees import ArchiveTask, DeleteTask, UnarchiveTask
-from wipline.domain.engine.commands import ApproveTask, SignalTask, StartTask
+from wipline.domain.commands.dependencies import AddDependency, RemoveDependency
+from wipline.domain.commands.moves import MoveTask, MoveTasks
+from wipline.domain.commands.task_controls import ApproveTask, SignalTask, StartTask
+from wipline.domain.commands.task_trees import ArchiveTask, DeleteTask, UnarchiveTask
+from wipline.domain.commands.tasks import CreateTask, CreateTasks, MarkResultRead, UpdateTask
+from wipline.domain.model.tasks import Priority
 from wipline.resolvers.translation import Id, given, mutation, translated
 from wipline.schema.context import Info
 from wipline.schema.fields import argument

@@ -5,12 +5,12 @@ from typing import Annotated
 import strawberry
 from strawberry import ID
 
-from wipline.domain.board.model import Priority
-from wipline.domain.refusals import invalid
-from wipline.domain.watches.connections import CreateConnection, DeleteConnection, UpdateConnection
-from wipline.domain.watches.model import SignIn
-from wipline.domain.watches.polls import FindWatchToPoll
-from wipline.domain.watches.watches import CreateWatch, DeleteWatch, UpdateWatch
+from wipline.domain.commands.connections import CreateConnection, DeleteConnection, UpdateConnection
+from wipline.domain.commands.polls import FindWatch
+from wipline.domain.commands.watches import CreateWatch, DeleteWatch, UpdateWatch
+from wipline.domain.core.refusals import invalid
+from wipline.domain.model.tasks import Priority
+from wipline.domain.model.watches import SignIn
 from wipline.resolvers.translation import Id, given, mutation
 from wipline.schema import inputs
 from wipline.schema.context import Info
@@ -71,7 +71,7 @@ class WatchMutations:
     ) -> WatchPreviewPayload:
         if (id is None) == (input is None):
             raise invalid("Give either the id of a watch or the input for one.", "id")
-        watch = FindWatchToPoll(str(id)) if input is None else CreateWatch(**given(input, **_WATCH_WHEN_NULL))
+        watch = FindWatch(str(id)) if input is None else CreateWatch(**given(input, **_WATCH_WHEN_NULL))
         return WatchPreviewPayload(
             preview=await info.context.installation.previewer.preview(info.context.actor, watch)
         )

@@ -6,9 +6,9 @@ from typing import Annotated
 import strawberry
 from strawberry import ID
 
-from wipline.domain.workflow_files.importing import ImportWorkflows
-from wipline.domain.workflow_files.reading import read_file
-from wipline.domain.workflow_files.starting import CreateFromTemplate
+from wipline.domain.commands.imports import ImportWorkflows
+from wipline.domain.commands.templates import CreateFromTemplate
+from wipline.domain.model.workflow_files.reading import read_file
 from wipline.resolvers.translation import given, mutation
 from wipline.schema.context import Context, Info
 from wipline.schema.fields import argument
@@ -50,7 +50,7 @@ async def _import(
     file = await asyncio.to_thread(read_file, document)
     command = ImportWorkflows(workspace_id, file.workflows, in_place)
     imported = await (
-        context.installation.writer.rehearse(context.actor, command) if dry_run else context.run(command)
+        context.installation.writer.dry_run(context.actor, command) if dry_run else context.run(command)
     )
     return WorkflowsPayload(
         workflows=[] if dry_run else [each.workflow for each in imported],

@@ -6,10 +6,10 @@ import strawberry
 from msgspec.structs import asdict
 from strawberry import ID
 
-from wipline.domain.board.step_plans import StepPlan
-from wipline.domain.board.steps import CreateStep, DeleteStep, UpdateStep
-from wipline.domain.board.workflows import CreateWorkflow, DeleteWorkflow, UpdateWorkflow
-from wipline.domain.command import UNSET
+from wipline.domain.commands.steps import CreateStep, DeleteStep, UpdateStep
+from wipline.domain.commands.workflows import CreateWorkflow, DeleteWorkflow, UpdateWorkflow
+from wipline.domain.core.command import UNSET
+from wipline.domain.model.workflows import StepPlan
 from wipline.resolvers.translation import Id, given, mutation, translated
 from wipline.schema import inputs
 from wipline.schema.context import Info

@@ -2,13 +2,13 @@
 
 import strawberry
 
-from wipline.domain.workplaces.executor_profiles import (
+from wipline.domain.commands.executor_profiles import (
     CreateExecutorProfile,
     DeleteExecutorProfile,
     UpdateExecutorProfile,
 )
-from wipline.domain.workplaces.giving_up import GiveUpWorktree
-from wipline.domain.workplaces.repositories import CreateRepository, DeleteRepository, UpdateRepository
+from wipline.domain.commands.repositories import CreateRepository, DeleteRepository, UpdateRepository
+from wipline.domain.commands.task_controls import GiveUpWorktree
 from wipline.resolvers.translation import Id, given, mutation
 from wipline.schema import inputs
 from wipline.schema.context import Info

@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from wipline.domain.catalog import Family, WatcherTraits
-from wipline.domain.refusals import invalid
-from wipline.domain.watches.model import SignIn
-from wipline.plugins.host import Plugins, Provided, implements
+from wipline.domain.core.catalog import Family, WatcherTraits
+from wipline.domain.core.refusals import invalid
+from wipline.domain.model.watches import SignIn
+from wipline.plugins.registry import Plugins, Provided, implements
 
 
 class PluginCatalog:

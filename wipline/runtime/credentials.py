@@ -2,11 +2,10 @@
 
 import hmac
 
-from wipline.domain.access.model import OWNER, Actor, Token
-from wipline.domain.access.tokens import hash_of
-from wipline.domain.events import Notice, Topic
-from wipline.domain.rows import fetch_where
-from wipline.domain.storage.database import Database
+from wipline.domain.core.actors import OWNER, Actor, Token, hash_of
+from wipline.domain.core.events import Notice, Topic
+from wipline.domain.core.rows import fetch_where
+from wipline.domain.core.storage.database import Database
 
 
 class Credentials:
@@ -15,7 +14,7 @@ class Credentials:
         self._owner_hash = hash_of(owner_secret)
         self._actors: dict[str, Actor] = {}
 
-    def hear(self, notice: Notice) -> None:
+    def on_notice(self, notice: Notice) -> None:
         if Topic.TOKENS in notice.topics:
             self._actors = {}
 

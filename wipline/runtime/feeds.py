@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from functools import partial
 
-from wipline.domain.events import Event, Notice
-from wipline.domain.log import events_after
-from wipline.domain.refusals import Code, Refusal
-from wipline.domain.storage.database import Database
-from wipline.runtime.loops import Loop, patiently
+from wipline.domain.core.events import Event, Notice
+from wipline.domain.core.refusals import Code, Refusal
+from wipline.domain.core.storage.database import Database
+from wipline.domain.queries.log import events_after
+from wipline.runtime.loops import Loop, retry_forever
 
 PAGE = 256
 RECENT = 2_048
@@ -21,14 +21,14 @@ class Feeds:
         self._database = database
         self._feeds: dict[str, _Feed] = {}
 
-    def hear(self, notice: Notice) -> None:
+    def on_notice(self, notice: Notice) -> None:
         if notice.transcript_of:
             return
         if notice.workspace_id is None:
             for feed in self._feeds.values():
-                feed.hear(())
+                feed.on_notice(())
         elif notice.workspace_id in self._feeds:
-            self._feeds[notice.workspace_id].hear(notice.events)
+            self._feeds[notice.workspace_id].on_notice(notice.events)
 
     async def follow(
         self, workspace_id: str, after: int, last_event: int
@@ -77,7 +77,7 @@ class _Feed:
         for task in filter(None, (self._reader, self._rest)):
             task.cancel()
 
-    def hear(self, events: Sequence[Event]) -> None:
+    def on_notice(self, events: Sequence[Event]) -> None:
         # A large commit is read in pages, so that followers keep pace and none falls out of what is recent.
         if 0 < len(events) <= RECENT // 2 and events[0].number == self._last + 1:
             self._extend(events)
@@ -89,7 +89,7 @@ class _Feed:
         start = len(self._recent) - (self._last - number)
         if start >= 0:
             return self._recent[start : start + PAGE]
-        page = await patiently(partial(self._read, number))
+        page = await retry_forever(partial(self._read, number))
         if not page or page[-1].number != number + len(page):
             message = "The log no longer goes back to that cursor. Query again, and use Workspace.cursor."
             raise Refusal(Code.CURSOR_EXPIRED, message, "after")

@@ -6,34 +6,34 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from wipline.domain.access.model import SERVER
-from wipline.domain.board.reads import workflows_with_waiters
-from wipline.domain.board.workflows import Reconcile
-from wipline.domain.events import Notice
-from wipline.domain.refusals import Refusal
-from wipline.domain.storage.database import Database
-from wipline.domain.storage.urls import database_at
+from wipline.domain.commands.workflows import Reconcile
+from wipline.domain.core.actors import SERVER
+from wipline.domain.core.events import Notice
+from wipline.domain.core.refusals import Refusal
+from wipline.domain.core.storage.database import Database
+from wipline.domain.core.storage.urls import database_at
+from wipline.domain.queries.due import workflows_with_waiters
 from wipline.migrations import migrate
-from wipline.plugins.host import Plugins
+from wipline.plugins.registry import Plugins
 from wipline.runtime.agents.checks import ProfileChecker
-from wipline.runtime.agents.runner import Runner
+from wipline.runtime.agents.runner import AgentRunner
 from wipline.runtime.agents.transcripts import Transcripts
 from wipline.runtime.catalog import PluginCatalog
+from wipline.runtime.context import RunnerContext
 from wipline.runtime.credentials import Credentials
-from wipline.runtime.duties import Duties
 from wipline.runtime.feeds import Feeds
-from wipline.runtime.host import Host
+from wipline.runtime.heartbeat import Heartbeat
 from wipline.runtime.jobs import JobRunner
 from wipline.runtime.listeners import Describe, ListenerRunner
-from wipline.runtime.loops import Loop, patiently, stop
-from wipline.runtime.presence import Presence
+from wipline.runtime.loops import Loop, retry_forever, stop
+from wipline.runtime.metrics import MeteredWriter
 from wipline.runtime.retention import Retention
-from wipline.runtime.tallies import TallyingWriter
+from wipline.runtime.roles import ProcessRoles
 from wipline.runtime.timing import Timing
 from wipline.runtime.transcript_feeds import TranscriptFeeds
-from wipline.runtime.watches.deliveries import Receiver
 from wipline.runtime.watches.previews import Previewer
 from wipline.runtime.watches.scheduler import Scheduler
+from wipline.runtime.watches.webhooks import WebhookReceiver
 
 
 class Installation:
@@ -44,50 +44,54 @@ class Installation:
         work_dir: Path,
         plugins: Plugins,
         timing: Timing,
-        duties: Duties,
+        roles: ProcessRoles,
     ) -> None:
         self.is_draining = False
-        self._duties = duties
+        self._roles = roles
         self.database = database
         self.plugins = plugins
-        self.writer = TallyingWriter(database, PluginCatalog(plugins), self._hear)
+        self.writer = MeteredWriter(database, PluginCatalog(plugins), self._on_notice)
         self.credentials = Credentials(database, owner_secret)
         self.feeds = Feeds(database)
         self.scheduler = Scheduler(database, self.writer, plugins, timing)
         self.previewer = Previewer(self.writer, plugins, timing)
-        self.profiles = ProfileChecker(self.writer, timing.agent_check, runs_agents=Duties.AGENTS in duties)
-        self.receiver = Receiver(database, self.writer, plugins, timing)
+        self.profiles = ProfileChecker(
+            self.writer, timing.agent_check, runs_agents=ProcessRoles.AGENTS in roles
+        )
+        self.receiver = WebhookReceiver(database, self.writer, plugins, timing)
         self.transcript_feeds = TranscriptFeeds(database)
-        self.host = Host(database, self.writer, plugins, work_dir, timing)
-        self.runner = Runner(self.host, Transcripts(database, self.host.lease, self.transcript_feeds.hear))
-        self._jobs = JobRunner(self.host, has_places=Duties.AGENTS in duties)
-        self._presence = Presence(self.host) if Duties.AGENTS in duties else None
-        self._listeners = ListenerRunner(self.host)
-        self._tasks = [asyncio.create_task(database.listen(self._hear))]
+        self.context = RunnerContext(database, self.writer, plugins, work_dir, timing)
+        self.runner = AgentRunner(
+            self.context, Transcripts(database, self.context.lease, self.transcript_feeds.on_notice)
+        )
+        self._jobs = JobRunner(self.context, runs_agents=ProcessRoles.AGENTS in roles)
+        self._heartbeat = Heartbeat(self.context) if ProcessRoles.AGENTS in roles else None
+        self._listeners = ListenerRunner(self.context)
+        self._tasks = [asyncio.create_task(database.listen(self._on_notice))]
         self._polling: list[asyncio.Task[None]] = []
 
     async def arrive(self) -> None:
         """Before the first request, so that no task is said to wait for a host that is here."""
-        if self._presence:
+        if self._heartbeat:
             # A database that takes no writes can still be read, and the loop logs why.
             with suppress(Exception):
-                await self._presence.renew()
-            self._run(self._presence.loop)
+                await self._heartbeat.renew()
+            self._run(self._heartbeat.loop)
 
     def start_work(self, url: str) -> None:
         """Call it once the socket is bound: what was left waiting can take a long time to start."""
-        self.host.url = url
+        self.context.url = url
         self._run(self._jobs.loop)
-        if Duties.AGENTS in self._duties:
+        if ProcessRoles.AGENTS in self._roles:
             self._run(*self.runner.loops)
         else:
             self._run(self.runner.tending)
-        if Duties.BOARD in self._duties:
-            self._tasks.append(asyncio.create_task(patiently(self._reconcile)))
+        if ProcessRoles.BOARD in self._roles:
+            self._tasks.append(asyncio.create_task(retry_forever(self._reconcile)))
             self._polling.append(asyncio.create_task(self.scheduler.loop.run()))
 
     def start_listeners(self, describe: Describe) -> None:
-        if Duties.BOARD in self._duties:
+        if ProcessRoles.BOARD in self._roles:
             self._listeners.describe = describe
             self._run(self._listeners.loop)
 
@@ -115,8 +119,8 @@ class Installation:
         await self.hand_over()
         await stop(*self._tasks, *self._polling)
         await asyncio.gather(self.scheduler.close(), self._listeners.close())
-        if self._presence:
-            await self._presence.end()
+        if self._heartbeat:
+            await self._heartbeat.end()
         await self.writer.finish()
 
     def _run(self, *loops: Loop) -> None:
@@ -127,7 +131,7 @@ class Installation:
             with suppress(Refusal):
                 await self.writer.run(SERVER, Reconcile(workflow_id))
 
-    def _hear(self, notice: Notice) -> None:
+    def _on_notice(self, notice: Notice) -> None:
         # Credentials first, so that a subscriber that is woken finds its token gone.
         for part in (
             self.credentials,
@@ -138,7 +142,7 @@ class Installation:
             self._listeners,
             self.scheduler,
         ):
-            part.hear(notice)
+            part.on_notice(notice)
 
 
 @asynccontextmanager
@@ -148,12 +152,12 @@ async def open_installation(
     work_dir: Path,
     plugins: Plugins,
     timing: Timing,
-    duties: Duties = Duties.ALL,
+    roles: ProcessRoles = ProcessRoles.ALL,
 ) -> AsyncIterator[Installation]:
     database = database_at(database_url)
     try:
         await migrate(database)
-        installation = Installation(database, owner_secret, work_dir, plugins, timing, duties)
+        installation = Installation(database, owner_secret, work_dir, plugins, timing, roles)
         try:
             await installation.arrive()
             yield installation

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import structlog
 
-from wipline.domain.ids import SECOND, Micros, wall_clock
-from wipline.domain.refusals import Refusal
+from wipline.domain.core.ids import SECOND, Micros, wall_clock
+from wipline.domain.core.refusals import Refusal
 
 T = TypeVar("T")
 
@@ -17,10 +17,10 @@ log = structlog.get_logger()
 RETRY_SECONDS = 0.5
 LONGEST_RETRY_SECONDS = 5
 LONGEST_WAIT_SECONDS = 60
-LEAVING_SECONDS = 5
+BEST_EFFORT_SECONDS = 5
 
 
-async def patiently(work: Callable[[], Awaitable[T]]) -> T:
+async def retry_forever(work: Callable[[], Awaitable[T]]) -> T:
     """Tries until it gets an answer. A refusal is one. Only for work that is safe to repeat."""
     delay = RETRY_SECONDS
     while True:
@@ -47,13 +47,13 @@ class Loop:
     async def run(self) -> None:
         while True:
             self._woken.clear()
-            delay = await patiently(self._step)
+            delay = await retry_forever(self._step)
             with suppress(TimeoutError):
                 async with asyncio.timeout(delay):
                     await self._woken.wait()
 
 
-class Errands:
+class BackgroundTasks:
     """Tasks that a server sees to their end before it stops."""
 
     def __init__(self) -> None:
@@ -71,14 +71,14 @@ class Errands:
             await asyncio.wait(self._tasks)
 
     async def close(self) -> None:
-        await before_leaving(self.finished())
+        await best_effort(self.finished())
         await stop(*self._tasks)
 
 
-async def before_leaving(work: Awaitable[None]) -> None:
+async def best_effort(work: Awaitable[None]) -> None:
     """For last words to the database. If it is away, the leases run out and say the same."""
     with suppress(Exception):
-        await asyncio.wait_for(work, LEAVING_SECONDS)
+        await asyncio.wait_for(work, BEST_EFFORT_SECONDS)
 
 
 def seconds_until(moment: Micros | None) -> float:

@@ -8,9 +8,9 @@ from time import monotonic
 
 import structlog
 
-from wipline.domain import expiry
-from wipline.domain.ids import SECOND, Micros, wall_clock
-from wipline.domain.storage.database import Database
+from wipline.domain.core.ids import SECOND, Micros, wall_clock
+from wipline.domain.core.storage.database import Database
+from wipline.domain.operations import retention
 
 log = structlog.get_logger()
 
@@ -39,8 +39,10 @@ class Retention:
 
 async def _expire_events(database: Database, before: Micros) -> int:
     deleted = 0
-    for workspace_id in await database.read(expiry.workspaces_with_old_events, before):
-        deleted += await _in_batches(partial(database.write, expiry.delete_old_events, workspace_id, before))
+    for workspace_id in await database.read(retention.workspaces_with_old_events, before):
+        deleted += await _in_batches(
+            partial(database.write, retention.delete_old_events, workspace_id, before)
+        )
     return deleted
 
 
@@ -48,10 +50,10 @@ async def _expire_transcripts(database: Database, before: Micros) -> int:
     deleted = 0
     after_id: str | None = ""
     while after_id is not None:
-        session_ids, after_id = await database.read(expiry.sessions_with_old_transcripts, after_id, before)
+        session_ids, after_id = await database.read(retention.sessions_with_old_transcripts, after_id, before)
         for each in session_ids:
             deleted += await _in_batches(
-                partial(database.write, expiry.delete_old_entries, database, each, before)
+                partial(database.write, retention.delete_old_entries, database, each, before)
             )
     return deleted
 
@@ -63,5 +65,5 @@ async def _in_batches(delete: Callable[[], Awaitable[int]]) -> int:
         deleted += (count := await delete())
         # On SQLite, commands wait for the same connection. They get at least half of its time.
         await asyncio.sleep(monotonic() - began)
-        if count < expiry.ROWS_PER_BATCH:
+        if count < retention.ROWS_PER_BATCH:
             return deleted

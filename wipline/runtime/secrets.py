@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 
-from wipline.domain.watches.model import Connection
+from wipline.domain.model.watches import Connection
 from wipline.plugins import Failed, Service
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any
 
-from wipline.domain.refusals import Refusal
+from wipline.domain.core.refusals import Refusal
 from wipline.plugins import Failed
 from wipline.runtime.loops import within_seconds
 
@@ -47,7 +47,7 @@ class PluginThreads:
             return Failed(f"The {what} did not end within {seconds:g} s.")
 
 
-def sentence_for(error: BaseException) -> str:
+def message_for(error: BaseException) -> str:
     error = first_cause(error)
     return str(error) if isinstance(error, Failed | Refusal) else f"{type(error).__name__}: {error}"
 

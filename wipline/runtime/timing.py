@@ -8,7 +8,7 @@ class Timing:
     lease: float = 10
     prepare: float = 30 * 60
     """For an executor to make a place, or for a plugin's action. A first clone can be slow."""
-    slow_place: float = 5
+    slow_workplace: float = 5
     """After this, an agent whose place is still being made no longer keeps others from starting."""
     agent_start: float = 120
     """From the start of an agent's process until it is ready for a prompt."""
@@ -29,6 +29,6 @@ class Timing:
     """For a poll, or for a listener's page of events."""
     http_waits: tuple[float, ...] = (1, 4)
     """Between a poll's tries of a request that got no answer, or a server's error."""
-    hastened_poll: float = 5
+    webhook_to_poll: float = 5
     """From a webhook to its poll. A burst of them makes one, and the source's search has time to catch up."""
     listener_back_off: float = 1

@@ -5,11 +5,11 @@ from collections.abc import AsyncGenerator
 from functools import partial
 from weakref import WeakValueDictionary
 
-from wipline.domain.events import Notice, Topic
-from wipline.domain.sessions.model import TranscriptEntry
-from wipline.domain.sessions.transcripts import TranscriptPage, transcript_pages
-from wipline.domain.storage.database import Database
-from wipline.runtime.loops import patiently
+from wipline.domain.core.events import Notice, Topic
+from wipline.domain.core.storage.database import Database
+from wipline.domain.model.transcripts import TranscriptEntry
+from wipline.domain.queries.transcripts import TranscriptPage, transcript_pages
+from wipline.runtime.loops import retry_forever
 
 PAGE = 500
 
@@ -19,7 +19,7 @@ class TranscriptFeeds:
         self._database = database
         self._grown: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
 
-    def hear(self, notice: Notice) -> None:
+    def on_notice(self, notice: Notice) -> None:
         # A follower whose token was revoked has to find that out too.
         for session_id in (
             list(self._grown) if Topic.TOKENS in notice.topics else [notice.transcript_of or ""]
@@ -31,7 +31,7 @@ class TranscriptFeeds:
         while True:
             grown = self._grown.setdefault(session_id, asyncio.Event())
             pages = [TranscriptPage(session_id, after_id, PAGE)]
-            (page,) = await patiently(partial(self._database.read, transcript_pages, pages))
+            (page,) = await retry_forever(partial(self._database.read, transcript_pages, pages))
             after_id = page[-1].id if page else after_id
             yield page
             if len(page) < PAGE:

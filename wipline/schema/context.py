@@ -12,22 +12,23 @@ import sqlalchemy as sa
 import strawberry
 from strawberry.dataloader import DataLoader
 
-from wipline.domain.access.model import SERVER, Actor, Workspace
-from wipline.domain.access.workspaces import all_workspaces
-from wipline.domain.board.model import Step
-from wipline.domain.board.places import queue_places
-from wipline.domain.board.reads import area_pages, search_counts, search_pages
-from wipline.domain.command import Command
-from wipline.domain.flow.estimates import estimates_of
-from wipline.domain.flow.figures import Flow, flow_of
-from wipline.domain.flow.records import period_of, records_of
-from wipline.domain.flow.waits import waits_of
-from wipline.domain.ids import Micros, wall_clock
-from wipline.domain.messages.queues import stored_states
-from wipline.domain.rows import R, Row, fetch_by_id, fetch_where
-from wipline.domain.sessions.transcripts import transcript_pages
-from wipline.domain.storage.database import Database
-from wipline.domain.texts import LongText
+from wipline.domain.core.actors import SERVER, Actor
+from wipline.domain.core.command import Command
+from wipline.domain.core.ids import Micros, wall_clock
+from wipline.domain.core.rows import R, Row, fetch_by_id, fetch_where
+from wipline.domain.core.storage.database import Database
+from wipline.domain.core.texts import LongText
+from wipline.domain.core.workspaces import Workspace
+from wipline.domain.model.workflows import Step
+from wipline.domain.queries.estimates import estimates_of
+from wipline.domain.queries.flow import Flow, flow_of
+from wipline.domain.queries.flow_records import period_of, records_of
+from wipline.domain.queries.messages import stored_states
+from wipline.domain.queries.queue_places import queue_places
+from wipline.domain.queries.tasks import area_pages, search_counts, search_pages
+from wipline.domain.queries.transcripts import transcript_pages
+from wipline.domain.queries.waits import waits_of
+from wipline.domain.queries.workspaces import all_workspaces
 from wipline.runtime.installation import Installation
 
 K = TypeVar("K")

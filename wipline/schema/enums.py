@@ -5,12 +5,15 @@ from typing import Any
 
 import strawberry
 
-from wipline.domain import events, refusals
-from wipline.domain.access import model as access
-from wipline.domain.board import model as board
-from wipline.domain.messages import model as messages
-from wipline.domain.sessions import model as sessions
-from wipline.domain.watches import model as watches
+from wipline.domain.core import events, refusals
+from wipline.domain.core.actors import Role
+from wipline.domain.model.messages import Origin
+from wipline.domain.model.profiles import OtherTools, ToolKind
+from wipline.domain.model.sessions import QuestionKind, SessionState, TurnState
+from wipline.domain.model.tasks import Area, Attention, LaunchState, Priority, PullRequestState, WaitReason
+from wipline.domain.model.transcripts import EntryKind
+from wipline.domain.model.watches import SignIn
+from wipline.domain.model.workflows import ActionKind
 from wipline.runtime.agents.checks import AgentStatus
 
 
@@ -26,7 +29,7 @@ def _publish(enum: type[StrEnum], name: str, description: str, **meanings: str) 
 
 
 _publish(
-    access.Role,
+    Role,
     "Role",
     "What a token may do in its workspace.",
     VIEWER="Reads.",
@@ -34,7 +37,7 @@ _publish(
     ADMIN="Also changes workflows, profiles, watches and tokens.",
 )
 _publish(
-    board.Priority,
+    Priority,
     "Priority",
     "Orders cards that have the same position.",
     CRITICAL="First.",
@@ -44,14 +47,14 @@ _publish(
     NONE="Last.",
 )
 _publish(
-    board.Area,
+    Area,
     "ColumnArea",
     "The two parts of a column.",
     ACTIVE="Cards that are not queued for this step.",
     QUEUED="Cards queued for this step, in promotion order.",
 )
 _publish(
-    board.Attention,
+    Attention,
     "Attention",
     "What a task needs from a person. The first that applies.",
     QUESTION="Its agent waits for an answer.",
@@ -60,7 +63,7 @@ _publish(
     RESULT="Its agent is at rest, and its result is unread.",
 )
 _publish(
-    board.ActionKind,
+    ActionKind,
     "ActionKind",
     "What a step can do to a task.",
     AUTO_START_AGENT="Start the task's agent. Only on entry.",
@@ -73,7 +76,7 @@ _publish(
     PLUGIN="Run a plugin's action. Its next turn and its automatic move wait for that.",
 )
 _publish(
-    board.WaitReason,
+    WaitReason,
     "WaitReason",
     "Why nothing is happening to a task.",
     STEP_FULL="It is queued for a step that is at its limit, or waits in that step's feeder.",
@@ -94,7 +97,7 @@ _publish(
     TURN_FAILED="Its agent's turn did not end well. A message or taskStart begins another.",
 )
 _publish(
-    board.LaunchState,
+    LaunchState,
     "LaunchState",
     "How far a launch has got.",
     DEFERRED="It waits for the task to be admitted.",
@@ -103,7 +106,7 @@ _publish(
     FAILED="Every try failed.",
 )
 _publish(
-    sessions.SessionState,
+    SessionState,
     "SessionState",
     "What a session is doing.",
     STARTING="A turn is reserved, and its agent has not been given the prompt yet.",
@@ -115,7 +118,7 @@ _publish(
     ENDED="It was stopped, or a later session took its place.",
 )
 _publish(
-    sessions.EntryKind,
+    EntryKind,
     "TranscriptEntryKind",
     "What an entry of a transcript holds.",
     PROMPT="What the agent was sent.",
@@ -182,7 +185,7 @@ _publish(
     CURSOR_EXPIRED="The event log no longer goes back to the cursor.",
 )
 _publish(
-    sessions.TurnState,
+    TurnState,
     "TurnState",
     "How far a turn has got.",
     DUE="It waits for a runner, or for its next try.",
@@ -194,14 +197,14 @@ _publish(
     INTERRUPTED="Its server stopped, or its profile was paused.",
 )
 _publish(
-    sessions.QuestionKind,
+    QuestionKind,
     "QuestionKind",
     "What an agent can ask.",
     PERMISSION="Whether it may make a tool call.",
     CLARIFICATION="A form to fill in.",
 )
 _publish(
-    sessions.ToolKind,
+    ToolKind,
     "ToolKind",
     "The Agent Client Protocol's kinds of tool call.",
     READ="Reading files.",
@@ -216,14 +219,14 @@ _publish(
     OTHER="Anything else.",
 )
 _publish(
-    sessions.OtherTools,
+    OtherTools,
     "OtherTools",
     "What happens to a request that a profile does not allow unasked.",
     ASK="The turn waits for a person.",
     DENY="It is denied at once, and questions are declined.",
 )
 _publish(
-    messages.Origin,
+    Origin,
     "MessageOrigin",
     "Who or what sent a message.",
     USER="A person.",
@@ -240,7 +243,7 @@ _publish(
     ALL="Every entry, joined into one prompt.",
 )
 _publish(
-    watches.SignIn,
+    SignIn,
     "SignIn",
     "How a connection's secret is sent.",
     BEARER="As a bearer token.",
@@ -248,7 +251,7 @@ _publish(
     HEADER="As the whole value of its header.",
 )
 _publish(
-    board.PullRequestState,
+    PullRequestState,
     "PullRequestState",
     "What has become of a pull request, as far as a watch has seen.",
     OPEN="It is open.",

@@ -5,15 +5,17 @@ from typing import Any
 import strawberry
 from strawberry import ID
 
-from wipline.domain import events
-from wipline.domain.access.model import WorkspaceChange
-from wipline.domain.board.model import StepChange, TaskChange, WorkflowChange
-from wipline.domain.listeners.model import ListenerChange
-from wipline.domain.log import cursor_at
-from wipline.domain.messages.model import QueueChange
-from wipline.domain.sessions.model import ProfileChange, SessionChange
-from wipline.domain.watches.model import ConnectionChange, WatchChange
-from wipline.domain.workplaces.model import ExecutorProfileChange, RepositoryChange
+from wipline.domain.core import events
+from wipline.domain.core.events import cursor_at
+from wipline.domain.core.workspaces import WorkspaceChange
+from wipline.domain.model.listeners import ListenerChange
+from wipline.domain.model.messages import QueueChange
+from wipline.domain.model.profiles import ProfileChange
+from wipline.domain.model.sessions import SessionChange
+from wipline.domain.model.tasks import TaskChange
+from wipline.domain.model.watches import ConnectionChange, WatchChange
+from wipline.domain.model.workflows import StepChange, WorkflowChange
+from wipline.domain.model.workplaces import ExecutorProfileChange, RepositoryChange
 from wipline.schema.fields import field, resolved
 from wipline.schema.listeners import Listener
 from wipline.schema.messages import MessageQueue

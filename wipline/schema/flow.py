@@ -6,9 +6,9 @@ from typing import Annotated
 import strawberry
 from strawberry import ID
 
-from wipline.domain.board import model
-from wipline.domain.flow import figures, records
-from wipline.domain.ids import SECOND
+from wipline.domain.core.ids import SECOND
+from wipline.domain.model.tasks import Task as TaskRow
+from wipline.domain.queries import flow, flow_records
 from wipline.schema.context import Info
 from wipline.schema.fields import argument, field, resolved
 from wipline.schema.pages import First, check_first
@@ -35,13 +35,13 @@ class TaskSpan:
 
     @resolved(float, "The time between them.")
     @staticmethod
-    def seconds(root: records.TaskSpan) -> float:
+    def seconds(root: flow_records.TaskSpan) -> float:
         return (root.ended_at - root.begun_at) / SECOND
 
     @resolved(Task | None, "Null if it has been deleted.")
     @staticmethod
-    def task(root: records.TaskSpan, info: Info) -> Awaitable[model.Task | None]:
-        return info.context.load.row(model.Task, root.task_id)
+    def task(root: flow_records.TaskSpan, info: Info) -> Awaitable[TaskRow | None]:
+        return info.context.load.row(TaskRow, root.task_id)
 
 
 @strawberry.type(description="What agents reported for the turns that ended in a period. Null is unreported.")
@@ -54,8 +54,8 @@ class Spending:
 
     @resolved(Task | None, "Null in a total, and if it has been deleted.")
     @staticmethod
-    def task(root: records.TaskSpending, info: Info) -> Awaitable[model.Task | None] | None:
-        return info.context.load.row(model.Task, root.task_id) if root.task_id else None
+    def task(root: flow_records.TaskSpending, info: Info) -> Awaitable[TaskRow | None] | None:
+        return info.context.load.row(TaskRow, root.task_id) if root.task_id else None
 
 
 @strawberry.type(description="One step's figures for a period.")
@@ -73,12 +73,12 @@ class StepFlow:
 
     @resolved(ID, "The step.")
     @staticmethod
-    def step_id(root: figures.StepFlow) -> str:
+    def step_id(root: flow.StepFlow) -> str:
         return root.step.id
 
     @resolved(str, "The step's name.")
     @staticmethod
-    def name(root: figures.StepFlow) -> str:
+    def name(root: flow.StepFlow) -> str:
         return root.step.name
 
 
@@ -97,20 +97,20 @@ class Flow:
 
     @resolved(ID | None, "The step that was at its limit the longest, and of equals the last.")
     @staticmethod
-    def bottleneck_step_id(root: figures.Flow) -> str | None:
+    def bottleneck_step_id(root: flow.Flow) -> str | None:
         return root.bottleneck.id if root.bottleneck else None
 
     @resolved(list[TaskSpan], "The completions, latest first.")
     @staticmethod
-    def completions(root: figures.Flow, first: First = 100) -> list[records.TaskSpan]:
+    def completions(root: flow.Flow, first: First = 100) -> list[flow_records.TaskSpan]:
         return root.completions[: check_first(first)]
 
     @resolved(list[TaskSpan], "The tasks that are in progress now, oldest first.")
     @staticmethod
-    def work_in_progress(root: figures.Flow, first: First = 100) -> list[records.TaskSpan]:
+    def work_in_progress(root: flow.Flow, first: First = 100) -> list[flow_records.TaskSpan]:
         return root.work_in_progress[: check_first(first)]
 
     @resolved(list[Spending], "For each task and currency, dearest first.")
     @staticmethod
-    def spending_by_task(root: figures.Flow, first: First = 100) -> list[records.TaskSpending]:
+    def spending_by_task(root: flow.Flow, first: First = 100) -> list[flow_records.TaskSpending]:
         return root.spending_by_task[: check_first(first)]

@@ -4,12 +4,13 @@ import strawberry
 from strawberry import ID
 from strawberry.scalars import JSON
 
-from wipline.domain.access.model import Role
-from wipline.domain.board.model import ActionKind, Priority
-from wipline.domain.events import EventKind
-from wipline.domain.sessions.model import OtherTools, ToolKind
-from wipline.domain.watches.model import SignIn
-from wipline.domain.workplaces.model import DEFAULT_EXECUTOR
+from wipline.domain.core.actors import Role
+from wipline.domain.core.events import EventKind
+from wipline.domain.model.profiles import OtherTools, ToolKind
+from wipline.domain.model.tasks import Priority
+from wipline.domain.model.watches import SignIn
+from wipline.domain.model.workflows import ActionKind
+from wipline.domain.model.workplaces import DEFAULT_EXECUTOR
 from wipline.schema.fields import field, optional, quickly_read
 from wipline.schema.scalars import Cursor
 

@@ -6,10 +6,9 @@ import strawberry
 from strawberry import ID
 from strawberry.scalars import JSON
 
-from wipline.domain.access.model import Role
-from wipline.domain.events import EventKind
-from wipline.domain.listeners import model
-from wipline.domain.log import cursor_at
+from wipline.domain.core.actors import Role
+from wipline.domain.core.events import EventKind, cursor_at
+from wipline.domain.model.listeners import Listener as ListenerRow
 from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
 from wipline.schema.scalars import Cursor, DateTime
@@ -27,15 +26,15 @@ class Listener:
 
     @resolved(JSON | None, "The plugin's settings. Null unless the caller is an admin.")
     @staticmethod
-    def settings(root: model.Listener, info: Info) -> dict[str, Any] | None:
+    def settings(root: ListenerRow, info: Info) -> dict[str, Any] | None:
         return root.settings if info.context.actor.role is Role.ADMIN else None
 
     @resolved(Cursor, "How far it has got in the log.")
     @staticmethod
-    def cursor(root: model.Listener) -> str:
-        return cursor_at(root.workspace_id, root.heard_up_to)
+    def cursor(root: ListenerRow) -> str:
+        return cursor_at(root.workspace_id, root.delivered_up_to)
 
     @resolved(DateTime | None, "When a failed event is tried again.")
     @staticmethod
-    def next_try_at(root: model.Listener) -> int | None:
+    def next_try_at(root: ListenerRow) -> int | None:
         return root.due_at if root.failures and root.due_at and not root.paused else None

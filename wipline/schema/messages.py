@@ -5,7 +5,7 @@ from collections.abc import Awaitable
 import strawberry
 from strawberry import ID
 
-from wipline.domain.messages import model
+from wipline.domain.model.messages import Attachment as AttachmentRow, AttachmentData, Message, Origin
 from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
 from wipline.schema.scalars import DateTime
@@ -20,22 +20,22 @@ class Attachment:
 
     @resolved(str | None, "Its content. Null once its task has been deleted.")
     @staticmethod
-    async def base64(root: model.Attachment, info: Info) -> str | None:
-        data = await info.context.load.row(model.AttachmentData, root.id)
+    async def base64(root: AttachmentRow, info: Info) -> str | None:
+        data = await info.context.load.row(AttachmentData, root.id)
         return data.base64 if data else None
 
 
 @strawberry.type(description="A message that waits for its turn.")
 class QueuedMessage:
     id: ID = field("Its id.")
-    origin: model.Origin = field("Who or what sent it.")
+    origin: Origin = field("Who or what sent it.")
     sender_id: ID | None = field("The token that sent it. Null for the owner's, and for the server.")
     created_at: DateTime = field("When it was sent.")
     attachments: list[Attachment] = field("Its files.")
 
     @resolved(str, "What it says.")
     @staticmethod
-    def text(root: model.Message, info: Info) -> str | Awaitable[str] | None:
+    def text(root: Message, info: Info) -> str | Awaitable[str] | None:
         return info.context.load.text(root.long_text_id, root.short_text)
 
 

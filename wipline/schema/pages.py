@@ -6,8 +6,8 @@ from typing import Annotated, Generic, TypeVar
 
 import strawberry
 
-from wipline.domain import limits
-from wipline.domain.refusals import invalid
+from wipline.domain.core import limits
+from wipline.domain.core.refusals import invalid
 from wipline.schema.fields import argument, field
 
 T = TypeVar("T")

@@ -6,15 +6,18 @@ from typing import Any
 import strawberry
 from strawberry import ID
 
-from wipline.domain.access import model as access
-from wipline.domain.board import model as board
-from wipline.domain.listeners import model as listening
-from wipline.domain.messages.model import QueueState
-from wipline.domain.refusals import Code
-from wipline.domain.sessions import model as agents
-from wipline.domain.watches import model as watching
-from wipline.domain.watches.previews import Preview
-from wipline.domain.workplaces import model as places
+from wipline.domain.commands.previews import Preview
+from wipline.domain.core.actors import Token as TokenRow
+from wipline.domain.core.refusals import Code
+from wipline.domain.core.workspaces import Workspace as WorkspaceRow
+from wipline.domain.model.listeners import Listener as ListenerRow
+from wipline.domain.model.messages import QueueState
+from wipline.domain.model.profiles import AgentProfile as AgentProfileRow
+from wipline.domain.model.sessions import Session as SessionRow
+from wipline.domain.model.tasks import Task as TaskRow
+from wipline.domain.model.watches import Connection as ConnectionRow, Watch as WatchRow
+from wipline.domain.model.workflows import Step as StepRow, Workflow as WorkflowRow
+from wipline.domain.model.workplaces import ExecutorProfile as ExecutorProfileRow, Repository as RepositoryRow
 from wipline.runtime.agents import checks
 from wipline.schema import fields
 from wipline.schema.listeners import Listener
@@ -48,19 +51,19 @@ class Outcome:
 
 @strawberry.type(description="A workspace, or a refusal.")
 class WorkspacePayload(Outcome):
-    workspace: access.Workspace | None = _result(Workspace)
+    workspace: WorkspaceRow | None = _result(Workspace)
 
 
 @strawberry.type(description="A token, or a refusal.")
 class TokenPayload(Outcome):
-    token: access.Token | None = _result(Token)
+    token: TokenRow | None = _result(Token)
     id: str | None = fields.field("The token's id.", graphql_type=ID | None, default=None)
     secret: str | None = fields.field("Given only by tokenCreate, and never shown again.", default=None)
 
 
 @strawberry.type(description="An agent profile, or a refusal.")
 class AgentProfilePayload(Outcome):
-    agent_profile: agents.AgentProfile | None = _result(AgentProfile)
+    agent_profile: AgentProfileRow | None = _result(AgentProfile)
 
 
 @strawberry.type(description="What came of starting an agent, or a refusal.")
@@ -72,12 +75,12 @@ class AgentCheckPayload(Outcome):
 
 @strawberry.type(description="A workflow, or a refusal.")
 class WorkflowPayload(Outcome):
-    workflow: board.Workflow | None = _result(Workflow)
+    workflow: WorkflowRow | None = _result(Workflow)
 
 
 @strawberry.type(description="What a file made or changed, or a refusal.")
 class WorkflowsPayload(Outcome):
-    workflows: Sequence[board.Workflow] = fields.field(
+    workflows: Sequence[WorkflowRow] = fields.field(
         "In the file's order.", graphql_type=list[Workflow], default=()
     )
     unsupported: list[str] = fields.field("What a Kandev file has that was left out.", default_factory=list)
@@ -88,12 +91,12 @@ class WorkflowsPayload(Outcome):
 
 @strawberry.type(description="A step, or a refusal.")
 class StepPayload(Outcome):
-    step: board.Step | None = _result(Step)
+    step: StepRow | None = _result(Step)
 
 
 @strawberry.type(description="A task, or a refusal.")
 class TaskPayload(Outcome):
-    task: board.Task | None = _result(Task)
+    task: TaskRow | None = _result(Task)
 
 
 @strawberry.type(description="A new task, the task that already had its externalId, or a refusal.")
@@ -103,19 +106,17 @@ class TaskCreatePayload(TaskPayload):
 
 @strawberry.type(description="Tasks, or a refusal.")
 class TasksPayload(Outcome):
-    tasks: Sequence[board.Task] = fields.field(
-        "As the change left them.", graphql_type=list[Task], default=()
-    )
+    tasks: Sequence[TaskRow] = fields.field("As the change left them.", graphql_type=list[Task], default=())
 
 
 @strawberry.type(description="A connection, or a refusal.")
 class ConnectionPayload(Outcome):
-    connection: watching.Connection | None = _result(Connection)
+    connection: ConnectionRow | None = _result(Connection)
 
 
 @strawberry.type(description="A watch, or a refusal.")
 class WatchPayload(Outcome):
-    watch: watching.Watch | None = _result(Watch)
+    watch: WatchRow | None = _result(Watch)
 
 
 @strawberry.type(description="A preview, or a refusal.")
@@ -127,22 +128,22 @@ class WatchPreviewPayload(Outcome):
 
 @strawberry.type(description="A listener, or a refusal.")
 class ListenerPayload(Outcome):
-    listener: listening.Listener | None = _result(Listener)
+    listener: ListenerRow | None = _result(Listener)
 
 
 @strawberry.type(description="A repository, or a refusal.")
 class RepositoryPayload(Outcome):
-    repository: places.Repository | None = _result(Repository)
+    repository: RepositoryRow | None = _result(Repository)
 
 
 @strawberry.type(description="An executor profile, or a refusal.")
 class ExecutorProfilePayload(Outcome):
-    executor_profile: places.ExecutorProfile | None = _result(ExecutorProfile)
+    executor_profile: ExecutorProfileRow | None = _result(ExecutorProfile)
 
 
 @strawberry.type(description="A session, or a refusal.")
 class SessionPayload(Outcome):
-    session: agents.Session | None = _result(Session)
+    session: SessionRow | None = _result(Session)
 
 
 @strawberry.type(description="A message queue, or a refusal.")

@@ -7,7 +7,7 @@ import strawberry
 from strawberry.scalars import JSON
 
 from wipline.plugins import Watcher
-from wipline.plugins.host import Provided
+from wipline.plugins.registry import Provided
 from wipline.schema.fields import field, resolved
 
 

@@ -3,8 +3,8 @@
 import strawberry
 from strawberry import ID
 
-from wipline.domain.access.model import Role
-from wipline.domain.sessions import model as sessions
+from wipline.domain.core.actors import Role
+from wipline.domain.model.profiles import AgentProfile as AgentProfileRow, OtherTools, ToolKind
 from wipline.runtime.agents.checks import AgentStatus
 from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
@@ -40,12 +40,8 @@ class AgentProfile:
         "What gives the agent a place to work. Null for the local executor."
     )
     max_concurrent_sessions: int = field("The most turns in progress at once. 0 is unlimited.")
-    allowed_tools: list[sessions.ToolKind] = field(
-        "Allowed unasked, besides reading inside the task's folder."
-    )
-    other_tools: sessions.OtherTools = field(
-        "What happens to every other request, and to the agent's questions."
-    )
+    allowed_tools: list[ToolKind] = field("Allowed unasked, besides reading inside the task's folder.")
+    other_tools: OtherTools = field("What happens to every other request, and to the agent's questions.")
     paused_because: str | None = field("Why it is paused: a quota, a sign-in error, an outage or a restore.")
     resumes_at: DateTime | None = field("When the pause ends by itself. Null if only a person can end it.")
 
@@ -54,5 +50,5 @@ class AgentProfile:
         "The program and its arguments. Null for a preset, and unless the caller is an admin.",
     )
     @staticmethod
-    def command(root: sessions.AgentProfile, info: Info) -> tuple[str, ...] | None:
+    def command(root: AgentProfileRow, info: Info) -> tuple[str, ...] | None:
         return root.command if info.context.actor.role is Role.ADMIN else None

@@ -7,12 +7,19 @@ from typing import Annotated
 import strawberry
 from strawberry import ID
 
-from wipline.domain.board import model
-from wipline.domain.board.places import Place
-from wipline.domain.flow.forecasts import Estimate
-from wipline.domain.flow.waits import evident_reason, may_wait
-from wipline.domain.sessions import model as agents
-from wipline.domain.workplaces import model as places
+from wipline.domain.model.sessions import Session as SessionRow
+from wipline.domain.model.tasks import (
+    Attention,
+    LaunchState,
+    Priority,
+    PullRequestState,
+    Task as TaskRow,
+    WaitReason,
+)
+from wipline.domain.model.workplaces import Workplace as WorkplaceRow
+from wipline.domain.queries.forecasts import Estimate
+from wipline.domain.queries.queue_places import Place
+from wipline.domain.queries.waits import evident_reason, may_wait
 from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
 from wipline.schema.pages import Page, PageInfo
@@ -35,7 +42,7 @@ class EstimatedStart:
 
 @strawberry.type(description="A start of an agent that has not been given its prompt yet.")
 class Launch:
-    launch_state: model.LaunchState = field("How far it has got.", name="state")
+    launch_state: LaunchState = field("How far it has got.", name="state")
     launch_attempts: int = field("The tries so far.", name="attempts")
     launch_error: str | None = field("Why the last try failed.", name="error")
 
@@ -52,7 +59,7 @@ class TaskSource:
 class PullRequest:
     number: int = field("Its number in its repository.")
     url: str = field("Its page.")
-    state: model.PullRequestState = field("What has become of it.")
+    state: PullRequestState = field("What has become of it.")
 
 
 @strawberry.type(description="A piece of work, shown as a card.")
@@ -60,7 +67,7 @@ class Task:
     id: ID = field("Its id.")
     workflow_id: ID = field("Its workflow.")
     title: str = field("Its title.")
-    priority: model.Priority = field("Orders cards that have the same position.")
+    priority: Priority = field("Orders cards that have the same position.")
     position: int = field("Orders cards before priority does, lowest first.")
     external_id: str | None = field("Its id at its source, unique in the workspace.")
     url: str | None = field("The pull request, issue or ticket that it came from.")
@@ -85,7 +92,7 @@ class Task:
     error: str | None = field(
         "Why its last launch, turn or action failed. It stays after a move to a failure step."
     )
-    attention: model.Attention | None = field("What it needs from a person.")
+    attention: Attention | None = field("What it needs from a person.")
     result_unread: bool = field("Whether its result is newer than the last taskMarkRead.")
     created_at: DateTime = field("When it was created.")
     completed_at: DateTime | None = field("When it was admitted to the completing step that it is in.")
@@ -93,48 +100,48 @@ class Task:
 
     @resolved(str, "What is to be done.")
     @staticmethod
-    def description(root: model.Task, info: Info) -> str | Awaitable[str] | None:
+    def description(root: TaskRow, info: Info) -> str | Awaitable[str] | None:
         return info.context.load.text(root.long_description_id, root.short_description)
 
     @resolved(str | None, "The last message of the agent in the step that it last finished.")
     @staticmethod
-    def result(root: model.Task, info: Info) -> str | Awaitable[str] | None:
+    def result(root: TaskRow, info: Info) -> str | Awaitable[str] | None:
         return info.context.load.text(root.result_id)
 
     @resolved(
         str | None, "All that has changed in its worktree since the base, as of the end of its last turn."
     )
     @staticmethod
-    def diff(root: model.Task, info: Info) -> str | Awaitable[str] | None:
+    def diff(root: TaskRow, info: Info) -> str | Awaitable[str] | None:
         return info.context.load.text(root.diff_id)
 
     @resolved(ID | None, "Where an automatic move will take it, once nothing holds that move up.")
     @staticmethod
-    def pending_step_id(root: model.Task) -> str | None:
+    def pending_step_id(root: TaskRow) -> str | None:
         return root.pending_move.step_id if root.pending_move else None
 
     @resolved(Workplace | None, "Where its agent works now, even inside an event.")
     @staticmethod
-    def workplace(root: model.Task, info: Info) -> Awaitable[places.Workplace | None] | None:
-        return info.context.load.row(places.Workplace, root.id) if root.session_id else None
+    def workplace(root: TaskRow, info: Info) -> Awaitable[WorkplaceRow | None] | None:
+        return info.context.load.row(WorkplaceRow, root.id) if root.session_id else None
 
     @resolved(QueuePlace | None, "Its place now, even inside an event. Null unless it is queued.")
     @staticmethod
-    def queue_place(root: model.Task, info: Info) -> Awaitable[Place | None] | None:
+    def queue_place(root: TaskRow, info: Info) -> Awaitable[Place | None] | None:
         return info.context.load.queue_place.load(root) if root.queued_for_step_id else None
 
     @resolved(
-        model.WaitReason | None,
+        WaitReason | None,
         "Why nothing is happening to the task. Null when it is not waiting. "
         "Steps and hosts are taken as they are now, even inside an event.",
     )
     @staticmethod
-    def wait_reason(root: model.Task, info: Info) -> object:
+    def wait_reason(root: TaskRow, info: Info) -> object:
         return evident_reason(root) or _of_its_wait(root, info, "reason")
 
     @resolved(str | None, "In English, what it waits for and what would release it.")
     @staticmethod
-    def wait_message(root: model.Task, info: Info) -> object:
+    def wait_message(root: TaskRow, info: Info) -> object:
         return _of_its_wait(root, info, "message")
 
     @resolved(
@@ -142,39 +149,39 @@ class Task:
         "As of now. Null unless it is queued and waits only for a slot, in a step where 10 stays have ended.",
     )
     @staticmethod
-    def estimated_start(root: model.Task, info: Info) -> Awaitable[Estimate | None] | None:
+    def estimated_start(root: TaskRow, info: Info) -> Awaitable[Estimate | None] | None:
         return info.context.load.estimate.load(root) if root.queued_for_step_id else None
 
     @resolved(list[ID], "The tasks that it depends on, finished or not.")
     @staticmethod
-    def depends_on_ids(root: model.Task) -> Sequence[str]:
+    def depends_on_ids(root: TaskRow) -> Sequence[str]:
         return root.depends_on_ids or ()
 
     @resolved(list[ID], "Those of them that are not completed or archived.")
     @staticmethod
-    def blocked_by(root: model.Task) -> Sequence[str]:
+    def blocked_by(root: TaskRow) -> Sequence[str]:
         return root.blocked_by_ids or ()
 
     @resolved(
         list[Annotated["Task", strawberry.lazy(__name__)]], "The tasks that it depends on, as they are now."
     )
     @staticmethod
-    async def depends_on(root: model.Task, info: Info) -> list[model.Task]:
-        loading = [info.context.load.row(model.Task, task_id) for task_id in root.depends_on_ids or ()]
+    async def depends_on(root: TaskRow, info: Info) -> list[TaskRow]:
+        loading = [info.context.load.row(TaskRow, task_id) for task_id in root.depends_on_ids or ()]
         return list(filter(None, await asyncio.gather(*loading)))
 
     @resolved(Launch | None, "The start that is deferred, under way or failed.")
     @staticmethod
-    def launch(root: model.Task) -> model.Task | None:
+    def launch(root: TaskRow) -> TaskRow | None:
         return root if root.launch_state else None
 
     @resolved(list[Session], "Its sessions now, even inside an event, oldest first.")
     @staticmethod
-    def sessions(root: model.Task, info: Info) -> Awaitable[list[agents.Session]]:
-        return info.context.load.rows(agents.Session, "task_id", root.id)
+    def sessions(root: TaskRow, info: Info) -> Awaitable[list[SessionRow]]:
+        return info.context.load.rows(SessionRow, "task_id", root.id)
 
 
-def _of_its_wait(task: model.Task, info: Info, part: str) -> Awaitable[object] | None:
+def _of_its_wait(task: TaskRow, info: Info, part: str) -> Awaitable[object] | None:
     async def loaded() -> object:
         wait = await info.context.load.wait.load(task)
         return getattr(wait, part) if wait else None
@@ -182,12 +189,12 @@ def _of_its_wait(task: model.Task, info: Info, part: str) -> Awaitable[object] |
     return loaded() if may_wait(task) else None
 
 
-class TaskPage(Page[model.Task]):
+class TaskPage(Page[TaskRow]):
     def __init__(
         self,
-        found: Sequence[model.Task],
+        found: Sequence[TaskRow],
         first: int,
-        cursor_of: Callable[[model.Task], str],
+        cursor_of: Callable[[TaskRow], str],
         count: Callable[[], int | Awaitable[int]],
     ) -> None:
         super().__init__(found, first, cursor_of)

@@ -6,9 +6,9 @@ import strawberry
 from strawberry import ID
 from strawberry.scalars import JSON
 
-from wipline.domain.board.model import Priority
-from wipline.domain.watches import model
-from wipline.domain.watches.previews import Foreseen
+from wipline.domain.commands.previews import PreviewedTask
+from wipline.domain.model.tasks import Priority
+from wipline.domain.model.watches import SignIn, Watch as WatchRow
 from wipline.schema.fields import field, resolved
 from wipline.schema.scalars import DateTime
 
@@ -21,7 +21,7 @@ class Connection:
     name: str = field("Its name.")
     url: str = field("The service's address.")
     secret_variable: str | None = field("The server's environment variable that holds the secret.")
-    sign_in: model.SignIn = field("How the secret is sent.")
+    sign_in: SignIn = field("How the secret is sent.")
     username: str | None = field("For BASIC, the user that the secret belongs to.")
     header: str | None = field("For HEADER, the header's name.")
 
@@ -70,17 +70,17 @@ class Watch:
 
     @resolved(DateTime | None, "When it is next polled. Null while it is paused, due or being polled.")
     @staticmethod
-    def next_poll_at(root: model.Watch) -> int | None:
+    def next_poll_at(root: WatchRow) -> int | None:
         return None if root.paused or root.is_polling else root.next_poll_at or None
 
     @resolved(str | None, "Where on this server its webhooks are posted. Null if it takes none.")
     @staticmethod
-    def webhook_path(root: model.Watch) -> str | None:
+    def webhook_path(root: WatchRow) -> str | None:
         return f"/webhooks/{root.id}" if root.webhook_secret_variable else None
 
 
 def _of_the_task(name: str, graphql_type: Any, description: str) -> Any:
-    def read(root: Foreseen) -> Any:
+    def read(root: PreviewedTask) -> Any:
         return getattr(root.task, name)
 
     return resolved(graphql_type, description)(read)

@@ -7,12 +7,13 @@ import strawberry
 from strawberry import ID
 from strawberry.scalars import JSON
 
-from wipline.domain.board import model
-from wipline.domain.board.reads import AreaPage
-from wipline.domain.flow import figures
-from wipline.domain.sessions.model import AgentProfile
-from wipline.domain.workflow_files.writing import outline_of, text_of
-from wipline.domain.workplaces.model import Repository
+from wipline.domain.model.profiles import AgentProfile
+from wipline.domain.model.tasks import Area, Task
+from wipline.domain.model.workflow_files.writing import outline_of, text_of
+from wipline.domain.model.workflows import ActionKind, Step as StepRow, Workflow as WorkflowRow
+from wipline.domain.model.workplaces import Repository
+from wipline.domain.queries import flow
+from wipline.domain.queries.tasks import AreaPage
 from wipline.schema.context import Info, Loaders
 from wipline.schema.fields import argument, field, resolved
 from wipline.schema.flow import Flow, Since, Until
@@ -22,7 +23,7 @@ from wipline.schema.tasks import TaskConnection, TaskPage
 
 @strawberry.type(description="Something that a step does to a task.")
 class Action:
-    kind: model.ActionKind = field("What it does.")
+    kind: ActionKind = field("What it does.")
     step_id: ID | None = field("For MOVE_TO_STEP, the step.")
     plugin: str | None = field("For PLUGIN, one of pluginActions.")
     settings: JSON | None = field("For PLUGIN, its settings.")
@@ -62,21 +63,19 @@ class Step:
     @resolved(TaskConnection, "The cards in this column.")
     @staticmethod
     async def tasks(
-        root: model.Step,
+        root: StepRow,
         info: Info,
-        area: Annotated[
-            model.Area | None, argument("Leave it out for the active cards, then the queued.")
-        ] = None,
+        area: Annotated[Area | None, argument("Leave it out for the active cards, then the queued.")] = None,
         first: First = 100,
         after: After = None,
     ) -> TaskPage:
-        return await column_page(info.context.load, root, [area] if area else list(model.Area), first, after)
+        return await column_page(info.context.load, root, [area] if area else list(Area), first, after)
 
 
 async def column_page(
-    load: Loaders, step: model.Step, areas: list[model.Area], first: int, after: str | None
+    load: Loaders, step: StepRow, areas: list[Area], first: int, after: str | None
 ) -> TaskPage:
-    counts = {model.Area.ACTIVE: step.active_count, model.Area.QUEUED: step.queued_here_count}
+    counts = {Area.ACTIVE: step.active_count, Area.QUEUED: step.queued_here_count}
     after_area, _, after_key = check_page(first, after, rf"({'|'.join(areas)}):[0-9a-f]+").partition(":")
     pages = await load.area_page.load_many(
         AreaPage(step.id, each, after_key if each == after_area else "", first + 1)
@@ -87,7 +86,7 @@ async def column_page(
     return TaskPage(found, first, _column_cursor, lambda: sum(counts[each] for each in areas))
 
 
-def _column_cursor(task: model.Task) -> str:
+def _column_cursor(task: Task) -> str:
     return f"{task.area}:{task.order_key}"
 
 
@@ -100,19 +99,17 @@ class Workflow:
 
     @resolved(list[Step], "Its steps, in board order.")
     @staticmethod
-    async def steps(root: model.Workflow, info: Info) -> list[model.Step]:
+    async def steps(root: WorkflowRow, info: Info) -> list[StepRow]:
         return await info.context.load.steps(root.id)
 
     @resolved(Flow, "How work has flowed through it.")
     @staticmethod
-    async def flow(
-        root: model.Workflow, info: Info, since: Since = None, until: Until = None
-    ) -> figures.Flow:
+    async def flow(root: WorkflowRow, info: Info, since: Since = None, until: Until = None) -> flow.Flow:
         return await info.context.load.flow(root.id, since, until)
 
     @resolved(str, "The workflow as a YAML document that workflowImport reads.")
     @staticmethod
-    async def export(root: model.Workflow, info: Info) -> str:
+    async def export(root: WorkflowRow, info: Info) -> str:
         rows = info.context.load.rows
         steps, profiles, repositories = await asyncio.gather(
             info.context.load.steps(root.id),

@@ -6,8 +6,8 @@ import strawberry
 from strawberry import ID
 from strawberry.scalars import JSON
 
-from wipline.domain.access.model import Role
-from wipline.domain.workplaces import model
+from wipline.domain.core.actors import Role
+from wipline.domain.model.workplaces import ExecutorProfile as ExecutorProfileRow
 from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
 
@@ -30,7 +30,7 @@ class ExecutorProfile:
 
     @resolved(JSON | None, "The executor's settings. Null unless the caller is an admin.")
     @staticmethod
-    def settings(root: model.ExecutorProfile, info: Info) -> dict[str, Any] | None:
+    def settings(root: ExecutorProfileRow, info: Info) -> dict[str, Any] | None:
         return root.settings if info.context.actor.role is Role.ADMIN else None
 
 

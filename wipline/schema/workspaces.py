@@ -7,17 +7,19 @@ from typing import Annotated, Any
 import strawberry
 from strawberry import ID
 
-from wipline.domain import limits
-from wipline.domain.access import model
-from wipline.domain.board import model as board
-from wipline.domain.board.reads import Search, SearchPage
-from wipline.domain.listeners import model as listening
-from wipline.domain.log import cursor_at
-from wipline.domain.refusals import within
-from wipline.domain.rows import Row
-from wipline.domain.sessions import model as sessions
-from wipline.domain.watches import model as watching
-from wipline.domain.workplaces import model as places
+from wipline.domain.core import limits
+from wipline.domain.core.actors import Role, Token as TokenRow
+from wipline.domain.core.events import cursor_at
+from wipline.domain.core.refusals import within
+from wipline.domain.core.rows import Row
+from wipline.domain.core.workspaces import Workspace as WorkspaceRow
+from wipline.domain.model.listeners import Listener as ListenerRow
+from wipline.domain.model.profiles import AgentProfile as AgentProfileRow
+from wipline.domain.model.tasks import Attention, Priority
+from wipline.domain.model.watches import Connection as ConnectionRow, Watch as WatchRow
+from wipline.domain.model.workflows import Workflow as WorkflowRow
+from wipline.domain.model.workplaces import ExecutorProfile as ExecutorProfileRow, Repository as RepositoryRow
+from wipline.domain.queries.tasks import Search, SearchPage
 from wipline.schema.context import Info
 from wipline.schema.fields import argument, field, optional, resolved
 from wipline.schema.listeners import Listener
@@ -34,7 +36,7 @@ from wipline.schema.workplaces import ExecutorProfile, Repository
 class Token:
     id: ID = field("Its id.")
     name: str = field("Its name.")
-    role: model.Role = field("What it may do.")
+    role: Role = field("What it may do.")
     created_at: DateTime = field("When it was made.")
 
 
@@ -45,16 +47,16 @@ class TaskFilter:
     step_id: ID | None = optional("In this column.")
     parent_id: ID | None = optional("A child of this task.")
     external_id: str | None = optional("With this external id.")
-    priorities: list[board.Priority] | None = optional("With one of these priorities.")
+    priorities: list[Priority] | None = optional("With one of these priorities.")
     queued: bool | None = optional("Queued, or not.")
     held: bool | None = optional("Held, or not.")
     needs_approval: bool | None = optional("Awaiting approval, or not.")
-    attention: board.Attention | None = optional("Needing this from a person.")
+    attention: Attention | None = optional("Needing this from a person.")
     archived: bool | None = field("Archived, or not. Null for both.", default=False)
 
 
 def _owned(graphql_type: Any, row_type: type[Row]) -> Any:
-    def read(root: model.Workspace, info: Info) -> Awaitable[list[Row]]:
+    def read(root: WorkspaceRow, info: Info) -> Awaitable[list[Row]]:
         return info.context.load.rows(row_type, "workspace_id", root.id)
 
     return resolved(list[graphql_type], f"Each {row_type.noun} that it has, oldest first.")(read)
@@ -74,35 +76,35 @@ class Workspace:
         Cursor, "Subscribe after this cursor and no change that the rest of this response lacks is missed."
     )
     @staticmethod
-    def cursor(root: model.Workspace, info: Info) -> str:
+    def cursor(root: WorkspaceRow, info: Info) -> str:
         return cursor_at(root.id, info.context.last_events.get(root.id, 0))
 
-    workflows = _owned(Workflow, board.Workflow)
-    watches = _owned(Watch, watching.Watch)
-    listeners = _owned(Listener, listening.Listener)
-    connections = _owned(Connection, watching.Connection)
-    agent_profiles = _owned(AgentProfile, sessions.AgentProfile)
-    executor_profiles = _owned(ExecutorProfile, places.ExecutorProfile)
-    repositories = _owned(Repository, places.Repository)
+    workflows = _owned(Workflow, WorkflowRow)
+    watches = _owned(Watch, WatchRow)
+    listeners = _owned(Listener, ListenerRow)
+    connections = _owned(Connection, ConnectionRow)
+    agent_profiles = _owned(AgentProfile, AgentProfileRow)
+    executor_profiles = _owned(ExecutorProfile, ExecutorProfileRow)
+    repositories = _owned(Repository, RepositoryRow)
 
     @resolved(
         list[Token] | None,
         "Its tokens, oldest first, without its agents' own. Null unless the caller is an admin.",
     )
     @staticmethod
-    async def tokens(root: model.Workspace, info: Info) -> list[model.Token] | None:
-        if info.context.actor.role is not model.Role.ADMIN:
+    async def tokens(root: WorkspaceRow, info: Info) -> list[TokenRow] | None:
+        if info.context.actor.role is not Role.ADMIN:
             return None
         return [
             each
-            for each in await info.context.load.rows(model.Token, "workspace_id", root.id)
+            for each in await info.context.load.rows(TokenRow, "workspace_id", root.id)
             if not each.task_id
         ]
 
     @resolved(TaskConnection, "Searches its tasks, oldest first.")
     @staticmethod
     async def tasks(
-        root: model.Workspace,
+        root: WorkspaceRow,
         info: Info,
         filter: Annotated[TaskFilter | None, argument("Leave it out for all that are not archived.")] = None,
         first: First = 100,

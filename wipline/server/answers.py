@@ -6,8 +6,9 @@ from typing import Any
 
 from graphql import Executor, GraphQLError, OperationType, Undefined
 
-from wipline.domain import limits
-from wipline.domain.refusals import Refusal
+from wipline.domain.core.limits import exceeded
+from wipline.domain.core.refusals import Refusal
+from wipline.http import limits
 
 COST_OF_A_READ = 10
 """A field that waits for the database holds a task and its frames meanwhile."""
@@ -27,7 +28,7 @@ class Meter:
 
     def check(self) -> None:
         if self.refusal is None and (message := self._excess()):
-            self.refusal = limits.exceeded(message)
+            self.refusal = exceeded(message)
         if self.refusal:
             self.next_check = 0
             # With a path, the executor takes it as it is and does not search the document for its place.
@@ -67,7 +68,7 @@ class Meters:
             meter.others = None
         if meter.refusal:
             made = " The changes up to that point were made." if is_a_change else ""
-            raise limits.exceeded(meter.refusal.message + made)
+            raise exceeded(meter.refusal.message + made)
 
 
 class MeteredExecutor(Executor[Any]):

@@ -12,19 +12,19 @@ from starlette.responses import Response
 from starlette.routing import Route, WebSocketRoute
 
 from wipline import web
+from wipline.http.bodies import json_body_of
+from wipline.http.keys import Keys
+from wipline.http.limiter import RequestLimiter
 from wipline.mcp.http import REQUEST_HEADERS, McpOverHttp
-from wipline.runtime.gate import Gate
 from wipline.schema.context import Contexts
 from wipline.server import health
+from wipline.server.allowed_names import AllowedNamesOnly
 from wipline.server.documents import SCHEMA
-from wipline.server.hosts import OwnHostsOnly
 from wipline.server.http import GraphQLOverHttp
 from wipline.server.operations import Operations
 from wipline.server.settings import Settings
 from wipline.server.sockets import GraphQLOverSockets
 from wipline.server.webhooks import receive_webhook
-from wipline.web.bodies import json_body_of
-from wipline.web.keys import Keys
 
 
 def make_app(
@@ -32,11 +32,11 @@ def make_app(
 ) -> Starlette:
     """Close `afterwards` once the last request has been answered."""
     allowed_origins = settings.allowed_origins
-    gate = Gate(contexts.installation.credentials, settings.rate_limit)
-    operations = Operations(contexts, keys, gate)
-    mcp = McpOverHttp(contexts, gate, allowed_origins, json_body_of, closing)
+    limiter = RequestLimiter(contexts.installation.credentials, settings.rate_limit)
+    operations = Operations(contexts, keys, limiter)
+    mcp = McpOverHttp(contexts, limiter, allowed_origins, json_body_of, closing)
     afterwards.push_async_callback(mcp.aclose)
-    hosts = Middleware(OwnHostsOnly, [settings.host, *settings.allowed_hosts])
+    hosts = Middleware(AllowedNamesOnly, [settings.host, *settings.allowed_hosts])
     cors = Middleware(
         CORSMiddleware,
         allow_origins=allowed_origins,
@@ -59,5 +59,5 @@ def make_app(
         # Nobody is there to read the answer, but a client that hangs up is no fault to log.
         exception_handlers={ClientDisconnect: lambda *_: Response(status_code=400)},
     )
-    app.state.gate = gate
+    app.state.limiter = limiter
     return app

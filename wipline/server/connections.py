@@ -7,7 +7,7 @@ from http import HTTPStatus
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from wipline.domain import limits
+from wipline.http import limits
 
 OPEN_FILES = 20_000
 

@@ -6,7 +6,7 @@ from typing import Any
 import graphql
 from graphql import FieldNode, FragmentDefinitionNode, FragmentSpreadNode, IntValueNode, VariableNode
 
-from wipline.domain import limits
+from wipline.domain.core import limits
 
 COST_OF_A_ROW = 10
 UNPAGED_ENTRIES = 5

@@ -13,12 +13,13 @@ import msgspec
 from graphql import GraphQLError, OperationDefinitionNode
 from graphql.validation.rules import overlapping_fields_can_be_merged
 
-from wipline.domain import limits
-from wipline.domain.refusals import Refusal
+from wipline.domain.core.limits import BULK, NAME, cut, exceeded
+from wipline.domain.core.refusals import Refusal
+from wipline.http import limits
+from wipline.http.bodies import has_too_many_values
 from wipline.resolvers import schema
 from wipline.server.costs import cost_of
-from wipline.server.extents import TOO_DEEP, checked_extent
-from wipline.web.bodies import has_too_many_values
+from wipline.server.document_limits import TOO_DEEP, checked_extent
 
 SCHEMA = schema._schema
 
@@ -37,7 +38,7 @@ class Rejected(Exception):
 
 
 def _over_a_limit(message: str) -> Rejected:
-    return Rejected(GraphQLError(message, original_error=limits.exceeded(message)))
+    return Rejected(GraphQLError(message, original_error=exceeded(message)))
 
 
 class Document:
@@ -73,9 +74,9 @@ class Document:
         """Before they are coerced, which takes far longer than decoding them did."""
         for name, value in variables.items():
             # A list that is only somewhat too long is left to its mutation, which names the field.
-            if isinstance(value, list) and len(value) > 2 * limits.BULK:
-                short = limits.cut(name, limits.NAME)
-                raise _over_a_limit(f"${short} has {len(value):,} entries. Send at most {limits.BULK:,}.")
+            if isinstance(value, list) and len(value) > 2 * BULK:
+                short = cut(name, NAME)
+                raise _over_a_limit(f"${short} has {len(value):,} entries. Send at most {BULK:,}.")
         # A variable is as much work at each use as if it had been written out there.
         size = 0
         for name, count in self._repeated:
@@ -129,14 +130,14 @@ class _Source(graphql.Source):
 def _parsed(text: str) -> graphql.DocumentNode:
     most, advice = limits.DOCUMENT_TOKENS, "Pass long texts and lists as variables."
     if len(text) > limits.DOCUMENT:
-        raise limits.exceeded(f"The document is over {limits.DOCUMENT:,} characters. {advice}")
+        raise exceeded(f"The document is over {limits.DOCUMENT:,} characters. {advice}")
     try:
         return graphql.parse(_Source(text), max_lexical_tokens=most, max_comments=most)
     except graphql.GraphQLSyntaxError as error:
         if error.description.startswith(f"Document contains more than {most} "):
-            raise limits.exceeded(f"The document has over {most:,} tokens or comments. {advice}") from None
+            raise exceeded(f"The document has over {most:,} tokens or comments. {advice}") from None
         if "nested too deeply" in error.description:
-            raise limits.exceeded(TOO_DEEP) from None
+            raise exceeded(TOO_DEEP) from None
         raise
 
 

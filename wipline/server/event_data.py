@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from wipline.domain.events import Event
+from wipline.domain.core.events import Event
 from wipline.schema.context import Contexts
 from wipline.server.operations import Operation, Request
 from wipline.server.renderings import Rendering

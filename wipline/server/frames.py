@@ -9,8 +9,8 @@ from websockets.exceptions import InvalidState
 from websockets.frames import Frame
 from websockets.http11 import Request
 
-from wipline.domain import limits
-from wipline.runtime.gate import Share, TooMany
+from wipline.http import limits
+from wipline.http.limiter import Share, TooMany
 
 TRY_AGAIN_LATER = 1013
 

@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from wipline.domain.events import heads
+from wipline.domain.core.events import heads
 from wipline.runtime.installation import Installation
 from wipline.schema.context import Contexts
 

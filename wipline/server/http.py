@@ -8,17 +8,16 @@ from typing import Any
 import msgspec
 from graphql import OperationType
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
-from starlette.requests import Request as HttpRequest
+from starlette.requests import ClientDisconnect, Request as HttpRequest
 from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from strawberry.http.ides import get_graphql_ide_html
 
+from wipline.http.bodies import json_body_of
 from wipline.runtime.loops import stop
 from wipline.server.documents import Rejected
 from wipline.server.operations import Operation, Operations, Request
 from wipline.server.results import formatted, formatted_refusal, is_unexpected
-from wipline.web.bodies import json_body_of
 
 PING_SECONDS = 15
 

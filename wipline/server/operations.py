@@ -13,14 +13,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from strawberry.execution.is_awaitable import optimized_is_awaitable
 
-from wipline.domain.log import last_events
-from wipline.runtime.gate import Gate
+from wipline.domain.queries.log import last_events
+from wipline.http.keys import Keys
+from wipline.http.limiter import RequestLimiter
 from wipline.schema.context import Context, Contexts
 from wipline.server.answers import MeteredExecutor, Meters
 from wipline.server.documents import SCHEMA, Document, Rejected, document_of
 from wipline.server.renderings import Rendering, Root
 from wipline.server.results import encoded
-from wipline.web.keys import Keys
 
 
 class Request(msgspec.Struct, rename="camel"):
@@ -55,24 +55,24 @@ class Operation:
 
 
 class Operations:
-    def __init__(self, contexts: Contexts, keys: Keys, gate: Gate) -> None:
+    def __init__(self, contexts: Contexts, keys: Keys, limiter: RequestLimiter) -> None:
         self._installation = contexts.installation
         self._contexts = contexts
         self._keys = keys
-        self._gate = gate
+        self._limiter = limiter
         self._meters = Meters()
         self._renderings: WeakValueDictionary[object, Rendering] = WeakValueDictionary()
 
     async def sign_in(self, request: HTTPConnection, authorization: str) -> Context | None:
         with _rejecting_failures():
             secret_hash = self._keys.in_authorization(request, authorization)
-            self._gate.count_request(request, secret_hash)
+            self._limiter.count_request(request, secret_hash)
             return await self._contexts.of(secret_hash)
 
     def check_room_for(self, operation: Operation) -> None:
         """For a transport that can say no only before the stream begins."""
         if operation.type is OperationType.SUBSCRIPTION:
-            self._gate.check_room_to_subscribe(operation.context.secret_hash)
+            self._limiter.check_room_to_subscribe(operation.context.secret_hash)
 
     async def execute(self, operation: Operation) -> bytes:
         with _rejecting_failures():
@@ -87,7 +87,7 @@ class Operations:
         if operation.type is not OperationType.SUBSCRIPTION:
             yield [(await self.execute(operation)).decode()]
             return
-        with _rejecting_failures(), self._gate.subscription(operation.context.secret_hash):
+        with _rejecting_failures(), self._limiter.subscription(operation.context.secret_hash):
             await self._note_cursors(operation)
             source = create_source_event_stream(operation.executor)
             source = await source if isawaitable(source) else source

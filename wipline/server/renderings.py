@@ -12,8 +12,8 @@ import sqlalchemy as sa
 from graphql import ExecutionResult
 from graphql.execution import execute_subscription_event
 
-from wipline.domain.storage.database import Database
-from wipline.runtime.loops import patiently
+from wipline.domain.core.storage.database import Database
+from wipline.runtime.loops import retry_forever
 from wipline.server.answers import MeteredExecutor
 from wipline.server.results import encoded, is_unexpected
 
@@ -63,7 +63,7 @@ class Rendering:
         results = await self._execute(missing)
         if any(is_unexpected(error) for result in results for error in result.errors or ()):
             # If the database was away, sending these would leave a gap. Any other failure will repeat.
-            await patiently(partial(self._database.read, _ping))
+            await retry_forever(partial(self._database.read, _ping))
             results = await self._execute(missing)
         for event, result in zip(missing, results, strict=False):
             self._payloads[event.identity] = payload = encoded(result).decode()

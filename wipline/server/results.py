@@ -8,10 +8,10 @@ import structlog
 from graphql import ExecutionResult, GraphQLError
 from starlette.exceptions import HTTPException
 
-from wipline.domain.refusals import Code, Refusal
-from wipline.domain.storage.sqlite import DiskFull
-from wipline.domain.transaction import OutcomeUnknown
-from wipline.runtime.gate import TooMany
+from wipline.domain.core.refusals import Code, Refusal
+from wipline.domain.core.storage.sqlite import DiskFull
+from wipline.domain.core.transaction import OutcomeUnknown
+from wipline.http.limiter import TooMany
 
 log = structlog.get_logger()
 

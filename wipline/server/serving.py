@@ -11,16 +11,16 @@ from tempfile import TemporaryFile
 
 import uvicorn
 
-from wipline.plugins.host import Plugins
-from wipline.runtime.duties import Duties
+from wipline.http.keys import Keys
+from wipline.plugins.registry import Plugins
 from wipline.runtime.installation import Installation, open_installation
+from wipline.runtime.roles import ProcessRoles
 from wipline.schema.context import Contexts
 from wipline.server import connections, frames
 from wipline.server.app import make_app
 from wipline.server.event_data import describe
 from wipline.server.metrics import Metrics
 from wipline.server.settings import Settings
-from wipline.web.keys import Keys
 
 BACKLOG = 2_048
 GRACE_SECONDS = 3
@@ -51,7 +51,7 @@ async def serving(settings: Settings, plugins: Plugins) -> AsyncIterator[Server]
                 settings.agents_folder(),
                 plugins,
                 settings.timing,
-                settings.duties,
+                settings.roles,
             ) as installation,
             AsyncExitStack() as afterwards,
         ):
@@ -105,7 +105,7 @@ def _prepare(settings: Settings) -> str:
     except (OSError, UnicodeError) as error:
         raise CannotStart(f"Cannot use the data folder: {error}. Choose another with --data-dir.") from error
     try:
-        if Duties.AGENTS in settings.duties:
+        if ProcessRoles.AGENTS in settings.roles:
             settings.agents_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
             TemporaryFile(dir=settings.agents_folder()).close()
     except OSError as error:

@@ -8,9 +8,9 @@ from urllib.parse import unquote
 
 from filelock import FileLock
 
-from wipline.domain.access.tokens import new_secret
-from wipline.runtime.duties import Duties
+from wipline.domain.core.actors import new_secret
 from wipline.runtime.retention import Retention
+from wipline.runtime.roles import ProcessRoles
 from wipline.runtime.timing import Timing
 
 
@@ -26,7 +26,7 @@ class Settings:
     allowed_hosts: Sequence[str] = ()
     rate_limit: int = 1_000
     """Requests a second for each token. 0 is no limit."""
-    duties: Duties = Duties.ALL
+    roles: ProcessRoles = ProcessRoles.ALL
     agent_url: str | None = None
     """Where agents reach this process, if not at the address that it listens on."""
     metrics_token: str | None = None
@@ -39,7 +39,7 @@ class Settings:
 
     @property
     def is_worker(self) -> bool:
-        return Duties.BOARD not in self.duties
+        return ProcessRoles.BOARD not in self.roles
 
     def database(self) -> str:
         return self.database_url or f"sqlite:///{self.data_dir / 'wipline.db'}"

@@ -16,15 +16,15 @@ from strawberry.http.exceptions import NonJsonMessageReceived, NonTextMessageRec
 from strawberry.subscriptions import GRAPHQL_TRANSPORT_WS_PROTOCOL
 from strawberry.subscriptions.protocols.graphql_transport_ws import handlers
 
-from wipline.domain import limits
+from wipline.http import limits
+from wipline.http.bodies import TOO_MANY_VALUES, has_too_many_values
+from wipline.http.limiter import limiter_of
 from wipline.resolvers import schema
-from wipline.runtime.gate import gate_of
 from wipline.schema.context import Context
 from wipline.server.documents import Rejected
 from wipline.server.frames import TRY_AGAIN_LATER, as_one_write, take_large_messages
 from wipline.server.operations import Operation, Operations, Request
 from wipline.server.results import formatted, formatted_refusal
-from wipline.web.bodies import TOO_MANY_VALUES, has_too_many_values
 
 log = structlog.get_logger()
 
@@ -82,7 +82,7 @@ class _Handler(handlers.BaseGraphQLTransportWSHandler[Connection, None]):
         if not self.connection_acknowledged or message["id"] in self.operations:
             await super().handle_subscribe(message)
             return
-        share = gate_of(socket.ws).bytes_of_callers.share()
+        share = limiter_of(socket.ws).bytes_of_callers.share()
         try:
             if len(self.operations) >= limits.SOCKET_OPERATIONS:
                 raise HTTPException(413, _TOO_MANY_OPERATIONS)
@@ -149,7 +149,7 @@ class GraphQLOverSockets(GraphQL[Connection, None]):
     async def on_ws_connect(self, context: Connection) -> Any:
         if await self.sign_in(context) is None:
             raise ConnectionRejectionError
-        take_large_messages(context["request"].scope, gate_of(context["request"]).bytes_of_callers.share())
+        take_large_messages(context["request"].scope, limiter_of(context["request"]).bytes_of_callers.share())
         return await super().on_ws_connect(context)
 
     async def sign_in(self, connection: Connection) -> Context | None:

@@ -4,15 +4,15 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from wipline.domain import limits
-from wipline.runtime.gate import gate_of
-from wipline.runtime.watches.deliveries import Receiver
-from wipline.web.bodies import body_of
+from wipline.http import limits
+from wipline.http.bodies import body_of
+from wipline.http.limiter import limiter_of
+from wipline.runtime.watches.webhooks import WebhookReceiver
 
 
-async def receive_webhook(receiver: Receiver, request: Request) -> Response:
+async def receive_webhook(receiver: WebhookReceiver, request: Request) -> Response:
     try:
-        gate_of(request).count_request(request, None)
+        limiter_of(request).count_request(request, None)
         body = await body_of(request, limits.WEBHOOK_BYTES)
     except HTTPException as refused:
         return JSONResponse({"message": refused.detail}, refused.status_code, refused.headers)

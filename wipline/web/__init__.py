@@ -3,9 +3,9 @@
 from graphql import GraphQLSchema
 from starlette.routing import BaseRoute, Mount, Route
 
+from wipline.http.keys import Keys
 from wipline.schema.context import Contexts
 from wipline.web import assets
-from wipline.web.keys import Keys
 from wipline.web.pages import boards, entrance, insights, lists, settings, tasks
 from wipline.web.visits import Site
 

@@ -4,9 +4,9 @@ from itertools import count
 from math import ceil, log
 from typing import NamedTuple
 
-from wipline.domain.flow.figures import Flow
-from wipline.domain.flow.records import TaskSpan
-from wipline.domain.ids import SECOND, Micros
+from wipline.domain.core.ids import SECOND, Micros
+from wipline.domain.queries.flow import Flow
+from wipline.domain.queries.flow_records import TaskSpan
 
 MOST_DOTS = 500
 SHOWN_BELOW_THE_MEDIAN = 10

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 import jinja2
 from babel import Locale, dates, numbers, units
 
-from wipline.domain import limits
-from wipline.domain.ids import SECOND, Micros, wall_clock
-from wipline.domain.workflow_files import starting
+from wipline.domain.core import limits
+from wipline.domain.core.ids import SECOND, Micros, wall_clock
+from wipline.domain.model.workflow_files.template_list import TEMPLATES as WORKFLOW_TEMPLATES
 from wipline.web import diffs, forms, languages, markdown, transcripts, words
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -41,7 +41,7 @@ def environment(language: str) -> jinja2.Environment:
         "limits": limits,
         "words": words,
         "script_words": {key: catalogue.gettext(text) for key, text in words.FOR_SCRIPTS.items()},
-        "templates": starting.TEMPLATES.values(),
+        "templates": WORKFLOW_TEMPLATES.values(),
     }
     jinja.filters |= {
         "markdown": markdown.as_html,

@@ -8,9 +8,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from wipline.domain import limits
-from wipline.domain.sessions.model import EntryKind, TranscriptEntry
-from wipline.domain.sessions.transcripts import TranscriptPage, entries_before, transcript_pages
+from wipline.domain.core import limits
+from wipline.domain.model.transcripts import EntryKind, TranscriptEntry
+from wipline.domain.queries.transcripts import TranscriptPage, entries_before, transcript_pages
 
 ENTRIES = 1_000
 CHARACTERS = 500_000

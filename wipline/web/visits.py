@@ -10,19 +10,21 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from wipline.domain.access.model import Role, Workspace
-from wipline.domain.board.model import Step, Workflow
-from wipline.domain.board.reads import count_needing_attention
-from wipline.domain.ids import workspace_of
-from wipline.domain.listeners.model import Listener
-from wipline.domain.log import cursor_at, last_events
-from wipline.domain.refusals import Code, Refusal, not_found
-from wipline.domain.rows import R
-from wipline.domain.sessions.model import AgentProfile
-from wipline.domain.watches.model import Watch
-from wipline.runtime.gate import gate_of
+from wipline.domain.core.actors import Role
+from wipline.domain.core.events import cursor_at
+from wipline.domain.core.ids import workspace_of
+from wipline.domain.core.refusals import Code, Refusal, not_found
+from wipline.domain.core.rows import R
+from wipline.domain.core.workspaces import Workspace
+from wipline.domain.model.listeners import Listener
+from wipline.domain.model.profiles import AgentProfile
+from wipline.domain.model.watches import Watch
+from wipline.domain.model.workflows import Step, Workflow
+from wipline.domain.queries.log import last_events
+from wipline.domain.queries.tasks import count_needing_attention
+from wipline.http.keys import Keys
+from wipline.http.limiter import limiter_of
 from wipline.schema.context import Context, Contexts
-from wipline.web.keys import Keys
 from wipline.web.languages import language_of
 from wipline.web.rendering import render
 
@@ -157,7 +159,7 @@ class Site:
 
     def open(self, page: Callable[["Site", Request], Awaitable[Response]]) -> Endpoint:
         def counted(request: Request) -> Awaitable[Response]:
-            gate_of(request).count_request(request, None)
+            limiter_of(request).count_request(request, None)
             return page(self, request)
 
         return _with_headers(counted)
@@ -168,7 +170,7 @@ class Site:
     async def _visit(self, page: Callable[[Visit], Awaitable[Response]], request: Request) -> Response:
         bearer = self.keys.in_authorization(request, request.headers.get("authorization", ""))
         secret_hash = bearer or self.keys.in_cookie(request)
-        gate_of(request).count_request(request, secret_hash)
+        limiter_of(request).count_request(request, secret_hash)
         context = await self.contexts.of(secret_hash)
         if context is None:
             here = request.url.replace(scheme="", netloc="")

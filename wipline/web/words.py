@@ -1,11 +1,12 @@
 """Texts that are chosen by a code. They are translated where they are used."""
 
-from wipline.domain.access.model import Role
-from wipline.domain.board.model import ActionKind, Attention, Priority, PullRequestState, WaitReason
-from wipline.domain.flow.sentences import N_
-from wipline.domain.messages.model import Origin
-from wipline.domain.refusals import Code
-from wipline.domain.sessions.model import ToolKind
+from wipline.domain.core.actors import Role
+from wipline.domain.core.refusals import Code
+from wipline.domain.model.messages import Origin
+from wipline.domain.model.profiles import ToolKind
+from wipline.domain.model.tasks import Attention, Priority, PullRequestState, WaitReason
+from wipline.domain.model.workflows import ActionKind
+from wipline.domain.queries.wait_sentences import N_
 
 PRIORITIES = {
     Priority.NONE: N_("No priority"),

@@ -6,7 +6,7 @@ import graphql
 
 from benchmarks.sweep.probe import Probe
 from benchmarks.sweep.scenarios.queries import leaves, on
-from wipline.domain.sessions.leases import entry_id
+from wipline.domain.model.transcripts import entry_id
 from wipline.server.documents import SCHEMA
 
 RESULTS = 1_000

@@ -9,13 +9,13 @@ import pytest
 from acp import schema
 
 from support.node import installed_modules
-from wipline.domain.sessions.model import EntryKind
+from wipline.domain.model.transcripts import EntryKind
 from wipline.plugins import Workplace
+from wipline.runtime.acp import transport
+from wipline.runtime.acp.conversation import Conversation
+from wipline.runtime.acp.types import File, Option, OutOfService, TurnEnd
 from wipline.runtime.agents.processes import AgentFailed, running
 from wipline.runtime.presets.base import Preset
-from wipline.runtime.protocol import transport
-from wipline.runtime.protocol.conversation import Conversation
-from wipline.runtime.protocol.types import File, Option, OutOfService, TurnEnd
 
 PUPPET = Path(__file__).with_name("puppet.py")
 OPTIONS = [{"optionId": "yes", "name": "Allow", "kind": "allow_once"}]

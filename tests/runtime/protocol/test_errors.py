@@ -3,10 +3,10 @@ from datetime import UTC, datetime
 import pytest
 from acp import RequestError
 
+from wipline.runtime.acp.errors import failure_from, failure_in
+from wipline.runtime.acp.retry_times import seconds_until_retry
+from wipline.runtime.acp.types import ContextFull, Outage, OutOfService, RateLimited, SignedOut
 from wipline.runtime.agents.processes import AgentFailed
-from wipline.runtime.protocol.errors import failure_from, failure_in
-from wipline.runtime.protocol.retry_times import seconds_until_retry
-from wipline.runtime.protocol.types import ContextFull, Outage, OutOfService, RateLimited, SignedOut
 
 NOW = datetime(2026, 12, 31, 12, tzinfo=UTC)
 HOUR = 3_600

@@ -112,15 +112,15 @@ def serve(
     common = _settings(host, port, data_dir, database_url, work_dir, agent_url, rate_limit)
 
     from wipline.cli import serving
-    from wipline.runtime.duties import Duties
     from wipline.runtime.retention import Retention
+    from wipline.runtime.roles import ProcessRoles
 
     settings = replace(
         common,
         allowed_origins=origins,
         allowed_hosts=[*common.allowed_hosts, *names],
         retention=Retention(event_days=keep_events, transcript_days=keep_transcripts),
-        duties=Duties.BOARD if no_agents else Duties.ALL,
+        roles=ProcessRoles.BOARD if no_agents else ProcessRoles.ALL,
     )
     serving.run(settings, drain_seconds, as_json=log_format is LogFormat.JSON, as_demo=demo)
 
@@ -143,9 +143,11 @@ def worker(
     common = _settings(host, port, data_dir, database_url, work_dir, agent_url, rate_limit)
 
     from wipline.cli import serving
-    from wipline.runtime.duties import Duties
+    from wipline.runtime.roles import ProcessRoles
 
-    serving.run(replace(common, duties=Duties.AGENTS), drain_seconds, as_json=log_format is LogFormat.JSON)
+    serving.run(
+        replace(common, roles=ProcessRoles.AGENTS), drain_seconds, as_json=log_format is LogFormat.JSON
+    )
 
 
 def _settings(

@@ -60,10 +60,10 @@ def doctor(
 ) -> None:
     """Check the database, plugins, git, agents and credentials. Run it as the server is run."""
     from wipline.cli.doctor import examine
-    from wipline.runtime.duties import Duties
+    from wipline.runtime.roles import ProcessRoles
 
-    duties = Duties.AGENTS if worker else Duties.BOARD if no_agents else Duties.ALL
-    if failures := examine(_database(data_dir, database_url), duties, as_json=as_json):
+    roles = ProcessRoles.AGENTS if worker else ProcessRoles.BOARD if no_agents else ProcessRoles.ALL
+    if failures := examine(_database(data_dir, database_url), roles, as_json=as_json):
         raise Failure(f"{failures} of the checks failed.")
 
 

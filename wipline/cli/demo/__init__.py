@@ -8,18 +8,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from wipline.cli.demo import watcher
-from wipline.domain.access.model import OWNER
-from wipline.domain.access.tokens import new_secret
-from wipline.domain.access.workspaces import CreateWorkspace
-from wipline.domain.board.model import ActionKind, Step, TaskChange
-from wipline.domain.board.step_plans import ActionPlan, StepPlan
-from wipline.domain.board.workflows import CreateWorkflow
-from wipline.domain.events import Cause, Change, EventKind
-from wipline.domain.rows import fetch_where
-from wipline.domain.sessions.model import SessionChange, SessionState
-from wipline.domain.sessions.profiles import CreateProfile
-from wipline.domain.watches.watches import CreateWatch
-from wipline.runtime.duties import Duties
+from wipline.domain.commands.profiles import CreateProfile
+from wipline.domain.commands.watches import CreateWatch
+from wipline.domain.commands.workflows import CreateWorkflow
+from wipline.domain.commands.workspaces import CreateWorkspace
+from wipline.domain.core.actors import OWNER, new_secret
+from wipline.domain.core.events import Cause, Change, EventKind
+from wipline.domain.core.rows import fetch_where
+from wipline.domain.model.sessions import SessionChange, SessionState
+from wipline.domain.model.tasks import TaskChange
+from wipline.domain.model.workflows import ActionKind, ActionPlan, Step, StepPlan
+from wipline.runtime.roles import ProcessRoles
 from wipline.server.serving import Server
 from wipline.server.settings import Settings
 
@@ -38,7 +37,7 @@ def throwaway(settings: Settings) -> Iterator[Settings]:
             database_url=None,
             work_dir=None,
             owner_token=new_secret(),
-            duties=Duties.ALL,
+            roles=ProcessRoles.ALL,
             agent_url=None,
         )
 

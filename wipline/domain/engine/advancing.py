@@ -1,25 +1,16 @@
 """Decides a task's next step. Every turn, of a launch or of a message, is reserved here and nowhere else."""
 
-import sqlalchemy as sa
-from msgspec.structs import replace
-
-from wipline.domain.access.model import Workspace
-from wipline.domain.board import admission, cards, rules
-from wipline.domain.board.model import LaunchState, Step, Task, TurnSource, WaitReason, Work, tasks
+from wipline.domain.core.rows import replace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.core.workspaces import Workspace
 from wipline.domain.engine import transitions
-from wipline.domain.jobs import scheduling
-from wipline.domain.messages import queues
-from wipline.domain.messages.model import Message, Origin
-from wipline.domain.sessions import launches, lifecycle, turns
-from wipline.domain.sessions.model import AgentProfile, Launch, Session, SessionState, Turn
-from wipline.domain.transaction import Transaction
-
-_WAITERS = (
-    tasks.select()
-    .where(tasks.c.waits_for_profile_id == sa.bindparam("profile"))
-    .order_by(tasks.c.waits_since)
-)
-_FIRST_WAITER = _WAITERS.limit(1)
+from wipline.domain.model import placement
+from wipline.domain.model.messages import Message, Origin
+from wipline.domain.model.profiles import AgentProfile
+from wipline.domain.model.sessions import Launch, Session, SessionState, Turn
+from wipline.domain.model.tasks import LaunchState, Task, TurnSource, WaitReason, Work
+from wipline.domain.model.workflows import Step
+from wipline.domain.operations import admission, cards, jobs, launches, queues, sessions, turns
 
 
 def advance(tx: Transaction, task_id: str) -> None:
@@ -28,20 +19,9 @@ def advance(tx: Transaction, task_id: str) -> None:
         _wait_for(tx, task_id, _take_a_step(tx, task))
 
 
-def take_over_the_slot(tx: Transaction, task_id: str) -> None:
+def advance_before_waiters(tx: Transaction, task_id: str) -> None:
     """For Send Now: settling would give the stopped turn's place under the cap to the profile's waiters."""
     advance(tx, task_id)
-
-
-def waiters_for(tx: Transaction, profile_id: str) -> list[Task]:
-    return tx.select(Task, _WAITERS, profile=profile_id)
-
-
-def first_waiter_for(tx: Transaction, profile_id: str) -> Task | None:
-    """None also if the profile could not serve one."""
-    profile = tx.find(AgentProfile, profile_id)
-    first = tx.select(Task, _FIRST_WAITER, profile=profile_id) if profile and profile.can_take_a_turn else []
-    return first[0] if first else None
 
 
 def _take_a_step(tx: Transaction, task: Task) -> AgentProfile | None:
@@ -52,37 +32,39 @@ def _take_a_step(tx: Transaction, task: Task) -> AgentProfile | None:
         if _is_overtaken(turn, task):
             turns.withdraw(tx, turn)
     elif (
-        task.blocked_by_ids and (step := transitions.step_of(tx, task)) and rules.must_stand_aside(step, task)
+        task.blocked_by_ids
+        and (step := transitions.step_of(tx, task))
+        and placement.must_give_up_slot(step, task)
     ):
         _stand_aside(tx, task, step)
     elif task.turn_complete_due and (task.blocked_by_ids or task.queued_at):
         # What follows its turn waits with it, or it would move on without what it depends on.
-        _let_go_of_claims(tx, task)
+        _return_claimed_messages(tx, task)
     elif task.turn_complete_due and not task.backlog and task.launch_state is not LaunchState.READY:
         transitions.complete_turn(tx, task)
     elif task.action_job_ids and not task.action_failed:
-        scheduling.start_action(tx, task.action_job_ids[0])
+        jobs.start_action(tx, task.action_job_ids[0])
     elif task.pending_move and transitions.can_move(task):
         transitions.make_move(tx, task, task.pending_move)
     elif task.admitted_at and not (task.is_barred or task.loop_guarded or task.action_failed):
         return _take_a_turn(tx, task)
     else:
-        _let_go_of_claims(tx, task)
+        _return_claimed_messages(tx, task)
     return None
 
 
 def _stand_aside(tx: Transaction, task: Task, step: Step) -> None:
-    queued = cards.save(tx, admission.stood_aside(tx, task, step))
-    if (session := lifecycle.live_session(tx, task)) and _has_worked_in_this_step(session, task):
+    queued = cards.save(tx, admission.stand_aside(tx, task, step))
+    if (session := sessions.live_session(tx, task)) and _has_worked_in_this_step(session, task):
         # The next stay has no time yet, but it will remember this one as `waited_since`.
-        lifecycle.change(tx, session.id, stay=queued.queued_at)
+        sessions.change(tx, session.id, stay=queued.queued_at)
 
 
 def _has_worked_in_this_step(session: Session, task: Task) -> bool:
     return session.stay is not None and session.stay in (task.admitted_at, task.waited_since)
 
 
-def _let_go_of_claims(tx: Transaction, task: Task) -> None:
+def _return_claimed_messages(tx: Transaction, task: Task) -> None:
     if task.session_id:
         queues.save(tx, queues.unclaimed(queues.of(tx, task.session_id)))
 
@@ -93,14 +75,14 @@ def _is_overtaken(turn: Turn, task: Task) -> bool:
 
 
 def _take_a_turn(tx: Transaction, task: Task) -> AgentProfile | None:
-    session = lifecycle.live_session(tx, task)
+    session = sessions.live_session(tx, task)
     if session is None and task.backlog:
-        session = lifecycle.open_new(tx, task.id, _profile_id_for(tx, task, None, None), SessionState.IDLE)
+        session = sessions.open_new(tx, task.id, _profile_id_for(tx, task, None, None), SessionState.IDLE)
         task = tx.get(Task, task.id)
     launch, messages = _next_work(tx, task, session)
     profile_id = _profile_id_for(tx, task, session, launch)
     if session and session.agent_profile_id != profile_id:
-        session = lifecycle.open_new(tx, task.id, profile_id, SessionState.IDLE)
+        session = sessions.open_new(tx, task.id, profile_id, SessionState.IDLE)
         task = tx.get(Task, task.id)
     if not (launch or messages):
         if _lost_its_first_prompt(tx, task):
@@ -121,7 +103,7 @@ def _take_a_turn(tx: Transaction, task: Task) -> AgentProfile | None:
         if task.action_job_ids or transitions.can_move(task):
             return None
     _reserve(
-        tx, session or lifecycle.open_new(tx, task.id, profile_id, SessionState.STARTING), launch, messages
+        tx, session or sessions.open_new(tx, task.id, profile_id, SessionState.STARTING), launch, messages
     )
     return None
 
@@ -158,8 +140,8 @@ def _reserve(tx: Transaction, session: Session, launch: Launch | None, messages:
     queue = queues.of(tx, session.id)
     if launch and launch.executor_profile_id not in (None, session.executor_profile_id):
         # A process that is already running is not where this launch asks for.
-        lifecycle.release(tx, session.id)
-        session = lifecycle.change(tx, session.id, executor_profile_id=launch.executor_profile_id)
+        sessions.release(tx, session.id)
+        session = sessions.change(tx, session.id, executor_profile_id=launch.executor_profile_id)
     if launch and launch.plan_mode:
         cards.change(tx, session.task_id, plan_mode=True)
     turns.reserve(tx, session, launch.id if launch else None, messages, sent_now=bool(queue.claimed))
@@ -175,8 +157,8 @@ def _lost_its_first_prompt(tx: Transaction, task: Task) -> bool:
     step = transitions.step_of(tx, task)
     if step is None or not step.starts_an_agent:
         return False
-    turn_stays = {turn.stay for turn in tx.owned_by(Turn, "task_id", task.id)}
-    launch_stays = {launch.stay for launch in tx.owned_by(Launch, "task_id", task.id)}
+    turn_stays = {turn.stay for turn in tx.select_by(Turn, "task_id", task.id)}
+    launch_stays = {launch.stay for launch in tx.select_by(Launch, "task_id", task.id)}
     return task.admitted_at not in turn_stays | launch_stays
 
 
@@ -184,7 +166,7 @@ def _rest(tx: Transaction, task: Task, session: Session | None) -> None:
     is_stuck = session is not None and session.state is SessionState.FAILED and task.backlog is not None
     cards.change(tx, task.id, turn_begun=None, work=Work.FAILED if is_stuck else task.work)
     if session and task.completed_at and session.stay != task.admitted_at:
-        lifecycle.release(tx, session.id)
+        sessions.release(tx, session.id)
 
 
 def _wait_for(tx: Transaction, task_id: str, profile: AgentProfile | None) -> None:

@@ -1,15 +1,13 @@
 """What a workflow does when a turn starts, completes or fails, and the moves that follow."""
 
-from msgspec.structs import replace
-
-from wipline.domain.board import actions, admission, cards
-from wipline.domain.board.model import Backlog, LaunchState, PendingMove, Step, Task, TurnSource, Work
-from wipline.domain.events import Cause
-from wipline.domain.messages import queues
-from wipline.domain.messages.model import Origin
-from wipline.domain.sessions import launches, lifecycle, prompts
-from wipline.domain.sessions.model import SessionState
-from wipline.domain.transaction import Transaction
+from wipline.domain.core.events import Cause
+from wipline.domain.core.rows import replace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.messages import Origin
+from wipline.domain.model.sessions import SessionState
+from wipline.domain.model.tasks import Backlog, LaunchState, PendingMove, Task, TurnSource, Work
+from wipline.domain.model.workflows import Step
+from wipline.domain.operations import actions, admission, cards, launches, prompts, queues, sessions
 
 MOVES_WITHOUT_A_PERSON = 25
 
@@ -18,7 +16,7 @@ def step_of(tx: Transaction, task: Task) -> Step | None:
     return tx.get(Step, task.step_id) if task.step_id else None
 
 
-def attended(tx: Transaction, task: Task) -> Task:
+def reset_loop_guard(tx: Transaction, task: Task) -> Task:
     """A person's act starts the loop guard's count again."""
     return replace(task, automatic_moves=0, loop_guarded=False) if tx.actor.is_a_person else task
 
@@ -27,22 +25,22 @@ def revive(tx: Transaction, task_id: str) -> None:
     """After a failure, only a person sets the queue going again: a broken agent would use it all up."""
     if not tx.actor.is_a_person:
         return
-    task = replace(attended(tx, tx.get(Task, task_id)), reminded=False)
+    task = replace(reset_loop_guard(tx, tx.get(Task, task_id)), reminded=False)
     if task.launch_state is LaunchState.FAILED:
         task = launches.fire(tx, task)
     if task.admitted_at and task.backlog is Backlog.FLOWING:
-        task = past_failed_action(tx, task)
+        task = skip_failed_action(tx, task)
     cards.save(tx, task)
-    if (session := lifecycle.live_session(tx, task)) and session.state is SessionState.FAILED:
-        lifecycle.change(tx, session.id, state=SessionState.IDLE, error=None)
-    cards.look_again(tx, task_id)
+    if (session := sessions.live_session(tx, task)) and session.state is SessionState.FAILED:
+        sessions.change(tx, session.id, state=SessionState.IDLE, error=None)
+    cards.mark_for_advance(tx, task_id)
 
 
-def past_failed_action(tx: Transaction, task: Task) -> Task:
+def skip_failed_action(tx: Transaction, task: Task) -> Task:
     """The move that waited for the action goes with it, or the task would move on as if it had succeeded."""
     if not task.action_failed:
         return task
-    return replace(actions.without_pending(tx, task), pending_move=None, error=None)
+    return replace(actions.cancel_pending(tx, task), pending_move=None, error=None)
 
 
 def begin_turn(tx: Transaction, task: Task, source: TurnSource, *, with_actions: bool) -> Task:
@@ -52,7 +50,7 @@ def begin_turn(tx: Transaction, task: Task, source: TurnSource, *, with_actions:
     return cards.save(tx, actions.run(tx, task, step.on_turn_start) if step and with_actions else task)
 
 
-def turn_ended_well(tx: Transaction, task_id: str) -> None:
+def note_turn_success(tx: Transaction, task_id: str) -> None:
     task = tx.get(Task, task_id)
     step = step_of(tx, task)
     if step and (step.on_turn_complete or task.awaits_signal):
@@ -81,7 +79,7 @@ def fail(tx: Transaction, task_id: str, error: str, work: Work | None = None) ->
     if step and step.failure_step_id and task.admitted_at:
         # It needs no approval: the point is to free the slot while nobody is there.
         task = replace(
-            actions.without_pending(tx, task), pending_move=PendingMove(step.failure_step_id, Cause.WORKFLOW)
+            actions.cancel_pending(tx, task), pending_move=PendingMove(step.failure_step_id, Cause.WORKFLOW)
         )
     cards.save(tx, task)
 
@@ -97,4 +95,4 @@ def make_move(tx: Transaction, task: Task, move: PendingMove) -> None:
         return
     task = replace(task, pending_move=None, automatic_moves=task.automatic_moves + 1)
     step = tx.find(Step, move.step_id)
-    cards.save(tx, admission.moved(tx, task, step) if step else task, move.cause)
+    cards.save(tx, admission.move(tx, task, step) if step else task, move.cause)

@@ -4,13 +4,13 @@ import asyncio
 import shutil
 
 from wipline.plugins import Failed
+from wipline.plugins.local.folders import Place
 from wipline.plugins.local.git import Git
-from wipline.plugins.local.places import Place
 from wipline.plugins.local.remotes import Remote
 from wipline.plugins.local.worktrees import PUSHED, START, unregister
 
 
-async def remove_place(place: Place) -> None:
+async def remove_folder(place: Place) -> None:
     worktree = place.read().worktree
     if not place.folder.exists():
         if worktree and worktree.git_dir.exists():
@@ -29,7 +29,7 @@ async def remove_place(place: Place) -> None:
     place.forget()
 
 
-async def discard_unused_place(place: Place) -> None:
+async def discard_unused_folder(place: Place) -> None:
     """No agent has been in it, so none of its files is work."""
     worktree = place.read().worktree
     is_unused = worktree and await _has_no_commits(place, worktree.branch)

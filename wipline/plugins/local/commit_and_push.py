@@ -3,8 +3,8 @@
 from pydantic import BaseModel
 
 from wipline.plugins import ActionContext, Failed, StepAction
+from wipline.plugins.local.folders import Place
 from wipline.plugins.local.git import Git
-from wipline.plugins.local.places import Place
 from wipline.plugins.local.remotes import CONTROL_CHARACTER, Remote
 from wipline.plugins.local.repositories import tracking_ref
 from wipline.plugins.local.worktrees import PUSHED, return_to_branch

@@ -5,9 +5,9 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from wipline.plugins import Checkout, Executor, LaunchRequest, Workplace
-from wipline.plugins.local.clean_up import discard_unused_place, remove_place
+from wipline.plugins.local.clean_up import discard_unused_folder, remove_folder
 from wipline.plugins.local.diffs import diff_since
-from wipline.plugins.local.places import Place
+from wipline.plugins.local.folders import Place
 from wipline.plugins.local.setup_scripts import run_setup_script
 from wipline.plugins.local.worktrees import prepare_worktree
 from wipline.plugins.local.wrappers import wrap
@@ -40,7 +40,7 @@ class LocalExecutor(Executor[LocalSettings]):
             if request.checkout:
                 await prepare_worktree(place, request.checkout, request.title)
             elif is_new:
-                await remove_place(place)
+                await remove_folder(place)
                 place.folder.mkdir(mode=0o700)
             record = place.read()
             if settings.setup_script and not record.is_set_up:
@@ -51,7 +51,7 @@ class LocalExecutor(Executor[LocalSettings]):
                 except BaseException:
                     # The server never learns of this place, so nothing would clean it up later.
                     if is_new:
-                        await discard_unused_place(place)
+                        await discard_unused_folder(place)
                     raise
                 record.is_set_up = True
                 place.write(record)
@@ -70,4 +70,4 @@ class LocalExecutor(Executor[LocalSettings]):
     async def clean_up(self, place: Workplace, checkout: Checkout | None) -> None:
         own = Place(place.folder)
         async with own.held():
-            await remove_place(own)
+            await remove_folder(own)

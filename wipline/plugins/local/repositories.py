@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wipline.plugins import Checkout, Failed
+from wipline.plugins.local.folders import Place
 from wipline.plugins.local.git import Git
-from wipline.plugins.local.places import Place
 from wipline.plugins.local.remotes import CONTROL_CHARACTER, Remote
 
 

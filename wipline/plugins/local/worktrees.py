@@ -2,8 +2,8 @@
 
 from wipline.plugins import Checkout, Failed
 from wipline.plugins.local.branches import branch_name, branch_pattern
+from wipline.plugins.local.folders import Place, Record, WorktreeRecord
 from wipline.plugins.local.git import Git
-from wipline.plugins.local.places import Place, Record, WorktreeRecord
 from wipline.plugins.local.repositories import Repository, held_repository, tracking_ref
 
 # Git keeps refs/worktree/ apart for each worktree, and removes it with the worktree.

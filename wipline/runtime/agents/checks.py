@@ -10,19 +10,20 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from wipline.domain.access.model import Actor
-from wipline.domain.refusals import invalid
-from wipline.domain.sessions.model import AgentProfile, EntryKind
-from wipline.domain.sessions.profiles import CreateProfile, FindProfileToCheck, UpdateProfile
-from wipline.domain.workplaces.model import DEFAULT_EXECUTOR, ExecutorProfile
+from wipline.domain.commands.profiles import CreateProfile, FindProfileToCheck, UpdateProfile
+from wipline.domain.core.actors import Actor
+from wipline.domain.core.refusals import invalid
+from wipline.domain.model.profiles import AgentProfile
+from wipline.domain.model.transcripts import EntryKind
+from wipline.domain.model.workplaces import DEFAULT_EXECUTOR, ExecutorProfile
 from wipline.domain.writer import Writer
 from wipline.plugins import Workplace
+from wipline.runtime.acp.options import EFFORT, MODEL
+from wipline.runtime.acp.types import NotOffered, SignedOut, ToolRequest
 from wipline.runtime.agents.processes import AgentFailed
 from wipline.runtime.agents.starting import AgentStart
 from wipline.runtime.loops import within_seconds
 from wipline.runtime.presets.base import Preset
-from wipline.runtime.protocol.options import EFFORT, MODEL
-from wipline.runtime.protocol.types import NotOffered, SignedOut, ToolRequest
 
 CHECKS_AT_ONCE = 2
 
@@ -57,7 +58,7 @@ class ProfileChecker:
 
     async def check(self, actor: Actor, profile: str | CreateProfile | UpdateProfile) -> AgentCheck:
         """Of a profile with this id, or of the one that a command would save."""
-        found = await self._writer.rehearse(actor, FindProfileToCheck.of(profile))
+        found = await self._writer.dry_run(actor, FindProfileToCheck.of(profile))
         if not self._runs_agents:
             return AgentCheck(
                 AgentStatus.NOT_CHECKED, "This server runs no agents. Run the doctor on a worker."
@@ -82,7 +83,9 @@ async def check_agent(profile: AgentProfile, executor: ExecutorProfile | None, s
     with tempfile.TemporaryDirectory(prefix="wipline-check-", ignore_cleanup_errors=True) as folder:
 
         async def prepare(preset: Preset) -> Workplace:
-            return preset.placed(Workplace(folder=Path(folder).resolve(), command=preset.whole_command()))
+            return preset.adapt_workplace(
+                Workplace(folder=Path(folder).resolve(), command=preset.whole_command())
+            )
 
         start = AgentStart(
             profile=profile,

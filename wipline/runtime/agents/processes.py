@@ -80,13 +80,13 @@ class AgentProcess:
 
 @asynccontextmanager
 async def running(
-    place: Workplace, variables: Iterable[str], mark: str, ours: Mapping[str, str] | None = None
+    workplace: Workplace, variables: Iterable[str], mark: str, ours: Mapping[str, str] | None = None
 ) -> AsyncIterator[AgentProcess]:
     environment = {**inherited(variables), **(ours or {}), MARK_VARIABLE: mark}
     try:
         process = await asyncio.create_subprocess_exec(
-            *place.command,
-            cwd=place.folder,
+            *workplace.command,
+            cwd=workplace.folder,
             env=environment,
             stdin=PIPE,
             stdout=PIPE,
@@ -95,7 +95,7 @@ async def running(
         )
     except OSError as error:
         advice = "Install it, or change the agent profile."
-        raise AgentFailed(f"Cannot run {place.command[0]}: {error.strerror}. {advice}") from error
+        raise AgentFailed(f"Cannot run {workplace.command[0]}: {error.strerror}. {advice}") from error
     secrets = [secret for secret in named_as_secrets(environment) if len(secret) >= SHORTEST_SECRET]
     agent = AgentProcess(process, mark, secrets)
     try:

@@ -4,44 +4,46 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
-from wipline.domain.access.model import SERVER
-from wipline.domain.events import Notice, Topic
-from wipline.domain.ids import wall_clock
-from wipline.domain.refusals import Refusal
-from wipline.domain.rows import fetch_where
-from wipline.domain.sessions import leases
-from wipline.domain.sessions.claims import TakeSession
-from wipline.domain.sessions.model import Session
-from wipline.domain.sessions.reports import ExpireLease, Release
+from wipline.domain.commands.turn_ends import ExpireLease, ReleaseSession
+from wipline.domain.commands.turn_starts import TakeSession
+from wipline.domain.core.actors import SERVER
+from wipline.domain.core.events import Notice, Topic
+from wipline.domain.core.ids import wall_clock
+from wipline.domain.core.refusals import Refusal
+from wipline.domain.core.rows import fetch_where
+from wipline.domain.model.leases import Hold
+from wipline.domain.model.sessions import Session
+from wipline.domain.operations import leases
+from wipline.domain.queries.due import due_turns
+from wipline.runtime.agents.driver import SessionDriver
 from wipline.runtime.agents.orphans import end_orphans
 from wipline.runtime.agents.transcripts import Transcripts
-from wipline.runtime.agents.worker import Worker
-from wipline.runtime.host import Host
-from wipline.runtime.loops import LONGEST_WAIT_SECONDS, Errands, Loop, patiently, seconds_until
+from wipline.runtime.context import RunnerContext
+from wipline.runtime.loops import LONGEST_WAIT_SECONDS, BackgroundTasks, Loop, retry_forever, seconds_until
 
 STARTING_AT_ONCE = 8
 """Starting is the costly part, and hundreds of launches can be due together."""
 
-WITH_SLOW_PLACES = 64
+WITH_SLOW_WORKPLACES = 64
 """A long clone or set-up script gives its turn to the next, but each is still a process."""
 
 
-class Runner:
-    def __init__(self, host: Host, transcripts: Transcripts) -> None:
-        self._host = host
+class AgentRunner:
+    def __init__(self, context: RunnerContext, transcripts: Transcripts) -> None:
+        self._context = context
         self._transcripts = transcripts
-        self._held: dict[leases.Hold, tuple[Worker, asyncio.Task[None]]] = {}
-        self._starting: set[leases.Hold] = set()
-        self._errands = Errands()
+        self._held: dict[Hold, tuple[SessionDriver, asyncio.Task[None]]] = {}
+        self._starting: set[Hold] = set()
+        self._tasks = BackgroundTasks()
         self._is_draining = False
         self._claiming = Loop(self._take_due)
         self._looking = Loop(self._look_at_sessions)
         self._sweeping = Loop(self._sweep)
-        self.tending = Loop(self._tend_leases)
+        self.tending = Loop(self._renew_leases)
         """A server that runs no agents needs it too, or a dead worker's turns would seem to run for good."""
         self.loops = (self._claiming, self._looking, self._sweeping, self.tending, transcripts.loop)
 
-    def hear(self, notice: Notice) -> None:
+    def on_notice(self, notice: Notice) -> None:
         if Topic.TURNS in notice.topics:
             self._claiming.wake()
         if Topic.SESSIONS in notice.topics:
@@ -53,96 +55,96 @@ class Runner:
 
     @property
     def turns_running(self) -> int:
-        return sum(worker.is_in_turn for worker, _ in self._held.values())
+        return sum(driver.is_in_turn for driver, _ in self._held.values())
 
     def begin_draining(self) -> None:
         """No more prompts are sent. Each session is released as soon as it has no turn running."""
         self._is_draining = True
-        for worker, work in self._held.values():
-            worker.take_no_more_turns() if worker.is_in_turn else _dismiss(work)
+        for driver, work in self._held.values():
+            driver.take_no_more_turns() if driver.is_in_turn else _cancel_once(work)
 
     async def drained(self) -> None:
-        await self._errands.finished()
+        await self._tasks.finished()
 
     async def close(self) -> None:
         """Hands over the turns that are still running. The loops must outlast it, to keep the leases."""
         self._is_draining = True
         if works := [work for _, work in self._held.values()]:
             for work in works:
-                _dismiss(work)
+                _cancel_once(work)
             await asyncio.wait(works)
-        await self._errands.close()
+        await self._tasks.close()
 
     async def _take_due(self) -> float | None:
-        host, now = self._host, wall_clock()
-        slow = sum(self._held[hold][0].has_a_slow_place for hold in self._starting)
-        room = max(0, min(STARTING_AT_ONCE + slow, WITH_SLOW_PLACES) - len(self._starting))
-        due, later = await host.database.read(leases.schedule, host.id, now, room)
+        context, now = self._context, wall_clock()
+        slow = sum(self._held[hold][0].has_a_slow_workplace for hold in self._starting)
+        room = max(0, min(STARTING_AT_ONCE + slow, WITH_SLOW_WORKPLACES) - len(self._starting))
+        due, later = await context.database.read(due_turns, context.host_id, now, room)
         if self._is_draining:
             return None
-        takes = (self._take(TakeSession(turn_id, now, host.lease)) for turn_id in due)
-        await asyncio.gather(*map(self._errands.start, takes))
+        takes = (self._take(TakeSession(turn_id, now, context.lease)) for turn_id in due)
+        await asyncio.gather(*map(self._tasks.start, takes))
         if due:
             return 0
-        return seconds_until(later) if room else min(seconds_until(later), host.timing.slow_place)
+        return seconds_until(later) if room else min(seconds_until(later), context.timing.slow_workplace)
 
     async def _take(self, command: TakeSession) -> None:
         with suppress(Refusal):
-            if taken := await self._host.writer.run(SERVER, command):
+            if taken := await self._context.writer.run(SERVER, command):
                 session, token = taken
                 hold = (session.id, session.fence)
                 if self._is_draining:
                     await self._release(hold)
                     return
-                worker = Worker(
-                    self._host, self._transcripts, session, token, partial(self._has_started, hold)
+                driver = SessionDriver(
+                    self._context, self._transcripts, session, token, partial(self._has_started, hold)
                 )
-                work = self._errands.start(worker.run())
-                work.add_done_callback(lambda _: self._let_go(hold))
-                self._held[hold] = (worker, work)
+                work = self._tasks.start(driver.run())
+                work.add_done_callback(lambda _: self._on_done(hold))
+                self._held[hold] = (driver, work)
                 self._starting.add(hold)
 
-    def _let_go(self, hold: leases.Hold) -> None:
+    def _on_done(self, hold: Hold) -> None:
         _, work = self._held.pop(hold)
         self._has_started(hold)
         if self._is_draining and work.cancelled():
-            self._errands.start(self._release(hold))
+            self._tasks.start(self._release(hold))
 
-    async def _release(self, hold: leases.Hold) -> None:
-        await patiently(self._transcripts.flush)
+    async def _release(self, hold: Hold) -> None:
+        await retry_forever(self._transcripts.flush)
         with suppress(Refusal):
-            await self._host.report(Release(*hold))
+            await self._context.report(ReleaseSession(*hold))
 
-    def _has_started(self, hold: leases.Hold) -> None:
+    def _has_started(self, hold: Hold) -> None:
         if hold in self._starting:
             self._starting.remove(hold)
             self._claiming.wake()
 
     async def _look_at_sessions(self) -> None:
         if held := dict(self._held):
-            rows = await self._host.database.read(fetch_where, Session, "id", [hold[0] for hold in held])
+            rows = await self._context.database.read(fetch_where, Session, "id", [hold[0] for hold in held])
             still_ours = {(session.id, session.fence): session for session in rows if session.token_id}
-            for hold, (worker, work) in held.items():
-                worker.see(still_ours[hold]) if hold in still_ours else _dismiss(work)
+            for hold, (driver, work) in held.items():
+                driver.see(still_ours[hold]) if hold in still_ours else _cancel_once(work)
 
-    async def _tend_leases(self) -> float:
-        host, database = self._host, self._host.database
+    async def _renew_leases(self) -> float:
+        context, database = self._context, self._context.database
         if held := dict(self._held):
-            good = await database.write(leases.renew, database, list(held), host.lease)
+            good = await database.write(leases.renew, database, list(held), context.lease)
             for hold in held.keys() - good:
-                _dismiss(held[hold][1])
+                _cancel_once(held[hold][1])
         for lease in await database.read(leases.expired_leases, database):
             with suppress(Refusal):
-                await host.writer.run(SERVER, ExpireLease(lease.id, lease.fence))
+                await context.writer.run(SERVER, ExpireLease(lease.id, lease.fence))
             self._sweeping.wake()
-        return host.timing.lease / 3
+        return context.timing.lease / 3
 
     async def _sweep(self) -> float:
-        await end_orphans(self._host)
+        await end_orphans(self._context)
         return LONGEST_WAIT_SECONDS
 
 
-def _dismiss(work: asyncio.Task[None]) -> None:
+def _cancel_once(work: asyncio.Task[None]) -> None:
     # A second cancellation would cut short the ending of its process.
     if not work.cancelling():
         work.cancel()

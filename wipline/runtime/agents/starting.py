@@ -8,18 +8,18 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wipline.domain.sessions.model import AgentProfile
+from wipline.domain.model.profiles import AgentProfile
 from wipline.plugins import Workplace
+from wipline.runtime.acp.board_tools import BoardTools
+from wipline.runtime.acp.types import Listener, SignedOut
 from wipline.runtime.agents import processes
 from wipline.runtime.agents.processes import AgentFailed, AgentProcess
 from wipline.runtime.loops import within_seconds
 from wipline.runtime.presets import preset_for, preset_named, restore_folder
 from wipline.runtime.presets.base import Preset
-from wipline.runtime.protocol.board_tools import BoardTools
-from wipline.runtime.protocol.types import Listener, SignedOut
 
 if TYPE_CHECKING:
-    from wipline.runtime.protocol.conversation import Conversation
+    from wipline.runtime.acp.conversation import Conversation
 
 
 @dataclass(kw_only=True)
@@ -59,14 +59,14 @@ class AgentStart:
 
     async def _try(self, stack: AsyncExitStack, *, may_change_preset: bool) -> type[Preset] | None:
         """Answers with another preset if the agent turns out to be that one."""
-        place = await self.prepare(self.preset)
+        workplace = await self.prepare(self.preset)
         conversation_type = await _conversation_type()
         late = "The agent's command did not speak the Agent Client Protocol"
         async with self.lock, within_seconds(self.seconds, AgentFailed, late):
-            restore_folder(place.folder)
-            with self.preset.starting(place.folder):
+            restore_folder(workplace.folder)
+            with self.preset.starting(workplace.folder):
                 try:
-                    known = await self._greet(stack, place, conversation_type)
+                    known = await self._greet(stack, workplace, conversation_type)
                     if known and may_change_preset and not isinstance(self.preset, known):
                         return known
                     if known and self.version:
@@ -80,17 +80,19 @@ class AgentStart:
         return None
 
     async def _greet(
-        self, stack: AsyncExitStack, place: Workplace, conversation_type: "type[Conversation]"
+        self, stack: AsyncExitStack, workplace: Workplace, conversation_type: "type[Conversation]"
     ) -> type[Preset] | None:
         preset = self.preset
-        ours = preset.process_variables(place.folder)
+        ours = preset.process_variables(workplace.folder)
         if self.tools:
             ours |= self.tools.variables(processes.inherited(preset.variables))
         try:
-            running = processes.running(place, preset.variables, self.mark, ours)
+            running = processes.running(workplace, preset.variables, self.mark, ours)
             self.process = await stack.enter_async_context(running)
             self.conversation = await stack.enter_async_context(
-                aclosing(conversation_type(self.process, place.folder, self.files_dir, self.listener, preset))
+                aclosing(
+                    conversation_type(self.process, workplace.folder, self.files_dir, self.listener, preset)
+                )
             )
             agent = await self.conversation.greet()
         except AgentFailed as failure:
@@ -105,7 +107,7 @@ class AgentStart:
 
 async def _conversation_type() -> "type[Conversation]":
     """The protocol's library takes a third of a server's start and 30 MB, so the first agent loads it."""
-    await asyncio.to_thread(import_module, "wipline.runtime.protocol.conversation")
-    from wipline.runtime.protocol.conversation import Conversation
+    await asyncio.to_thread(import_module, "wipline.runtime.acp.conversation")
+    from wipline.runtime.acp.conversation import Conversation
 
     return Conversation

@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Callable
 from itertools import count
 
-from wipline.domain import limits
-from wipline.domain.events import Notice
-from wipline.domain.ids import Micros, wall_clock
-from wipline.domain.sessions import leases
-from wipline.domain.sessions.model import EntryKind, Session, TranscriptEntry
-from wipline.domain.storage.database import Database
+from wipline.domain.core import limits
+from wipline.domain.core.events import Notice
+from wipline.domain.core.ids import Micros, wall_clock
+from wipline.domain.core.storage.database import Database
+from wipline.domain.model.leases import Hold
+from wipline.domain.model.sessions import Session
+from wipline.domain.model.transcripts import EntryKind, TranscriptEntry, entry_id
+from wipline.domain.operations import transcripts
 from wipline.runtime.loops import Loop
 
 ENTRIES_PER_STATEMENT = 1_000
@@ -24,7 +26,7 @@ class Transcripts:
         self._announce = announce
         self._database = database
         self._lease = lease
-        self._unstored: list[tuple[leases.Hold, TranscriptEntry]] = []
+        self._unstored: list[tuple[Hold, TranscriptEntry]] = []
         self._storing = asyncio.Lock()
         self.loop = Loop(self._flush_and_rest)
 
@@ -33,7 +35,7 @@ class Transcripts:
 
         def note(turn_id: str, kind: EntryKind, text: str, update_json: str | None) -> None:
             entry = TranscriptEntry(
-                id=leases.entry_id(hold, next(numbers)),
+                id=entry_id(hold, next(numbers)),
                 workspace_id=session.workspace_id,
                 session_id=session.id,
                 turn_id=turn_id,
@@ -57,7 +59,7 @@ class Transcripts:
         async with self._storing:
             left = len(self._unstored)
             while batch := self._unstored[: min(left, ENTRIES_PER_STATEMENT)]:
-                await self._database.write(leases.append, self._database, batch, self._lease)
+                await self._database.write(transcripts.append, self._database, batch, self._lease)
                 del self._unstored[: len(batch)]
                 left -= len(batch)
                 for workspace_id, session_id in {

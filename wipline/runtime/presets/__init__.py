@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from wipline.domain.sessions.model import AgentProfile
+from wipline.domain.model.profiles import AgentProfile
 from wipline.runtime.presets.base import Preset
 from wipline.runtime.presets.claude_code import ClaudeCode
 from wipline.runtime.presets.codex import Codex

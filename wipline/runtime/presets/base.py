@@ -11,10 +11,10 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, ClassVar
 
-from wipline.domain.sessions.model import AgentProfile, ToolKind
+from wipline.domain.model.profiles import AgentProfile, ToolKind
 from wipline.plugins import Workplace
+from wipline.runtime.acp.turns import Turn
 from wipline.runtime.agents.processes import AgentFailed, inherited
-from wipline.runtime.protocol.turns import Turn
 
 Json = dict[str, Any]
 
@@ -118,14 +118,16 @@ class Preset:
         assignments = [f"{name}={value}" for name, value in variables.items()]
         return ("env", *assignments, *self._program) if assignments else tuple(self._program)
 
-    def placed(self, place: Workplace) -> Workplace:
+    def adapt_workplace(self, workplace: Workplace) -> Workplace:
         """The same place, with the folder filled into its command."""
-        if (private := self._private_settings()) and tuple(place.command) != self.whole_command():
+        if (private := self._private_settings()) and tuple(workplace.command) != self.whole_command():
             raise AgentFailed(
                 f"Behind a wrapper, Wipline has to set {private[0]} itself. "
                 "Take it out of the profile's environment, and use the agent's own settings file."
             )
-        return replace(place, command=[_with_folder(word, place.folder) for word in place.command])
+        return replace(
+            workplace, command=[_with_folder(word, workplace.folder) for word in workplace.command]
+        )
 
     def process_variables(self, folder: Path) -> dict[str, str]:
         settings = {name: _with_folder(value, folder) for name, value in self._merged().items()}

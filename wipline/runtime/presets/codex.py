@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from wipline.domain.sessions.model import AgentProfile, ToolKind
+from wipline.domain.model.profiles import AgentProfile, ToolKind
+from wipline.runtime.acp.turns import Turn
 from wipline.runtime.presets.base import FOLDER, Json, Preset
-from wipline.runtime.protocol.turns import Turn
 
 
 class Codex(Preset):

@@ -14,10 +14,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import MappingProxyType
 
-from wipline.domain.sessions.model import AgentProfile, ToolKind
-from wipline.domain.sessions.prompts import QUESTION_TOOL, SIGNAL_TOOL, TOOL_SERVER
+from wipline.domain.model.profiles import AgentProfile, ToolKind
+from wipline.domain.operations.prompts import QUESTION_TOOL, SIGNAL_TOOL, TOOL_SERVER
+from wipline.runtime.acp.turns import Turn
 from wipline.runtime.presets.base import Json, Preset, text_inside
-from wipline.runtime.protocol.turns import Turn
 
 _TOOLS = {
     ToolKind.EDIT: ["write_file", "replace"],

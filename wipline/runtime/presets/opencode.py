@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import MappingProxyType
 
-from wipline.domain.sessions.model import AgentProfile
-from wipline.domain.sessions.prompts import TOOL_SERVER
+from wipline.domain.model.profiles import AgentProfile
+from wipline.domain.operations.prompts import TOOL_SERVER
 from wipline.runtime.agents.processes import AgentFailed
 from wipline.runtime.presets.base import FOLDER, Json, Preset
 

@@ -4,14 +4,14 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable, Sequence
 
-from wipline.domain.watches.intake import Intake
-from wipline.domain.watches.model import PollCounts
-from wipline.domain.watches.polls import EndPoll, Poll
+from wipline.domain.commands.intake import Intake
+from wipline.domain.commands.polls import EndPoll, Poll
+from wipline.domain.model.watches import PollCounts
 from wipline.plugins import Failed, PollAgain, PollContext
-from wipline.plugins.host import Plugins, implements
 from wipline.plugins.http import Client
+from wipline.plugins.registry import Plugins, implements
 from wipline.runtime.secrets import masked, secret_in, service_of
-from wipline.runtime.threads import PluginThreads, retry_after, sentence_for
+from wipline.runtime.threads import PluginThreads, message_for, retry_after
 from wipline.runtime.timing import Timing
 from wipline.runtime.watches.reports import Batch
 
@@ -38,7 +38,7 @@ class Polling:
             error = await threads.run(watch.id, "poll", self._timing.poll, self._read_source)
         finally:
             self._is_over = True
-        sentences = [sentence_for(error)] if error else []
+        sentences = [message_for(error)] if error else []
         message = " ".join(sentences + summed_up(self._problems))
         counts = PollCounts(self._seen, self._created, self._held_back, len(self._problems))
         kind = self._plugins.watchers.get(watch.kind)
@@ -66,7 +66,7 @@ class Polling:
                 context = PollContext(
                     http=http,
                     watch_id=watch.id,
-                    place=json.loads(watch.place_json or "null"),
+                    place=json.loads(watch.checkpoint_json or "null"),
                     unfinished=self._poll.unfinished,
                     pull_requests=self._poll.pull_requests,
                 )
@@ -94,7 +94,7 @@ class Polling:
         if self._is_over:
             raise Failed("The poll is over.")
         if self._held_back:
-            batch.place_json = None
+            batch.checkpoint_json = None
         intake = await self._take(batch)
         self._problems += batch.problems + intake.problems
         self._seen += intake.seen + len(batch.problems)

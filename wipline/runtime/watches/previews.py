@@ -1,14 +1,14 @@
 """Reads a watch's source, and says what a poll would make of it."""
 
-from wipline.domain.access.model import Actor
-from wipline.domain.watches.intake import Intake
-from wipline.domain.watches.items import Item
-from wipline.domain.watches.polls import FindWatchToPoll
-from wipline.domain.watches.previews import PlanPoll, Preview, PreviewItems
-from wipline.domain.watches.watches import CreateWatch
+from wipline.domain.commands.intake import Intake
+from wipline.domain.commands.polls import FindWatch
+from wipline.domain.commands.previews import PlanPoll, Preview, PreviewItems
+from wipline.domain.commands.watches import CreateWatch
+from wipline.domain.core.actors import Actor
+from wipline.domain.model.items import Item
 from wipline.domain.writer import Writer
 from wipline.plugins import Failed
-from wipline.plugins.host import Plugins
+from wipline.plugins.registry import Plugins
 from wipline.runtime.threads import PluginThreads
 from wipline.runtime.timing import Timing
 from wipline.runtime.watches.polling import Polling, summed_up
@@ -24,7 +24,7 @@ class Previewer:
         self._timing = timing
         self._threads = PluginThreads()
 
-    async def preview(self, actor: Actor, watch: CreateWatch | FindWatchToPoll) -> Preview:
+    async def preview(self, actor: Actor, watch: CreateWatch | FindWatch) -> Preview:
         items: list[Item] = []
 
         async def collect(batch: Batch) -> Intake:
@@ -33,8 +33,8 @@ class Previewer:
             items.extend(batch.items)
             return Intake()
 
-        poll = await self._writer.rehearse(actor, PlanPoll(watch))
+        poll = await self._writer.dry_run(actor, PlanPoll(watch))
         end = await Polling(poll, collect, self._plugins, self._timing).run(self._threads)
-        preview = await self._writer.rehearse(actor, PreviewItems(watch, items))
+        preview = await self._writer.dry_run(actor, PreviewItems(watch, items))
         preview.problems = [*filter(None, [end.error]), *summed_up(preview.problems)]
         return preview

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from wipline.domain.watches.items import Ending, Item, Remark
+from wipline.domain.model.items import Ending, Item, Remark
 from wipline.plugins import Checkpoint, Closed, Feedback, PullRequestEnded, WorkItem
 
 REPORTS_PER_COMMAND = 500
@@ -15,12 +15,12 @@ REPORTS_PER_COMMAND = 500
 class Batch:
     items: list[Item] = field(default_factory=list)
     news: list[Remark | Ending] = field(default_factory=list)
-    place_json: str | None = None
+    checkpoint_json: str | None = None
     problems: list[str] = field(default_factory=list)
 
     @property
     def is_ready(self) -> bool:
-        return self.place_json is not None or len(self.items) + len(self.news) >= REPORTS_PER_COMMAND
+        return self.checkpoint_json is not None or len(self.items) + len(self.news) >= REPORTS_PER_COMMAND
 
     def add(self, report: object) -> None:
         try:
@@ -32,7 +32,7 @@ class Batch:
             elif isinstance(report, PullRequestEnded):
                 self.news.append(msgspec.convert(vars(report), Ending))
             elif isinstance(report, Checkpoint):
-                self.place_json = json.dumps(report.value)
+                self.checkpoint_json = json.dumps(report.value)
             else:
                 self.problems.append(f"The watcher yielded a {type(report).__name__}, which is not a report.")
         except msgspec.ValidationError as error:

@@ -7,17 +7,18 @@ from functools import partial
 
 import structlog
 
-from wipline.domain.access.model import WATCHER, Actor
-from wipline.domain.events import Notice, Topic
-from wipline.domain.ids import SECOND, wall_clock
-from wipline.domain.refusals import Refusal
-from wipline.domain.storage.database import Database
-from wipline.domain.watches.intake import Intake, TakeItems, require_unpaused
-from wipline.domain.watches.model import Watch
-from wipline.domain.watches.polls import BeginPoll, EndPoll, FindWatchToPoll, Poll, RenewPoll, schedule
+from wipline.domain.commands.intake import Intake, TakeItems, require_unpaused
+from wipline.domain.commands.polls import BeginPoll, EndPoll, FindWatch, Poll, RenewPoll
+from wipline.domain.core.actors import WATCHER, Actor
+from wipline.domain.core.events import Notice, Topic
+from wipline.domain.core.ids import SECOND, wall_clock
+from wipline.domain.core.refusals import Refusal
+from wipline.domain.core.storage.database import Database
+from wipline.domain.model.watches import Watch
+from wipline.domain.queries.due import due_polls
 from wipline.domain.writer import Writer
-from wipline.plugins.host import Plugins
-from wipline.runtime.loops import Loop, patiently, seconds_until, stop
+from wipline.plugins.registry import Plugins
+from wipline.runtime.loops import Loop, retry_forever, seconds_until, stop
 from wipline.runtime.threads import PluginThreads
 from wipline.runtime.timing import Timing
 from wipline.runtime.watches.polling import Polling
@@ -37,25 +38,25 @@ class Scheduler:
         self._threads = PluginThreads()
         self.loop = Loop(self._poll_due)
 
-    def hear(self, notice: Notice) -> None:
+    def on_notice(self, notice: Notice) -> None:
         if Topic.WATCHES in notice.topics:
             self.loop.wake()
 
     async def poll_now(self, actor: Actor, watch_id: str) -> Watch:
-        require_unpaused(await self._writer.run(actor, FindWatchToPoll(watch_id)))
+        require_unpaused(await self._writer.run(actor, FindWatch(watch_id)))
         # A poll that is under way may have read the source before the caller's change to it.
         if watch_id in self._polls:
             await asyncio.wait([self._polls[watch_id]])
         while not await asyncio.shield(self._polls.get(watch_id) or self._start(watch_id, only_if_due=False)):
             pass
-        return await self._writer.run(actor, FindWatchToPoll(watch_id))
+        return await self._writer.run(actor, FindWatch(watch_id))
 
     async def close(self) -> None:
         await stop(*self._polls.values())
 
     async def _poll_due(self) -> float:
         now = wall_clock()
-        due, later = await self._database.read(schedule, now)
+        due, later = await self._database.read(due_polls, now)
         for watch_id in due:
             if watch_id not in self._polls:
                 self._start(watch_id, only_if_due=True)
@@ -69,7 +70,7 @@ class Scheduler:
         """Answers False if the watch turned out not to be due."""
         try:
             with suppress(Refusal):
-                poll = await patiently(partial(self._writer.run, WATCHER, begin))
+                poll = await retry_forever(partial(self._writer.run, WATCHER, begin))
                 if poll is None:
                     return False
                 renewing = asyncio.create_task(self._keep_renewing(poll.watch))
@@ -77,7 +78,7 @@ class Scheduler:
                     end = await self._read_source(poll)
                 finally:
                     await stop(renewing)
-                await patiently(partial(self._writer.run, WATCHER, end))
+                await retry_forever(partial(self._writer.run, WATCHER, end))
             return True
         finally:
             del self._polls[begin.id]
@@ -87,13 +88,13 @@ class Scheduler:
         renewal = RenewPoll(watch.id, watch.poll_number, self._lease)
         while True:
             await asyncio.sleep(self._timing.lease / 3)
-            await patiently(partial(self._writer.run, WATCHER, renewal))
+            await retry_forever(partial(self._writer.run, WATCHER, renewal))
 
     async def _read_source(self, poll: Poll) -> EndPoll:
         watch = poll.watch
 
         def take(batch: Batch) -> Awaitable[Intake]:
-            command = TakeItems(watch.id, watch.poll_number, batch.items, batch.place_json, batch.news)
+            command = TakeItems(watch.id, watch.poll_number, batch.items, batch.checkpoint_json, batch.news)
             return self._writer.run(WATCHER, command)
 
         end = await Polling(poll, take, self._plugins, self._timing).run(self._threads)

@@ -5,8 +5,8 @@ import re
 
 from starlette.responses import Response
 
-from wipline.domain.board.model import Area
-from wipline.domain.workplaces.model import Repository
+from wipline.domain.model.tasks import Area
+from wipline.domain.model.workplaces import Repository
 from wipline.web.pages import columns
 from wipline.web.visits import Visit
 

@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from wipline.domain.board.model import Area, Step, Task
-from wipline.domain.board.places import Place
-from wipline.domain.board.reads import AreaPage
-from wipline.domain.flow.forecasts import Estimate
-from wipline.domain.flow.waits import Wait
-from wipline.domain.texts import openings
+from wipline.domain.core.texts import openings
+from wipline.domain.model.tasks import Area, Task
+from wipline.domain.model.workflows import Step
+from wipline.domain.queries.forecasts import Estimate
+from wipline.domain.queries.queue_places import Place
+from wipline.domain.queries.tasks import AreaPage
+from wipline.domain.queries.waits import Wait
 from wipline.web.visits import Visit
 
 

@@ -2,9 +2,9 @@
 
 import asyncio
 
-from wipline.domain import limits
-from wipline.domain.board.candidates import dependency_candidates
-from wipline.domain.board.model import Task
+from wipline.domain.core import limits
+from wipline.domain.model.tasks import Task
+from wipline.domain.queries.tasks import dependency_candidates
 from wipline.web.visits import Visit
 
 CANDIDATES = 8

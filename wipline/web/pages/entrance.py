@@ -8,10 +8,10 @@ from urllib.parse import parse_qsl
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from wipline.domain.access.tokens import hash_of
+from wipline.domain.core.actors import hash_of
+from wipline.http.bodies import body_of
+from wipline.http.keys import clear_cookie, is_from_our_page
 from wipline.runtime.presets import PRESETS
-from wipline.web.bodies import body_of
-from wipline.web.keys import clear_cookie, is_from_our_page
 from wipline.web.visits import Site, Visit, html
 
 LARGEST_FORM = 2**20

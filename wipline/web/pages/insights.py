@@ -4,9 +4,9 @@ import asyncio
 
 from starlette.responses import Response
 
-from wipline.domain.board.model import Task
-from wipline.domain.flow.records import DAY, USUAL_DAYS
-from wipline.domain.ids import SECOND, wall_clock
+from wipline.domain.core.ids import DAY, SECOND, wall_clock
+from wipline.domain.model.tasks import Task
+from wipline.domain.queries.flow_records import USUAL_DAYS
 from wipline.web import charts
 from wipline.web.visits import Visit
 

@@ -5,10 +5,10 @@ import re
 
 from starlette.responses import Response
 
-from wipline.domain import limits
-from wipline.domain.board.model import Attention
-from wipline.domain.board.reads import Search, SearchPage
-from wipline.domain.sessions.model import Session
+from wipline.domain.core import limits
+from wipline.domain.model.sessions import Session
+from wipline.domain.model.tasks import Attention
+from wipline.domain.queries.tasks import Search, SearchPage
 from wipline.web.pages import columns
 from wipline.web.visits import Visit
 

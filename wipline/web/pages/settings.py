@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from starlette.responses import Response
 
-from wipline.domain.access.model import Role, Token
-from wipline.domain.board.step_plans import ACTION_LISTS
-from wipline.domain.events import EventKind
-from wipline.domain.refusals import not_found
-from wipline.domain.rows import Row
-from wipline.domain.watches.model import Connection
-from wipline.domain.workplaces.model import ExecutorProfile, Repository
+from wipline.domain.core.actors import Role, Token
+from wipline.domain.core.events import EventKind
+from wipline.domain.core.refusals import not_found
+from wipline.domain.core.rows import Row
+from wipline.domain.model.watches import Connection
+from wipline.domain.model.workflows import ACTION_LISTS
+from wipline.domain.model.workplaces import ExecutorProfile, Repository
 from wipline.runtime.catalog import PluginCatalog
 from wipline.runtime.presets import PRESETS
 from wipline.web.visits import Visit, among

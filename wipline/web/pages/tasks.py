@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from starlette.responses import PlainTextResponse, Response
 
-from wipline.domain.board.model import Step, Task
-from wipline.domain.sessions.model import Session, SessionState, Turn
-from wipline.domain.workplaces.model import Workplace
+from wipline.domain.model.sessions import Session, SessionState, Turn
+from wipline.domain.model.tasks import Task
+from wipline.domain.model.workflows import Step
+from wipline.domain.model.workplaces import Workplace
 from wipline.schema.pages import check_page
 from wipline.schema.sessions import entry_cursor
 from wipline.web import transcripts

@@ -12,8 +12,8 @@ from wipline.cli.client.invocation import Invocation, client_command
 from wipline.cli.client.output import lines_of, print_lines
 from wipline.cli.commands import profiles
 from wipline.cli.commands.board import read_board
-from wipline.cli.commands.init.making import Made, make
-from wipline.cli.commands.init.wishes import Wishes, completed
+from wipline.cli.commands.init.apply import Made, make
+from wipline.cli.commands.init.options import Options, completed
 from wipline.cli.commands.watches import WATCH
 
 RETRY_SECONDS = 0.1
@@ -39,7 +39,7 @@ def init(
 ) -> None:
     """Set up a workspace, an agent and a workflow. Running it again makes nothing twice."""
     _wait_for_the_server(cli, wait)
-    wishes = Wishes(
+    options = Options(
         workspace=cli.names.wanted_workspace,
         template=template,
         preset=agent,
@@ -51,8 +51,8 @@ def init(
         github_repository=github_repository,
         github_url=github_url and github_url.rstrip("/"),
     )
-    wishes = completed(wishes, cli.api)
-    made = make(cli.api, wishes)
+    options = completed(options, cli.api)
+    made = make(cli.api, options)
     watches = [_polled(cli, watch) for watch in made.watches]
     board, lines = read_board(cli, made.workflow_id)
     cli.show(
@@ -63,7 +63,7 @@ def init(
             "workflow": board,
             "watches": watches,
         },
-        [*lines, "", wishes.summary, *_advice(cli, made)],
+        [*lines, "", options.summary, *_advice(cli, made)],
     )
     if errors := [
         f"The {each['kind']} watch failed: {each['lastError']}" for each in watches if each["lastError"]

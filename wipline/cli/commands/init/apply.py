@@ -1,0 +1,121 @@
+"""Makes what `wipline init` finds missing, and mends what it was told differently."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from urllib.parse import urlsplit
+
+from wipline.cli.client.api import Api, Json, given
+from wipline.cli.client.failures import Failure
+from wipline.cli.commands.init.options import Options
+from wipline.cli.commands.profiles import check_of, permissions
+
+_PROFILE = "id name preset command model allowedTools otherTools"
+_CONTENTS = f"""query($id: ID!) {{ workspace(id: $id) {{
+  id defaultAgentProfileId agentProfiles {{ {_PROFILE} }} connections {{ id url }}
+  repositories {{ id path url }} watches {{ id kind workflowId connectionId settings paused }} }} }}"""
+
+
+@dataclass(frozen=True)
+class Made:
+    workspace_id: str
+    profile: Json
+    check: Json
+    workflow_id: str
+    watches: list[Json]
+
+
+def make(api: Api, options: Options) -> Made:
+    workspace_id = options.workspace_id or api.create("workspace", name=options.workspace)["id"]
+    has = api.query(_CONTENTS, id=workspace_id)
+    _check_github_repository(options, _watches_of(has, options.workflow_id))
+    connection_id = _connection(api, has, options.github_url)
+    repository_id = _repository(api, has, options, connection_id)
+    # Before the workflow, whose watches start agents at once.
+    profile = _profile(api, has, options)
+    check = check_of(api, profile["id"])
+    if check["status"] == "FAILED" and options.starts_agents_at_once:
+        raise Failure(f"{check['message']} Then run this again: every task from the watch would fail now.")
+    if workflow_id := options.workflow_id:
+        if repository_id:
+            api.update("workflow", workflow_id, repositoryId=repository_id)
+        for watch in _watches_of(has, workflow_id):
+            if watch["kind"].startswith("github-") and connection_id not in (None, watch["connectionId"]):
+                api.update("watch", watch["id"], connectionId=connection_id)
+    else:
+        input = given(
+            workspaceId=workspace_id,
+            template=options.template,
+            name=options.name,
+            repositoryId=repository_id,
+            githubRepository=options.github_repository,
+            connectionId=connection_id,
+        )
+        signature = "workflowFromTemplate(input: WorkflowFromTemplateInput!)"
+        workflow_id = api.mutate(signature, "workflow { id }", input=input)["workflow"]["id"]
+    watches = _watches_of(api.query(_CONTENTS, id=workspace_id), workflow_id)
+    return Made(workspace_id, profile, check, str(workflow_id), watches)
+
+
+def _watches_of(has: Json, workflow_id: str | None) -> list[Json]:
+    return [watch for watch in has["watches"] if watch["workflowId"] == workflow_id]
+
+
+def _check_github_repository(options: Options, watches: list[Json]) -> None:
+    settings = json.dumps([watch["settings"] for watch in watches]).casefold()
+    if (
+        watches
+        and options.github_repository
+        and json.dumps(options.github_repository.casefold()) not in settings
+    ):
+        raise Failure(
+            f"The workflow exists, and does not watch {options.github_repository}. "
+            "Give --name for a second workflow, or use `wipline watch update`."
+        )
+
+
+def _connection(api: Api, has: Json, url: str | None) -> str | None:
+    if not url:
+        return None
+    found = _with(has["connections"], "url", url) or api.create(
+        "connection", workspaceId=has["id"], name="GitHub", url=url, secretVariable="GITHUB_TOKEN"
+    )
+    return str(found["id"])
+
+
+def _repository(api: Api, has: Json, options: Options, connection_id: str | None) -> str | None:
+    if not (place := options.repository):
+        return None
+    # As git reads it: a colon before any slash makes it a remote.
+    field = "url" if re.match(r"[^/]+:", place) else "path"
+    if field == "path":
+        place = str(Path(place).expanduser().resolve())
+    is_on_github = options.github_url and place.startswith("{}://{}/".format(*urlsplit(options.github_url)))
+    found = _with(has["repositories"], field, place) or api.create(
+        "repository",
+        workspaceId=has["id"],
+        name=PurePath(place).name.removesuffix(".git") or place,
+        connectionId=connection_id if is_on_github else None,
+        **{field: place},
+    )
+    return str(found["id"])
+
+
+def _profile(api: Api, has: Json, options: Options) -> Json:
+    found, command = options.profile_in(has), options.command_words()
+    manner = permissions(options.unattended) | given(model=options.model)
+    if not found:
+        agent = {"name": PurePath(command[0]).name if command else options.preset, "preset": options.preset}
+        found = api.create(
+            "agentProfile", _PROFILE, workspaceId=has["id"], command=command, **agent, **manner
+        )
+    elif manner:
+        api.update("agentProfile", found["id"], **manner)
+    if has["defaultAgentProfileId"] != found["id"]:
+        api.update("workspace", has["id"], defaultAgentProfileId=found["id"])
+    return found | manner
+
+
+def _with(things: list[Json], field: str, value: object) -> Json | None:
+    return next((thing for thing in things if thing[field] == value), None)

@@ -1,1 +1,0 @@
-"""Workspaces, tokens and roles."""

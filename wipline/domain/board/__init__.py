@@ -1,1 +1,0 @@
-"""Workflows, steps, tasks and admission."""

@@ -1,0 +1,153 @@
+"""Adds messages to a queue, and changes the ones that wait in it."""
+
+from collections.abc import Sequence
+
+from wipline.domain.core import limits, texts
+from wipline.domain.core.actors import Role
+from wipline.domain.core.command import Command, T
+from wipline.domain.core.refusals import Code, Refusal, invalid
+from wipline.domain.core.rows import replace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.core.workspaces import Workspace
+from wipline.domain.engine.settling import settle
+from wipline.domain.engine.transitions import revive
+from wipline.domain.model.messages import Message, Origin, Queue, QueueState, Upload, UsedKey
+from wipline.domain.model.sessions import Session, SessionState
+from wipline.domain.operations import attachments, queues
+
+
+class SessionCommand(Command[T], frozen=True):
+    about = Session
+    needs = Role.MEMBER
+    session_id: str
+
+    def open_session(self, tx: Transaction) -> Session:
+        session = tx.get(Session, self.session_id)
+        if session.state is SessionState.ENDED:
+            message = "The session has ended. Use the task's latest session, or start the task."
+            raise Refusal(Code.SESSION_NOT_PROMPTABLE, message, "session_id")
+        return session
+
+    def entry(self, queue: Queue, entry_id: str) -> Message:
+        for message in queue.entries:
+            if message.id == entry_id:
+                return message
+        raise Refusal(Code.ENTRY_NOT_FOUND, "That message has been sent or removed. Look again.", "entry_id")
+
+    def queue_now(self, tx: Transaction) -> QueueState:
+        settle(tx)
+        return queues.state_of(tx, self.session_id)
+
+
+class EnqueueMessage(SessionCommand[QueueState], frozen=True):
+    text: str
+    idempotency_key: str | None = None
+    attachments: tuple[Upload, ...] = ()
+
+    def run(self, tx: Transaction) -> QueueState:
+        key_id = None
+        if self.idempotency_key is not None:
+            limits.check_name(self.idempotency_key, limits.EXTERNAL_ID, "idempotency_key")
+            key_id = tx.derived_id("key", self.session_id, self.idempotency_key)
+            if tx.find(UsedKey, key_id):
+                return self.queue_now(tx)
+        session = self.open_session(tx)
+        _check_text(self.text, bool(self.attachments))
+        attachments.check(self.attachments)
+        limit = tx.get(Workspace, tx.workspace_id).message_queue_limit
+        if len(queues.of(tx, session.id).entries) >= limit:
+            raise Refusal(
+                Code.QUEUE_FULL, f"The queue has its {limit} messages. Remove some, or let them run."
+            )
+        if key_id:
+            tx.put(UsedKey(id=key_id, workspace_id=tx.workspace_id, task_id=session.task_id))
+        origin = Origin.USER if tx.actor.is_a_person else Origin.AGENT
+        queues.add(
+            tx, session.id, self.text, origin, attachments.store(tx, session.task_id, self.attachments)
+        )
+        revive(tx, session.task_id)
+        return self.queue_now(tx)
+
+
+class EditMessage(SessionCommand[QueueState], frozen=True):
+    entry_id: str
+    text: str
+
+    def run(self, tx: Transaction) -> QueueState:
+        queue = queues.of(tx, self.session_id)
+        message = _own(tx, self.entry(queue, self.entry_id))
+        edited = _with_text(tx, message, self.text)
+        queues.save(
+            tx, replace(queue, entries=tuple(edited if each is message else each for each in queue.entries))
+        )
+        return self.queue_now(tx)
+
+
+class MergeMessage(SessionCommand[QueueState], frozen=True):
+    entry_id: str
+
+    def run(self, tx: Transaction) -> QueueState:
+        queue = queues.of(tx, self.session_id)
+        second = _own(tx, self.entry(queue, self.entry_id))
+        index = queue.entries.index(second)
+        if index == 0:
+            raise invalid("The first message has none before it to join.", "entry_id")
+        first = _own(tx, queue.entries[index - 1])
+        merged = replace(first, attachments=first.attachments + second.attachments)
+        limits.check_count(merged.attachments, limits.ATTACHMENTS, "entry_id")
+        merged = _with_text(tx, merged, f"{queues.text_of(tx, first)}\n\n{queues.text_of(tx, second)}")
+        queues.save(
+            tx, replace(queue, entries=(*queue.entries[: index - 1], merged, *queue.entries[index + 1 :]))
+        )
+        return self.queue_now(tx)
+
+
+class RemoveMessage(SessionCommand[QueueState], frozen=True):
+    entry_id: str
+
+    def run(self, tx: Transaction) -> QueueState:
+        queue = queues.of(tx, self.session_id)
+        message = self.entry(queue, self.entry_id)
+        queues.save(tx, replace(queue, entries=tuple(each for each in queue.entries if each is not message)))
+        return self.queue_now(tx)
+
+
+class ReorderQueue(SessionCommand[QueueState], frozen=True):
+    entry_ids: Sequence[str]
+
+    def run(self, tx: Transaction) -> QueueState:
+        queue = queues.of(tx, self.session_id)
+        by_id = {message.id: message for message in queue.entries}
+        if sorted(self.entry_ids) != sorted(by_id):
+            raise Refusal(
+                Code.QUEUE_CHANGED, "The queue has changed. List exactly its present entries.", "entry_ids"
+            )
+        places = zip(self.entry_ids, queue.entries, strict=True)
+        queues.save(
+            tx, replace(queue, entries=tuple(replace(by_id[each], rank=was.rank) for each, was in places))
+        )
+        return self.queue_now(tx)
+
+
+class ClearQueue(SessionCommand[QueueState], frozen=True):
+    def run(self, tx: Transaction) -> QueueState:
+        queues.save(tx, replace(queues.of(tx, self.session_id), entries=()))
+        return self.queue_now(tx)
+
+
+def _own(tx: Transaction, message: Message) -> Message:
+    if message.origin is not Origin.USER or message.sender_id != tx.actor.token_id:
+        raise Refusal(Code.FORBIDDEN, "Only the person who sent a message can change it.", "entry_id")
+    return message
+
+
+def _check_text(text: str, has_attachments: bool) -> None:
+    limits.check_text(text, limits.LONG_TEXT, "text")
+    if not (text.strip() or has_attachments):
+        raise invalid("The message is blank. Give it some text.", "text")
+
+
+def _with_text(tx: Transaction, message: Message, text: str) -> Message:
+    _check_text(text, bool(message.attachments))
+    short_text, long_text_id = texts.split(tx, text)
+    return replace(message, short_text=short_text, long_text_id=long_text_id)

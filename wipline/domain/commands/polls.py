@@ -1,0 +1,167 @@
+"""Begins and ends a poll: who runs it, what it is told, and when the next one is due."""
+
+import msgspec
+
+from wipline.domain.commands.intake import require_unpaused, unfinished_external_ids
+from wipline.domain.commands.pull_requests import followed_by
+from wipline.domain.core import limits
+from wipline.domain.core.catalog import Family
+from wipline.domain.core.command import Command
+from wipline.domain.core.events import EventKind, Topic
+from wipline.domain.core.ids import SECOND, Micros, wall_clock
+from wipline.domain.core.rows import replace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.watches import Connection, PollCounts, Watch, WatchChange, back_off
+
+LONGEST_RETRY_AFTER = 24 * 60 * 60
+
+
+class Poll(msgspec.Struct, frozen=True):
+    watch: Watch
+    connection: Connection | None
+    unfinished: list[str]
+    pull_requests: list[str]
+
+
+def poll_of(tx: Transaction, watch: Watch) -> Poll:
+    connection = tx.get(Connection, watch.connection_id) if watch.connection_id else None
+    is_installed = watch.kind in tx.catalog.kinds(Family.WATCHER)
+    follows = is_installed and tx.catalog.watcher(watch.kind).follows_pull_requests
+    pull_requests = list(followed_by(tx, watch)) if follows else []
+    return Poll(watch, connection, unfinished_external_ids(tx, watch.id), pull_requests)
+
+
+class FindWatch(Command[Watch], frozen=True):
+    """Changes nothing. It is refused unless the caller may have the watch polled."""
+
+    about = Watch
+    id: str
+
+    def run(self, tx: Transaction) -> Watch:
+        return tx.get(Watch, self.id)
+
+
+class BeginPoll(Command[Poll | None], frozen=True):
+    """Answers None if another server has taken this turn. It is due again if the lease runs out."""
+
+    about = Watch
+    id: str
+    only_if_due: bool
+    lease: Micros
+
+    def run(self, tx: Transaction) -> Poll | None:
+        watch = tx.get(Watch, self.id)
+        now = wall_clock()
+        require_unpaused(watch)
+        if self.only_if_due and watch.next_poll_at > now:
+            return None
+        begun = replace(
+            watch,
+            next_poll_at=now + self.lease,
+            poll_number=watch.poll_number + 1,
+            is_polling=True,
+            hastened_to=None,
+        )
+        poll = poll_of(tx, begun)
+        tx.put(begun)
+        return poll
+
+
+class PollSoon(Command[None], frozen=True):
+    """A burst of webhooks makes one poll, and none cuts a back-off short."""
+
+    about = Watch
+    id: str
+    delay: Micros
+
+    def run(self, tx: Transaction) -> None:
+        watch, soon = tx.get(Watch, self.id), wall_clock() + self.delay
+        if watch.is_polling:
+            tx.put(replace(watch, hastened_to=watch.hastened_to or soon))
+        elif soon < watch.next_poll_at and not watch.failures:
+            tx.put(replace(watch, next_poll_at=soon))
+            tx.wake(Topic.WATCHES)
+
+
+class RenewPoll(Command[None], frozen=True):
+    """Keeps other servers from overtaking a long poll, which would then save no place and show no error."""
+
+    about = Watch
+    id: str
+    poll_number: int
+    lease: Micros
+
+    def run(self, tx: Transaction) -> None:
+        watch = tx.get(Watch, self.id)
+        if watch.poll_number == self.poll_number:
+            tx.put(replace(watch, next_poll_at=wall_clock() + self.lease))
+
+
+class EndPoll(Command[None], frozen=True):
+    about = Watch
+    id: str
+    poll_number: int
+    error: str | None
+    source_failed: bool
+    retry_after: float
+    counts: PollCounts | None
+    """None for a watch that only takes webhooks. Its poll checks no more than that it can."""
+    again_in: float | None = None
+
+    def run(self, tx: Transaction) -> None:
+        before = tx.get(Watch, self.id)
+        if before.poll_number != self.poll_number:
+            return
+        failures = before.failures + 1 if self.source_failed else 0
+        wait = max(back_off(before.interval_seconds, failures), min(self.retry_after, LONGEST_RETRY_AFTER))
+        if not failures and self.again_in is not None:
+            wait = min(wait, max(1, self.again_in))
+        due_at = wall_clock() + int(wait * SECOND)
+        watch = replace(
+            before,
+            is_polling=False,
+            failures=failures,
+            next_poll_at=due_at if failures else min(due_at, before.hastened_to or due_at),
+        )
+        if self.counts is not None:
+            watch = replace(watch, last_counts=self.counts, last_polled_at=tx.now())
+        if self.counts is not None or failures or before.failures:
+            watch = replace(watch, last_error=self.error and limits.cut(self.error, limits.ERROR))
+        save_health(tx, watch)
+        tx.wake(Topic.WATCHES)
+
+
+def save_health(tx: Transaction, watch: Watch) -> None:
+    is_news = watch.last_error != tx.get(Watch, watch.id).last_error
+    tx.put(watch)
+    if is_news:
+        tx.record(WatchChange(kind=EventKind.WATCH_CHANGED, watch=watch))
+
+
+def due_now(watch: Watch, *, is_another_list: bool) -> Watch:
+    """Due at once, overtaking any poll under way. A place in one list means nothing in another."""
+    checkpoint_json = None if is_another_list else watch.checkpoint_json
+    return replace(
+        watch,
+        next_poll_at=0,
+        is_polling=False,
+        poll_number=watch.poll_number + 1,
+        checkpoint_json=checkpoint_json,
+    )
+
+
+class RecordWebhook(Command[None], frozen=True):
+    """For a watch that has nothing to poll, whose health is that of its last delivery."""
+
+    about = Watch
+    id: str
+    counts: PollCounts
+    error: str | None
+
+    def run(self, tx: Transaction) -> None:
+        before = tx.get(Watch, self.id)
+        error = self.error and limits.cut(self.error, limits.ERROR)
+        save_health(
+            tx,
+            replace(before, last_polled_at=tx.now(), last_counts=self.counts, last_error=error, failures=0),
+        )

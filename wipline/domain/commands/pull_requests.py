@@ -1,0 +1,86 @@
+"""A task's pull request: its opening, the feedback on it, and its end."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from wipline.domain.commands.tasks import check_external_id, check_link
+from wipline.domain.core import limits
+from wipline.domain.core.command import Command
+from wipline.domain.core.rows import replace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.core.workspaces import Workspace
+from wipline.domain.model.items import Ending, Remark, trusts
+from wipline.domain.model.messages import Origin, UsedKey
+from wipline.domain.model.tasks import PullRequest, PullRequestState, Task, tasks
+from wipline.domain.model.watches import Watch
+from wipline.domain.model.workflows import Step
+from wipline.domain.operations import admission, cards, queues
+
+_FOLLOWED = (
+    tasks.select()
+    .where(tasks.c.workflow_id == sa.bindparam("workflow"), tasks.c.open_pull_request_id.is_not(None))
+    .order_by(tasks.c.id)
+)
+
+
+class RecordPullRequest(Command[None], frozen=True):
+    about = Task
+    task_id: str
+    external_id: str
+    number: int
+    url: str
+
+    def run(self, tx: Transaction) -> None:
+        number = limits.check_range(self.number, 0, limits.POSITION, "number")
+        pull_request = PullRequest(check_external_id(self.external_id), number, check_link(self.url))
+        cards.change(tx, self.task_id, pull_request=pull_request)
+
+
+def followed_by(tx: Transaction, watch: Watch) -> dict[str, str]:
+    """The task of each open pull request in its workflow."""
+    found = tx.select(Task, _FOLLOWED, workflow=watch.workflow_id)
+    return {str(task.open_pull_request_id): task.id for task in found}
+
+
+def take_news(tx: Transaction, watch: Watch, news: Sequence[Remark | Ending]) -> None:
+    task_ids = followed_by(tx, watch) if news else {}
+    tx.prefetch(UsedKey, [_key_of(tx, each) for each in news if isinstance(each, Remark)])
+    for each in news:
+        task = tx.find(Task, task_ids.get(each.pull_request_id, ""))
+        if task is None or task.pull_request is None or task.open_pull_request_id is None:
+            continue
+        if isinstance(each, Ending):
+            _end(tx, task, task.pull_request, watch, each.merged)
+        elif (
+            task.session_id
+            and _takes_feedback(tx, task)
+            and trusts(watch, each)
+            and not tx.find(UsedKey, _key_of(tx, each))
+        ):
+            tx.put(UsedKey(id=_key_of(tx, each), workspace_id=tx.workspace_id, task_id=task.id))
+            queues.add(tx, task.session_id, limits.cut(each.text, limits.LONG_TEXT), Origin.AUTOMATION)
+
+
+def _takes_feedback(tx: Transaction, task: Task) -> bool:
+    """What is not taken leaves no trace, so a later poll brings it again."""
+    waiting = queues.of(tx, str(task.session_id)).entries
+    return not task.is_finished and len(waiting) < tx.get(Workspace, tx.workspace_id).message_queue_limit
+
+
+def _end(tx: Transaction, task: Task, pull_request: PullRequest, watch: Watch, is_merged: bool) -> None:
+    state = PullRequestState.MERGED if is_merged else PullRequestState.CLOSED
+    if task.session_id:
+        # Feedback that still waits would set the agent to work on a pull request that has ended.
+        queue = queues.of(tx, task.session_id)
+        others = tuple(message for message in queue.entries if message.origin is not Origin.AUTOMATION)
+        queues.save(tx, replace(queue, entries=others))
+    task = replace(tx.get(Task, task.id), pull_request=replace(pull_request, state=state))
+    if is_merged and watch.step_id:
+        # A person has merged it, so it moves as if they had moved it: at once, and past any gate.
+        task = admission.move(tx, replace(task, turn_begun=None, error=None), tx.get(Step, watch.step_id))
+    cards.save(tx, task)
+
+
+def _key_of(tx: Transaction, remark: Remark) -> str:
+    return tx.derived_id("feedback", remark.pull_request_id, remark.key)

@@ -1,0 +1,99 @@
+"""A repository is a path on the server's host or a remote's address, so only the owner sets one."""
+
+import re
+from pathlib import PurePosixPath
+
+from wipline.domain.core import limits
+from wipline.domain.core.command import UNSET, Command, Unset
+from wipline.domain.core.events import EventKind
+from wipline.domain.core.refusals import invalid
+from wipline.domain.core.rows import replace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.watches import Connection, belongs_to
+from wipline.domain.model.workflows import Workflow
+from wipline.domain.model.workplaces import Repository, RepositoryChange, Workplace
+from wipline.domain.operations.workplaces import _ByName, named
+
+_HTTP = r"https?://[\w.\[\]:-]+/[^\s?#]+"
+_REMOTE = re.compile(
+    rf"{_HTTP}|ssh://([\w.-]+@)?\w[\w.:-]*/\S+|file:///\S+|\w[\w.-]*@\w[\w.-]*:\S+", re.ASCII
+)
+
+
+class CreateRepository(Command[Repository], frozen=True):
+    workspace_id: str
+    name: str
+    path: str | None = None
+    url: str | None = None
+    connection_id: str | None = None
+    base_branch: str | None = None
+
+    def run(self, tx: Transaction) -> Repository:
+        return _save(tx, Repository(id=tx.new_id(), **self.given(*self.__struct_fields__)))
+
+
+class UpdateRepository(Command[Repository], frozen=True):
+    about = Repository
+    id: str
+    name: str | Unset = UNSET
+    path: str | Unset | None = UNSET
+    url: str | Unset | None = UNSET
+    connection_id: str | Unset | None = UNSET
+    base_branch: str | Unset | None = UNSET
+
+    def run(self, tx: Transaction) -> Repository:
+        return _save(tx, replace(tx.get(Repository, self.id), **self.given(*self.__struct_fields__)))
+
+
+class DeleteRepository(Command[None], frozen=True):
+    about = Repository
+    id: str
+
+    def run(self, tx: Transaction) -> None:
+        tx.actor.require_owner("delete a repository")
+        repository = tx.get(Repository, self.id)
+        if users := tx.select_by(Workflow, "repository_id", self.id):
+            raise invalid(f"{users[0].name} works in {repository.name}. Give it another repository.", "id")
+        if any(not workplace.kept_because for workplace in tx.select_by(Workplace, "repository_id", self.id)):
+            raise invalid(f"Tasks have worktrees of {repository.name}. Archive them first.", "id")
+        tx.delete(repository)
+        tx.cache.cached.pop(_ByName, None)
+        tx.record(RepositoryChange(kind=EventKind.REPOSITORY_CHANGED, repository=repository, deleted=True))
+
+
+def adopt(tx: Transaction, name: str, url: str, connection_id: str) -> None:
+    """Adds the repository that a watched item names, if it is on the service that the owner connected."""
+    is_usable = 0 < len(name.strip()) <= limits.NAME and re.fullmatch(_HTTP, url, re.ASCII)
+    if is_usable and not named(tx, name) and belongs_to(url, tx.get(Connection, connection_id)):
+        CreateRepository(tx.workspace_id, name, url=url, connection_id=connection_id).run(tx)
+
+
+def _save(tx: Transaction, repository: Repository) -> Repository:
+    tx.actor.require_owner("name a host path or a service address")
+    repository = replace(repository, name=limits.check_name(repository.name))
+    if (other := named(tx, repository.name)) and other.id != repository.id:
+        raise invalid(f"Another repository is named {other.name}. Choose a different name.", "name")
+    _check_location(tx, repository)
+    tx.put(repository)
+    tx.cache.cached.pop(_ByName, None)
+    tx.record(RepositoryChange(kind=EventKind.REPOSITORY_CHANGED, repository=repository))
+    return repository
+
+
+def _check_location(tx: Transaction, repository: Repository) -> None:
+    for field in ("path", "url", "base_branch"):
+        if (text := getattr(repository, field)) is not None:
+            limits.check_name(text, limits.URL, field)
+    if (repository.path is None) == (repository.url is None):
+        raise invalid("Give either a path or a url.", "path")
+    if repository.path is not None and not PurePosixPath(repository.path).is_absolute():
+        raise invalid("Give the whole path, from /.", "path")
+    if repository.url is not None and not _REMOTE.fullmatch(repository.url):
+        raise invalid(
+            "Give an https, ssh or file address, with no password in it. Use a connection for that.", "url"
+        )
+    if repository.connection_id is not None:
+        connection = tx.get(Connection, repository.connection_id, "connection_id")
+        if not belongs_to(repository.url or "", connection):
+            message = f"The secret of {connection.name} is for {connection.url}. Use one for the url's host."
+            raise invalid(message, "connection_id")

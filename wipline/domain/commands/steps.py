@@ -1,0 +1,252 @@
+"""Adds, changes and deletes the steps of a live workflow, and rearranges the cards that this affects."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
+
+from wipline.domain.commands.moves import move_all
+from wipline.domain.core import limits
+from wipline.domain.core.command import UNSET, Command, Unset
+from wipline.domain.core.refusals import Code, Refusal, invalid
+from wipline.domain.core.rows import replace
+from wipline.domain.core.storage.lookups import in_workspace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.engine.settling import settle
+from wipline.domain.model.tasks import Task, tasks
+from wipline.domain.model.workflows import ACTION_LISTS, ActionPlan, Step, StepPlan, Workflow
+from wipline.domain.operations import admission, cards, jobs, launches
+from wipline.domain.operations.layout import arrange, remove_step, start_step, steps_of
+from wipline.domain.operations.step_plans import (
+    actions_from,
+    check_among,
+    check_back_pressure,
+    draft,
+    planned,
+    with_names_resolved,
+)
+
+_NOT_PLANNED = ("id", "backed_up", "admitted_count", "active_count", "queued_here_count", "parked_count")
+_SETTINGS_THAT_AFFECT_CARDS = attrgetter(
+    "is_limited", "can_have_a_queue", "completes_task", "requires_signal", "archive_after_seconds"
+)
+
+
+class CreateStep(Command[Step], frozen=True):
+    about = Workflow
+    workflow_id: str
+    plan: StepPlan
+    position: int | None = None
+
+    def run(self, tx: Transaction) -> Step:
+        others = steps_of(tx, self.workflow_id)
+        limits.check_count([*others, self.plan], limits.STEPS, "workflow_id")
+        step = draft(tx, self.workflow_id, self.plan)
+        step = with_names_resolved(tx, step, self.plan, [*others, step])
+        step = check_among(tx, step, [*others, step], "pull_from")
+        _put_among(
+            tx, step, others, len(others) if self.position is None else self.position, "back_pressure_step"
+        )
+        return _settle_and_get(tx, step)
+
+
+class UpdateStep(Command[Step], frozen=True):
+    about = Step
+    id: str
+    name: str | Unset = UNSET
+    position: int | Unset = UNSET
+    wip_limit: int | Unset = UNSET
+    pull_from_step_id: str | Unset | None = UNSET
+    is_start: bool | Unset = UNSET
+    completes_task: bool | Unset = UNSET
+    agent_profile_id: str | Unset | None = UNSET
+    prompt: str | Unset | None = UNSET
+    on_enter: tuple[ActionPlan, ...] | Unset = UNSET
+    on_exit: tuple[ActionPlan, ...] | Unset = UNSET
+    on_turn_start: tuple[ActionPlan, ...] | Unset = UNSET
+    on_turn_complete: tuple[ActionPlan, ...] | Unset = UNSET
+    requires_approval: bool | Unset = UNSET
+    requires_signal: bool | Unset = UNSET
+    cancel_completes_turn: bool | Unset = UNSET
+    failure_step_id: str | Unset | None = UNSET
+    archive_after_seconds: int | Unset | None = UNSET
+    back_pressure_step_id: str | Unset | None = UNSET
+    back_pressure_at: int | Unset | None = UNSET
+
+    def run(self, tx: Transaction) -> Step:
+        before = tx.get(Step, self.id)
+        others = _others(tx, before)
+        changes = self.given(*self.__struct_fields__)
+        for field, plans in self.given(*ACTION_LISTS).items():
+            changes[field] = actions_from(tx, plans, field, [*others, before])
+        if self.back_pressure_step_id is None:
+            changes["back_pressure_at"] = None
+        step = replace(before, **changes)
+        step = check_among(tx, step, [*others, step], "pull_from_step_id")
+        _put_among(tx, step, others, step.position, "back_pressure_step_id")
+        _rearrange_cards(tx, [(before, step)])
+        return _settle_and_get(tx, step)
+
+
+class DeleteStep(Command[None], frozen=True):
+    about = Step
+    id: str
+    move_tasks_to_step_id: str | None = None
+
+    def run(self, tx: Transaction) -> None:
+        step = tx.get(Step, self.id)
+        others = _others(tx, step)
+        destination = self._destination(tx)
+        if not others:
+            raise invalid("A workflow needs a step. Delete the workflow instead.", "id")
+        pullers = [other for other in others if other.pull_from_step_id == step.id]
+        left = step.active_count + step.queued_here_count - sum(other.parked_count for other in pullers)
+        if left and destination is None:
+            message = f"{step.name} still has cards ({left:,}). Move them, or name a step for them."
+            raise Refusal(Code.STEP_NOT_EMPTY, message, "move_tasks_to_step_id")
+
+        # Off the board first, so that no one is promoted into it on the way out.
+        unlinked = [_without_links_to(step, other, destination) for other in others]
+        arrange(tx, step.workflow_id, unlinked)
+        for task in cards.parked_for(tx, step.id):
+            _strand(tx, task)
+        _rearrange_cards(tx, list(zip(others, unlinked, strict=True)))
+        _redirect_pending_moves(tx, step, destination)
+        admission.promote(tx)
+        if destination:
+            move_all(tx, [task.id for task in cards.in_column(tx, step.id)], destination.id)
+        _move_archived(tx, step, destination or start_step(tx, step.workflow_id))
+        remove_step(tx, step.id)
+
+    def _destination(self, tx: Transaction) -> Step | None:
+        if self.move_tasks_to_step_id == self.id:
+            raise invalid("That is the step being deleted. Name another.", "move_tasks_to_step_id")
+        if self.move_tasks_to_step_id is None:
+            return None
+        return tx.get(Step, self.move_tasks_to_step_id, "move_tasks_to_step_id")
+
+
+def reshape(
+    tx: Transaction, workflow_id: str, plans: Sequence[StepPlan], heirs: Sequence[Step | None]
+) -> None:
+    """Changes all the steps at once, so that no one is promoted under half of the new rules.
+
+    Each plan takes the place of its heir, or is new. The other steps are deleted, and must be empty.
+    """
+    gone = [step for step in steps_of(tx, workflow_id) if step not in heirs]
+    drafts = [draft(tx, workflow_id, plan) for plan in plans]
+    drafts = [
+        replace(new, **{key: getattr(heir, key) for key in _NOT_PLANNED}) if heir else new
+        for new, heir in zip(drafts, heirs, strict=True)
+    ]
+    steps = planned(tx, drafts, plans)
+    arrange(
+        tx, workflow_id, [*steps, *(replace(step, pull_from_step_id=None, is_start=False) for step in gone)]
+    )
+    _rearrange_cards(tx, [(heir, step) for heir, step in zip(heirs, steps, strict=True) if heir])
+    for step in gone:
+        if (left := tx.get(Step, step.id)).active_count or left.queued_count:
+            message = f"{step.name} still has tasks. Move them, or give its successor `was: {step.name}`."
+            raise Refusal(Code.STEP_NOT_EMPTY, message, "steps")
+    for step in gone:
+        DeleteStep(step.id).run(tx)
+    admission.unsettle(tx, workflow_id)
+
+
+def _rearrange_cards(tx: Transaction, changes: Sequence[tuple[Step, Step]]) -> None:
+    for before, step in changes:
+        if step.pull_from_step_id != before.pull_from_step_id:
+            _recall_parked(tx, step)
+    for before, step in changes:
+        if _SETTINGS_THAT_AFFECT_CARDS(step) != _SETTINGS_THAT_AFFECT_CARDS(before):
+            for task in cards.in_column(tx, step.id):
+                cards.save(tx, _conform(tx, task, before, step))
+
+
+def _others(tx: Transaction, step: Step) -> list[Step]:
+    return [other for other in steps_of(tx, step.workflow_id) if other.id != step.id]
+
+
+def _put_among(
+    tx: Transaction, step: Step, others: list[Step], position: int, back_pressure_field: str
+) -> None:
+    limits.check_range(position, 0, len(others), "position")
+    if step.is_start:
+        others = [replace(other, is_start=False) for other in others]
+    in_order = [*others[:position], step, *others[position:]]
+    for index, each in enumerate(in_order):
+        if each.back_pressure_step_id:
+            check_back_pressure(
+                each, in_order[index + 1 :], back_pressure_field if each is step else "position"
+            )
+    arrange(tx, step.workflow_id, in_order)
+
+
+def _settle_and_get(tx: Transaction, step: Step) -> Step:
+    admission.unsettle(tx, step.workflow_id)
+    settle(tx)
+    return tx.get(Step, step.id)
+
+
+def _recall_parked(tx: Transaction, step: Step) -> None:
+    for task in cards.parked_for(tx, step.id):
+        cards.save(tx, admission.recalled(task))
+
+
+def _conform(tx: Transaction, task: Task, before: Step, step: Step) -> Task:
+    if task.is_parked:
+        return replace(task, wip_admitted=step.is_limited)
+    if step.requires_signal != before.requires_signal:
+        task = replace(task, awaits_signal=step.requires_signal and task.entered)
+    if task.is_barred and task.wip_admitted == step.can_have_a_queue:
+        if task.needs_approval or not task.wip_admitted:
+            return admission.arrive(tx, task, step)
+        # One that is only blocked keeps its slot until its turn has ended.
+        cards.mark_for_advance(tx, task.id)
+    if task.admitted_at is None:
+        return task
+    jobs.archive_later(tx, task.id, task.admitted_at or 0, step)
+    return replace(task, completed_at=(task.completed_at or tx.now()) if step.completes_task else None)
+
+
+def _without_links_to(gone: Step, step: Step, heir: Step | None) -> Step:
+    """Moves that led to a deleted step lead to where its cards went, if that is in the same workflow."""
+    heir_id = heir.id if heir and heir.workflow_id == step.workflow_id and heir.id != step.id else None
+    changes: dict[str, Any] = {
+        field: tuple(
+            replace(action, step_id=heir_id) if action.step_id == gone.id else action
+            for action in getattr(step, field)
+            if heir_id or action.step_id != gone.id
+        )
+        for field in ACTION_LISTS
+    }
+    if step.failure_step_id == gone.id:
+        changes["failure_step_id"] = heir_id
+    if step.back_pressure_step_id == gone.id:
+        changes |= {"back_pressure_step_id": None, "back_pressure_at": None, "backed_up": False}
+    if step.pull_from_step_id == gone.id:
+        changes["pull_from_step_id"] = None
+    return replace(step, **changes)
+
+
+def _redirect_pending_moves(tx: Transaction, gone: Step, heir: Step | None) -> None:
+    moving = tasks.select().where(
+        in_workspace(tx.workspace_id, tasks.c.id), tasks.c.pending_move.is_not(None)
+    )
+    for task in tx.select(Task, moving.order_by(tasks.c.id)):
+        if task.pending_move and task.pending_move.step_id == gone.id:
+            follows = heir and heir.workflow_id == gone.workflow_id and heir.id != task.step_id
+            move = replace(task.pending_move, step_id=heir.id) if heir and follows else None
+            cards.change(tx, task.id, pending_move=move)
+
+
+def _strand(tx: Transaction, task: Task) -> None:
+    """A task parked for a deleted step stays where it is, held, and starts nothing."""
+    feeder = tx.get(Step, str(task.step_id))
+    cards.save(tx, replace(admission.seat(tx, launches.cancel(tx, task), feeder), held=True))
+
+
+def _move_archived(tx: Transaction, step: Step, home: Step) -> None:
+    archived = tasks.select().where(in_workspace(tx.workspace_id, tasks.c.id), tasks.c.step_id == step.id)
+    for task in tx.select(Task, archived.order_by(tasks.c.id)):
+        afresh = replace(task, entered=False, work=None, pending_move=None)
+        cards.save(tx, replace(afresh, workflow_id=home.workflow_id, step_id=home.id))

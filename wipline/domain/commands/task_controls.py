@@ -1,0 +1,122 @@
+"""What a caller can tell the engine: start, approve, and that a step is complete."""
+
+from wipline.domain.commands.turn_ends import ReleaseSession
+from wipline.domain.core.actors import Role
+from wipline.domain.core.command import Command
+from wipline.domain.core.ids import AT_ONCE
+from wipline.domain.core.refusals import Code, Refusal, invalid
+from wipline.domain.core.rows import replace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.engine import transitions
+from wipline.domain.engine.settling import settle_and_get
+from wipline.domain.model.jobs import Job
+from wipline.domain.model.sessions import LaunchRequest, TurnState
+from wipline.domain.model.tasks import IN_PROGRESS, LaunchState, Task
+from wipline.domain.model.workflows import Step
+from wipline.domain.model.workplaces import Workplace
+from wipline.domain.operations import admission, cards, jobs, launches, sessions, turns
+from wipline.domain.operations.workplaces import announce
+
+
+class StartTask(Command[Task], frozen=True):
+    about = Task
+    needs = Role.MEMBER
+    id: str
+    launch: LaunchRequest | None = None
+
+    def run(self, tx: Transaction) -> Task:
+        task = tx.get(Task, self.id)
+        _require_admitted(tx, task)
+        if task.blocked_by_ids:
+            raise invalid("The task is blocked. Finish what it depends on, or remove the dependency.", "id")
+        launches.check_request(tx, self.launch)
+        turn = turns.current(tx, task.id)
+        if turn and turn.launch_id and turn.state is TurnState.DUE and turn.attempts:
+            turns.withdraw(tx, turn)
+            task = replace(tx.get(Task, self.id), launch_state=LaunchState.FAILED)
+        cards.save(tx, self._start(tx, transitions.reset_loop_guard(tx, task)))
+        return settle_and_get(tx, [self.id])[0]
+
+    def _start(self, tx: Transaction, task: Task) -> Task:
+        if task.action_failed:
+            if not self.launch:
+                return replace(task, action_failed=False, error=None)
+            task = transitions.skip_failed_action(tx, task)
+        elif task.work in IN_PROGRESS or task.launch_state is LaunchState.READY:
+            if self.launch:
+                raise invalid(
+                    "An agent is already due or at work on this task. Wait for it to end.", "launch"
+                )
+            return task
+        if self.launch or task.launch_state is not LaunchState.FAILED:
+            task = launches.defer(
+                tx, launches.cancel(tx, task), self.launch or LaunchRequest(), automatic=False
+            )
+        return launches.fire(tx, replace(task, reminded=False))
+
+
+class ApproveTask(Command[Task], frozen=True):
+    about = Task
+    needs = Role.MEMBER
+    id: str
+
+    def run(self, tx: Transaction) -> Task:
+        tx.actor.require_no_agent("approve a task")
+        task = transitions.reset_loop_guard(tx, tx.get(Task, self.id))
+        if task.needs_approval:
+            task = admission.release(tx, replace(task, needs_approval=False))
+        elif task.pending_move:
+            task = replace(task, pending_move=replace(task.pending_move, needs_approval=False))
+        cards.save(tx, task)
+        return settle_and_get(tx, [self.id])[0]
+
+
+class SignalTask(Command[Task], frozen=True):
+    about = Task
+    needs = Role.MEMBER
+    id: str
+
+    def run(self, tx: Transaction) -> Task:
+        task = tx.get(Task, self.id)
+        if tx.actor.task_id != task.id:
+            tx.actor.require_no_agent("signal for another task", "id")
+        _require_admitted(tx, task)
+        turns.require_same_stay(tx, task)
+        if task.awaits_signal:
+            task = replace(transitions.reset_loop_guard(tx, task), awaits_signal=False)
+            if task.work not in IN_PROGRESS and task.launch_state is None:
+                task = replace(task, turn_complete_due=True, work=None, error=None)
+            cards.save(tx, task)
+        return settle_and_get(tx, [self.id])[0]
+
+
+def _require_admitted(tx: Transaction, task: Task) -> None:
+    if task.archived_at:
+        raise invalid("The task is archived. Unarchive it first.", "id")
+    if task.queued_for_step_id:
+        step = tx.get(Step, task.queued_for_step_id)
+        raise Refusal(
+            Code.TASK_QUEUED, f"The task is queued for {step.name}. Wait until it is admitted.", "id"
+        )
+    if task.needs_approval:
+        raise invalid("The task came from a source that is not trusted. Approve it first.", "id")
+
+
+class GiveUpWorktree(Command[Task], frozen=True):
+    """For a host that is not coming back. Nothing on that host is deleted."""
+
+    about = Task
+    id: str
+
+    def run(self, tx: Transaction) -> Task:
+        task = tx.get(Task, self.id)
+        if (session := sessions.live_session(tx, task)) and session.token_id:
+            # If its host is there after all, no agent must go on in a place that is not on record.
+            ReleaseSession(session.id, session.fence).run(tx)
+        tx.delete_by_id(Workplace, task.id)
+        announce(tx, task.id)
+        if (turn := turns.current(tx, task.id)) and turn.state is TurnState.DUE:
+            turns.make_due(tx, replace(turn, host_id=None), AT_ONCE)
+        if task.action_job_ids and (job := tx.get(Job, task.action_job_ids[0])).due_at is not None:
+            jobs.make_due(tx, replace(job, host_id=None), job.due_at)
+        return settle_and_get(tx, [task.id])[0]

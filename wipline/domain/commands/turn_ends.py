@@ -1,0 +1,189 @@
+"""How a turn ended, as its runner reports it, and what becomes of a session whose runner has gone."""
+
+import msgspec
+
+from wipline.domain.commands.turn_starts import SessionReport
+from wipline.domain.core import limits, texts
+from wipline.domain.core.ids import AT_ONCE, Micros
+from wipline.domain.core.rows import replace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.engine import advancing, transitions
+from wipline.domain.model.jobs import TRIES, next_try_at
+from wipline.domain.model.leases import leases
+from wipline.domain.model.messages import Origin
+from wipline.domain.model.profiles import AgentProfile, Pause
+from wipline.domain.model.sessions import Session, Stop, Turn, TurnState, Usage
+from wipline.domain.model.tasks import LaunchState, Task, Work
+from wipline.domain.operations import cards, history, profiles, prompts, queues, sessions, turns
+from wipline.domain.operations.transcripts import shows_receipt
+
+CONTINUATIONS = 3
+HAND_OVERS = 20
+"""A rolling restart can pass one turn from server to server. But an agent can also stop its own server."""
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    error: str | None = None
+    last_message: str | None = None
+    diff: str | None = None
+    usage: Usage | None = None
+    spent: float | None = None
+    """What the agent says that its whole conversation has cost."""
+    was_denied: bool = False
+    """The agent stopped because a person denied its request, and waits to hear from them."""
+    context_is_full: bool = False
+
+
+class EndTurn(SessionReport[None], frozen=True):
+    """The agent answered, and its process is still there."""
+
+    turn_id: str
+    outcome: Outcome
+
+    def run(self, tx: Transaction) -> None:
+        if turn := self.turn(tx, self.turn_id):
+            _end(tx, turn, self.outcome)
+
+
+class FailTurn(SessionReport[None], frozen=True):
+    """The agent could not be started, or broke down. Its process has been ended."""
+
+    turn_id: str
+    outcome: Outcome
+    back_off: Micros
+    pause: Pause | None = None
+    """Given for an error that the profile's other sessions would meet too."""
+
+    def run(self, tx: Transaction) -> None:
+        turn = self.turn(tx, self.turn_id)
+        sessions.release(tx, self.session_id)
+        if turn is None:
+            return
+        error = limits.cut(self.outcome.error or "The agent failed.", limits.ERROR)
+        profile = tx.find(AgentProfile, turn.agent_profile_id or "")
+        if self.outcome.context_is_full:
+            cards.change(tx, turn.task_id, resets_context=True)
+        if self.pause and profile and profiles.pause(tx, profile, error, self.pause) and not turn.stop:
+            _put_off(tx, turn, error, self.outcome)
+        elif turn.is_handed_over:
+            _end(tx, turn, self.outcome)
+        else:
+            _fail_start(tx, turn, error, self.back_off)
+
+
+class ReleaseSession(SessionReport[None], frozen=True):
+    """The runner has ended the process: it was idle, or the server is stopping."""
+
+    def run(self, tx: Transaction) -> None:
+        _abandon(tx, self.held(tx), HAND_OVERS)
+
+
+class ExpireLease(SessionReport[bool], frozen=True):
+    """Sent by another runner. Answers False if the holder renewed its lease in time."""
+
+    def run(self, tx: Transaction) -> bool:
+        session = self.held(tx)
+        expired = leases.delete().where(leases.c.id == session.id, leases.c.expires_at < tx.database.now)
+        if not tx.execute(expired).rowcount:
+            return False
+        _abandon(tx, session, CONTINUATIONS)
+        return True
+
+
+def _end(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
+    was_stopped = turn.stop or outcome.was_denied
+    error = None if was_stopped else outcome.error and limits.cut(outcome.error, limits.ERROR)
+    state = TurnState.CANCELLED if was_stopped else TurnState.FAILED if error else TurnState.DONE
+    tx.put(replace(tx.get(Session, turn.session_id), interruptions=0))
+    _record_usage(tx, turn, outcome)
+    if state is TurnState.DONE:
+        profiles.note_success(tx, turn.agent_profile_id)
+    task = tx.get(Task, turn.task_id)
+    diff_id = _store_if_changed(tx, outcome.diff, task.diff_id)
+    result = outcome.last_message if state is TurnState.DONE else None
+    result_id = _store_if_changed(tx, result, task.result_id)
+    turns.close(tx, turn, state, error, diff_id=diff_id, usage=outcome.usage)
+    is_unread = task.result_unread or bool(result)
+    task = cards.change(tx, task.id, diff_id=diff_id, result_id=result_id, result_unread=is_unread)
+    if turn.stop is Stop.REPLACED:
+        advancing.advance_before_waiters(tx, task.id)
+        return
+    if turn.stay != task.admitted_at:
+        return
+    if was_stopped:
+        _note_cancel(tx, task, may_complete=turn.stop is not None)
+    elif error:
+        transitions.fail(tx, task.id, error, Work.FAILED)
+    else:
+        transitions.note_turn_success(tx, task.id)
+
+
+def _record_usage(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
+    if outcome.spent is not None:
+        tx.put(replace(tx.get(Session, turn.session_id), spent=outcome.spent or None))
+    if outcome.usage:
+        history.record_usage(tx, tx.get(Task, turn.task_id), outcome.usage)
+
+
+def _note_cancel(tx: Transaction, task: Task, *, may_complete: bool) -> None:
+    step = transitions.step_of(tx, task)
+    if may_complete and step and step.cancel_completes_turn:
+        transitions.complete_turn(tx, replace(task, awaits_signal=False))
+    else:
+        cards.change(tx, task.id, work=Work.CANCELLED, pending_move=None)
+
+
+def _put_off(tx: Transaction, turn: Turn, error: str, outcome: Outcome) -> None:
+    if turn.is_handed_over:
+        _record_usage(tx, turn, outcome)
+        turns.close(tx, turn, TurnState.INTERRUPTED, error, usage=outcome.usage)
+        turns.put_back(tx, turn)
+    else:
+        turns.withdraw(tx, turn)
+
+
+def _fail_start(tx: Transaction, turn: Turn, error: str, back_off: Micros) -> None:
+    if turn.attempts < TRIES:
+        turns.make_due(tx, turn, next_try_at(turn.attempts, back_off))
+        sessions.change(tx, turn.session_id, error=error)
+    else:
+        turns.withdraw(tx, turn, error)
+    if turn.launch_id:
+        state = LaunchState.READY if turn.attempts < TRIES else LaunchState.FAILED
+        cards.change(tx, turn.task_id, launch_state=state, launch_attempts=turn.attempts, launch_error=error)
+    if turn.attempts >= TRIES:
+        transitions.fail(tx, turn.task_id, error, None if turn.launch_id else Work.FAILED)
+
+
+def _abandon(tx: Transaction, session: Session, most_in_a_row: int) -> None:
+    sessions.release(tx, session.id)
+    turn = turns.current(tx, session.task_id)
+    if turn and turn.stop:
+        _end(tx, turn, Outcome())
+    elif turn and turn.is_handed_over:
+        _interrupt(tx, turn, session.interruptions + 1, most_in_a_row)
+    elif turn and turn.state is TurnState.STARTING:
+        # The prompt is still to be sent, and this was no fault of the agent's.
+        turns.make_due(tx, replace(turn, attempts=turn.attempts - 1), AT_ONCE)
+        if turn.launch_id:
+            cards.change(tx, turn.task_id, launch_state=LaunchState.READY, launch_attempts=turn.attempts - 1)
+
+
+def _interrupt(tx: Transaction, turn: Turn, in_a_row: int, most: int) -> None:
+    if in_a_row > most:
+        _end(tx, turn, Outcome(f"Its server stopped during {in_a_row} turns in a row."))
+        return
+    tx.put(replace(tx.get(Session, turn.session_id), interruptions=in_a_row))
+    turns.close(tx, turn, TurnState.INTERRUPTED, "Its server stopped.")
+    if turn.stay == tx.get(Task, turn.task_id).admitted_at:
+        was_received = shows_receipt(tx.unflushed(), turn.session_id, turn.id)
+        text = prompts.continuation(None if was_received else texts.read(tx, "", turn.prompt_id))
+        files = () if was_received else prompts.attachments_of(tx, turn)
+        queues.add(tx, turn.session_id, text, Origin.SERVER, files, at_head=True)
+
+
+def _store_if_changed(tx: Transaction, text: str | None, last_id: str | None) -> str | None:
+    """Most turns leave a diff as it was, and it is not stored again for them."""
+    if text is None or (last_id and text == texts.read(tx, "", last_id)):
+        return last_id
+    return texts.store(tx, limits.cut(text, 2 * limits.LONG_TEXT))

@@ -1,0 +1,127 @@
+"""Creates, changes and deletes watches."""
+
+from typing import Any
+
+from wipline.domain.commands.connections import usual_connection_id
+from wipline.domain.commands.polls import due_now
+from wipline.domain.core import limits
+from wipline.domain.core.catalog import Family, WatcherTraits, check_plugin
+from wipline.domain.core.command import UNSET, Command, Unset
+from wipline.domain.core.events import EventKind, Topic
+from wipline.domain.core.refusals import invalid
+from wipline.domain.core.rows import replace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.items import check_template
+from wipline.domain.model.sessions import LaunchRequest
+from wipline.domain.model.tasks import Priority
+from wipline.domain.model.watches import Connection, Watch, WatchChange
+from wipline.domain.model.workflows import Workflow
+from wipline.domain.operations import launches
+from wipline.domain.operations.layout import step_or_start
+
+LONGEST_INTERVAL = 366 * 24 * 60 * 60
+
+
+class CreateWatch(Command[Watch], frozen=True):
+    about = Workflow
+    workflow_id: str
+    kind: str
+    settings: Any
+    step_id: str | None = None
+    interval_seconds: int = 60
+    connection_id: str | None = None
+    max_inflight: int = 0
+    trusted_authors: tuple[str, ...] = ()
+    trust_all: bool = False
+    launch: LaunchRequest | None = None
+    priority: Priority = Priority.NONE
+    prompt_template: str | None = None
+    webhook_secret_variable: str | None = None
+    paused: bool = False
+
+    def run(self, tx: Transaction) -> Watch:
+        return _save(
+            tx, Watch(id=tx.new_id(), workspace_id=tx.workspace_id, **self.given(*self.__struct_fields__))
+        )
+
+
+class UpdateWatch(Command[Watch], frozen=True):
+    about = Watch
+    id: str
+    settings: Any = UNSET
+    step_id: str | Unset | None = UNSET
+    interval_seconds: int | Unset = UNSET
+    connection_id: str | Unset | None = UNSET
+    max_inflight: int | Unset = UNSET
+    trusted_authors: tuple[str, ...] | Unset = UNSET
+    trust_all: bool | Unset = UNSET
+    launch: LaunchRequest | Unset | None = UNSET
+    priority: Priority | Unset = UNSET
+    prompt_template: str | Unset | None = UNSET
+    webhook_secret_variable: str | Unset | None = UNSET
+    paused: bool | Unset = UNSET
+
+    def run(self, tx: Transaction) -> Watch:
+        before = tx.get(Watch, self.id)
+        watch = replace(before, **self.given(*self.__struct_fields__))
+        is_another_list = (watch.settings, watch.connection_id) != (before.settings, before.connection_id)
+        return _save(tx, due_now(watch, is_another_list=is_another_list))
+
+
+class DeleteWatch(Command[None], frozen=True):
+    """Its tasks stay."""
+
+    about = Watch
+    id: str
+
+    def run(self, tx: Transaction) -> None:
+        watch = tx.get(Watch, self.id)
+        tx.delete(watch)
+        tx.record(WatchChange(kind=EventKind.WATCH_CHANGED, watch=watch, deleted=True))
+
+
+def _save(tx: Transaction, watch: Watch) -> Watch:
+    _check(tx, watch)
+    traits = tx.catalog.watcher(watch.kind)
+    _check_for_its_kind(tx, watch, traits)
+    if watch.connection_id is None and traits.usual_connection:
+        watch = replace(watch, connection_id=usual_connection_id(tx, traits.usual_connection))
+    tx.put(watch)
+    tx.record(WatchChange(kind=EventKind.WATCH_CHANGED, watch=watch))
+    tx.wake(Topic.WATCHES)
+    return watch
+
+
+def _check(tx: Transaction, watch: Watch) -> None:
+    check_plugin(tx.catalog, Family.WATCHER, watch.kind, watch.settings)
+    step_or_start(tx, watch.workflow_id, watch.step_id)
+    if watch.connection_id is not None:
+        tx.get(Connection, watch.connection_id, "connection_id")
+    limits.check_range(watch.interval_seconds, 1, LONGEST_INTERVAL, "interval_seconds")
+    limits.check_range(watch.max_inflight, 0, limits.POSITION, "max_inflight")
+    limits.check_count(watch.trusted_authors, limits.LIST, "trusted_authors")
+    for author in watch.trusted_authors:
+        limits.check_name(author, limits.NAME, "trusted_authors")
+    if watch.launch and watch.launch.attachments:
+        raise invalid("A watch's launch cannot have attachments. Leave them out.", "launch", "attachments")
+    launches.check_request(tx, watch.launch)
+
+
+def _check_for_its_kind(tx: Transaction, watch: Watch, traits: WatcherTraits) -> None:
+    check_template(watch.prompt_template or "", traits.facts)
+    if traits.needs_connection and watch.connection_id is None:
+        raise invalid(f"A {watch.kind} watch needs a connection to its service. Name one.", "connection_id")
+    if traits.follows_pull_requests and watch.step_id is None:
+        raise invalid("Name the step that a task moves to when its pull request is merged.", "step_id")
+    field, variable = "webhook_secret_variable", watch.webhook_secret_variable
+    before = tx.find(Watch, watch.id)
+    if variable is None:
+        if not traits.polls:
+            raise invalid(
+                f"A {watch.kind} watch needs a secret to check signatures. Name its variable.", field
+            )
+    elif not traits.takes_webhooks:
+        raise invalid(f"A {watch.kind} watch takes no webhooks. Leave this out.", field)
+    elif before is None or before.webhook_secret_variable != variable:
+        tx.actor.require_owner("name an environment variable", field)
+        limits.check_variable(variable, field)

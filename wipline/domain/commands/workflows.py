@@ -1,0 +1,90 @@
+"""Creates, changes, reconciles and deletes workflows."""
+
+from collections.abc import Sequence
+
+from wipline.domain.commands.task_trees import delete_all
+from wipline.domain.commands.watches import DeleteWatch
+from wipline.domain.core import limits
+from wipline.domain.core.command import UNSET, Command, Unset
+from wipline.domain.core.events import EventKind
+from wipline.domain.core.refusals import Code, Refusal
+from wipline.domain.core.rows import replace
+from wipline.domain.core.storage.lookups import in_workspace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.tasks import Task, tasks
+from wipline.domain.model.watches import Watch
+from wipline.domain.model.workflows import StepPlan, Workflow, WorkflowChange
+from wipline.domain.model.workplaces import Repository
+from wipline.domain.operations import admission, history
+from wipline.domain.operations.layout import arrange, remove_step, steps_of
+from wipline.domain.operations.step_plans import draft, planned
+
+
+class CreateWorkflow(Command[Workflow], frozen=True):
+    workspace_id: str
+    name: str
+    steps: Sequence[StepPlan]
+    repository_id: str | None = None
+
+    def run(self, tx: Transaction) -> Workflow:
+        workflow = Workflow(id=tx.new_id(), **self.given("workspace_id", "name", "repository_id"))
+        steps = planned(tx, [draft(tx, workflow.id, plan) for plan in self.steps], self.steps)
+        workflow = _save(tx, workflow)
+        arrange(tx, workflow.id, steps)
+        return workflow
+
+
+class UpdateWorkflow(Command[Workflow], frozen=True):
+    about = Workflow
+    id: str
+    name: str | Unset = UNSET
+    repository_id: str | Unset | None = UNSET
+
+    def run(self, tx: Transaction) -> Workflow:
+        return _save(tx, replace(tx.get(Workflow, self.id), **self.given("name", "repository_id")))
+
+
+class DeleteWorkflow(Command[None], frozen=True):
+    about = Workflow
+    id: str
+    delete_tasks: bool = False
+
+    def run(self, tx: Transaction) -> None:
+        workflow = tx.get(Workflow, self.id)
+        its_tasks = tasks.select().where(
+            in_workspace(tx.workspace_id, tasks.c.id), tasks.c.workflow_id == self.id
+        )
+        members = tx.select(Task, its_tasks.order_by(tasks.c.id))
+        if members and not self.delete_tasks:
+            message = (
+                f"{workflow.name} has {len(members):,} tasks, counting archived ones. "
+                "Move them to another workflow, or ask for them to be deleted too."
+            )
+            raise Refusal(Code.STEP_NOT_EMPTY, message, "delete_tasks")
+        delete_all(tx, members)
+        for watch in tx.select_by(Watch, "workflow_id", self.id):
+            DeleteWatch(watch.id).run(tx)
+        for step in steps_of(tx, self.id):
+            remove_step(tx, step.id)
+        arrange(tx, self.id, [])
+        history.erase(tx, self.id)
+        tx.delete(workflow)
+        tx.record(WorkflowChange(kind=EventKind.WORKFLOW_CHANGED, workflow=workflow, deleted=True))
+
+
+class Reconcile(Command[None], frozen=True):
+    """A safety net for start-up. Every command leaves nothing for it to do."""
+
+    about = Workflow
+    id: str
+
+    def run(self, tx: Transaction) -> None:
+        admission.unsettle(tx, self.id)
+
+
+def _save(tx: Transaction, workflow: Workflow) -> Workflow:
+    if workflow.repository_id is not None:
+        tx.get(Repository, workflow.repository_id, "repository_id")
+    workflow = tx.put(replace(workflow, name=limits.check_name(workflow.name)))
+    tx.record(WorkflowChange(kind=EventKind.WORKFLOW_CHANGED, workflow=workflow))
+    return workflow

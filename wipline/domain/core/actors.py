@@ -1,0 +1,104 @@
+"""Workspaces, their tokens, and who is acting."""
+
+import hashlib
+import secrets
+from enum import StrEnum
+
+import msgspec
+import sqlalchemy as sa
+
+from wipline.domain.core.events import Cause
+from wipline.domain.core.ids import Micros, workspace_of
+from wipline.domain.core.refusals import Code, Refusal
+from wipline.domain.core.rows import Row, table_of
+
+
+class Role(StrEnum):
+    VIEWER = "VIEWER"
+    MEMBER = "MEMBER"
+    ADMIN = "ADMIN"
+
+
+_RANK = {role: rank for rank, role in enumerate(Role)}
+
+
+class Actor(msgspec.Struct, frozen=True, kw_only=True):
+    role: Role = Role.ADMIN
+    workspace_id: str | None = None
+    """None for the server's owner, and for the server itself."""
+    token_id: str | None = None
+    cause: Cause = Cause.USER
+    task_id: str | None = None
+    """For an agent, the task that it works on."""
+
+    @property
+    def is_a_person(self) -> bool:
+        return self.cause is Cause.USER
+
+    @property
+    def is_owner(self) -> bool:
+        return self.workspace_id is None
+
+    def sees(self, row_id: str) -> bool:
+        workspace_id = workspace_of(row_id)
+        return workspace_id is not None and (self.is_owner or workspace_id == self.workspace_id)
+
+    def require(self, role: Role) -> None:
+        if _RANK[self.role] < _RANK[role]:
+            message = f"A {self.role} token cannot do this. Use a token whose role is {role} or higher."
+            raise Refusal(Code.FORBIDDEN, message)
+
+    def require_no_agent(self, act: str, *field: str) -> None:
+        if self.cause is Cause.AGENT:
+            raise Refusal(Code.FORBIDDEN, f"An agent's token cannot {act}. Ask a person to.", *field)
+
+    def require_owner(self, act: str, *field: str) -> None:
+        if not self.is_owner:
+            raise owner_only(act, *field)
+
+
+def owner_only(act: str, *field: str) -> Refusal:
+    return Refusal(Code.FORBIDDEN, f"Only the server's owner can {act}. Use the owner's token.", *field)
+
+
+OWNER = Actor()
+SERVER = Actor(cause=Cause.WORKFLOW)
+WATCHER = Actor(cause=Cause.WATCHER)
+
+
+class Token(Row, frozen=True, kw_only=True):
+    workspace_id: str
+    name: str
+    role: Role
+    secret_hash: str
+    created_at: Micros
+    task_id: str | None = None
+    """Set for an agent's token, which lasts while a runner holds its session."""
+
+    @property
+    def actor(self) -> Actor:
+        cause = Cause.AGENT if self.task_id else Cause.USER
+        return Actor(
+            role=self.role,
+            workspace_id=self.workspace_id,
+            token_id=self.id,
+            cause=cause,
+            task_id=self.task_id,
+        )
+
+
+tokens = table_of(
+    Token,
+    "tokens",
+    "token",
+    sa.Index("tokens_by_secret", "secret_hash", unique=True),
+    sa.Index("tokens_by_workspace", "workspace_id"),
+)
+
+
+def new_secret() -> str:
+    return f"wl_{secrets.token_urlsafe(32)}"
+
+
+def hash_of(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

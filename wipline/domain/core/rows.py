@@ -1,0 +1,114 @@
+"""Domain objects are frozen structs, and each has a table whose columns are its fields."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from operator import attrgetter
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, get_args
+
+import msgspec
+import sqlalchemy as sa
+from sqlalchemy.sql.schema import SchemaItem
+
+from wipline.domain.core.storage.lookups import among
+
+# `replace` copies a row with some fields changed. mypy checks the names and types of those fields only in
+# the function of `dataclasses`, so it is shown that one.
+if TYPE_CHECKING:
+    from dataclasses import replace as replace
+else:
+    from msgspec.structs import replace as replace  # noqa: TID251
+
+metadata = sa.MetaData()
+
+Key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+"""Text that sorts by its bytes, as it does in Python and in SQLite."""
+
+
+class Row(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    table: ClassVar[sa.Table]
+    noun: ClassVar[str]
+    is_bulky: ClassVar[bool] = False
+    """The writer does not remember such rows from one batch to the next."""
+
+    id: str
+
+
+R = TypeVar("R", bound=Row)
+
+
+def table_of(row_type: type[Row], name: str, noun: str, *extras: SchemaItem) -> sa.Table:
+    columns = map(_column, msgspec.structs.fields(row_type))
+    row_type.table = sa.Table(name, metadata, *columns, *extras)
+    row_type.noun = noun
+    return row_type.table
+
+
+def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
+    condition = sa.text(where)
+    return sa.Index(name, *columns, unique=unique, sqlite_where=condition, postgresql_where=condition)
+
+
+def _column(field: msgspec.structs.FieldInfo) -> sa.Column[Any]:
+    held, *others = get_args(field.type) if isinstance(field.type, UnionType) else (field.type,)
+    column_type: sa.types.TypeEngine[Any]
+    if held is bool:
+        column_type = sa.Boolean()
+    elif held is float:
+        column_type = sa.Double()
+    elif held is int:
+        column_type = sa.BigInteger()
+    elif isinstance(held, type) and issubclass(held, str):
+        column_type = Key if field.name == "id" or field.name.endswith(("_id", "_key")) else sa.Text()
+    else:
+        column_type = sa.JSON(none_as_null=True)
+    # Rows are written as JSON that leaves defaults out, and the upsert puts them back.
+    omitted = {"omitted": field.default} if isinstance(field.default, int | str) else {}
+    return sa.Column(
+        field.encode_name,
+        column_type,
+        key=field.name,
+        primary_key=field.name == "id",
+        nullable=NoneType in others,
+        info=omitted,
+    )
+
+
+def fetch(
+    connection: sa.Connection,
+    row_type: type[R],
+    statement: sa.Executable,
+    parameters: Mapping[str, object] | None = None,
+) -> list[R]:
+    return list(as_rows(connection.execute(statement, parameters), row_type))
+
+
+def as_rows(result: sa.CursorResult[Any], row_type: type[R]) -> Iterator[R]:
+    return (msgspec.convert(row, row_type) for row in as_dicts(result))
+
+
+def as_dicts(result: sa.CursorResult[Any]) -> Iterator[dict[str, Any]]:
+    names = list(map(str, result.keys()))
+    return (dict(zip(names, row, strict=True)) for row in result.all())
+
+
+def fetch_where(connection: sa.Connection, row_type: type[R], column: str, values: Iterable[str]) -> list[R]:
+    """The rows whose `column` is one of `values`, oldest first."""
+    return oldest_first(fetch(connection, row_type, where_among(row_type, column), {"values": list(values)}))
+
+
+def oldest_first(rows: Iterable[R]) -> list[R]:
+    """Not with ORDER BY, which tempts PostgreSQL to read a whole table in that order."""
+    return sorted(rows, key=attrgetter("id"))
+
+
+def fetch_by_id(connection: sa.Connection, row_type: type[R], ids: Sequence[str]) -> list[R | None]:
+    found = {row.id: row for row in fetch_where(connection, row_type, "id", ids)}
+    return [found.get(row_id) for row_id in ids]
+
+
+@cache
+def where_among(row_type: type[Row], column: str) -> sa.Executable:
+    """Its parameter is `values`."""
+    table = row_type.table
+    return table.select().where(among(table.c[column], "values"))

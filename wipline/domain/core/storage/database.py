@@ -1,0 +1,145 @@
+"""What the domain needs from a database."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import msgspec
+import sqlalchemy as sa
+
+from wipline.domain.core.events import Head, Notice, Topic
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Unavailable(Exception):
+    """The database cannot be used. The message is one line, for the person who started the server."""
+
+
+class Writes(msgspec.Struct, frozen=True):
+    """Changes that are stored together, if the workspace is still at the version before `head`'s."""
+
+    head: Head
+    upserts: Mapping[sa.Table, Sequence[object]]
+    deletes: Mapping[sa.Table, Sequence[str]]
+    topics: frozenset[Topic]
+
+
+class Database(ABC):
+    """Its connections are in autocommit mode: a transaction begins only with `begin`."""
+
+    now: sa.ColumnElement[int]
+    """The database's own clock, in microseconds."""
+    stores_in_one_statement: bool
+    begin_statement: str
+
+    @abstractmethod
+    async def read(
+        self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T: ...
+
+    @abstractmethod
+    async def write(
+        self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T: ...
+
+    @abstractmethod
+    def store(self, connection: sa.Connection, writes: Writes) -> bool:
+        """False, with nothing written, if another server has changed the workspace."""
+
+    @abstractmethod
+    def upsert(self, connection: sa.Connection, table: sa.Table, rows: Sequence[object]) -> None: ...
+
+    @abstractmethod
+    def notify_of_transcripts(self, connection: sa.Connection, session_ids: Collection[str]) -> None:
+        """Tells the other servers, when the transaction commits."""
+
+    @abstractmethod
+    def certainly_failed(self, error: Exception) -> bool:
+        """Whether an error from a commit proves that nothing was committed."""
+
+    @abstractmethod
+    def lock_schema(self, connection: sa.Connection) -> None:
+        """Keep other servers from migrating until this transaction ends."""
+
+    @abstractmethod
+    async def listen(self, deliver: Callable[[Notice], None]) -> None:
+        """Pass on the notices of other servers, until cancelled."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    def yield_to_others(self, connection: sa.Connection) -> None:  # noqa: B027
+        """Lets the server answer others in the middle of a long command, unless that has a thread anyway."""
+
+    def transaction(self, connection: sa.Connection) -> AbstractContextManager[None]:
+        return ExplicitTransaction(connection, self.begin_statement)
+
+
+class ExplicitTransaction:
+    def __init__(self, connection: sa.Connection, begin_statement: str) -> None:
+        self._connection = connection
+        self._begin_statement = begin_statement
+        self.is_open = False
+
+    def begin(self) -> None:
+        if not self.is_open:
+            self._connection.exec_driver_sql(self._begin_statement)
+            self.is_open = True
+
+    def commit(self) -> None:
+        if self.is_open:
+            self._connection.exec_driver_sql("COMMIT")
+            self.is_open = False
+
+    def roll_back(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            try:
+                self._connection.exec_driver_sql("ROLLBACK")
+            except sa.exc.SQLAlchemyError:
+                self._connection.invalidate()
+
+    def __enter__(self) -> None:
+        self.begin()
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        try:
+            if error_type is None:
+                self.commit()
+        finally:
+            self.roll_back()
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def upsert_sql(table: sa.Table, source: str, value_of: Callable[[str], str], condition: str) -> str:
+    """Inserts or replaces the rows of a JSON array. One statement, however many rows there are."""
+    columns = ", ".join(f'"{column.name}"' for column in table.c)
+    values = ", ".join(_or_default(value_of(column.name), column) for column in table.c)
+    insert = f"INSERT INTO {table.name} ({columns}) SELECT {values} FROM {source} WHERE {condition}"
+    if "id" not in table.c:
+        return insert
+    updates = ", ".join(f'"{c.name}" = excluded."{c.name}"' for c in table.c if not c.primary_key)
+    return f"{insert} ON CONFLICT (id) DO UPDATE SET {updates}"
+
+
+def head_sql(*parameters: str) -> str:
+    """Moves a workspace to its next version, which locks it. Its parameters are the fields of Head."""
+    return (
+        f"INSERT INTO workspace_heads (id, version, last_event, clock) VALUES ({', '.join(parameters)})"
+        " ON CONFLICT (id) DO UPDATE"
+        " SET version = excluded.version, last_event = excluded.last_event, clock = excluded.clock"
+        " WHERE workspace_heads.version = excluded.version - 1"
+    )
+
+
+def _or_default(value: str, column: sa.Column[Any]) -> str:
+    if "omitted" not in column.info:
+        return value
+    default = sa.literal(column.info["omitted"], column.type).compile(compile_kwargs={"literal_binds": True})
+    return f"coalesce({value}, {default})"

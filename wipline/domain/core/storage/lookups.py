@@ -1,0 +1,74 @@
+"""Look-ups that each database needs in its own words, to answer them from an index."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+_TEXTS = sa.JSON().with_variant(sa.ARRAY(sa.Text), "postgresql")
+
+
+def among(column: sa.ColumnElement[Any], values: str | Iterable[str]) -> sa.ColumnElement[bool]:
+    """`IN` for any number of texts, as one parameter, so that it is prepared once. A str is its name."""
+    given = sa.bindparam(values, type_=_TEXTS) if isinstance(values, str) else sa.literal([*values], _TEXTS)
+    return _Among(column, given).as_comparison(1, 2)
+
+
+class _Among(FunctionElement[bool]):
+    inherit_cache = True
+
+
+@compiles(_Among)
+def _among_sql(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(each, **options) for each in element.clauses)
+    if compiler.dialect.name == "postgresql":
+        return f"{column} = ANY({values})"
+    return f"{column} IN (SELECT value FROM json_each({values}))"
+
+
+def looked_up(value: sa.ColumnElement[Any], by_key: sa.ColumnElement[bool]) -> sa.ColumnElement[Any]:
+    """Not a join: for a table that it believes empty, PostgreSQL would read all of it for each row."""
+    return sa.select(value).where(by_key).scalar_subquery()
+
+
+def containing(column: sa.ColumnElement[str], word: str) -> sa.ColumnElement[bool]:
+    """In any letter case."""
+    folded = column.icontains(word, autoescape=True)
+    # SQLite folds ASCII by itself, and calls Python's `lower` on each row for the rest.
+    return _ForEach(column.contains(word, autoescape=True), folded) if word.isascii() else folded
+
+
+class _ForEach(FunctionElement[bool]):
+    """SQLite's clause, then PostgreSQL's."""
+
+    inherit_cache = True
+    type = sa.Boolean()
+
+
+@compiles(_ForEach)
+def _for_each_sql(element: _ForEach, compiler: SQLCompiler, **options: Any) -> str:
+    on_sqlite, on_postgres = element.clauses
+    chosen = on_postgres if compiler.dialect.name == "postgresql" else on_sqlite
+    return f"({compiler.process(chosen, **options)})"
+
+
+def walk(connection: sa.Connection, start: str, by: sa.Column[str], to: sa.Column[str]) -> list[str]:
+    """`start`, and the `to` of each row whose `by` has been reached, in order."""
+    if connection.dialect.name == "postgresql":
+        # Not a join: for an index that it believes empty, the planner would read all of it for each row.
+        first = 'CAST(:start AS text) COLLATE "C"'
+        further = f"unnest(ARRAY(SELECT {to} FROM {by.table} WHERE {by} = reached.id)) FROM reached"
+    else:
+        first, further = ":start", f"{to} FROM reached JOIN {by.table} ON {by} = reached.id"
+    statement = (
+        f"WITH RECURSIVE reached(id) AS (SELECT {first} UNION SELECT {further}) SELECT id FROM reached"
+    )
+    return sorted(connection.scalars(sa.text(statement), {"start": start}))
+
+
+def in_workspace(workspace_id: str, key: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    """A range of ids, so it needs no index of its own."""
+    return sa.and_(key > f"{workspace_id}-", key < f"{workspace_id}.")

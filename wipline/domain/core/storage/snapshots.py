@@ -1,0 +1,90 @@
+"""Reads a database as it was at one moment, beside any server, and moves whole tables in and out."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from wipline.domain.core.storage.database import T
+from wipline.domain.core.storage.urls import database_at, sqlite_path
+
+ROWS_AT_ONCE = 2_000
+BYTES_AT_ONCE = 8 * 2**20
+
+
+async def in_a_snapshot(url: str, work: Callable[[sa.Connection], T]) -> T:
+    """It takes no lock that a server waits for, and cannot write."""
+    if path := sqlite_path(url):
+        return await in_a_sqlite_snapshot(path, work)
+
+    def run(connection: sa.Connection) -> T:
+        with database.transaction(connection):
+            connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            lift_time_limits(connection)
+            return work(connection)
+
+    database = database_at(url)
+    try:
+        return await database.write(run)
+    finally:
+        await database.close()
+
+
+async def in_a_sqlite_snapshot(path: Path, work: Callable[[sa.Connection], T]) -> T:
+    def connect() -> sqlite3.Connection:
+        # A reader that may write folds a killed server's WAL into the file when it closes. One that may
+        # not leaves an empty WAL behind where there was none.
+        mode = "ro" if Path(f"{path.resolve()}-wal").exists() else "rw"
+        return sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True)
+
+    def run() -> T:
+        with sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool).connect() as connection:
+            connection.exec_driver_sql("PRAGMA query_only = ON")
+            connection.exec_driver_sql("BEGIN")
+            return work(connection)
+
+    return await asyncio.to_thread(run)
+
+
+def lift_time_limits(connection: sa.Connection) -> None:
+    """Until the transaction ends. They are meant for a server, and this waits for a disk in between."""
+    if connection.dialect.name == "postgresql":
+        for limit in ("idle_in_transaction_session_timeout", "statement_timeout"):
+            connection.exec_driver_sql(f"SET LOCAL {limit} = 0")
+
+
+def count_rows(connection: sa.Connection, table: sa.Table) -> int:
+    return connection.execute(sa.select(sa.func.count()).select_from(table)).scalar_one()
+
+
+def read_rows(connection: sa.Connection, table: sa.Table) -> Iterator[Sequence[Any]]:
+    """In bounded memory, and alike from both databases: a JSON column comes as its text."""
+    columns = [sa.cast(each, sa.Text) if isinstance(each.type, sa.JSON) else each for each in table.c]
+    if connection.dialect.name == "sqlite":
+        yield from connection.execute(sa.select(*columns))
+        return
+    # Most rows are small, but an attachment is one row too.
+    sizes = [sa.func.max(sa.func.octet_length(each)) for each in columns if isinstance(each.type, sa.Text)]
+    largest = sum(filter(None, connection.execute(sa.select(*sizes)).one()))
+    at_once = max(1, min(ROWS_AT_ONCE, BYTES_AT_ONCE // (largest + 1)))
+    cursor = f"all_{table.name}"
+    connection.exec_driver_sql(f"DECLARE {cursor} CURSOR FOR {sa.select(*columns).compile(connection)}")
+    while rows := connection.exec_driver_sql(f"FETCH {at_once} FROM {cursor}").all():
+        yield from rows
+
+
+def insert_rows(
+    connection: sa.Connection, table: str, columns: Sequence[str], rows: Sequence[tuple[Any, ...]]
+) -> None:
+    """Takes rows as `read_rows` gives them."""
+    statement = sa.table(table, *map(sa.column, columns)).insert().compile(connection)
+    connection.exec_driver_sql(str(statement), list(rows))
+
+
+def gather_statistics(connection: sa.Connection, table: str) -> None:
+    """PostgreSQL would plan for an empty table until autovacuum came by."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(f"ANALYZE {connection.dialect.identifier_preparer.quote(table)}")

@@ -1,0 +1,153 @@
+"""SQLite: one server, whose writes take turns on one connection in one thread."""
+
+import asyncio
+import sqlite3
+import sys
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+from typing import Concatenate
+
+import filelock
+import msgspec
+import sqlalchemy as sa
+
+from wipline.domain.core.events import Notice
+from wipline.domain.core.storage.database import (
+    Database,
+    P,
+    T,
+    Unavailable,
+    Writes,
+    as_json,
+    head_sql,
+    upsert_sql,
+)
+
+READERS = 4
+GIL_WAIT_SECONDS = 0.0002
+
+_HEAD = head_sql("?", "?", "?", "?")
+# A quota shows as a failed write. Both come before a commit's last page is whole in the log, whereas after
+# a failure to sync the log or to grow its index, a restart could still find the commit there.
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
+
+
+class DiskFull(Unavailable):
+    def __init__(self) -> None:
+        super().__init__(
+            "The server's disk is full or takes no writes, so nothing was changed."
+            " Free some space there, and try again."
+        )
+
+
+class SQLite(Database):
+    now = sa.literal_column("CAST((julianday('now') - 2440587.5) * 86400000000 AS INTEGER)", sa.BigInteger)
+    stores_in_one_statement = False
+    begin_statement = "BEGIN IMMEDIATE"
+
+    def __init__(self, path: Path) -> None:
+        self._only_server = filelock.FileLock(f"{path.resolve()}.lock", blocking=False, thread_local=False)
+        try:
+            self._only_server.acquire()
+        except filelock.Timeout:
+            message = f"Another server is using {path}. Stop it, or give several servers one PostgreSQL."
+            raise Unavailable(message) from None
+        path.touch(mode=0o600)
+        # The writer's thread waits this long for the GIL after each statement, while the event loop is busy.
+        sys.setswitchinterval(GIL_WAIT_SECONDS)
+        self.engine = sa.create_engine(
+            sa.URL.create("sqlite", database=str(path)),
+            isolation_level="AUTOCOMMIT",
+            pool_size=READERS + 2,
+            json_deserializer=msgspec.json.decode,
+            hide_parameters=True,
+        )
+        sa.event.listen(self.engine, "connect", _configure)
+        self._write_thread = ThreadPoolExecutor(1, "sqlite-write")
+        self._read_threads = ThreadPoolExecutor(READERS, "sqlite-read")
+        self._write_connection: sa.Connection | None = None
+        self._idle_connection: sa.Connection | None = None
+
+    async def read(
+        self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        def run() -> T:
+            with self.engine.connect() as connection:
+                return work(connection, *args, **kwargs)
+
+        return await asyncio.get_running_loop().run_in_executor(self._read_threads, run)
+
+    async def write(
+        self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        def run() -> T:
+            try:
+                return work(self._connection_for_writes(), *args, **kwargs)
+            except sa.exc.OperationalError as error:
+                if _found_no_room(error):
+                    raise DiskFull from error
+                raise
+
+        return await asyncio.get_running_loop().run_in_executor(self._write_thread, run)
+
+    def _connection_for_writes(self) -> sa.Connection:
+        if self._idle_connection is None:
+            # A failed commit costs its connection. The log's index would go with the last one, and on a full
+            # disk could not be made again, so that reads would fail too.
+            self._idle_connection = self.engine.connect()
+            self._idle_connection.exec_driver_sql("PRAGMA schema_version").all()
+        if self._write_connection is None or self._write_connection.invalidated:
+            self._write_connection = self.engine.connect()
+        return self._write_connection
+
+    def store(self, connection: sa.Connection, writes: Writes) -> bool:
+        if not connection.exec_driver_sql(_HEAD, msgspec.structs.astuple(writes.head)).rowcount:
+            return False
+        for table, ids in writes.deletes.items():
+            statement = f"DELETE FROM {table.name} WHERE id IN (SELECT value FROM json_each(?))"
+            connection.exec_driver_sql(statement, (as_json(ids),))
+        for table, rows in writes.upserts.items():
+            self.upsert(connection, table, rows)
+        return True
+
+    def upsert(self, connection: sa.Connection, table: sa.Table, rows: Sequence[object]) -> None:
+        connection.exec_driver_sql(_upsert_sql(table), (as_json(rows),))
+
+    def notify_of_transcripts(self, connection: sa.Connection, session_ids: Collection[str]) -> None:
+        """There are no other servers."""
+
+    def certainly_failed(self, error: Exception) -> bool:
+        return _found_no_room(error)
+
+    def lock_schema(self, connection: sa.Connection) -> None:
+        """The lock on the file has already kept every other server out."""
+
+    async def listen(self, deliver: Callable[[Notice], None]) -> None:
+        """There are no other servers."""
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._write_thread.shutdown)
+        await asyncio.to_thread(self._read_threads.shutdown)
+        for connection in filter(None, (self._write_connection, self._idle_connection)):
+            connection.close()
+        self.engine.dispose()
+        self._only_server.release()
+
+
+def _found_no_room(error: Exception) -> bool:
+    return getattr(getattr(error, "orig", None), "sqlite_errorcode", None) in _NO_ROOM
+
+
+@cache
+def _upsert_sql(table: sa.Table) -> str:
+    # Not executemany: that gives up the GIL for each row, and a busy event loop is slow to give it back.
+    return upsert_sql(table, "json_each(?)", partial(str.format, "json_extract(value, '$.{}')"), "true")
+
+
+def _configure(connection: sqlite3.Connection, _record: object) -> None:
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = FULL")
+    # SQLite's own knows only ASCII, and a search must ignore the case of any letter.
+    connection.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)

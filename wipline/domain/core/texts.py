@@ -1,0 +1,39 @@
+"""A long text is stored once and never changed, so that rows and events can point to it."""
+
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from wipline.domain.core.rows import Row, table_of
+from wipline.domain.core.storage.lookups import among
+from wipline.domain.core.transaction import Transaction
+
+SHORT = 300
+
+
+class LongText(Row, frozen=True, kw_only=True):
+    is_bulky = True
+
+    workspace_id: str
+    text: str
+
+
+long_texts = table_of(LongText, "long_texts", "text")
+
+
+def store(tx: Transaction, text: str) -> str:
+    return tx.put(LongText(id=tx.new_id(), workspace_id=tx.workspace_id, text=text)).id
+
+
+def split(tx: Transaction, text: str) -> tuple[str, str | None]:
+    """The text itself if it is short, and otherwise the id that it is stored under."""
+    return (text, None) if len(text) <= SHORT else ("", store(tx, text))
+
+
+def openings(connection: sa.Connection, ids: Collection[str]) -> dict[str, str]:
+    beginnings = sa.select(long_texts.c.id, sa.func.substr(long_texts.c.text, 1, SHORT))
+    return dict(connection.execute(beginnings.where(among(long_texts.c.id, ids))).all())
+
+
+def read(tx: Transaction, short: str, long_id: str | None) -> str:
+    return tx.get(LongText, long_id).text if long_id else short

@@ -1,0 +1,245 @@
+"""One batch's view of one workspace: remembered reads, buffered writes, and its events.
+
+Nothing is locked until it has to be. The batch works from what the writer remembers, and its writes
+are stored only if the workspace is still at the remembered version. If it is not, `Outdated` makes
+the writer run the batch again, this time taking the lock before it reads.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar, cast
+
+import sqlalchemy as sa
+
+from wipline.domain.core.actors import OWNER, Actor
+from wipline.domain.core.catalog import Catalog
+from wipline.domain.core.events import Change, Event, Head, Notice, Topic, events, heads
+from wipline.domain.core.ids import Micros, id_at, workspace_of
+from wipline.domain.core.refusals import not_found
+from wipline.domain.core.rows import R, Row, as_rows, fetch, oldest_first, where_among
+from wipline.domain.core.storage.database import Database, ExplicitTransaction, Writes
+
+K = TypeVar("K")
+
+ROWS_CACHED = 2_000
+EVENTS_PER_STATEMENT = 1_000
+ROWS_AT_A_STRETCH = 400
+
+_HEAD = heads.select().where(heads.c.id == sa.bindparam("id"))
+_LOCKED_HEAD = _HEAD.with_for_update()
+
+
+class Outdated(Exception):
+    """Another server changed the workspace after this one last read it."""
+
+
+class OutcomeUnknown(Exception):
+    """A commit was sent and no answer came. Running it again could apply it twice."""
+
+
+class WorkspaceCache:
+    """What is known of a workspace at one version."""
+
+    def __init__(self, head: Head) -> None:
+        self.head = head
+        self.rows: dict[tuple[type[Row], str], Row | None] = {}
+        self.cached: dict[object, object] = {}
+        self.new_ids: set[str] = set()
+        """Only the writer stores rows under these, so one that is not in `rows` does not exist."""
+
+
+class Transaction:
+    def __init__(
+        self,
+        connection: sa.Connection,
+        database: Database,
+        workspace_id: str,
+        catalog: Catalog,
+        clock: Callable[[], Micros],
+    ) -> None:
+        self.workspace_id = workspace_id
+        self.database = database
+        self.catalog = catalog
+        self.actor: Actor = OWNER
+        self.changes = 0
+        self._connection = connection
+        self._clock = clock
+        self._explicit = ExplicitTransaction(connection, database.begin_statement)
+        self._unstored: dict[tuple[type[Row], str], Row | None] = {}
+        self._bulky: list[tuple[type[Row], str]] = []
+        self._events: list[Event] = []
+        self._events_stored = 0
+        self._topics: set[Topic] = set()
+        self._stretch = 0
+
+    def start(self, cache: WorkspaceCache | None) -> None:
+        if cache is None:
+            self._explicit.begin()
+            cache = WorkspaceCache(self._read_head(_LOCKED_HEAD))
+        self.cache = cache
+        self._rows = cache.rows
+        self.last_event = cache.head.last_event
+        self._time = cache.head.clock
+
+    def now(self) -> Micros:
+        """Later than every time that this workspace has issued, on any server."""
+        self._time = max(self._time + 1, self._clock())
+        return self._time
+
+    def new_id(self) -> str:
+        row_id = id_at(self.workspace_id, self.now())
+        self.cache.new_ids.add(row_id)
+        return row_id
+
+    def derived_id(self, *parts: str) -> str:
+        """The same id for the same parts, so that a row can be found by them."""
+        digest = hashlib.sha256("\0".join(parts).encode(errors="surrogatepass")).hexdigest()
+        return f"{self.workspace_id}-{digest[:32]}"
+
+    def cached(self, make: Callable[[], K]) -> K:
+        """A subject's own index of what it has read. It is forgotten together with the rows."""
+        cached = self.cache.cached
+        if make not in cached:
+            cached[make] = make()
+        return cast(K, cached[make])
+
+    def find(self, row_type: type[R], row_id: str) -> R | None:
+        key = (row_type, row_id)
+        if key not in self._rows:
+            self.prefetch(row_type, [row_id])
+        return cast("R | None", self._rows.get(key))
+
+    def get(self, row_type: type[R], row_id: str, *field: str) -> R:
+        row = self.find(row_type, row_id)
+        if row is None:
+            raise not_found(row_type.noun, *field)
+        return row
+
+    def prefetch(self, row_type: type[Row], ids: Iterable[str]) -> None:
+        wanted = [i for i in ids if (row_type, i) not in self._rows and workspace_of(i) == self.workspace_id]
+        for row_id in wanted:
+            self._remember(row_type, row_id, None)
+        if stored := [i for i in wanted if row_type.is_bulky or i not in self.cache.new_ids]:
+            self._read(row_type, where_among(row_type, "id"), {"values": stored})
+
+    def select(self, row_type: type[R], statement: sa.Executable, **parameters: object) -> list[R]:
+        self.flush()
+        return self._read(row_type, statement, parameters)
+
+    def select_by(self, row_type: type[R], column: str, *values: str) -> list[R]:
+        return oldest_first(self.select(row_type, where_among(row_type, column), values=values))
+
+    def unflushed(self) -> sa.Connection:
+        """For a read whose caller accounts for the writes that are still buffered."""
+        return self._connection
+
+    def flush(self) -> sa.Connection:
+        """For a read that must see this batch's writes."""
+        if self._has_unstored():
+            self._store_and_hold()
+        return self._connection
+
+    def execute(self, statement: sa.Executable) -> sa.CursorResult[Any]:
+        """A write of rows that are not remembered, under the lock."""
+        self._store_and_hold()
+        self.changes += 1
+        return self._connection.execute(statement)
+
+    def forget(self) -> None:
+        self.flush()
+        self._rows.clear()
+        self.cache.cached.clear()
+        self.cache.new_ids.clear()
+
+    def put(self, row: R) -> R:
+        self._remember(type(row), row.id, row)
+        self._unstored[type(row), row.id] = row
+        self.changes += 1
+        return row
+
+    def delete(self, row: Row) -> None:
+        self.delete_by_id(type(row), row.id)
+
+    def delete_by_id(self, row_type: type[Row], row_id: str) -> None:
+        self._remember(row_type, row_id, None)
+        self._unstored[row_type, row_id] = None
+        self.changes += 1
+
+    def record(self, change: Change) -> None:
+        self.last_event += 1
+        self._events.append(Event(self.workspace_id, self.last_event, self.now(), change))
+        self.changes += 1
+        if len(self._events) - self._events_stored >= EVENTS_PER_STATEMENT:
+            self._store_and_hold()
+
+    def wake(self, topic: Topic) -> None:
+        self._topics.add(topic)
+
+    def commit(self) -> Notice | None:
+        if self._has_unstored() and (self._explicit.is_open or not self.database.stores_in_one_statement):
+            self._store_and_hold()
+        # A refusal that came from memory is an answer too, and must not come from an old version.
+        if not (self.changes or self._explicit.is_open) and self._read_head(_HEAD) != self.cache.head:
+            raise Outdated
+        try:
+            if self._has_unstored():
+                self._store()
+            self._explicit.commit()
+        except Exception as error:
+            if isinstance(error, Outdated) or self.database.certainly_failed(error):
+                raise
+            raise OutcomeUnknown from error
+        if max(len(self._rows), len(self.cache.new_ids)) > ROWS_CACHED:
+            self.forget()
+        for key in self._bulky:
+            self._rows.pop(key, None)
+        return (
+            Notice(self.workspace_id, frozenset(self._topics), tuple(self._events)) if self.changes else None
+        )
+
+    def roll_back(self) -> None:
+        self._explicit.roll_back()
+
+    def _read(self, row_type: type[R], statement: sa.Executable, parameters: Mapping[str, object]) -> list[R]:
+        rows = []
+        for row in as_rows(self._connection.execute(statement, parameters), row_type):
+            self._remember(row_type, row.id, row)
+            rows.append(row)
+        return rows
+
+    def _remember(self, row_type: type[Row], row_id: str, row: Row | None) -> None:
+        self._rows[row_type, row_id] = row
+        if row_type.is_bulky:
+            self._bulky.append((row_type, row_id))
+        self._stretch += 1
+        if self._stretch % ROWS_AT_A_STRETCH == 0:
+            self.database.yield_to_others(self._connection)
+
+    def _read_head(self, statement: sa.Executable) -> Head:
+        found = fetch(self._connection, Head, statement, {"id": self.workspace_id})
+        return found[0] if found else Head(id=self.workspace_id, version=0, last_event=0, clock=0)
+
+    def _has_unstored(self) -> bool:
+        return bool(self._unstored) or self._events_stored < len(self._events)
+
+    def _store_and_hold(self) -> None:
+        self._explicit.begin()
+        self._store()
+
+    def _store(self) -> None:
+        upserts: dict[sa.Table, list[object]] = {}
+        deletes: dict[sa.Table, list[str]] = {}
+        for (row_type, row_id), row in self._unstored.items():
+            if row is None:
+                deletes.setdefault(row_type.table, []).append(row_id)
+            else:
+                upserts.setdefault(row_type.table, []).append(row)
+        if self._events_stored < len(self._events):
+            upserts[events] = list(self._events[self._events_stored :])
+        version = self.cache.head.version + 1
+        head = Head(id=self.workspace_id, version=version, last_event=self.last_event, clock=self._time)
+        if not self.database.store(self._connection, Writes(head, upserts, deletes, frozenset(self._topics))):
+            raise Outdated
+        self.cache.head = head
+        self._unstored.clear()
+        self._events_stored = len(self._events)

@@ -1,1 +1,0 @@
-"""Why tasks wait, when they will start, and how work has flowed."""

@@ -1,1 +1,0 @@
-"""Work that is written in one transaction and done after it: plugins' actions, clean-up and timers."""

@@ -1,1 +1,0 @@
-"""Listeners: plugins that are given a workspace's events, from a saved cursor."""

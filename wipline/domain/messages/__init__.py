@@ -1,1 +1,0 @@
-"""Each session's queue of messages, and Auto-run."""

@@ -1,0 +1,87 @@
+"""The history that estimates and flow figures are worked out from. It does not expire with the event log.
+
+A row's id is its step's or its workflow's, then its time. So a period is a range of the primary key, and
+costs the same however much came before it.
+"""
+
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from wipline.domain.core.ids import Micros
+from wipline.domain.core.rows import Row, table_of
+from wipline.domain.model.tasks import Task
+
+
+class Visit(Row, frozen=True, kw_only=True):
+    """A task's time at a step, queued and then admitted. It is written when it ends."""
+
+    is_bulky = True
+    workspace_id: str
+    step_id: str
+    arrived_at: Micros
+    admitted_at: Micros | None
+    ended_at: Micros
+    parked: bool = False
+    """It only held a slot of this feeder, while it was queued for another step."""
+
+
+class Completion(Row, frozen=True, kw_only=True):
+    is_bulky = True
+    workspace_id: str
+    task_id: str
+    begun_at: Micros
+    completed_at: Micros
+
+
+class Spending(Row, frozen=True, kw_only=True):
+    """What an agent reported for one turn."""
+
+    is_bulky = True
+    workspace_id: str
+    task_id: str
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+    currency: str | None
+
+
+visits = table_of(Visit, "visits", "visit")
+completions = table_of(Completion, "completions", "completion")
+spendings = table_of(Spending, "spendings", "spending")
+
+END_OF_TIME = 16**14 - 1
+
+
+def key_at(owner_id: str, moment: Micros) -> str:
+    return f"{owner_id}.{moment:014x}"
+
+
+def during(
+    table: sa.Table, owner_id: str, since: Micros = 0, until: Micros = END_OF_TIME
+) -> sa.ColumnElement[bool]:
+    return sa.and_(table.c.id >= key_at(owner_id, since), table.c.id < key_at(owner_id, until))
+
+
+VISIT_FIELDS = ("step_id", "wip_admitted", "queued_for_step_id", "queued_at", "admitted_at", "waited_since")
+"""All that `open_visits` reads."""
+
+
+class OpenVisit(NamedTuple):
+    step_id: str
+    arrived_at: Micros
+    admitted_at: Micros | None
+    parked: bool = False
+
+
+def open_visits(task: Task | None) -> tuple[OpenVisit, ...]:
+    if task is None or task.step_id is None:
+        return ()
+    if task.queued_for_step_id and task.queued_at:
+        waiting = OpenVisit(task.queued_for_step_id, task.queued_at, None)
+        if task.wip_admitted:
+            return waiting, OpenVisit(task.step_id, task.queued_at, task.queued_at, parked=True)
+        return (waiting,)
+    if task.admitted_at:
+        return (OpenVisit(task.step_id, task.waited_since or task.admitted_at, task.admitted_at),)
+    return ()

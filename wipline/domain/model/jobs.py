@@ -1,0 +1,37 @@
+from enum import StrEnum
+from typing import Any
+
+from wipline.domain.core.ids import Micros, wall_clock
+from wipline.domain.core.rows import Row, partial_index, table_of
+
+
+class JobKind(StrEnum):
+    ACTION = "ACTION"
+    CLEAN_UP = "CLEAN_UP"
+    ARCHIVE = "ARCHIVE"
+    RESUME_PROFILE = "RESUME_PROFILE"
+
+
+class Job(Row, frozen=True, kw_only=True):
+    workspace_id: str
+    kind: JobKind
+    subject_id: str
+    due_at: Micros | None = None
+    """None until it may run. While it runs, the time at which its runner counts as gone."""
+    host_id: str | None = None
+    """The only host that can run it."""
+    attempts: int = 0
+    fence: int = 0
+    stay: Micros | None = None
+    plugin: str | None = None
+    settings: dict[str, Any] | None = None
+
+
+jobs = table_of(Job, "jobs", "job", partial_index("jobs_due", "due_at", where="due_at IS NOT NULL"))
+
+
+TRIES = 3
+
+
+def next_try_at(attempts: int, back_off: Micros) -> Micros:
+    return wall_clock() + (back_off << 2 * (attempts - 1))

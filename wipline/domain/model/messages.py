@@ -1,0 +1,101 @@
+from enum import StrEnum
+
+import msgspec
+import sqlalchemy as sa
+
+from wipline.domain.core.events import Change
+from wipline.domain.core.ids import Micros
+from wipline.domain.core.rows import Row, table_of
+
+
+class Origin(StrEnum):
+    USER = "USER"
+    AGENT = "AGENT"
+    WORKFLOW = "WORKFLOW"
+    SERVER = "SERVER"
+    AUTOMATION = "AUTOMATION"
+
+
+class Upload(msgspec.Struct, frozen=True):
+    name: str
+    mime_type: str
+    base64: str
+
+
+class Attachment(msgspec.Struct, frozen=True):
+    id: str
+    name: str
+    mime_type: str
+    size: int
+
+
+class AttachmentData(Row, frozen=True, kw_only=True):
+    is_bulky = True
+
+    workspace_id: str
+    task_id: str
+    base64: str
+
+
+class Message(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    rank: int
+    """Orders the queue. A message keeps it while it is taken, so that it can return to the same place."""
+    origin: Origin
+    created_at: Micros
+    sender_id: str | None = None
+    """The token that sent it. None for the owner's, and for the server."""
+    short_text: str = ""
+    long_text_id: str | None = None
+    attachments: tuple[Attachment, ...] = ()
+
+
+class Queue(Row, frozen=True, kw_only=True):
+    """Its id is its session's. A queue is short, so it is one row, and a transfer is one write."""
+
+    workspace_id: str
+    revision: int
+    entries: tuple[Message, ...]
+    claimed: tuple[Message, ...]
+    """What Send Now has taken, until the turn that it replaces has ended."""
+
+
+class AutoRun(Row, frozen=True, kw_only=True):
+    """Its id is its session's. With no row, Auto-run is on."""
+
+    workspace_id: str
+    auto_run: bool
+
+
+class UsedKey(Row, frozen=True, kw_only=True):
+    """Its id is derived from a session and an idempotency key."""
+
+    workspace_id: str
+    task_id: str
+
+
+class QueueState(msgspec.Struct, frozen=True):
+    session_id: str
+    revision: int
+    auto_run: bool
+    entries: tuple[Message, ...]
+
+    @property
+    def identity(self) -> tuple[str, int]:
+        return self.session_id, self.revision
+
+
+class QueueChange(Change, frozen=True, kw_only=True):
+    message_queue: QueueState
+    workflow_id: str
+
+    def concerns(self, workflow_id: str) -> bool:
+        return workflow_id == self.workflow_id
+
+
+queues = table_of(Queue, "message_queues", "queue")
+auto_runs = table_of(AutoRun, "queue_session_state", "queue")
+used_keys = table_of(UsedKey, "message_keys", "key", sa.Index("message_keys_by_task", "task_id"))
+attachments = table_of(
+    AttachmentData, "attachments", "attachment", sa.Index("attachments_by_task", "task_id")
+)

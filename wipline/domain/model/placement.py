@@ -1,0 +1,128 @@
+"""The rules of placement and order, with no I/O."""
+
+from collections.abc import Mapping
+
+from wipline.domain.core.refusals import Code, Refusal
+from wipline.domain.model.tasks import (
+    IN_PROGRESS,
+    PRIORITY_RANK,
+    Area,
+    Attention,
+    LaunchState,
+    PullRequestState,
+    Task,
+    Work,
+)
+from wipline.domain.model.workflows import Step
+
+
+def own_queue(step_id: str) -> str:
+    return f"q{step_id}"
+
+
+def parked_for(step_id: str) -> str:
+    return f"p{step_id}"
+
+
+def free_to_leave(step_id: str) -> str:
+    return f"f{step_id}"
+
+
+def order_key(task: Task) -> str:
+    """Position, priority, then time. A workspace issues no time twice, so there are no ties."""
+    return (
+        f"{task.position + 2**31:08x}{PRIORITY_RANK[task.priority]}{task.queued_at or task.created_at:014x}"
+    )
+
+
+def area_of(task: Task) -> Area | None:
+    if task.step_id is None or task.archived_at is not None:
+        return None
+    return Area.QUEUED if task.queued_for_step_id == task.step_id else Area.ACTIVE
+
+
+def pool_of(task: Task) -> str | None:
+    """The pool that a promotion can take this task from. None if it is not eligible for any."""
+    if task.step_id is None or task.archived_at is not None or task.is_barred:
+        return None
+    if task.queued_for_step_id == task.step_id:
+        return own_queue(task.step_id)
+    if task.held or has_unfinished_work(task):
+        return None
+    return parked_for(task.queued_for_step_id) if task.queued_for_step_id else free_to_leave(task.step_id)
+
+
+def has_unfinished_work(task: Task) -> bool:
+    return bool(
+        task.work
+        or task.launch_state not in (None, LaunchState.DEFERRED)
+        or task.backlog
+        or task.turn_complete_due
+        or task.awaits_signal
+        or task.action_job_ids
+        or task.pending_move
+    )
+
+
+def attention_for(task: Task) -> Attention | None:
+    """What it needs from a person. While its agent works, that can only be an answer."""
+    if task.archived_at is not None:
+        return None
+    if task.work in IN_PROGRESS:
+        return Attention.QUESTION if task.work is Work.ASKING else None
+    if task.awaits_approval and not (task.needs_approval and task.completed_at):
+        return Attention.APPROVAL
+    if task.error or task.loop_guarded:
+        return Attention.FAILURE
+    return Attention.RESULT if task.result_unread else None
+
+
+def open_pull_request_of(task: Task) -> str | None:
+    if task.pull_request and task.pull_request.state is PullRequestState.OPEN and not task.archived_at:
+        return task.pull_request.external_id
+    return None
+
+
+def can_admit(step: Step, task: Task) -> bool:
+    """A barred task may stand in a step that never has a queue, where it takes no one's slot."""
+    return step.has_room and not (task.is_barred and step.can_have_a_queue)
+
+
+def must_give_up_slot(step: Step, task: Task) -> bool:
+    """Whether it has become blocked while it holds a slot of its column, or is parked there."""
+    holds_a_slot = task.wip_admitted and step.can_have_a_queue and task.completed_at is None
+    return task.blocked_by_ids is not None and (task.is_parked or holds_a_slot)
+
+
+def is_backed_up(step: Step, later: Step | None) -> bool:
+    return later is not None and later.queued_count >= (step.back_pressure_at or 1)
+
+
+def column_for_new(task: Task, target: Step, feeder: Step | None) -> Step:
+    if target.has_room or feeder is None or task.is_barred:
+        return target
+    if not feeder.is_full:
+        return feeder
+    if target.is_full:
+        cause = f"{_with_load(target)} and its feeder {_with_load(feeder)} are full."
+    else:
+        cause = f"{target.name} is held back by a later queue, and its feeder {_with_load(feeder)} is full."
+    raise Refusal(Code.CAPACITY_CONFLICT, f"{cause} Raise a limit, or move a task on.", "step_id")
+
+
+def would_bounce_back(source: Step, destination: Step) -> bool:
+    return source.pull_from_step_id == destination.id and not destination.starts_an_agent
+
+
+def feeder_cycle(step: Step, steps: Mapping[str, Step]) -> list[Step] | None:
+    """The chain of feeders that leads from `step` back to itself, if there is one."""
+    chain = [step]
+    while (feeder_id := chain[-1].pull_from_step_id) and len(chain) <= len(steps):
+        if feeder_id == step.id:
+            return [*chain, step]
+        chain.append(steps[feeder_id])
+    return None
+
+
+def _with_load(step: Step) -> str:
+    return f"{step.name} ({step.admitted_count}/{step.wip_limit})"

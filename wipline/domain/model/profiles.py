@@ -1,0 +1,84 @@
+"""Agent profiles: how to start an agent, what it may do unasked, and when it must pause."""
+
+from enum import StrEnum
+
+import msgspec
+import sqlalchemy as sa
+
+from wipline.domain.core.events import Change
+from wipline.domain.core.ids import Micros
+from wipline.domain.core.rows import Row, table_of
+
+
+class ToolKind(StrEnum):
+    READ = "READ"
+    SEARCH = "SEARCH"
+    EDIT = "EDIT"
+    DELETE = "DELETE"
+    MOVE = "MOVE"
+    EXECUTE = "EXECUTE"
+    FETCH = "FETCH"
+    THINK = "THINK"
+    SWITCH_MODE = "SWITCH_MODE"
+    OTHER = "OTHER"
+
+
+class OtherTools(StrEnum):
+    ASK = "ASK"
+    DENY = "DENY"
+
+
+PRESET_NAMES = ("claude-code", "codex", "gemini", "opencode")
+"""The agents that a profile can name in place of a command."""
+
+
+class AgentProfile(Row, frozen=True, kw_only=True):
+    workspace_id: str
+    name: str
+    environment: tuple[str, ...]
+    """The names of the server's variables that the agent inherits."""
+    allowed_tools: tuple[ToolKind, ...]
+    other_tools: OtherTools = OtherTools.ASK
+    command: tuple[str, ...] | None = None
+    preset: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    executor_profile_id: str | None = None
+    max_concurrent_sessions: int = 0
+    turns_in_progress: int = 0
+    paused_because: str | None = None
+    resumes_at: Micros | None = None
+    pauses_in_a_row: int | None = None
+    """How often it has been paused since one of its turns last ended well."""
+
+    @property
+    def can_take_a_turn(self) -> bool:
+        is_full = 0 < self.max_concurrent_sessions <= self.turns_in_progress
+        return not (is_full or self.paused_because)
+
+
+class ProfileChange(Change, frozen=True, kw_only=True):
+    agent_profile: AgentProfile
+
+
+profiles = table_of(
+    AgentProfile, "agent_profiles", "agent profile", sa.Index("profiles_by_workspace", "workspace_id")
+)
+
+
+PAUSE_GROWTH = 3
+
+
+class Pause(msgspec.Struct, frozen=True, kw_only=True):
+    """How long a profile should rest. It grows from `first` to `longest` while the error repeats."""
+
+    first: Micros
+    longest: Micros
+    named: Micros = 0
+    """The time that the agent gave, which is never cut short."""
+    may_be_the_prompt: bool = False
+    """True for an error that one prompt could also cause each time, such as a server's."""
+
+    def length(self, pauses_before: int) -> Micros:
+        grown: int = min(self.first * PAUSE_GROWTH ** min(pauses_before, 30), self.longest)
+        return max(self.named, grown) if pauses_before or not self.named else self.named

@@ -1,0 +1,183 @@
+"""Agent profiles, launches, sessions, turns, leases and transcripts."""
+
+from enum import StrEnum
+
+import msgspec
+import sqlalchemy as sa
+
+from wipline.domain.core.events import Change
+from wipline.domain.core.ids import Micros
+from wipline.domain.core.rows import Row, partial_index, table_of
+from wipline.domain.model.messages import Attachment, Message, Upload
+
+
+class LaunchRequest(msgspec.Struct, frozen=True, omit_defaults=True):
+    agent_profile_id: str | None = None
+    executor_profile_id: str | None = None
+    prompt: str | None = None
+    plan_mode: bool = False
+    attachments: tuple[Upload, ...] = ()
+
+
+class Launch(Row, frozen=True, kw_only=True):
+    """What to start. How far it has got is on the task, so that the task's events show it."""
+
+    workspace_id: str
+    task_id: str
+    automatic: bool
+    attachments: tuple[Attachment, ...]
+    agent_profile_id: str | None = None
+    executor_profile_id: str | None = None
+    prompt: str | None = None
+    plan_mode: bool = False
+    stay: Micros | None = None
+    """None until it fires."""
+
+
+class SessionState(StrEnum):
+    STARTING = "STARTING"
+    IDLE = "IDLE"
+    RUNNING = "RUNNING"
+    NEEDS_ANSWER = "NEEDS_ANSWER"
+    CANCELLING = "CANCELLING"
+    FAILED = "FAILED"
+    ENDED = "ENDED"
+
+
+class QuestionKind(StrEnum):
+    PERMISSION = "PERMISSION"
+    CLARIFICATION = "CLARIFICATION"
+
+
+class Choice(msgspec.Struct, frozen=True):
+    id: str
+    name: str
+    kind: str
+
+
+class Question(msgspec.Struct, frozen=True):
+    id: str
+    kind: QuestionKind
+    text: str
+    detail_json: str
+    """The tool call, or the JSON Schema of the answer."""
+    options: tuple[Choice, ...] = ()
+
+
+class Answer(msgspec.Struct, frozen=True):
+    question_id: str
+    value_json: str
+
+
+class Session(Row, frozen=True, kw_only=True):
+    workspace_id: str
+    task_id: str
+    state: SessionState
+    created_at: Micros
+    agent_profile_id: str | None = None
+    executor_profile_id: str | None = None
+    stay: Micros | None = None
+    """The stay of its latest turn, or when its task then stood aside, blocked."""
+    turn_id: str | None = None
+    error: str | None = None
+    question: Question | None = None
+    answer: Answer | None = None
+    stalled_since: Micros | None = None
+    interruptions: int = 0
+    """Turns in a row that were lost with their server."""
+    has_planned: bool = False
+
+    agent_session_id: str | None = None
+    """The agent's own name for the conversation. None until it has had a prompt in this context."""
+    context_since: Micros = 0
+    spent: float | None = None
+    """Agents report what a conversation has cost so far, and a turn's cost is the difference."""
+
+    fence: int = 0
+    """Goes up with each lease. A runner that holds a lower number can write nothing."""
+    token_id: str | None = None
+    """Set exactly while a runner holds the lease."""
+
+
+class TurnState(StrEnum):
+    DUE = "DUE"
+    STARTING = "STARTING"
+    RUNNING = "RUNNING"
+    DONE = "DONE"
+    FAILED = "FAILED"
+    CANCELLED = "CANCELLED"
+    INTERRUPTED = "INTERRUPTED"
+
+
+class Stop(StrEnum):
+    CANCELLED = "CANCELLED"
+    REPLACED = "REPLACED"
+
+
+class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    currency: str | None = None
+
+
+class Turn(Row, frozen=True, kw_only=True):
+    """It has the messages that it took, or a launch. One that is never handed over is deleted."""
+
+    workspace_id: str
+    task_id: str
+    session_id: str
+    state: TurnState
+    stay: Micros
+    priority_rank: int
+    messages: tuple[Message, ...]
+    launch_id: str | None = None
+    agent_profile_id: str | None = None
+    sent_now: bool = False
+    stop: Stop | None = None
+    attempts: int = 0
+    due_at: Micros | None = None
+    """Set while a runner may begin it."""
+    host_id: str | None = None
+    prompt_id: str | None = None
+    started_at: Micros | None = None
+    ended_at: Micros | None = None
+    error: str | None = None
+    diff_id: str | None = None
+    usage: Usage | None = None
+
+    @property
+    def is_handed_over(self) -> bool:
+        return self.started_at is not None
+
+
+class SessionChange(Change, frozen=True, kw_only=True):
+    session: Session
+    workflow_id: str
+
+    def concerns(self, workflow_id: str) -> bool:
+        return workflow_id == self.workflow_id
+
+
+launches = table_of(
+    Launch,
+    "launches",
+    "launch",
+    partial_index("one_automatic_launch_per_stay", "task_id", "stay", where="automatic", unique=True),
+    sa.Index("launches_by_task", "task_id"),
+)
+sessions = table_of(
+    Session,
+    "sessions",
+    "session",
+    partial_index("one_live_session_per_task", "task_id", where="state != 'ENDED'", unique=True),
+    sa.Index("sessions_by_task", "task_id"),
+)
+turns = table_of(
+    Turn,
+    "turns",
+    "turn",
+    partial_index("turns_due", "priority_rank", "id", where="due_at IS NOT NULL"),
+    sa.Index("turns_by_session", "session_id"),
+    sa.Index("turns_by_task", "task_id"),
+)

@@ -1,0 +1,63 @@
+"""Transcripts: what was said to and by an agent, entry by entry."""
+
+import json
+import re
+from enum import StrEnum
+
+import sqlalchemy as sa
+
+from wipline.domain.core.ids import Micros
+from wipline.domain.core.rows import Row, table_of
+from wipline.domain.model.leases import Hold
+
+
+class EntryKind(StrEnum):
+    PROMPT = "PROMPT"
+    MESSAGE = "MESSAGE"
+    THOUGHT = "THOUGHT"
+    TOOL_CALL = "TOOL_CALL"
+    DIFF = "DIFF"
+    PLAN = "PLAN"
+    USAGE = "USAGE"
+    PERMISSION = "PERMISSION"
+    QUESTION = "QUESTION"
+    ANSWER = "ANSWER"
+    OTHER = "OTHER"
+
+
+class TranscriptEntry(Row, frozen=True, kw_only=True):
+    """Its id is its session's, then the fence and a count, so ids sort in the order of the transcript."""
+
+    workspace_id: str
+    session_id: str
+    kind: EntryKind
+    text: str
+    occurred_at: Micros
+    turn_id: str | None = None
+    update_json: str | None = None
+
+    @property
+    def identity(self) -> tuple[str, str | None]:
+        """The note that is left of an expired transcript takes an entry's id, and has no turn."""
+        return self.id, self.turn_id
+
+
+transcript = table_of(
+    TranscriptEntry, "transcript_entries", "entry", sa.Index("transcript_by_session", "session_id", "id")
+)
+
+
+def output_of(entry: TranscriptEntry) -> str | None:
+    """What a tool answered, if this entry ends its call."""
+    call = json.loads(entry.update_json or "{}") if entry.kind is EntryKind.TOOL_CALL else {}
+    if call.get("status") not in ("completed", "failed"):
+        return None
+    contents = [each.get("content") or {} for each in call.get("content") or ()]
+    raw = call.get("rawOutput")
+    text = "\n".join(filter(None, (each.get("text") for each in contents))) or (isinstance(raw, str) and raw)
+    fenced = re.fullmatch(r"(`{3,})\w*\n(.*)\n\1", text or "", re.S)
+    return fenced[2] if fenced else text or None
+
+
+def entry_id(hold: Hold, count: int) -> str:
+    return f"{hold[0]}.{hold[1]:06x}{count:08x}"

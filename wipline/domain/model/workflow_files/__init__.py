@@ -1,0 +1,1 @@
+"""Workflows as YAML: reading, writing, and the templates."""

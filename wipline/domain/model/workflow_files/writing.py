@@ -1,0 +1,71 @@
+"""Writes a workflow as a file that reads back the same."""
+
+import re
+from collections.abc import Mapping, Sequence
+from io import StringIO
+from typing import Any
+
+from msgspec.structs import asdict
+from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
+
+from wipline.domain.model.workflow_files.reading import FORMAT, SETTINGS
+from wipline.domain.model.workflows import ACTION_LISTS, Action, Step, Workflow
+
+Outline = dict[str, Any]
+
+# Other tools still read these as YAML 1.1 does.
+_NOT_TEXT_ELSEWHERE = re.compile(r"y|n|yes|no|on|off|[-+0-9:._]+|<<|=", re.IGNORECASE)
+
+
+def outline_of(workflow: Workflow, steps: Sequence[Step], names: Mapping[str, str]) -> Outline:
+    """`names` has the workspace's repositories and agent profiles, by id. Defaults are left out."""
+    names = {**names, **{step.id: step.name for step in steps}}
+    outlines = []
+    for step in steps:
+        named = {
+            "pull_from": names.get(step.pull_from_step_id or ""),
+            "back_pressure_step": names.get(step.back_pressure_step_id or ""),
+            "failure_step": names.get(step.failure_step_id or ""),
+        }
+        outline = {key: (asdict(step) | named)[key] for key in SETTINGS}
+        outline["agent_profile"] = names.get(step.agent_profile_id or "")
+        outline |= {key: [_action(each, names) for each in getattr(step, key)] for key in ACTION_LISTS}
+        outlines.append(_without_defaults(outline))
+    repository = names.get(workflow.repository_id or "")
+    return _without_defaults({"name": workflow.name, "repository": repository, "steps": outlines})
+
+
+def text_of(outline: Outline) -> str:
+    yaml, text = YAML(), StringIO()
+    yaml.width = 2**30
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump(_styled({"wipline": FORMAT, "workflows": [outline]}), text)
+    return text.getvalue()
+
+
+def _action(action: Action, names: Mapping[str, str]) -> object:
+    if action.plugin:
+        return _without_defaults({"plugin": action.plugin, "settings": action.settings})
+    return {"move_to_step": names[action.step_id]} if action.step_id else action.kind.lower()
+
+
+def _without_defaults(outline: Outline) -> Outline:
+    return {key: value for key, value in outline.items() if value}
+
+
+def _styled(value: object) -> object:
+    if isinstance(value, dict):
+        return {_styled(key): _styled(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_styled, value))
+    if not isinstance(value, str):
+        return value
+    if value.isprintable() and not _NOT_TEXT_ELSEWHERE.fullmatch(value):
+        return value
+    lines = value.removesuffix("\n").split("\n")
+    # An editor that trims white space must not change what a file says.
+    is_tidy = (
+        all(line.isprintable() and line == line.rstrip() for line in lines) and value[0].strip() and lines[-1]
+    )
+    return LiteralScalarString(value) if is_tidy and "\n" in value else DoubleQuotedScalarString(value)

@@ -1,0 +1,85 @@
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from wipline.domain.core.events import Change
+from wipline.domain.core.ids import Micros
+from wipline.domain.core.rows import Row, table_of
+
+DEFAULT_EXECUTOR = "local"
+
+
+class Repository(Row, frozen=True, kw_only=True):
+    workspace_id: str
+    name: str
+    path: str | None = None
+    url: str | None = None
+    connection_id: str | None = None
+    base_branch: str | None = None
+
+
+class ExecutorProfile(Row, frozen=True, kw_only=True):
+    workspace_id: str
+    name: str
+    kind: str
+    settings: dict[str, Any]
+
+
+class Workplace(Row, frozen=True, kw_only=True):
+    """Its id is its task's. It outlives the task until it has been cleaned up."""
+
+    workspace_id: str
+    host_id: str
+    executor: str
+    folder: str
+    command: tuple[str, ...]
+    repository_id: str | None = None
+    branch: str | None = None
+    base_branch: str | None = None
+    base_commit: str | None = None
+    kept_because: str | None = None
+
+    @property
+    def pinned_host_id(self) -> str | None:
+        """Work in a worktree is on one host only. An empty folder can be made anywhere."""
+        return self.host_id if self.branch else None
+
+
+class Host(Row, frozen=True, kw_only=True):
+    name: str
+    expires_at: Micros
+    """By the database's clock. Its servers keep this in the future."""
+
+
+class WorkplaceSpec(msgspec.Struct, frozen=True):
+    """What a runner needs to find or make a task's place."""
+
+    workplace: Workplace | None = None
+    repository: Repository | None = None
+    secret_variable: str | None = None
+    base_branch: str | None = None
+    ref: str | None = None
+    revision: str = ""
+    problem: str | None = None
+
+
+class RepositoryChange(Change, frozen=True, kw_only=True):
+    repository: Repository
+
+
+class ExecutorProfileChange(Change, frozen=True, kw_only=True):
+    executor_profile: ExecutorProfile
+
+
+repositories = table_of(
+    Repository, "repositories", "repository", sa.Index("repositories_by_workspace", "workspace_id")
+)
+executor_profiles = table_of(
+    ExecutorProfile,
+    "executor_profiles",
+    "executor profile",
+    sa.Index("executors_by_workspace", "workspace_id"),
+)
+workplaces = table_of(Workplace, "workplaces", "workplace")
+hosts = table_of(Host, "hosts", "host")

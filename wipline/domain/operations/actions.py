@@ -1,0 +1,51 @@
+"""Runs a step's actions. Each function returns the task, for the caller to save."""
+
+from collections.abc import Sequence
+
+from wipline.domain.core.events import Cause
+from wipline.domain.core.rows import replace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.jobs import Job
+from wipline.domain.model.tasks import PendingMove, Task
+from wipline.domain.model.workflows import MOVES, Action, ActionKind, Step
+from wipline.domain.operations import jobs
+from wipline.domain.operations.layout import steps_of
+
+
+def run(tx: Transaction, task: Task, actions: Sequence[Action]) -> Task:
+    for action in actions:
+        if action.kind in (ActionKind.ENABLE_PLAN_MODE, ActionKind.DISABLE_PLAN_MODE):
+            task = replace(task, plan_mode=action.kind is ActionKind.ENABLE_PLAN_MODE)
+        elif action.kind is ActionKind.RESET_AGENT_CONTEXT:
+            task = replace(task, resets_context=True)
+        elif action.kind is ActionKind.PLUGIN:
+            job = jobs.plugin_action(tx, task.id, action)
+            task = replace(task, action_job_ids=(*(task.action_job_ids or ()), job.id))
+        elif action.kind in MOVES and (step_id := _destination(tx, task, action)):
+            task = request_move(tx, task, step_id, Cause.WORKFLOW)
+    return task
+
+
+def request_move(tx: Transaction, task: Task, step_id: str, cause: Cause) -> Task:
+    is_gated = tx.get(Step, str(task.step_id)).requires_approval
+    return replace(task, pending_move=PendingMove(step_id, cause, is_gated))
+
+
+def cancel_pending(tx: Transaction, task: Task) -> Task:
+    for job_id in task.action_job_ids or ():
+        tx.delete_by_id(Job, job_id)
+    return replace(task, action_job_ids=None, action_failed=False)
+
+
+def cancel_failed(tx: Transaction, task: Task) -> Task:
+    """Gives up on an action that failed, and on those that were to follow it."""
+    return cancel_pending(tx, task) if task.action_failed else task
+
+
+def _destination(tx: Transaction, task: Task, action: Action) -> str | None:
+    """None at either end of the board."""
+    if action.kind is ActionKind.MOVE_TO_STEP:
+        return action.step_id
+    step_ids = [step.id for step in steps_of(tx, task.workflow_id)]
+    index = step_ids.index(str(task.step_id)) + (1 if action.kind is ActionKind.MOVE_TO_NEXT else -1)
+    return step_ids[index] if 0 <= index < len(step_ids) else None

@@ -1,0 +1,164 @@
+"""The one place where a task is written, together with all that follows from it."""
+
+from collections import deque
+from collections.abc import Iterable
+from typing import Any
+
+import sqlalchemy as sa
+
+from wipline.domain.core.events import Cause, EventKind
+from wipline.domain.core.rows import replace
+from wipline.domain.core.storage.lookups import among
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model import placement
+from wipline.domain.model.tasks import IS_PARKED, Area, StepCounts, Task, TaskChange, tasks
+from wipline.domain.model.workflows import Step
+from wipline.domain.operations import history
+from wipline.domain.operations.pools import Pools
+
+_WITH_EXTERNAL_IDS = sa.select(tasks.c.external_id, tasks.c.id).where(
+    tasks.c.workspace_id == sa.bindparam("workspace"), among(tasks.c.external_id, "external_ids")
+)
+
+
+class Unsettled:
+    """What the running command has left for `settle`."""
+
+    def __init__(self) -> None:
+        self.workflow_ids: dict[str, None] = {}
+        self.travelling_task_ids: list[str] = []
+        self.depended_on_ids: dict[str, None] = {}
+        self.profile_ids: dict[str, None] = {}
+        self.task_ids: deque[str] = deque()
+
+
+class _ExternalIds(dict[str, str | None]):
+    """The id of the task that has each one. It covers every task whose write is still buffered."""
+
+
+def save(tx: Transaction, task: Task, cause: Cause | None = None) -> Task:
+    before = tx.get(Task, task.id)
+    after = _indexed(task)
+    if after == before:
+        return before
+    if after.archived_at and not before.archived_at:
+        kind = EventKind.TASK_ARCHIVED
+    else:
+        kind = EventKind.TASK_UPDATED if after.step_id == before.step_id else EventKind.TASK_MOVED
+    _write(tx, kind, after, before, after, cause)
+    return after
+
+
+def change(tx: Transaction, task_id: str, **fields: Any) -> Task:
+    return save(tx, replace(tx.get(Task, task_id), **fields))
+
+
+def mark_for_advance(tx: Transaction, task_id: str) -> None:
+    """For a change beside the task that may let its agent go on."""
+    tx.cached(Unsettled).task_ids.append(task_id)
+
+
+def add(tx: Transaction, task: Task) -> Task:
+    task = _indexed(task)
+    _write(tx, EventKind.TASK_CREATED, task, None, task, None)
+    return task
+
+
+def remove(tx: Transaction, task: Task) -> None:
+    _write(tx, EventKind.TASK_DELETED, task, tx.get(Task, task.id), None, None)
+
+
+def look_up_external_ids(tx: Transaction, external_ids: Iterable[str]) -> None:
+    known = tx.cached(_ExternalIds)
+    if wanted := [external_id for external_id in external_ids if external_id not in known]:
+        parameters = {"workspace": tx.workspace_id, "external_ids": wanted}
+        found = dict(tx.unflushed().execute(_WITH_EXTERNAL_IDS, parameters).all())
+        known.update({external_id: found.get(external_id) for external_id in wanted})
+        tx.prefetch(Task, found.values())
+
+
+def with_external_id(tx: Transaction, external_id: str) -> Task | None:
+    look_up_external_ids(tx, [external_id])
+    task_id = tx.cached(_ExternalIds)[external_id]
+    return tx.get(Task, task_id) if task_id else None
+
+
+def in_column(tx: Transaction, step_id: str) -> list[Task]:
+    """The active cards, then the queued ones, each in order."""
+    cards = tasks.select().where(tasks.c.step_id == step_id, tasks.c.area.is_not(None))
+    return tx.select(Task, cards.order_by(tasks.c.area, tasks.c.order_key))
+
+
+def parked_for(tx: Transaction, step_id: str) -> list[Task]:
+    parked = tasks.select().where(tasks.c.queued_for_step_id == step_id, IS_PARKED)
+    return tx.select(Task, parked.order_by(tasks.c.order_key))
+
+
+def _indexed(task: Task) -> Task:
+    return replace(
+        task,
+        order_key=placement.order_key(task),
+        area=placement.area_of(task),
+        pool_key=placement.pool_of(task),
+        attention=placement.attention_for(task),
+        open_pull_request_id=placement.open_pull_request_of(task),
+    )
+
+
+def _write(
+    tx: Transaction, kind: EventKind, task: Task, before: Task | None, after: Task | None, cause: Cause | None
+) -> None:
+    if after:
+        tx.put(after)
+    else:
+        tx.delete(task)
+    if task.external_id is not None:
+        tx.cached(_ExternalIds)[task.external_id] = task.id if after else None
+    tx.cached(Pools).update(before, after)
+    history.record_change(tx, before, after)
+    source = before or task
+    unsettled = tx.cached(Unsettled)
+    unsettled.workflow_ids[source.workflow_id] = unsettled.workflow_ids[task.workflow_id] = None
+    if before and before.may_have_dependents and (after is None or after.is_finished != before.is_finished):
+        unsettled.depended_on_ids[task.id] = None
+    if task.session_id or task.profile_wait or task.blocked_by_ids or placement.has_unfinished_work(task):
+        unsettled.task_ids.append(task.id)
+    event = TaskChange(
+        kind=kind,
+        task=task,
+        cause=cause or tx.actor.cause,
+        step_counts=_recount(tx, before, after),
+        from_step_id=source.step_id if kind in _LEAVES_A_COLUMN else None,
+        from_workflow_id=source.workflow_id if source.workflow_id != task.workflow_id else None,
+    )
+    tx.record(event)
+
+
+_LEAVES_A_COLUMN = (EventKind.TASK_MOVED, EventKind.TASK_ARCHIVED, EventKind.TASK_DELETED)
+
+
+def _recount(tx: Transaction, before: Task | None, after: Task | None) -> tuple[StepCounts, ...]:
+    differences: dict[str, dict[str, int]] = {}
+    for task, sign in ((before, -1), (after, 1)):
+        for step_id, count in _counted_in(task):
+            of_step = differences.setdefault(step_id, {})
+            of_step[count] = of_step.get(count, 0) + sign
+    changed = []
+    for step_id, of_step in differences.items():
+        if any(of_step.values()):
+            step = tx.get(Step, step_id)
+            step = tx.put(
+                replace(step, **{count: getattr(step, count) + by for count, by in of_step.items()})
+            )
+            changed.append(StepCounts(step_id, step.admitted_count, step.queued_count))
+    return tuple(changed)
+
+
+def _counted_in(task: Task | None) -> Iterable[tuple[str, str]]:
+    if task is None or task.step_id is None or task.area is None:
+        return
+    yield task.step_id, "queued_here_count" if task.area is Area.QUEUED else "active_count"
+    if task.wip_admitted:
+        yield task.step_id, "admitted_count"
+    if task.queued_for_step_id and task.is_parked:
+        yield task.queued_for_step_id, "parked_count"

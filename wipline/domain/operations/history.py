@@ -1,0 +1,48 @@
+"""Writes the history, in the transaction of the change that it tells of."""
+
+from msgspec.structs import asdict
+
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.history import (
+    Completion,
+    Spending,
+    Visit,
+    completions,
+    during,
+    key_at,
+    open_visits,
+    spendings,
+    visits,
+)
+from wipline.domain.model.sessions import Usage
+from wipline.domain.model.tasks import Task
+
+
+def record_change(tx: Transaction, before: Task | None, after: Task | None) -> None:
+    if before:
+        going_on = [(visit.step_id, visit.arrived_at) for visit in open_visits(after)]
+        for visit in open_visits(before):
+            if (visit.step_id, visit.arrived_at) not in going_on:
+                now = tx.now()
+                key = key_at(visit.step_id, now)
+                tx.put(Visit(id=key, workspace_id=tx.workspace_id, ended_at=now, **visit._asdict()))
+    if after and after.completed_at and not (before and before.completed_at):
+        completion = Completion(
+            id=key_at(after.workflow_id, after.completed_at),
+            workspace_id=tx.workspace_id,
+            task_id=after.id,
+            begun_at=after.begun_at or after.created_at,
+            completed_at=after.completed_at,
+        )
+        tx.put(completion)
+
+
+def record_usage(tx: Transaction, task: Task, usage: Usage) -> None:
+    key = key_at(task.workflow_id, tx.now())
+    tx.put(Spending(id=key, workspace_id=tx.workspace_id, task_id=task.id, **asdict(usage)))
+
+
+def erase(tx: Transaction, owner_id: str) -> None:
+    """The history of a step or a workflow that is being deleted."""
+    for table in (visits, completions, spendings):
+        tx.execute(table.delete().where(during(table, owner_id)))

@@ -1,0 +1,55 @@
+"""Writes jobs."""
+
+from typing import Any
+
+from wipline.domain.core.events import Topic
+from wipline.domain.core.ids import AT_ONCE, SECOND, Micros
+from wipline.domain.core.rows import replace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.jobs import Job, JobKind
+from wipline.domain.model.workflows import Action, Step
+from wipline.domain.model.workplaces import Workplace
+
+
+def plugin_action(tx: Transaction, task_id: str, action: Action) -> Job:
+    """It is not due until the task's turn, and the actions before it, have ended."""
+    fields = {"plugin": action.plugin, "settings": action.settings}
+    return tx.put(
+        Job(id=tx.new_id(), workspace_id=tx.workspace_id, kind=JobKind.ACTION, subject_id=task_id, **fields)
+    )
+
+
+def start_action(tx: Transaction, job_id: str) -> None:
+    job = tx.get(Job, job_id)
+    if job.due_at is None:
+        workplace = tx.find(Workplace, job.subject_id)
+        make_due(
+            tx, replace(job, attempts=0, host_id=workplace.pinned_host_id if workplace else None), AT_ONCE
+        )
+
+
+def archive_later(tx: Transaction, task_id: str, stay: Micros, step: Step) -> None:
+    if step.archive_after_seconds:
+        _only_one(tx, JobKind.ARCHIVE, task_id, stay + step.archive_after_seconds * SECOND, stay=stay)
+
+
+def clean_up(tx: Transaction, task_id: str) -> None:
+    if workplace := tx.find(Workplace, task_id):
+        _only_one(tx, JobKind.CLEAN_UP, task_id, AT_ONCE, host_id=workplace.host_id)
+
+
+def resume_profile(tx: Transaction, profile_id: str, due_at: Micros) -> None:
+    _only_one(tx, JobKind.RESUME_PROFILE, profile_id, due_at)
+
+
+def make_due(tx: Transaction, job: Job, due_at: Micros) -> Job:
+    tx.wake(Topic.JOBS)
+    return tx.put(replace(job, due_at=due_at))
+
+
+def _only_one(tx: Transaction, kind: JobKind, subject_id: str, due_at: Micros, **fields: Any) -> None:
+    """It takes the place of any earlier job of its kind for the same subject."""
+    job_id = tx.derived_id("job", kind, subject_id)
+    make_due(
+        tx, Job(id=job_id, workspace_id=tx.workspace_id, kind=kind, subject_id=subject_id, **fields), due_at
+    )

@@ -1,0 +1,56 @@
+"""Pauses a profile after an error that its other sessions would meet too."""
+
+import sqlalchemy as sa
+
+from wipline.domain.core.events import EventKind
+from wipline.domain.core.ids import wall_clock
+from wipline.domain.core.rows import replace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.profiles import AgentProfile, Pause, ProfileChange
+from wipline.domain.model.tasks import Task, tasks
+from wipline.domain.operations import cards, jobs
+
+PAUSES_BEFORE_FAILING = 6
+
+
+def pause(tx: Transaction, profile: AgentProfile, reason: str, rest: Pause) -> bool:
+    """Answers whether the turn should be tried again afterwards."""
+    # Each turn in progress meets the same limit, and not every one is told when it ends.
+    before = max((profile.pauses_in_a_row or 0) - bool(profile.paused_because), 0)
+    if (until := wall_clock() + rest.length(before)) > (profile.resumes_at or 0):
+        publish(tx, replace(profile, paused_because=reason, resumes_at=until, pauses_in_a_row=before + 1))
+        jobs.resume_profile(tx, profile.id, until)
+    return not (rest.may_be_the_prompt and before >= PAUSES_BEFORE_FAILING)
+
+
+def note_success(tx: Transaction, profile_id: str | None) -> None:
+    profile = tx.find(AgentProfile, profile_id or "")
+    if profile and profile.pauses_in_a_row and not profile.paused_because:
+        tx.put(replace(profile, pauses_in_a_row=None))
+
+
+def publish(tx: Transaction, profile: AgentProfile, *, deleted: bool = False) -> AgentProfile:
+    for waiter in waiters_for(tx, profile.id):
+        cards.mark_for_advance(tx, waiter.id)
+    tx.delete(profile) if deleted else tx.put(profile)
+    tx.record(ProfileChange(kind=EventKind.PROFILE_CHANGED, agent_profile=profile, deleted=deleted))
+    return profile
+
+
+_WAITERS = (
+    tasks.select()
+    .where(tasks.c.waits_for_profile_id == sa.bindparam("profile"))
+    .order_by(tasks.c.waits_since)
+)
+_FIRST_WAITER = _WAITERS.limit(1)
+
+
+def waiters_for(tx: Transaction, profile_id: str) -> list[Task]:
+    return tx.select(Task, _WAITERS, profile=profile_id)
+
+
+def first_waiter_for(tx: Transaction, profile_id: str) -> Task | None:
+    """None also if the profile could not serve one."""
+    profile = tx.find(AgentProfile, profile_id)
+    first = tx.select(Task, _FIRST_WAITER, profile=profile_id) if profile and profile.can_take_a_turn else []
+    return first[0] if first else None

@@ -1,0 +1,97 @@
+"""What an agent is told."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from wipline.domain.core import limits, texts
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.messages import Attachment
+from wipline.domain.model.sessions import Launch, Turn
+from wipline.domain.model.tasks import Task
+from wipline.domain.model.transcripts import EntryKind, TranscriptEntry
+from wipline.domain.model.workflows import Step
+from wipline.domain.operations import queues
+
+TASK_PROMPT = "{{task_prompt}}"
+MOST_REPEATS = 10
+"""Later placeholders stay text. A megabyte of them around a long description would fill the memory."""
+RECAP_CHARACTERS = 100_000
+
+CONTINUE = "Your last turn was cut off, because the server stopped. Check what you had done, and continue."
+
+TOOL_SERVER = "wipline"
+SIGNAL_TOOL = "signal_step_complete"
+QUESTION_TOOL = "ask_question"
+
+HOW_TO_SIGNAL = (
+    f"When the work of this step is complete, and only then, call the {SIGNAL_TOOL} tool of the "
+    f"{TOOL_SERVER} MCP server. After that call, write your full result as your last message, even if you "
+    "have written it before: only that message is kept as the task's result."
+)
+
+
+def prompt_of(tx: Transaction, task: Task, turn: Turn) -> str:
+    if turn.launch_id is None:
+        return _as_text("\n\n".join(queues.text_of(tx, message) for message in turn.messages))
+    step_prompt = tx.get(Step, task.step_id).prompt if task.step_id else None
+    prompt = wrapped(_as_text(tx.get(Launch, turn.launch_id).prompt or _task_prompt(tx, task)), step_prompt)
+    return f"{prompt}\n\n{HOW_TO_SIGNAL}" if task.awaits_signal else prompt
+
+
+REMINDER = f"Your turn ended without the signal that the step is complete. {HOW_TO_SIGNAL}"
+
+
+def wrapped(task_prompt: str, step_prompt: str | None) -> str:
+    if not step_prompt:
+        return task_prompt
+    if TASK_PROMPT in step_prompt:
+        return step_prompt.replace(TASK_PROMPT, task_prompt, MOST_REPEATS)
+    return f"{step_prompt}\n\n{task_prompt}"
+
+
+def attachments_of(tx: Transaction, turn: Turn) -> tuple[Attachment, ...]:
+    if turn.launch_id:
+        return tx.get(Launch, turn.launch_id).attachments
+    return tuple(attachment for message in turn.messages for attachment in message.attachments)
+
+
+def briefing(tx: Transaction, task: Task, turn: Turn) -> str | None:
+    parts = [] if turn.launch_id else [f"You are working on this task:\n\n{_task_prompt(tx, task)}"]
+    if task.result_id:
+        parts.append(
+            f"The agent that last worked on this task ended with:\n\n{texts.read(tx, '', task.result_id)}"
+        )
+    return "\n\n".join(parts) or None
+
+
+def recap(talk: Sequence[TranscriptEntry]) -> str | None:
+    """The conversation so far, for an agent that cannot resume it by itself."""
+    speeches = (
+        f"{'User' if kind is EntryKind.PROMPT else 'You'}: {''.join(entry.text for entry in entries)}"
+        for (_, kind), entries in groupby(talk, lambda entry: (entry.turn_id, entry.kind))
+    )
+    text = "\n\n".join(speeches)[-RECAP_CHARACTERS:]
+    return f"You are continuing an earlier conversation, which went:\n\n{text}" if text else None
+
+
+def continuation(unreceived_prompt: str | None) -> str:
+    if unreceived_prompt is None:
+        return CONTINUE
+    return f"{CONTINUE} You may not have received its prompt, which was:\n\n{unreceived_prompt}"
+
+
+def after_a_reset(failed_prompt: str) -> str:
+    return (
+        "Your earlier conversation on this task could not go on. Check what the folder already has, "
+        f"and continue. Its last prompt was:\n\n{limits.cut(failed_prompt, RECAP_CHARACTERS)}"
+    )
+
+
+def _as_text(prompt: str) -> str:
+    """An agent would take "/logout still fails" for a command of its own, which no profile governs."""
+    is_like_a_command = prompt.lstrip().startswith(("/", "$", "!")) and prompt.strip() != "/compact"
+    return f"Message: {prompt}" if is_like_a_command else prompt
+
+
+def _task_prompt(tx: Transaction, task: Task) -> str:
+    return f"{task.title}\n\n{texts.read(tx, task.short_description, task.long_description_id)}".strip()

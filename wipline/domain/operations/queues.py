@@ -1,0 +1,102 @@
+"""The one place where a session's queue and its Auto-run are written."""
+
+from collections.abc import Iterable
+from operator import attrgetter
+
+from wipline.domain.core import texts
+from wipline.domain.core.events import EventKind
+from wipline.domain.core.rows import replace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.messages import Attachment, AutoRun, Message, Origin, Queue, QueueChange, QueueState
+from wipline.domain.model.sessions import Session
+from wipline.domain.model.tasks import Backlog, Task
+from wipline.domain.operations import cards
+
+
+def of(tx: Transaction, session_id: str) -> Queue:
+    empty = Queue(id=session_id, workspace_id=tx.workspace_id, revision=0, entries=(), claimed=())
+    return tx.find(Queue, session_id) or empty
+
+
+def auto_run(tx: Transaction, session_id: str) -> bool:
+    row = tx.find(AutoRun, session_id)
+    return row is None or row.auto_run
+
+
+def state_of(tx: Transaction, session_id: str) -> QueueState:
+    queue = of(tx, session_id)
+    return QueueState(session_id, queue.revision, auto_run(tx, session_id), queue.entries)
+
+
+def save(tx: Transaction, queue: Queue, *, run: bool | None = None) -> None:
+    """`run` sets Auto-run in the same event."""
+    before = state_of(tx, queue.id)
+    switches = run is not None and run != before.auto_run
+    if not switches and queue == of(tx, queue.id):
+        return
+    if switches:
+        tx.put(AutoRun(id=queue.id, workspace_id=tx.workspace_id, auto_run=bool(run)))
+    _publish(tx, queue, before)
+
+
+def add(
+    tx: Transaction,
+    session_id: str,
+    text: str,
+    origin: Origin,
+    attachments: tuple[Attachment, ...] = (),
+    *,
+    at_head: bool = False,
+) -> None:
+    now = tx.now()
+    short_text, long_text_id = texts.split(tx, text)
+    message = Message(
+        id=tx.new_id(),
+        rank=-now if at_head else now,
+        origin=origin,
+        created_at=now,
+        sender_id=tx.actor.token_id if origin in (Origin.USER, Origin.AGENT) else None,
+        short_text=short_text,
+        long_text_id=long_text_id,
+        attachments=attachments,
+    )
+    save(tx, with_restored(of(tx, session_id), [message]))
+
+
+def with_restored(queue: Queue, messages: Iterable[Message]) -> Queue:
+    return replace(queue, entries=tuple(sorted((*queue.entries, *messages), key=attrgetter("rank"))))
+
+
+def unclaimed(queue: Queue) -> Queue:
+    return replace(with_restored(queue, queue.claimed), claimed=())
+
+
+def transfer(tx: Transaction, source_id: str, destination_id: str) -> None:
+    """Pause wins, so that nothing starts only because its session has changed."""
+    source, destination = of(tx, source_id), of(tx, destination_id)
+    run = auto_run(tx, source_id) and auto_run(tx, destination_id)
+    save(tx, replace(with_restored(destination, source.entries), claimed=source.claimed), run=run)
+    if source.entries or source.claimed or tx.find(AutoRun, source_id):
+        before = state_of(tx, source_id)
+        tx.delete_by_id(AutoRun, source_id)
+        _publish(tx, replace(source, entries=(), claimed=()), before)
+
+
+def text_of(tx: Transaction, message: Message) -> str:
+    return texts.read(tx, message.short_text, message.long_text_id)
+
+
+def _publish(tx: Transaction, queue: Queue, before: QueueState) -> None:
+    tx.put(replace(queue, revision=queue.revision + 1))
+    task = tx.get(Task, tx.get(Session, queue.id).task_id)
+    state = state_of(tx, queue.id)
+    # No client sees what Send Now has claimed, so a change to that alone is no event.
+    if (state.entries, state.auto_run) != (before.entries, before.auto_run):
+        kind = EventKind.MESSAGE_QUEUE_CHANGED
+        tx.record(QueueChange(kind=kind, message_queue=state, workflow_id=task.workflow_id))
+    if task.session_id == queue.id:
+        is_flowing = queue.claimed or (queue.entries and state.auto_run)
+        cards.change(
+            tx, task.id, backlog=Backlog.FLOWING if is_flowing else Backlog.PAUSED if queue.entries else None
+        )
+        cards.mark_for_advance(tx, task.id)

@@ -1,0 +1,102 @@
+"""Opens, saves, releases and ends sessions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from wipline.domain.core.actors import Token
+from wipline.domain.core.events import EventKind, Topic
+from wipline.domain.core.rows import replace
+from wipline.domain.core.storage.lookups import among
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.leases import Lease
+from wipline.domain.model.messages import AutoRun, Queue, attachments, used_keys
+from wipline.domain.model.sessions import Launch, Session, SessionChange, SessionState, Turn
+from wipline.domain.model.tasks import Task
+from wipline.domain.model.transcripts import transcript
+from wipline.domain.model.workplaces import Workplace
+from wipline.domain.operations import cards, queues
+
+
+def live_session(tx: Transaction, task: Task) -> Session | None:
+    session = tx.get(Session, task.session_id) if task.session_id else None
+    return session if session and session.state is not SessionState.ENDED else None
+
+
+def change(tx: Transaction, session_id: str, **fields: Any) -> Session:
+    before = tx.get(Session, session_id)
+    session = replace(before, **fields)
+    return before if session == before else _save(tx, session)
+
+
+def open_new(tx: Transaction, task_id: str, profile_id: str | None, state: SessionState) -> Session:
+    """It takes the place of the task's last session, and takes over its messages and its Auto-run."""
+    task = tx.get(Task, task_id)
+    if task.session_id:
+        _close(tx, task.session_id)
+    session = Session(
+        id=tx.new_id(),
+        workspace_id=tx.workspace_id,
+        task_id=task.id,
+        state=state,
+        created_at=tx.now(),
+        agent_profile_id=profile_id,
+        stay=task.admitted_at,
+    )
+    _save(tx, session)
+    cards.change(tx, task.id, session_id=session.id)
+    if task.session_id:
+        queues.transfer(tx, task.session_id, session.id)
+    return session
+
+
+def release(tx: Transaction, session_id: str) -> None:
+    """Ends the lease. The runner that held it can write nothing more, and ends its process."""
+    session = tx.get(Session, session_id)
+    if session.token_id:
+        tx.delete_by_id(Token, session.token_id)
+        tx.delete_by_id(Lease, session.id)
+        tx.put(replace(session, token_id=None))
+        for topic in (Topic.SESSIONS, Topic.TOKENS, Topic.TURNS):
+            tx.wake(topic)
+
+
+def end(tx: Transaction, session_id: str) -> None:
+    queues.save(tx, queues.unclaimed(queues.of(tx, session_id)))
+    _close(tx, session_id)
+
+
+def prefetch(tx: Transaction, task_ids: Sequence[str]) -> None:
+    worked_on = [task for task_id in task_ids if (task := tx.get(Task, task_id)).session_id]
+    session_ids = [str(task.session_id) for task in worked_on]
+    for row_type in (Session, Queue, AutoRun):
+        tx.prefetch(row_type, session_ids)
+    tx.prefetch(Workplace, [task.id for task in worked_on])
+    tx.prefetch(Turn, filter(None, (tx.get(Session, session_id).turn_id for session_id in session_ids)))
+
+
+def erase_history(tx: Transaction, task_ids: Sequence[str]) -> None:
+    rows = [
+        row for row_type in (Launch, Session, Turn) for row in tx.select_by(row_type, "task_id", *task_ids)
+    ]
+    session_ids = [row.id for row in rows if isinstance(row, Session)]
+    if session_ids:
+        tx.execute(transcript.delete().where(among(transcript.c.session_id, session_ids)))
+        tx.execute(used_keys.delete().where(among(used_keys.c.task_id, task_ids)))
+    tx.execute(attachments.delete().where(among(attachments.c.task_id, task_ids)))
+    for row in rows:
+        tx.delete(row)
+    for session_id in session_ids:
+        tx.delete_by_id(Queue, session_id)
+        tx.delete_by_id(AutoRun, session_id)
+
+
+def _close(tx: Transaction, session_id: str) -> None:
+    release(tx, session_id)
+    change(tx, session_id, state=SessionState.ENDED)
+
+
+def _save(tx: Transaction, session: Session) -> Session:
+    workflow_id = tx.get(Task, session.task_id).workflow_id
+    tx.put(session)
+    tx.record(SessionChange(kind=EventKind.SESSION_CHANGED, session=session, workflow_id=workflow_id))
+    return session

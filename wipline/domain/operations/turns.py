@@ -1,0 +1,120 @@
+"""Reserves a turn, takes it back, interrupts it and closes it. A session has one at a time."""
+
+from typing import Any
+
+from wipline.domain.core.events import Topic
+from wipline.domain.core.ids import AT_ONCE, Micros
+from wipline.domain.core.refusals import Code, Refusal
+from wipline.domain.core.rows import replace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.messages import Message
+from wipline.domain.model.profiles import AgentProfile
+from wipline.domain.model.sessions import Session, SessionState, Stop, Turn, TurnState
+from wipline.domain.model.tasks import PRIORITY_RANK, LaunchState, Task, Work
+from wipline.domain.model.workplaces import Workplace
+from wipline.domain.operations import cards, queues, sessions
+
+
+def current(tx: Transaction, task_id: str) -> Turn | None:
+    session = sessions.live_session(tx, tx.get(Task, task_id))
+    return tx.get(Turn, session.turn_id) if session and session.turn_id else None
+
+
+def require_same_stay(tx: Transaction, task: Task) -> None:
+    """An agent that was overtaken by a person's move has no say in the task's new step."""
+    turn = current(tx, task.id)
+    if tx.actor.task_id == task.id and turn and turn.stay != task.admitted_at:
+        raise Refusal(Code.STALE, "The task has been moved since this turn began.")
+
+
+def reserve(
+    tx: Transaction, session: Session, launch_id: str | None, messages: tuple[Message, ...], *, sent_now: bool
+) -> None:
+    task = tx.get(Task, session.task_id)
+    workplace = tx.find(Workplace, task.id) if task.source else None
+    turn = Turn(
+        id=tx.new_id(),
+        workspace_id=tx.workspace_id,
+        task_id=task.id,
+        session_id=session.id,
+        state=TurnState.DUE,
+        stay=task.admitted_at or 0,
+        priority_rank=PRIORITY_RANK[task.priority],
+        messages=messages,
+        launch_id=launch_id,
+        agent_profile_id=session.agent_profile_id,
+        sent_now=sent_now,
+        host_id=workplace.pinned_host_id if workplace else None,
+    )
+    make_due(tx, turn, AT_ONCE)
+    _count(tx, turn, 1)
+    forgetting = {"agent_session_id": None, "context_since": tx.now()} if task.resets_context else {}
+    sessions.change(
+        tx, session.id, state=SessionState.STARTING, turn_id=turn.id, stay=turn.stay, error=None, **forgetting
+    )
+    cards.change(tx, task.id, work=Work.DUE, turn_begun=None, turn_complete_due=False, resets_context=False)
+
+
+def make_due(tx: Transaction, turn: Turn, due_at: Micros) -> None:
+    tx.put(replace(turn, state=TurnState.DUE, due_at=due_at))
+    tx.wake(Topic.SESSIONS if tx.get(Session, turn.session_id).token_id else Topic.TURNS)
+
+
+def withdraw(tx: Transaction, turn: Turn, failure: str | None = None) -> None:
+    """For a turn whose prompt was not handed over. Its messages return to their places."""
+    if turn.state is TurnState.STARTING:
+        sessions.release(tx, turn.session_id)
+    tx.delete(turn)
+    _vacate(tx, turn, failure)
+    if not (failure and turn.launch_id):
+        put_back(tx, turn)
+
+
+def put_back(tx: Transaction, turn: Turn) -> None:
+    task = tx.get(Task, turn.task_id)
+    is_still_wanted = turn.stay == task.admitted_at and (
+        task.launch_id == turn.launch_id or (task.launch_id is None and turn.is_handed_over)
+    )
+    if turn.launch_id and is_still_wanted:
+        cards.change(tx, task.id, launch_id=turn.launch_id, launch_state=LaunchState.READY, launch_attempts=0)
+    queues.save(tx, queues.with_restored(queues.of(tx, turn.session_id), turn.messages))
+
+
+def interrupt(tx: Transaction, task_id: str, stop: Stop) -> None:
+    turn = current(tx, task_id)
+    if turn and turn.is_handed_over:
+        tx.put(replace(turn, stop=stop))
+        sessions.change(tx, turn.session_id, state=SessionState.CANCELLING, question=None)
+        cards.change(tx, task_id, work=Work.RUNNING)
+        tx.wake(Topic.SESSIONS)
+    elif turn:
+        withdraw(tx, turn)
+
+
+def abort(tx: Transaction, task_id: str) -> None:
+    """Ends the turn without waiting for its agent, whose session is about to end."""
+    turn = current(tx, task_id)
+    if turn and turn.is_handed_over:
+        close(tx, turn, TurnState.CANCELLED)
+    elif turn:
+        withdraw(tx, turn)
+
+
+def close(tx: Transaction, turn: Turn, state: TurnState, error: str | None = None, **outcome: Any) -> None:
+    tx.put(replace(turn, state=state, ended_at=tx.now(), error=error, **outcome))
+    _vacate(tx, turn, error if state is TurnState.FAILED else None)
+
+
+def _vacate(tx: Transaction, turn: Turn, failure: str | None) -> None:
+    _count(tx, turn, -1)
+    state = SessionState.FAILED if failure else SessionState.IDLE
+    cleared = dict.fromkeys(("turn_id", "question", "answer", "stalled_since"))
+    sessions.change(tx, turn.session_id, state=state, error=failure, **cleared)
+    cards.change(tx, turn.task_id, work=None)
+
+
+def _count(tx: Transaction, turn: Turn, by: int) -> None:
+    if profile := tx.find(AgentProfile, turn.agent_profile_id or ""):
+        tx.put(replace(profile, turns_in_progress=profile.turns_in_progress + by))
+        if profile.max_concurrent_sessions and by < 0:
+            tx.cached(cards.Unsettled).profile_ids[profile.id] = None

@@ -1,0 +1,61 @@
+"""Says where a task's code comes from, and where its work is."""
+
+from wipline.domain.core.events import EventKind
+from wipline.domain.core.rows import replace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.tasks import Task, TaskChange
+from wipline.domain.model.watches import Connection, belongs_to
+from wipline.domain.model.workplaces import Repository, Workplace, WorkplaceSpec
+
+
+def spec_for_launch(tx: Transaction, task: Task) -> WorkplaceSpec:
+    source = task.source
+    if source is None:
+        return WorkplaceSpec()
+    if source.repository_name is not None:
+        repository = named(tx, source.repository_name)
+        problem = (
+            f"This workspace has no repository named {source.repository_name}. Add it, then start the task."
+        )
+    else:
+        repository = tx.find(Repository, str(source.repository_id))
+        problem = "The task's repository was deleted."
+    if repository is None:
+        return WorkplaceSpec(problem=problem)
+    base_branch = source.base_branch or repository.base_branch
+    return replace(_in(tx, repository), base_branch=base_branch, ref=source.ref, revision=source.revision)
+
+
+def spec_of(tx: Transaction, workplace: Workplace | None) -> WorkplaceSpec:
+    repository = (
+        tx.find(Repository, workplace.repository_id) if workplace and workplace.repository_id else None
+    )
+    spec = _in(tx, repository) if repository else WorkplaceSpec()
+    return replace(spec, workplace=workplace, base_branch=workplace.base_branch if workplace else None)
+
+
+def _in(tx: Transaction, repository: Repository) -> WorkplaceSpec:
+    connection = tx.get(Connection, repository.connection_id) if repository.connection_id else None
+    # The connection may have been pointed elsewhere since the repository was given it.
+    is_its_secret = connection is not None and belongs_to(repository.url or "", connection)
+    return WorkplaceSpec(
+        repository=repository,
+        secret_variable=connection.secret_variable if connection and is_its_secret else None,
+    )
+
+
+def announce(tx: Transaction, task_id: str) -> None:
+    if task := tx.find(Task, task_id):
+        tx.record(TaskChange(kind=EventKind.TASK_UPDATED, task=task, cause=tx.actor.cause))
+
+
+class _ByName:
+    ids: dict[str, str] | None = None
+
+
+def named(tx: Transaction, name: str) -> Repository | None:
+    index = tx.cached(_ByName)
+    if index.ids is None:
+        known = tx.select_by(Repository, "workspace_id", tx.workspace_id)
+        index.ids = {repository.name.casefold(): repository.id for repository in known}
+    return tx.find(Repository, index.ids.get(name.strip().casefold(), ""))

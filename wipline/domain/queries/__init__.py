@@ -1,0 +1,1 @@
+"""Reads: pages, search, wait reasons, estimates and flow figures. They change nothing."""

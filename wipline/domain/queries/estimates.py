@@ -1,0 +1,115 @@
+"""When queued tasks are likely to be admitted."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from wipline.domain.core.ids import Micros, wall_clock
+from wipline.domain.core.rows import fetch_where
+from wipline.domain.model import placement
+from wipline.domain.model.history import during, visits
+from wipline.domain.model.tasks import Area, Task, tasks
+from wipline.domain.model.workflows import Step
+from wipline.domain.queries.forecasts import Estimate, forecast
+from wipline.domain.queries.queue_places import queue_places
+
+RECENT_STAYS = 500
+"""With fewer, a queue that a few long stays have caused is judged by those same stays."""
+MOST_SLOTS = 1_000
+FRONT = 256
+"""So many eligible waiters of each pool are counted exactly. Behind them, the queue's place is used."""
+PARTS_PER_STATEMENT = 400
+
+Part = sa.Select[*tuple[Any, ...]]
+
+
+def estimates_of(
+    connection: sa.Connection, queued: Sequence[Task], now: Micros | None = None
+) -> list[Estimate | None]:
+    """None for a task that waits for more than a slot, or whose step has too little history."""
+    step_ids = {task.queued_for_step_id for task in queued if task.queued_for_step_id and task.pool_key}
+    steps = {
+        step.id: step
+        for step in fetch_where(connection, Step, "id", step_ids)
+        if step.is_limited and not step.backed_up
+    }
+    stays = _read(connection, {step_id: _recent_stays(step_id) for step_id in steps})
+    slots = _read(connection, {step_id: _admission_times(step_id) for step_id in steps if stays[step_id]})
+    forecasts = {
+        step.id: found
+        for step in steps.values()
+        if (found := forecast(stays[step.id], slots[step.id], step.wip_limit, now or wall_clock()))
+    }
+    waiters = [task for task in queued if task.pool_key and task.queued_for_step_id in forecasts]
+    places = _places_in_line(connection, waiters, steps)
+    return [
+        forecasts[str(task.queued_for_step_id)].at(places[task.id]) if task.id in places else None
+        for task in queued
+    ]
+
+
+def _places_in_line(
+    connection: sa.Connection, waiters: Sequence[Task], steps: Mapping[str, Step]
+) -> dict[str, int]:
+    """Unlike a queue's places, these pass over blocked tasks, and count the feeder's own."""
+    pools = {task.id: _pools_up_to(task, steps[str(task.queued_for_step_id)]) for task in waiters}
+    fronts = _read(connection, {pool: _front(pool) for pool in set().union(*pools.values())})
+    places, far_back = {}, []
+    for task in waiters:
+        ahead = [
+            bisect_left(fronts[pool], task.order_key) if by_order else len(fronts[pool])
+            for pool, by_order in pools[task.id].items()
+        ]
+        places[task.id] = sum(ahead) + 1
+        if FRONT in ahead:
+            far_back.append(task)
+    for task, place in zip(far_back, queue_places(connection, far_back), strict=True):
+        places[task.id] = max(places[task.id], place.position if place else 0)
+    return places
+
+
+def _pools_up_to(task: Task, step: Step) -> dict[str, bool]:
+    """Those with waiters that go before it: the earlier ones if True, else all of them."""
+    if not task.is_parked:
+        return {placement.own_queue(step.id): True}
+    return {
+        placement.own_queue(step.id): False,
+        placement.parked_for(step.id): True,
+        placement.free_to_leave(str(task.step_id)): True,
+    }
+
+
+def _recent_stays(step_id: str) -> Part:
+    stays = sa.select(visits.c.ended_at - visits.c.admitted_at)
+    stays = stays.where(during(visits, step_id), visits.c.admitted_at.is_not(None))
+    return stays.order_by(visits.c.id.desc()).limit(RECENT_STAYS)
+
+
+def _admission_times(step_id: str) -> Part:
+    times = sa.select(sa.func.coalesce(tasks.c.admitted_at, tasks.c.queued_at))
+    times = times.where(tasks.c.step_id == step_id, tasks.c.area == Area.ACTIVE)
+    # In the order of the index, or PostgreSQL may scan the whole table in the hope of an early end.
+    return times.order_by(tasks.c.order_key).limit(MOST_SLOTS)
+
+
+def _front(pool: str) -> Part:
+    keys = sa.select(tasks.c.order_key).where(tasks.c.pool_key == pool)
+    return keys.order_by(tasks.c.order_key).limit(FRONT)
+
+
+def _read(connection: sa.Connection, parts: Mapping[str, Part]) -> Mapping[str, list[Any]]:
+    """The values of each part, in order, from one statement."""
+    names, found = list(parts), defaultdict(list)
+    for start in range(0, len(names), PARTS_PER_STATEMENT):
+        some = names[start : start + PARTS_PER_STATEMENT]
+        numbered = [
+            sa.select(sa.literal_column(str(n)), parts[name].subquery()) for n, name in enumerate(some)
+        ]
+        for number, value in connection.execute(sa.union_all(*numbered)).all():
+            found[some[number]].append(value)
+    for values in found.values():
+        values.sort()
+    return found

@@ -1,0 +1,168 @@
+"""Reads what a workflow's figures for a period are worked out from."""
+
+from collections.abc import Sequence
+from itertools import starmap
+from typing import NamedTuple, cast
+
+import msgspec
+import sqlalchemy as sa
+
+from wipline.domain.core import limits
+from wipline.domain.core.ids import DAY, Micros, moment_of
+from wipline.domain.core.refusals import invalid
+from wipline.domain.core.rows import fetch_where
+from wipline.domain.model.history import (
+    END_OF_TIME,
+    VISIT_FIELDS,
+    OpenVisit,
+    completions,
+    during,
+    open_visits,
+    spendings,
+    visits,
+)
+from wipline.domain.model.tasks import Task, tasks
+from wipline.domain.model.workflows import Step
+
+USUAL_DAYS = 30
+SAMPLES = 61
+
+
+class Period(NamedTuple):
+    since: Micros
+    until: Micros
+
+    @property
+    def sample_times(self) -> list[Micros]:
+        return [self.since + (self.until - self.since) * index // (SAMPLES - 1) for index in range(SAMPLES)]
+
+
+class Visits(msgspec.Struct, frozen=True, gc=False):
+    """Several that no figure tells apart, with the means of their times. An ended visit is alone."""
+
+    step_id: str
+    arrived_at: Micros
+    admitted_at: Micros | None
+    parked: bool
+    ended_at: Micros = END_OF_TIME
+    size: int = 1
+
+
+class TaskSpan(msgspec.Struct, frozen=True, gc=False):
+    task_id: str
+    begun_at: Micros
+    ended_at: Micros
+
+
+class TaskSpending(NamedTuple):
+    task_id: str | None
+    input_tokens: float | None
+    output_tokens: float | None
+    cost: float | None
+    currency: str | None
+
+
+class Records(NamedTuple):
+    period: Period
+    steps: list[Step]
+    """In board order, without those that complete a task."""
+    visits: list[Visits]
+    completions: list[TaskSpan]
+    in_progress: list[TaskSpan]
+    spending: list[TaskSpending]
+    """A total for each currency."""
+    spending_by_task: list[TaskSpending]
+    """The dearest first, and no more than a page."""
+
+
+def period_of(workflow_id: str, since: Micros | None, until: Micros | None, now: Micros) -> Period:
+    """Cut to the workflow's life, so that days on which it did not exist dilute no average."""
+    if since is not None and until is not None and since >= until:
+        raise invalid("The period ends before it begins. Give a `since` that is before `until`.", "since")
+    born = moment_of(workflow_id)
+    until = max(born + 1, now if until is None else min(until, now))
+    since = until - USUAL_DAYS * DAY if since is None else since
+    return Period(min(max(since, born), until - 1), until)
+
+
+def records_of(connection: sa.Connection, workflow_id: str, period: Period, now: Micros) -> Records:
+    steps = sorted(
+        fetch_where(connection, Step, "workflow_id", [workflow_id]), key=lambda step: step.position
+    )
+    working = [step for step in steps if not step.completes_task]
+    found = _ended_visits(connection, working, period)
+    ended = {(visit.step_id, visit.arrived_at) for visit in found}
+    in_progress = []
+    for card in connection.execute(_cards_in(working, period)).all():
+        for visit in open_visits(cast(Task, card)):
+            if visit.arrived_at < period.until and (visit.step_id, visit.arrived_at) not in ended:
+                found.append(Visits(*visit, size=card.size))
+        if card.begun_at:
+            in_progress.append(TaskSpan(card.id, card.begun_at, max(now, card.begun_at)))
+    completed = sa.select(completions.c.task_id, completions.c.begun_at, completions.c.completed_at)
+    completed = completed.where(during(completions, workflow_id, *period)).order_by(completions.c.id)
+    spans = list(starmap(TaskSpan, connection.execute(completed).all()))
+    totals, by_task = (
+        list(starmap(TaskSpending, connection.execute(_spent(workflow_id, period, by_task=each)).all()))
+        for each in (False, True)
+    )
+    return Records(period, working, found, spans, in_progress, totals, by_task)
+
+
+def _ended_visits(connection: sa.Connection, steps: Sequence[Step], period: Period) -> list[Visits]:
+    columns = sa.select(*(visits.c[name] for name in OpenVisit._fields), visits.c.ended_at)
+    begun = columns.where(visits.c.arrived_at < period.until)
+    parts = [begun.where(during(visits, step.id, period.since)) for step in steps]
+    return list(starmap(Visits, connection.execute(sa.union_all(*parts)).all())) if parts else []
+
+
+def _cards_in(steps: Sequence[Step], period: Period) -> sa.Executable:
+    """A row stands for all the cards in one place whose times lie between the same two samples.
+
+    There, a count is constant and a length is linear, so their mean times give exact figures. A card has a
+    row of its own if it is in progress or holds a limited slot, since a median or a peak needs each time.
+    """
+    limited = [step.id for step in steps if step.is_limited]
+    is_alone = tasks.c.begun_at.is_not(None) | (tasks.c.wip_admitted & tasks.c.step_id.in_(limited))
+    alone = sa.case((is_alone, tasks.c.id)).label("id")
+    places = [tasks.c[name] for name in VISIT_FIELDS]
+    times = [column for column in places if isinstance(column.type, sa.BigInteger)]
+    alike = [alone, tasks.c.begun_at, *(column for column in places if column not in times)]
+    since = _number(period.since)
+    # Since the start of the period, or a sum of floats would lose microseconds.
+    means = [
+        (since + sa.cast(sa.func.round(sa.func.avg(each - since)), sa.BigInteger)).label(each.name)
+        for each in times
+    ]
+    return (
+        sa.select(*alike, *means, sa.func.count().label("size"))
+        .where(tasks.c.step_id.in_([step.id for step in steps]), tasks.c.area.is_not(None))
+        .group_by(sa.literal_column("1"), *alike[1:], *(_next_sample(each, period) for each in times))
+    )
+
+
+def _next_sample(moment: sa.ColumnElement[int], period: Period) -> sa.ColumnElement[int]:
+    """The index of the first of the sample times that is not before it."""
+    length = period.until - period.since
+    within = ((moment - _number(period.since)) * (SAMPLES - 1) + _number(length - 1)) // _number(length)
+    return sa.case((moment <= period.since, 0), (moment >= period.until, SAMPLES), else_=within)
+
+
+def _number(value: int) -> sa.ColumnElement[int]:
+    return sa.literal(value, sa.BigInteger)
+
+
+def _spent(workflow_id: str, period: Period, *, by_task: bool) -> sa.Executable:
+    sums = [
+        sa.func.sum(sa.cast(spendings.c[name], sa.Double))
+        for name in ("input_tokens", "output_tokens", "cost")
+    ]
+    read, written, cost = (sa.func.coalesce(each, 0) for each in sums)
+    keys = [spendings.c.task_id, spendings.c.currency] if by_task else [spendings.c.currency]
+    return (
+        sa.select(spendings.c.task_id if by_task else sa.null(), *sums, spendings.c.currency)
+        .where(during(spendings, workflow_id, *period))
+        .group_by(*keys)
+        .order_by(cost.desc(), (read + written).desc(), *keys)
+        .limit(limits.PAGE)
+    )

@@ -1,0 +1,139 @@
+"""Reads pages of tasks. Each function takes many requests and answers them with one statement."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from wipline.domain.core.pages import fetch_pages, together
+from wipline.domain.core.rows import fetch_by_id
+from wipline.domain.core.storage.lookups import containing, in_workspace
+from wipline.domain.core.texts import long_texts
+from wipline.domain.model.tasks import Area, Attention, Priority, Task, tasks
+
+
+class AreaPage(NamedTuple):
+    step_id: str
+    area: Area
+    after_key: str
+    limit: int
+
+
+def area_pages(connection: sa.Connection, pages: Sequence[AreaPage]) -> list[list[Task]]:
+    parameters = {
+        f"{name}{i}": value for i, page in enumerate(pages) for name, value in page._asdict().items()
+    }
+    return fetch_pages(connection, Task, _area_pages(len(pages)), len(pages), parameters, "order_key")
+
+
+@lru_cache(maxsize=128)
+def _area_pages(count: int) -> sa.Executable:
+    return together(
+        tasks.select()
+        .where(tasks.c.step_id == sa.bindparam(f"step_id{i}"), tasks.c.area == sa.bindparam(f"area{i}"))
+        .where(tasks.c.order_key > sa.bindparam(f"after_key{i}"))
+        .order_by(tasks.c.order_key)
+        .limit(sa.bindparam(f"limit{i}"))
+        for i in range(count)
+    )
+
+
+class Search(NamedTuple):
+    workspace_id: str
+    text: str | None = None
+    workflow_id: str | None = None
+    step_id: str | None = None
+    parent_id: str | None = None
+    external_id: str | None = None
+    priorities: tuple[Priority, ...] | None = None
+    queued: bool | None = None
+    held: bool | None = None
+    needs_approval: bool | None = None
+    attention: Attention | None = None
+    archived: bool | None = False
+
+
+class SearchPage(NamedTuple):
+    search: Search
+    after_id: str
+    limit: int
+
+
+def search_pages(connection: sa.Connection, pages: Sequence[SearchPage]) -> list[list[Task]]:
+    statement = together(
+        tasks.select().where(_matching(search), tasks.c.id > after_id).order_by(tasks.c.id).limit(limit)
+        for search, after_id, limit in pages
+    )
+    return fetch_pages(connection, Task, statement, len(pages))
+
+
+def search_counts(connection: sa.Connection, searches: Sequence[Search]) -> list[int]:
+    counts = (sa.select(sa.func.count()).where(_matching(search)).scalar_subquery() for search in searches)
+    return list(connection.execute(sa.select(*counts)).one())
+
+
+_NEEDING_ATTENTION = sa.select(sa.func.count()).select_from(
+    sa.select(tasks.c.id)
+    .where(
+        sa.or_(*(tasks.c.attention == each for each in Attention)),
+        tasks.c.id > sa.bindparam("low"),
+        tasks.c.id < sa.bindparam("high"),
+    )
+    .limit(sa.bindparam("most"))
+    .subquery()
+)
+
+
+def count_needing_attention(connection: sa.Connection, workspace_id: str, most: int) -> int:
+    parameters = {"low": f"{workspace_id}-", "high": f"{workspace_id}.", "most": most}
+    return connection.execute(_NEEDING_ATTENTION, parameters).scalar_one()
+
+
+def _matching(search: Search) -> sa.ColumnElement[bool]:
+    conditions = [in_workspace(search.workspace_id, tasks.c.id)]
+    for column in ("workflow_id", "step_id", "parent_id", "held", "attention"):
+        if (wanted := getattr(search, column)) is not None:
+            conditions.append(tasks.c[column] == wanted)
+    if search.external_id is not None:
+        # Looked up first, or the page's order would decide which index is read.
+        named = tasks.alias()
+        its_id = sa.select(named.c.id).filter_by(
+            external_id=search.external_id, workspace_id=search.workspace_id
+        )
+        conditions.append(tasks.c.id == its_id.scalar_subquery())
+    for wanted, moment in ((search.queued, tasks.c.queued_at), (search.archived, tasks.c.archived_at)):
+        if wanted is not None:
+            conditions.append(moment.is_not(None) if wanted else moment.is_(None))
+    if search.needs_approval is not None:
+        at_a_gate = sa.func.coalesce(tasks.c.pending_move["needs_approval"].as_boolean(), False)
+        conditions.append(sa.or_(tasks.c.needs_approval, at_a_gate) == search.needs_approval)
+    if search.priorities is not None:
+        conditions.append(tasks.c.priority.in_(search.priorities))
+    for word in (search.text or "").split():
+        in_long_description = sa.exists().where(
+            long_texts.c.id == tasks.c.long_description_id,
+            containing(long_texts.c.text, word),
+        )
+        columns = (tasks.c.title, tasks.c.short_description)
+        conditions.append(sa.or_(*(containing(c, word) for c in columns), in_long_description))
+    return sa.and_(*conditions)
+
+
+def dependency_candidates(
+    connection: sa.Connection, task: Task, words: Sequence[str], most: int
+) -> list[Task]:
+    """Shortest title first, so that a whole title finds its task however many others contain it."""
+    ids = (
+        sa.select(tasks.c.id)
+        .where(
+            in_workspace(task.workspace_id, tasks.c.id),
+            tasks.c.completed_at.is_(None),
+            tasks.c.archived_at.is_(None),
+        )
+        .where(*(containing(tasks.c.title, word) for word in words))
+        .where(tasks.c.id.not_in([task.id, *(task.depends_on_ids or ())]))
+        .order_by(sa.func.length(tasks.c.title), tasks.c.id.desc())
+        .limit(most)
+    )
+    return list(filter(None, fetch_by_id(connection, Task, connection.scalars(ids).all())))

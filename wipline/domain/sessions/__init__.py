@@ -1,1 +1,0 @@
-"""Agent profiles, launches and sessions."""

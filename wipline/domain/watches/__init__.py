@@ -1,1 +1,0 @@
-"""Watches, their connections, and the items that they have seen."""

@@ -1,1 +1,0 @@
-"""Workflows as YAML: reading, writing, applying, and the templates."""

@@ -1,1 +1,0 @@
-"""Repositories, executor profiles, and the places where agents work."""

@@ -1,0 +1,76 @@
+"""How a request shows whose it is: by a bearer token, or by the board's cookie and its page's key.
+
+A ticket or a cookie is a token's hash, signed. So neither works as a token, and both end with theirs.
+"""
+
+import hmac
+
+from itsdangerous import BadSignature, TimestampSigner
+from starlette.requests import HTTPConnection
+from starlette.responses import Response
+
+from wipline.domain.core.actors import hash_of
+
+TICKET_SECONDS = 24 * 60 * 60
+COOKIE_SECONDS = 30 * TICKET_SECONDS
+
+
+class Keys:
+    def __init__(self, owner_secret: str) -> None:
+        self._owner_hash = hash_of(owner_secret)
+        self._tickets, self._cookies, self._pages = (
+            TimestampSigner(owner_secret, purpose, key_derivation="hmac", digest_method="sha256")
+            for purpose in ("ticket", "cookie", "page")
+        )
+
+    def owners_ticket(self) -> str:
+        return self._tickets.sign(self._owner_hash).decode()
+
+    def in_ticket(self, ticket: str) -> str | None:
+        return _unsigned(self._tickets, ticket, TICKET_SECONDS)
+
+    def in_cookie(self, request: HTTPConnection) -> str | None:
+        return _unsigned(self._cookies, request.cookies.get(_cookie_name(request), ""), COOKIE_SECONDS)
+
+    def in_authorization(self, request: HTTPConnection, authorization: str) -> str | None:
+        scheme, _, secret = authorization.strip().partition(" ")
+        if scheme.lower() == "bearer":
+            return hash_of(secret.strip())
+        # GraphiQL has the board's origin and others' scripts, so the cookie alone is never enough.
+        if scheme == "Page" and is_from_our_page(request) and (secret_hash := self.in_cookie(request)):
+            return (
+                secret_hash
+                if hmac.compare_digest(hash_of(secret), hash_of(self.of_pages(secret_hash)))
+                else None
+            )
+        return None
+
+    def of_pages(self, secret_hash: str) -> str:
+        return self._pages.get_signature(secret_hash).decode()
+
+    def set_cookie(self, request: HTTPConnection, response: Response, secret_hash: str) -> None:
+        is_secure = request.headers.get("x-forwarded-proto") == "https"
+        signed = self._cookies.sign(secret_hash).decode()
+        response.set_cookie(
+            _cookie_name(request), signed, COOKIE_SECONDS, secure=is_secure, httponly=True, samesite="lax"
+        )
+
+
+def clear_cookie(request: HTTPConnection, response: Response) -> None:
+    response.delete_cookie(_cookie_name(request))
+
+
+def is_from_our_page(request: HTTPConnection) -> bool:
+    return request.headers.get("origin", "").partition("://")[2] == request.headers.get("host")
+
+
+def _cookie_name(request: HTTPConnection) -> str:
+    # A browser shares a host's cookies among all its ports.
+    return f"wipline-{request.url.port or 0}"
+
+
+def _unsigned(signer: TimestampSigner, signed: str, seconds: int) -> str | None:
+    try:
+        return signer.unsign(signed, seconds).decode()
+    except BadSignature:
+        return None

@@ -1,0 +1,145 @@
+"""How much callers may ask of one server, whichever door they come by."""
+
+import asyncio
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+
+from wipline.http import limits
+from wipline.runtime.credentials import Credentials
+
+CALLERS_REMEMBERED = 10_000
+
+
+class TooMany(HTTPException):
+    """Nothing was done, and the same request can succeed later."""
+
+    def __init__(self, message: str, seconds: int = 1) -> None:
+        super().__init__(429, message, {"Retry-After": str(seconds)})
+        self.seconds = seconds
+
+
+class Rate:
+    """A bucket for each caller, kept as the time at which it will be full again."""
+
+    def __init__(self, per_second: int, subject: str, clock: Callable[[], float] = time.monotonic) -> None:
+        self._per_second = per_second
+        self._subject = subject
+        self._clock = clock
+        self._full_at: dict[str, int] = {}
+
+    def __contains__(self, caller: str) -> bool:
+        return caller in self._full_at
+
+    def count(self, caller: str) -> None:
+        # Counted in requests and not in seconds, so that a burst is exact.
+        now = int(self._clock() * self._per_second)
+        full_at = max(self._full_at.get(caller, 0), now) + 1
+        burst = limits.BURST_SECONDS * self._per_second
+        if (excess := full_at - now - burst) > 0:
+            seconds = math.ceil(excess / self._per_second)
+            raise TooMany(
+                f"{self._subject} is over the rate limit of {self._per_second:,} requests a second, "
+                f"in bursts of {burst:,}. Try again in {seconds} s.",
+                seconds,
+            )
+        # The latest caller goes last, so the first is the one that has been quiet longest.
+        self._full_at.pop(caller, None)
+        self._full_at[caller] = full_at
+        if len(self._full_at) > CALLERS_REMEMBERED:
+            del self._full_at[next(iter(self._full_at))]
+
+
+class Pool:
+    """The bytes of the large requests that are arriving or being answered."""
+
+    def __init__(self, most: int) -> None:
+        self.most = most
+        self.held = 0
+
+    def share(self) -> "Share":
+        return Share(self)
+
+
+class Share:
+    __slots__ = ("_held", "_pool")
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._held = 0
+
+    def hold(self, size: int) -> None:
+        """In place of what it held before. A refusal lets that go too, so that the others can finish."""
+        pool = self._pool
+        pool.held -= self._held
+        self._held = 0
+        if size > limits.SMALL_REQUEST_BYTES:
+            if pool.held + size > pool.most:
+                raise TooMany(
+                    f"The server takes {pool.most >> 20} MB of large requests at once. Try again in 1 s."
+                )
+            pool.held += size
+            self._held = size
+
+    def release_after(self, task: asyncio.Task[Any] | None) -> None:
+        if task is None:
+            self.hold(0)
+        elif self._held:
+            task.add_done_callback(lambda _: self.hold(0))
+
+
+class RequestLimiter:
+    def __init__(self, credentials: Credentials, rate_limit: int) -> None:
+        self.bytes_of_callers = Pool(limits.BYTES_AT_ONCE)
+        self.bytes_of_strangers = Pool(limits.STRANGERS_BYTES_AT_ONCE)
+        self._credentials = credentials
+        self._has_a_rate_limit = rate_limit > 0
+        self._tokens = Rate(rate_limit, "This token")
+        self._addresses = Rate(rate_limit, "This address")
+        self._subscriptions: Counter[str] = Counter()
+
+    @property
+    def subscription_count(self) -> int:
+        return self._subscriptions.total()
+
+    def count_request(self, request: HTTPConnection, secret_hash: str | None) -> None:
+        """Call it before the token is looked up, so that guesses cannot flood the database.
+
+        A token that has been seen to work has its own count. So a stranger behind the same proxy cannot
+        lock its holder out.
+        """
+        if not self._has_a_rate_limit:
+            return
+        if secret_hash and (secret_hash in self._tokens or self._credentials.remembers(secret_hash)):
+            self._tokens.count(secret_hash)
+        else:
+            self._addresses.count(request.client.host if request.client else "")
+
+    def check_room_to_subscribe(self, secret_hash: str) -> None:
+        if self._subscriptions[secret_hash] >= limits.SUBSCRIPTIONS:
+            raise TooMany(
+                f"A token can have {limits.SUBSCRIPTIONS:,} subscriptions on one server. "
+                "End one, or use another token."
+            )
+
+    @contextmanager
+    def subscription(self, secret_hash: str) -> Iterator[None]:
+        self.check_room_to_subscribe(secret_hash)
+        self._subscriptions[secret_hash] += 1
+        try:
+            yield
+        finally:
+            self._subscriptions[secret_hash] -= 1
+            if not self._subscriptions[secret_hash]:
+                del self._subscriptions[secret_hash]
+
+
+def limiter_of(request: HTTPConnection) -> RequestLimiter:
+    limiter: RequestLimiter = request.app.state.limiter
+    return limiter

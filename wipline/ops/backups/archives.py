@@ -1,0 +1,164 @@
+"""A backup's file: a ZIP of a manifest and, for each table, its rows as lines of JSON arrays."""
+
+import os
+import tempfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from io import BufferedReader, BufferedWriter
+from pathlib import Path
+from typing import IO, Any
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+import msgspec
+
+from wipline.domain.core.storage.database import Unavailable
+from wipline.migrations import revisions
+
+FORMAT = 1
+MANIFEST = "wipline-backup.json"
+BUFFER_BYTES = 2**20
+
+Progress = Callable[[str, int, int], None]
+"""Is told what is being done, and how many rows of how many are through. It may raise, to stop the work."""
+
+_decode_row = msgspec.json.Decoder(tuple[str | int | float | bool | None, ...]).decode
+
+
+class Part(msgspec.Struct, frozen=True):
+    table: str
+    columns: list[str]
+    rows: int
+
+    @property
+    def member(self) -> str:
+        return f"tables/{self.table}.jsonl"
+
+
+class Origin(msgspec.Struct, frozen=True):
+    """What the manifest of every format says."""
+
+    format: int
+    release: str
+    revision: str
+
+
+class Manifest(Origin, frozen=True):
+    taken_at: datetime
+    parts: list[Part]
+
+    @property
+    def rows(self) -> int:
+        return sum(part.rows for part in self.parts)
+
+
+class Archive:
+    def __init__(self, path: Path, members: ZipFile) -> None:
+        self._path = path
+        self._members = members
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        self._members.writestr(MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
+
+    def write_rows(self, part: Part, rows: Iterable[Sequence[Any]]) -> None:
+        member: Any = self._members.open(part.member, "w", force_zip64=True)
+        with BufferedWriter(member, BUFFER_BYTES) as lines:
+            for row in rows:
+                lines.write(msgspec.json.encode(tuple(row)) + b"\n")
+
+    def manifest(self) -> Manifest:
+        with _as_damage(self._path):
+            text = self._members.read(MANIFEST)
+            origin = msgspec.json.decode(text, type=Origin)
+            if origin.format != FORMAT or origin.revision not in revisions():
+                raise Unavailable(
+                    f"{self._path} is from a newer release ({origin.release}). Upgrade Wipline."
+                )
+            return msgspec.json.decode(text, type=Manifest)
+
+    def lines(self, part: Part) -> Iterator[bytes]:
+        """Its checksum and its count are checked at its end."""
+        count = 0
+        with _as_damage(self._path):
+            member: Any = self._members.open(part.member)
+            with BufferedReader(member, BUFFER_BYTES) as lines:
+                for line in lines:
+                    count += 1
+                    yield line
+            if count != part.rows:
+                raise ValueError(f"{part.table} has {count:,} of its {part.rows:,} rows")
+
+    def rows_in(self, lines: Iterable[bytes]) -> list[tuple[Any, ...]]:
+        with _as_damage(self._path):
+            return list(map(_decode_row, lines))
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Archive]:
+    with _as_a_failure_to("read", path):
+        file = path.open("rb")
+    with file:
+        with _as_damage(path):
+            members = ZipFile(file)
+        yield Archive(path, members)
+
+
+@contextmanager
+def created(path: Path) -> Iterator[Archive]:
+    """The file appears whole or not at all, and only its user can read it."""
+    with (
+        _as_a_failure_to("write", path),
+        _draft_of(path) as draft,
+        # The quickest level, because a snapshot keeps the database from reusing space while it lasts.
+        ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as members,
+    ):
+        yield Archive(path, members)
+
+
+@contextmanager
+def _draft_of(path: Path) -> Iterator[IO[bytes]]:
+    _require_free(path)
+    descriptor, name = tempfile.mkstemp(".partial", f".{path.name}.", path.parent)
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        try:
+            # Unlike a rename, it fails if the name was taken meanwhile.
+            path.hardlink_to(draft)
+        except OSError:
+            # Some file systems have no hard links.
+            _require_free(path)
+            draft.rename(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def _require_free(path: Path) -> None:
+    if os.path.lexists(path):
+        raise Unavailable(f"{path} already exists. Give the backup a new name.")
+
+
+@contextmanager
+def _as_a_failure_to(verb: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unavailable(f"Cannot {verb} {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def _as_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    # A wrong byte in a header can ask for any offset, any compression or a password.
+    except (BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError) as error:
+        raise Unavailable(f"{path} is damaged, or is not a backup ({error}). Use another copy.") from error

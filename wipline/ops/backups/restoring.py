@@ -1,0 +1,131 @@
+"""Fills an empty database from a backup, in one transaction."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from wipline.domain.commands.restores import HoldAgents, renumber_log
+from wipline.domain.core.actors import SERVER
+from wipline.domain.core.events import cursor_at
+from wipline.domain.core.ids import wall_clock
+from wipline.domain.core.rows import fetch
+from wipline.domain.core.storage import snapshots
+from wipline.domain.core.storage.database import Database, Unavailable
+from wipline.domain.core.storage.urls import database_at, sqlite_path
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.core.workspaces import Workspace
+from wipline.domain.engine.settling import settle
+from wipline.migrations import explained, upgrade
+from wipline.ops.backups import archives
+from wipline.ops.backups.archives import Archive, Manifest, Progress
+from wipline.plugins.registry import Plugins
+from wipline.runtime.catalog import PluginCatalog
+
+
+class Held(NamedTuple):
+    workspace: Workspace
+    first_cursor: str
+    paused_profiles: int
+
+
+async def restore(
+    path: Path, database_url: str, progress: Progress, *, as_is: bool = False
+) -> tuple[Manifest, list[Held]]:
+    with archives.opened(path) as archive, explained("restore into the database"):
+        manifest = archive.manifest()
+        # Damage is found before the database is so much as created.
+        for _ in _batches(archive, manifest, progress, "Checking"):
+            pass
+        if (file := sqlite_path(database_url)) and not file.exists():
+            _make_data_folder(file.parent)
+        elif file:
+            await snapshots.in_a_sqlite_snapshot(file, _require_empty)
+        database = database_at(database_url)
+        try:
+            return manifest, await database.write(_fill, database, archive, manifest, progress, as_is)
+        finally:
+            await database.close()
+
+
+def _make_data_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise Unavailable(f"Cannot make {folder}: {error.strerror}. Choose another --data-dir.") from error
+
+
+def _fill(
+    connection: sa.Connection,
+    database: Database,
+    archive: Archive,
+    manifest: Manifest,
+    progress: Progress,
+    as_is: bool,
+) -> list[Held]:
+    with database.transaction(connection):
+        snapshots.lift_time_limits(connection)
+        # A server that starts meanwhile waits here, and then finds the whole board.
+        database.lock_schema(connection)
+        _require_empty(connection)
+        upgrade(connection, manifest.revision)
+        for part, lines in _batches(archive, manifest, progress, "Restoring"):
+            snapshots.insert_rows(connection, part.table, part.columns, archive.rows_in(lines))
+        progress("Finishing", 0, 0)
+        for part in manifest.parts:
+            if part.rows > snapshots.ROWS_AT_ONCE:
+                snapshots.gather_statistics(connection, part.table)
+        upgrade(connection)
+        workspaces = [] if as_is else fetch(connection, Workspace, Workspace.table.select())
+        held = [_hold(connection, database, workspace) for workspace in workspaces]
+        # The last chance to be stopped with nothing changed.
+        progress("Finishing", 1, 1)
+        return held
+
+
+def _require_empty(connection: sa.Connection) -> None:
+    if sa.inspect(connection).get_table_names():
+        raise Unavailable(
+            "The database is not empty. Restore into a new --data-dir or a new PostgreSQL database, "
+            "before any server starts on it."
+        )
+
+
+def _batches(
+    archive: Archive, manifest: Manifest, progress: Progress, doing: str
+) -> Iterator[tuple[archives.Part, list[bytes]]]:
+    done = 0
+    for part in manifest.parts:
+        for lines in _bounded(archive.lines(part)):
+            yield part, lines
+            done += len(lines)
+            progress(doing, done, manifest.rows)
+
+
+def _bounded(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
+    batch: list[bytes] = []
+    size = 0
+    for line in lines:
+        batch.append(line)
+        size += len(line)
+        if len(batch) == snapshots.ROWS_AT_ONCE or size >= snapshots.BYTES_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _hold(connection: sa.Connection, database: Database, workspace: Workspace) -> Held:
+    start = renumber_log(connection, workspace.id)
+    # Not through the writer, whose commit would leave a moment at which a server could send a prompt.
+    within = copy.copy(database)
+    within.begin_statement = "SAVEPOINT holding"
+    tx = Transaction(connection, within, workspace.id, PluginCatalog(Plugins(installed=False)), wall_clock)
+    tx.actor = SERVER
+    tx.start(None)
+    paused = HoldAgents(workspace.id).run(tx)
+    settle(tx)
+    tx.flush()
+    return Held(workspace, cursor_at(workspace.id, start), paused)

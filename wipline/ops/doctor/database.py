@@ -1,0 +1,94 @@
+"""Checks the database, and reads from it what the other checks are about."""
+
+import os
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from wipline.domain.core.rows import R, Row, fetch
+from wipline.domain.core.storage.database import Unavailable
+from wipline.domain.core.storage.durability import faults_of
+from wipline.domain.core.storage.snapshots import in_a_snapshot
+from wipline.domain.core.storage.urls import sqlite_path
+from wipline.domain.core.workspaces import Workspace
+from wipline.domain.model.listeners import Listener
+from wipline.domain.model.profiles import AgentProfile
+from wipline.domain.model.tasks import tasks
+from wipline.domain.model.watches import Connection, Watch
+from wipline.domain.model.workflows import Workflow
+from wipline.domain.model.workplaces import ExecutorProfile, Repository
+from wipline.migrations import explained, revision_of, revisions
+from wipline.ops.doctor.findings import Finding, Verdict
+
+LEAST_FREE_BYTES = 100 * 10**6
+
+_READ = (Workspace, Workflow, AgentProfile, ExecutorProfile, Repository, Connection, Watch, Listener)
+
+
+@dataclass
+class SetUp:
+    rows: dict[str, Row] = field(default_factory=dict)
+    pull_requests: dict[str, str] = field(default_factory=dict)
+    """One that is open, for each workflow that has any."""
+
+    def all(self, row_type: type[R]) -> list[R]:
+        return [row for row in self.rows.values() if isinstance(row, row_type)]
+
+    def find(self, row_type: type[R], row_id: str | None) -> R | None:
+        return row if isinstance(row := self.rows.get(row_id or ""), row_type) else None
+
+    def label(self, what: str, workspace_id: str) -> str:
+        workspace = self.find(Workspace, workspace_id)
+        return f"{what} ({workspace.name})" if workspace and len(self.all(Workspace)) > 1 else what
+
+
+async def check_database(url: str) -> tuple[list[Finding], SetUp]:
+    try:
+        with explained("open the database"):
+            file = sqlite_path(url)
+            if file and not file.exists():
+                text = f"There is none at {file} yet. `wipline serve` makes it, or check --data-dir."
+                return [_finding(Verdict.NOTE, text)], SetUp()
+            findings, set_up = await in_a_snapshot(url, _examine)
+            return findings + (_check_file(file) if file else []), set_up
+    except Unavailable as error:
+        return [_finding(Verdict.FAILED, str(error))], SetUp()
+
+
+def _examine(connection: sa.Connection) -> tuple[list[Finding], SetUp]:
+    revision, latest = revision_of(connection), revisions()[0]
+    product = "SQLite" if connection.dialect.name == "sqlite" else "PostgreSQL"
+    name = f"{product} {'.'.join(map(str, connection.dialect.server_version_info or ()))}"
+    faults = [_finding(Verdict.FAILED, fault) for fault in faults_of(connection)]
+    if revision is None:
+        return [
+            _finding(Verdict.NOTE, f"{name} has no tables yet. `wipline serve` makes them."),
+            *faults,
+        ], SetUp()
+    if revision != latest:
+        text = (
+            f"{name} is at revision {revision}, so its profiles and watches were not checked. "
+            f"Back it up, and `wipline serve` will migrate it to {latest}."
+        )
+        return [_finding(Verdict.NOTE, text), *faults], SetUp()
+    rows = [row for each in _READ for row in fetch(connection, each, each.table.select().order_by("id"))]
+    opened = tasks.c.open_pull_request_id
+    first_open = sa.select(tasks.c.workflow_id, sa.func.min(opened)).where(opened.is_not(None))
+    pull_requests = dict(connection.execute(first_open.group_by(tasks.c.workflow_id)).all())
+    reached = _finding(Verdict.OK, f"{name} answers, at revision {revision}.")
+    return [reached, *faults], SetUp({row.id: row for row in rows}, pull_requests)
+
+
+def _check_file(file: Path) -> list[Finding]:
+    faults = []
+    if not (os.access(file, os.W_OK) and os.access(file.parent, os.W_OK)):
+        faults.append(f"This user cannot write {file} or its folder. Run as the server's user.")
+    if (free := shutil.disk_usage(file).free) < LEAST_FREE_BYTES:
+        faults.append(f"The disk of {file} has {free / 1e6:.0f} MB left. Free some space.")
+    return [_finding(Verdict.FAILED, fault) for fault in faults]
+
+
+def _finding(verdict: Verdict, text: str) -> Finding:
+    return Finding(verdict, "database", text)

@@ -1,0 +1,106 @@
+"""Checks what is installed: plugins, git, and each profile's agent."""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+
+from wipline.domain.model.profiles import AgentProfile
+from wipline.domain.model.workplaces import DEFAULT_EXECUTOR, ExecutorProfile, Repository
+from wipline.ops.doctor.database import SetUp
+from wipline.ops.doctor.findings import Finding, Verdict
+from wipline.plugins.local.wrappers import COMMAND
+from wipline.plugins.registry import Plugins
+from wipline.runtime.agents.checks import AgentStatus, check_agent
+from wipline.runtime.agents.processes import SHORTEST_SECRET
+from wipline.runtime.presets import preset_for
+from wipline.runtime.presets.base import Preset
+from wipline.runtime.timing import Timing
+
+OLDEST_GIT = (2, 31)
+GIT_SECONDS = 30
+
+
+def check_plugins(plugins: Plugins) -> Iterator[Finding]:
+    broken = [each for each in plugins.loadings if each.problem]
+    yield Finding(Verdict.OK, "plugins", f"{len(plugins.loadings) - len(broken)} loaded.")
+    for each in broken:
+        text = f"It did not load ({each.problem}). Upgrade or uninstall {each.package}."
+        yield Finding(Verdict.FAILED, f"plugin {each.name}", text)
+
+
+def check_git(set_up: SetUp) -> Finding:
+    try:
+        said = subprocess.run(["git", "--version"], capture_output=True, timeout=GIT_SECONDS).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        said = b""
+    found = re.search(r"(\d+)\.(\d+)\S*", said.decode(errors="replace"))
+    if found and (int(found[1]), int(found[2])) >= OLDEST_GIT:
+        return Finding(Verdict.OK, "git", f"Version {found[0]}.")
+    problem = f"Version {found[0]} is too old" if found else "It does not run from PATH"
+    advice = "Tasks with a repository need it: install git {}.{} or later.".format(*OLDEST_GIT)
+    return Finding(Verdict.FAILED if set_up.all(Repository) else Verdict.NOTE, "git", f"{problem}. {advice}")
+
+
+def check_profiles(set_up: SetUp, plugins: Plugins) -> Iterator[Finding]:
+    for profile in set_up.all(AgentProfile):
+        subject = set_up.label(f"agent {profile.name}", profile.workspace_id)
+        preset, executor = preset_for(profile), set_up.find(ExecutorProfile, profile.executor_profile_id)
+        verdict, text = _check_command(profile, preset, executor, plugins)
+        if verdict is Verdict.OK:
+            verdict, found = _check_start(profile, preset)
+            text = f"{text} {found}"
+        yield Finding(verdict, subject, text)
+        if unset := [name for name in profile.environment if name not in os.environ]:
+            yield Finding(
+                Verdict.NOTE, subject, f"Its environment names what is not set: {', '.join(unset)}."
+            )
+        if profile.paused_because:
+            yield Finding(Verdict.NOTE, subject, "It is paused. Needs you, on the board, says why.")
+
+
+def _check_command(
+    profile: AgentProfile, preset: Preset, executor: ExecutorProfile | None, plugins: Plugins
+) -> tuple[Verdict, str]:
+    kind = executor.kind if executor else DEFAULT_EXECUTOR
+    if kind not in plugins.executors:
+        return Verdict.FAILED, f"No plugin provides its executor, {kind}. Install it."
+    if executor and kind != DEFAULT_EXECUTOR:
+        return Verdict.NOTE, f"The executor {kind} runs its command, which was not checked."
+    wrapper = executor.settings.get("wrapper", []) if executor else []
+    is_wrapped = bool(wrapper) and wrapper[0] != COMMAND
+    command = profile.command or preset.command
+    program = _program_of(wrapper if is_wrapped else command)
+    if os.sep in program and not program.startswith(os.sep):
+        return Verdict.NOTE, f"{program} is in each task's own folder, so it was not checked."
+    if (found := shutil.which(program)) is None:
+        advice = "Install it, add its folder to PATH, or change the profile."
+        is_its_own = preset.command[:1] == (program.rpartition(os.sep)[2],)
+        return Verdict.FAILED, f"Cannot run {program}. {preset.how_to_install() if is_its_own else advice}"
+    if is_wrapped:
+        return Verdict.NOTE, f"Its wrapper is {found}. The agent behind that was not checked."
+    return Verdict.OK, f"Its command is {found}."
+
+
+def _check_start(profile: AgentProfile, preset: Preset) -> tuple[Verdict, str]:
+    check = asyncio.run(check_agent(profile, None, Timing().agent_check))
+    text = check.message
+    # A program that fails may quote its arguments, and they can hold a secret.
+    for argument in (profile.command or ())[1:]:
+        value = argument.partition("=")[2] or argument
+        if len(value) >= SHORTEST_SECRET and value not in preset.how_to_install():
+            text = text.replace(value, "***")
+    if given := ", ".join(name for name in preset.variables if name in os.environ):
+        text += f" It is given {given}."
+    return Verdict.OK if check.status is AgentStatus.READY else Verdict.FAILED, text
+
+
+def _program_of(command: Sequence[str]) -> str:
+    """Never its arguments, which can hold a secret."""
+    if command[0] == "env" and not any(each.startswith("PATH=") for each in command):
+        first = next((each for each in command[1:] if "=" not in each or each.startswith("-")), "-")
+        return "env" if first.startswith("-") else first
+    # A shell's line can have been given as one word, or with an assignment in front.
+    return command[0] if shutil.which(command[0]) else re.sub(r"(?s)([\s=]).*", r"\1…", command[0])

@@ -1,0 +1,103 @@
+"""Passes an agent's permission requests and forms to the listener, until they are withdrawn."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from wipline.runtime.acp import messages
+from wipline.runtime.acp.board_tools import needs_no_permission
+from wipline.runtime.acp.turns import Tool, Turn
+from wipline.runtime.acp.types import Listener, Option, ToolRequest
+from wipline.runtime.agents.processes import AgentFailed
+from wipline.runtime.presets.base import Preset
+
+T = TypeVar("T")
+
+MAX_OPEN = 100
+
+
+class _Withdrawn(Exception):
+    pass
+
+
+class Questions:
+    def __init__(self, listener: Listener, folder: Path, files_dir: Path, preset: Preset) -> None:
+        self._preset = preset
+        self._listener = listener
+        self._folder = folder
+        self._files_dir = files_dir
+        self._open: set[asyncio.Task[Any]] = set()
+        self.are_refused = False
+        self.is_planning = False
+
+    async def permit(self, params: dict[str, Any], turn: Turn) -> dict[str, Any]:
+        match params:
+            case {"toolCall": dict(call)}:
+                params = params | {"toolCall": self._preset.translate(call, turn)}
+        asked = msgspec.convert(params, messages.PermissionRequest)
+        tool = turn.track(asked.tool_call)
+        request = ToolRequest(
+            kind=tool.kind,
+            title=tool.title or "A tool call",
+            inside_folder=tool.is_inside(self._folder, self._files_dir),
+            options=tuple(Option(each.option_id, each.name, each.kind) for each in asked.options),
+            detail_json=messages.as_json(params["toolCall"]),
+            needs_no_permission=needs_no_permission(tool) or self._writes_its_plan(tool),
+        )
+        try:
+            chosen = await self._ask(lambda: self._listener.permit(request))
+        except _Withdrawn:
+            chosen = None
+        else:
+            turn.denied_kind = None if request.is_allowed_by(chosen) else tool.kind
+        if chosen is None:
+            return {"outcome": {"outcome": "cancelled"}}
+        return {"outcome": {"outcome": "selected", "optionId": chosen}}
+
+    async def answer(self, params: dict[str, Any]) -> dict[str, Any]:
+        asked = msgspec.convert(params, messages.Elicitation)
+        if asked.mode != "form":
+            return {"action": "decline"}
+        try:
+            form = await self._ask(lambda: self._listener.answer(asked.message, asked.requested_schema or {}))
+        except _Withdrawn:
+            return {"action": "cancel"}
+        return {"action": "decline"} if form is None else {"action": "accept", "content": form}
+
+    def withdraw(self) -> None:
+        for question in self._open:
+            _cancel_once(question)
+
+    async def all_closed(self) -> None:
+        if self._open:
+            await asyncio.wait(self._open)
+
+    def _writes_its_plan(self, tool: Tool) -> bool:
+        is_an_edit = self.is_planning and tool.kind == "edit" and bool(tool.paths)
+        return is_an_edit and all(self._preset.is_plan_file(path, self._folder) for path in tool.paths)
+
+    async def _ask(self, ask: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        if self.are_refused:
+            raise _Withdrawn
+        if len(self._open) >= MAX_OPEN:
+            raise AgentFailed(f"The agent asked more than {MAX_OPEN} questions at once.")
+        question = asyncio.create_task(ask())
+        self._open.add(question)
+        question.add_done_callback(self._open.discard)
+        try:
+            await asyncio.wait([question])
+        finally:
+            # The agent can take its request back.
+            _cancel_once(question)
+        if question.cancelled() or self.are_refused:
+            raise _Withdrawn
+        return question.result()
+
+
+def _cancel_once(question: asyncio.Task[Any]) -> None:
+    """A second time would interrupt the listener as it cleans up."""
+    if not question.cancelling():
+        question.cancel()

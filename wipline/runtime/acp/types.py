@@ -1,0 +1,100 @@
+"""What a conversation takes and gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from wipline.domain.model.transcripts import EntryKind
+from wipline.runtime.agents.processes import AgentFailed
+
+
+@dataclass(frozen=True)
+class Option:
+    id: str
+    name: str
+    kind: str
+    """allow_once, allow_always, reject_once or reject_always."""
+
+
+@dataclass(frozen=True)
+class ToolRequest:
+    kind: str
+    """The protocol's kind of tool, such as read, edit or execute, or "other"."""
+    title: str
+    inside_folder: bool
+    """It names at least one path, and all that it names are in the agent's folder or its attachments."""
+    options: Sequence[Option]
+    detail_json: str
+    needs_no_permission: bool = False
+    """It is the board's tool to signal or to ask, or the agent writes its plan in its own file."""
+
+    def is_allowed_by(self, option_id: str | None) -> bool:
+        return any(option.id == option_id and option.kind.startswith("allow") for option in self.options)
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    mime_type: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class TurnEnd:
+    cancelled: bool = False
+    error: str | None = None
+    last_message: str | None = None
+    """The plan that the agent offered, else its text after its last tool call, else its last text."""
+    was_denied: bool = False
+    """The agent itself cancelled the turn, because a person denied its request."""
+    may_have_left_commands: bool = False
+    """It was told to cancel, and commands that it had started may still be running."""
+
+
+class OutOfService(AgentFailed):
+    """An error that every session of the same profile would meet, such as a spent quota."""
+
+    may_be_the_prompt = False
+    """True if one prompt could cause it every time, or if it could be that prompt's honest answer."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        """In seconds from now, if the agent said when."""
+
+
+class SignedOut(OutOfService):
+    pass
+
+
+class RateLimited(OutOfService):
+    """It is likely to pass within seconds."""
+
+
+class Outage(OutOfService):
+    """The model is overloaded, failing or out of reach. That is likely to pass soon too."""
+
+    may_be_the_prompt = True
+
+
+class ContextFull(AgentFailed):
+    """No later turn of the same conversation would get through."""
+
+
+class NotOffered(AgentFailed):
+    """The profile names a model or an effort that the agent does not have."""
+
+    def __init__(self, message: str, field: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class Listener(Protocol):
+    def note(self, kind: EntryKind, text: str, update_json: str | None) -> None:
+        """Called in the order in which the agent wrote. Text and thoughts come in fragments."""
+
+    async def permit(self, request: ToolRequest) -> str | None:
+        """The id of one of the options, or None to answer "cancelled"."""
+
+    async def answer(self, text: str, schema: dict[str, Any]) -> dict[str, Any] | None:
+        """The filled-in form, or None to decline."""

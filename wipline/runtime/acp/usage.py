@@ -1,0 +1,52 @@
+"""What each turn used and cost."""
+
+from contextlib import suppress
+
+import msgspec
+
+from wipline.runtime.acp.messages import Cost, Tokens
+
+InputAndOutput = tuple[int | None, int | None]
+
+MAX_TOKENS = 2**31 - 1
+"""GraphQL's largest Int. A larger count would be an error in every query that asks for it."""
+
+
+class Spending:
+    """The agent reports the cost of its whole session so far."""
+
+    def __init__(self) -> None:
+        self.accounted_for: float = 0
+        self.reported: Cost | None = None
+
+    def settle(self) -> tuple[float | None, str | None]:
+        """The amount and currency since the last call."""
+        cost, self.reported = self.reported, None
+        if cost is None:
+            return None, None
+        before, self.accounted_for = self.accounted_for, cost.amount
+        increase = round(cost.amount - before, 8)
+        # A total that fell was counted again from zero.
+        return (abs(increase) if increase > -1e-6 else cost.amount), cost.currency[:20]
+
+
+def read_tokens(usage: object) -> InputAndOutput:
+    """Input with what was cached, and output with the thoughts."""
+    with suppress(msgspec.ValidationError):
+        tokens = msgspec.convert(usage, Tokens)
+        taken, given = tokens.input_tokens, tokens.output_tokens
+        if taken is None or given is None:
+            return taken, given
+        # Some agents count those apart, which shows in a total that is more than the sum.
+        cached = (tokens.cached_read_tokens or 0) + (tokens.cached_write_tokens or 0)
+        thought, total = tokens.thought_tokens or 0, tokens.total_tokens or 0
+        taken += cached if taken + given + cached <= total else 0
+        given += thought if taken + given + thought <= total else 0
+        return taken, given
+    return None, None
+
+
+def add_tokens(first: InputAndOutput, second: InputAndOutput) -> InputAndOutput:
+    pairs = zip(first, second, strict=True)
+    taken, given = (b if a is None else min(a + (b or 0), MAX_TOKENS) for a, b in pairs)
+    return taken, given

@@ -1,0 +1,101 @@
+"""What the runners of agents and of jobs share on one server."""
+
+import asyncio
+import secrets
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from filelock import FileLock
+
+from wipline import plugins
+from wipline.domain.core.actors import SERVER
+from wipline.domain.core.command import Command
+from wipline.domain.core.ids import SECOND
+from wipline.domain.core.storage.database import Database
+from wipline.domain.model.workplaces import Workplace, WorkplaceSpec
+from wipline.domain.writer import Writer
+from wipline.plugins.registry import Plugins, Provided
+from wipline.runtime.agents.processes import AgentFailed
+from wipline.runtime.loops import retry_forever
+from wipline.runtime.secrets import secret_in
+from wipline.runtime.threads import message_for
+from wipline.runtime.timing import Timing
+
+T = TypeVar("T")
+
+
+class RunnerContext:
+    def __init__(
+        self, database: Database, writer: Writer, installed: Plugins, work_dir: Path, timing: Timing
+    ) -> None:
+        self.database = database
+        self.writer = writer
+        self.plugins = installed
+        self.work_dir = work_dir
+        self.timing = timing
+        self.lease = int(timing.lease * SECOND)
+        self.back_off = int(timing.launch_back_off * SECOND)
+        self.url = ""
+        self.agent_failures = {"start": 0, "turn": 0}
+        self._folder_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._start_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    @cached_property
+    def host_id(self) -> str:
+        """A host is its work folder: a container's name changes with each start, and its volume does not."""
+        self.work_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file = self.work_dir / ".host-id"
+        with FileLock(self.work_dir / ".host-id.lock"):
+            if not (file.exists() and file.read_text()):
+                file.write_text(secrets.token_hex(8))
+            return file.read_text().strip()
+
+    async def report(self, command: Command[T]) -> T:
+        return await retry_forever(partial(self.writer.run, SERVER, command))
+
+    def executor(self, kind: str) -> Provided[plugins.Executor[Any]]:
+        if kind not in self.plugins.executors:
+            raise plugins.Failed(f"No plugin on this server provides the executor {kind}.")
+        return self.plugins.executors[kind]
+
+    def attachments_of(self, task_id: str) -> Path:
+        return self.work_dir / "attachments" / task_id
+
+    def folder_lock(self, task_id: str) -> asyncio.Lock:
+        """Held while a process works in the task's folder, and while the folder is cleaned up."""
+        return self._folder_locks.setdefault(task_id, asyncio.Lock())
+
+    def start_lock(self, task_id: str) -> asyncio.Lock:
+        """Held while the task's agent starts, when some of the folder's files may be set aside."""
+        return self._start_locks.setdefault(task_id, asyncio.Lock())
+
+
+def checkout_of(spec: WorkplaceSpec) -> plugins.Checkout | None:
+    if spec.problem:
+        raise plugins.Failed(spec.problem)
+    if spec.repository is None:
+        return None
+    return plugins.Checkout(
+        repository_id=spec.repository.id,
+        path=Path(spec.repository.path) if spec.repository.path else None,
+        url=spec.repository.url,
+        secret=secret_in(spec.secret_variable),
+        base_branch=spec.base_branch,
+        ref=spec.ref,
+        revision=spec.revision,
+    )
+
+
+def plugin_workplace(workplace: Workplace) -> plugins.Workplace:
+    return plugins.Workplace(
+        folder=Path(workplace.folder),
+        command=workplace.command,
+        branch=workplace.branch,
+        base_commit=workplace.base_commit,
+    )
+
+
+def reason_for(error: Exception) -> str:
+    return str(error) if isinstance(error, AgentFailed) else message_for(error)

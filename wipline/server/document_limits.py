@@ -1,0 +1,100 @@
+"""How large a document is with its fragments written out. It is checked before validation, which it bounds.
+
+Strawberry's rules for depth and aliases walk a fragment again at each spread, which takes exponential time.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from graphql import (
+    DocumentNode,
+    FieldNode,
+    FragmentDefinitionNode,
+    FragmentSpreadNode,
+    ListValueNode,
+    ObjectValueNode,
+    OperationDefinitionNode,
+    SelectionSetNode,
+    ValueNode,
+    VariableNode,
+)
+
+from wipline.domain.core.limits import exceeded
+from wipline.http import limits
+
+TOO_DEEP = f"The document is nested too deeply. Nest fields at most {limits.DEPTH} deep."
+
+
+@dataclass
+class Extent:
+    depth: int = 0
+    selections: int = 0
+    aliases: int = 0
+    uses_of_variables: Counter[str] = field(default_factory=Counter)
+
+    def add(self, other: "Extent", below: int = 0) -> None:
+        self.depth = max(self.depth, below + other.depth)
+        self.selections += other.selections
+        self.aliases += other.aliases
+        self.uses_of_variables.update(other.uses_of_variables)
+        if self.depth > limits.DEPTH:
+            raise exceeded(TOO_DEEP)
+        if self.aliases > limits.ALIASES:
+            raise exceeded(f"The document has over {limits.ALIASES:,} aliases. Send it in parts.")
+        if self.selections > limits.SELECTIONS:
+            raise exceeded(
+                f"With its fragments written out, the document has over {limits.SELECTIONS:,} selections. "
+                "Send it in parts."
+            )
+
+
+def checked_extent(document: DocumentNode) -> Extent:
+    operations = [each for each in document.definitions if isinstance(each, OperationDefinitionNode)]
+    if len(operations) > limits.DOCUMENT_OPERATIONS:
+        raise exceeded(
+            f"The document has over {limits.DOCUMENT_OPERATIONS} operations. Send only the one to run."
+        )
+    survey, whole = _Survey(document), Extent()
+    for operation in operations:
+        whole.add(survey.of(operation.selection_set))
+    return whole
+
+
+class _Survey:
+    def __init__(self, document: DocumentNode) -> None:
+        self._unmeasured = {
+            each.name.value: each for each in document.definitions if isinstance(each, FragmentDefinitionNode)
+        }
+        self._measured: dict[str, Extent] = {}
+
+    def of(self, selection_set: SelectionSetNode | None) -> Extent:
+        extent = Extent()
+        for node in selection_set.selections if selection_set else ():
+            extent.selections += 1
+            if isinstance(node, FragmentSpreadNode):
+                extent.add(self._of_fragment(node.name.value))
+            elif isinstance(node, FieldNode):
+                extent.aliases += node.alias is not None
+                for argument in node.arguments or ():
+                    _count_variables(argument.value, extent)
+                extent.add(self.of(node.selection_set), below=1)
+            else:
+                extent.add(self.of(getattr(node, "selection_set", None)))
+        return extent
+
+    def _of_fragment(self, name: str) -> Extent:
+        if fragment := self._unmeasured.pop(name, None):
+            self._measured[name] = self.of(fragment.selection_set)
+        # Validation reports one that is unknown, or that spreads itself.
+        return self._measured.get(name) or Extent()
+
+
+def _count_variables(value: ValueNode, extent: Extent) -> None:
+    if isinstance(value, VariableNode):
+        extent.uses_of_variables[value.name.value] += 1
+    elif isinstance(value, ListValueNode):
+        for each in value.values:
+            _count_variables(each, extent)
+    elif isinstance(value, ObjectValueNode):
+        for member in value.fields:
+            _count_variables(member.value, extent)
