@@ -21,7 +21,7 @@ from wipline.domain.core.command import Command
 from wipline.domain.core.events import events, heads
 from wipline.domain.core.ids import DAY, wall_clock
 from wipline.domain.core.limits import LIST
-from wipline.domain.core.rows import fetch_where
+from wipline.domain.core.rows import fetch_where, replace
 from wipline.domain.core.storage.database import Database
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.sessions import Session, SessionState, Turn, TurnState, Usage
@@ -103,14 +103,16 @@ class _NoteWork(Command[Task], frozen=True):
         )
         tx.put(turn)
         record_usage(tx, task, usage)
-        return cards.change(
+        return cards.save(
             tx,
-            task.id,
-            session_id=session.id,
-            started=True,
-            result_id=result_id,
-            result_unread=True,
-            diff_id=texts.store(tx, "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n-old\n+new\n"),
+            replace(
+                tx.get(Task, task.id),
+                session_id=session.id,
+                started=True,
+                result_id=result_id,
+                result_unread=True,
+                diff_id=texts.store(tx, "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n-old\n+new\n"),
+            ),
         )
 
 

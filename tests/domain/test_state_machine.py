@@ -21,6 +21,7 @@ from wipline.domain.commands.messages import (
     ReorderQueue,
 )
 from wipline.domain.commands.moves import MoveTask, MoveTasks
+from wipline.domain.commands.polls import BeginPoll, EndPoll
 from wipline.domain.commands.profiles import CreateProfile, ResumeProfile, UpdateProfile
 from wipline.domain.commands.questions import AnswerQuestion, AskQuestion
 from wipline.domain.commands.session_controls import CancelSession, SendNow, SetAutoRun
@@ -222,7 +223,9 @@ class RandomBoard(RuleBasedStateMachine):
 
     @rule(reported=st.lists(items, min_size=1, max_size=5))
     def poll(self, reported):
-        self.run(TakeItems(self.watch.id, 0, reported))
+        fence = self.run(BeginPoll(self.watch.id, False, 10**7)).fence
+        self.run(TakeItems(self.watch.id, fence, reported))
+        self.run(EndPoll(self.watch.id, fence, None, False, 0, None))
 
     @rule(task=picks, other=picks)
     def add_dependency(self, task, other):
@@ -425,7 +428,7 @@ class RandomAgents(RandomBoard):
         for error in tries:
             claim = self.run(ClaimJob(job_id, NEVER, 10**7))
             if claim and not isinstance(claim, Refusal):
-                self.run(FinishJob(job_id, claim.job.fence, error, 0))
+                self.run(FinishJob(*claim.lease, error, 0))
 
 
 @pytest.mark.timeout(900)

@@ -8,9 +8,9 @@ from importlib.metadata import entry_points
 from unittest.mock import patch
 
 from wipline.cli import main
-from wipline.domain.commands.turn_starts import SessionReport
+from wipline.domain.commands.reports import SessionReport
 from wipline.domain.core.transaction import Transaction
-from wipline.domain.model.sessions import Session
+from wipline.runtime import leases
 from wipline.runtime.agents import runner
 from wipline.runtime.timing import Timing
 
@@ -36,8 +36,9 @@ def break_the_lock():
 
 def break_the_fence():
     """A runner that has lost its lease is neither refused nor told."""
-    patch.object(SessionReport, "held", lambda report, tx: tx.get(Session, report.session_id)).start()
-    patch.object(runner, "_dismiss", lambda *_: None).start()
+    patch.object(SessionReport, "authorize", lambda report, tx: None).start()
+    patch.object(runner, "cancel_once", lambda *_: None).start()
+    patch.object(leases, "cancel_once", lambda *_: None).start()
 
 
 def launch(arguments, environment, *, lease, broken, output, log):

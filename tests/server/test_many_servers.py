@@ -99,7 +99,7 @@ async def test_each_watch_is_polled_by_one_server(servers, board, monkeypatch):
             await until_error(board, watch)
 
     assert len(service.requests) == len(set(service.requests)) == len(watches)
-    assert [watch.poll_number for watch in await rows(board.client, Watch)] == [1] * len(watches)
+    assert [watch.failures for watch in await rows(board.client, Watch)] == [1] * len(watches)
 
 
 async def test_a_server_without_agents_is_no_host_and_its_tasks_wait_for_a_worker(agents, servers, board):

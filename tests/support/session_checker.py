@@ -7,6 +7,7 @@ from wipline.domain.model.leases import Lease
 from wipline.domain.model.messages import AutoRun, Queue, QueueChange
 from wipline.domain.model.profiles import AgentProfile, ProfileChange
 from wipline.domain.model.sessions import Session, SessionChange, Turn
+from wipline.domain.model.task_state import wait_reason_of
 from wipline.domain.model.tasks import TaskChange
 
 OUT_OF_QUOTA = "Out of quota."
@@ -119,5 +120,5 @@ class SessionChecker:
             assert task.launch_state not in ("READY", "STARTING"), "a launch was not taken"
             if task.backlog == "FLOWING":
                 assert self.sessions[task.session_id].state == "FAILED", "a message was not taken"
-                assert task.own_wait_reason, "messages wait with no reason shown"
+                assert wait_reason_of(task), "messages wait with no reason shown"
             assert task.backlog or not task.turn_complete_due, "turn-complete actions did not run"

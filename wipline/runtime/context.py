@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from filelock import FileLock
 
 from wipline import plugins
-from wipline.domain.core.actors import SERVER
+from wipline.domain.core.actors import SERVER, Actor
 from wipline.domain.core.command import Command
 from wipline.domain.core.ids import SECOND
 from wipline.domain.core.storage.database import Database
@@ -18,6 +18,7 @@ from wipline.domain.model.workplaces import Workplace, WorkplaceSpec
 from wipline.domain.writer import Writer
 from wipline.plugins.registry import Plugins, Provided
 from wipline.runtime.agents.processes import AgentFailed
+from wipline.runtime.leases import LeaseKeeper
 from wipline.runtime.loops import retry_forever
 from wipline.runtime.secrets import secret_in
 from wipline.runtime.threads import message_for
@@ -35,7 +36,7 @@ class RunnerContext:
         self.plugins = installed
         self.work_dir = work_dir
         self.timing = timing
-        self.lease = int(timing.lease * SECOND)
+        self.leases = LeaseKeeper(database, writer, timing.lease)
         self.back_off = int(timing.launch_back_off * SECOND)
         self.url = ""
         self.agent_failures = {"start": 0, "turn": 0}
@@ -52,8 +53,9 @@ class RunnerContext:
                 file.write_text(secrets.token_hex(8))
             return file.read_text().strip()
 
-    async def report(self, command: Command[T]) -> T:
-        return await retry_forever(partial(self.writer.run, SERVER, command))
+    async def report(self, command: Command[T], actor: Actor = SERVER) -> T:
+        """Runs a command, and tries again for as long as the database is away."""
+        return await retry_forever(partial(self.writer.run, actor, command))
 
     def executor(self, kind: str) -> Provided[plugins.Executor[Any]]:
         if kind not in self.plugins.executors:

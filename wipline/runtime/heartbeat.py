@@ -19,7 +19,7 @@ class Heartbeat:
         self.loop = Loop(self.renew)
 
     async def renew(self) -> float:
-        await self._last_for(3 * self._context.lease)
+        await self._last_for(3 * self._context.leases.length)
         return self._context.timing.lease
 
     async def end(self) -> None:

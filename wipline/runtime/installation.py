@@ -53,19 +53,17 @@ class Installation:
         self.writer = MeteredWriter(database, PluginCatalog(plugins), self._on_notice)
         self.credentials = Credentials(database, owner_secret)
         self.feeds = Feeds(database)
-        self.scheduler = Scheduler(database, self.writer, plugins, timing)
-        self.previewer = Previewer(self.writer, plugins, timing)
-        self.profiles = ProfileChecker(
-            self.writer, timing.agent_check, runs_agents=ProcessRoles.AGENTS in roles
-        )
-        self.receiver = WebhookReceiver(database, self.writer, plugins, timing)
         self.transcript_feeds = TranscriptFeeds(database)
-        self.context = RunnerContext(database, self.writer, plugins, work_dir, timing)
-        self.runner = AgentRunner(
-            self.context, Transcripts(database, self.context.lease, self.transcript_feeds.on_notice)
-        )
-        self._jobs = JobRunner(self.context, runs_agents=ProcessRoles.AGENTS in roles)
-        self._heartbeat = Heartbeat(self.context) if ProcessRoles.AGENTS in roles else None
+        self.context = context = RunnerContext(database, self.writer, plugins, work_dir, timing)
+        runs_agents = ProcessRoles.AGENTS in roles
+        self.scheduler = Scheduler(context)
+        self.previewer = Previewer(context)
+        self.receiver = WebhookReceiver(context)
+        self.profiles = ProfileChecker(self.writer, timing.agent_check, runs_agents=runs_agents)
+        transcripts = Transcripts(database, context.leases.length, self.transcript_feeds.on_notice)
+        self.runner = AgentRunner(context, transcripts)
+        self._jobs = JobRunner(context, runs_agents=runs_agents)
+        self._heartbeat = Heartbeat(context) if runs_agents else None
         self._listeners = ListenerRunner(self.context)
         self._tasks = [asyncio.create_task(database.listen(self._on_notice))]
         self._polling: list[asyncio.Task[None]] = []
@@ -81,11 +79,9 @@ class Installation:
     def start_work(self, url: str) -> None:
         """Call it once the socket is bound: what was left waiting can take a long time to start."""
         self.context.url = url
-        self._run(self._jobs.loop)
+        self._run(self.context.leases.loop, self._jobs.loop)
         if ProcessRoles.AGENTS in self._roles:
             self._run(*self.runner.loops)
-        else:
-            self._run(self.runner.tending)
         if ProcessRoles.BOARD in self._roles:
             self._tasks.append(asyncio.create_task(retry_forever(self._reconcile)))
             self._polling.append(asyncio.create_task(self.scheduler.loop.run()))
@@ -137,6 +133,7 @@ class Installation:
             self.credentials,
             self.feeds,
             self.transcript_feeds,
+            self.context.leases,
             self.runner,
             self._jobs,
             self._listeners,

@@ -10,13 +10,13 @@ from pathlib import Path
 import httpx2
 import structlog
 
-from wipline.domain.commands.jobs import ClaimJob, FinishJob, JobClaim, KeepJob, ReleaseJob
+from wipline.domain.commands.jobs import ClaimJob, FinishJob, JobClaim, ReleaseJob
 from wipline.domain.commands.pull_requests import RecordPullRequest
 from wipline.domain.core.actors import SERVER
 from wipline.domain.core.events import Notice, Topic
 from wipline.domain.core.ids import SECOND, wall_clock
 from wipline.domain.core.refusals import Refusal
-from wipline.domain.model.jobs import Job
+from wipline.domain.model.leases import LeaseKey
 from wipline.domain.model.watches import Connection
 from wipline.domain.queries.due import due_jobs
 from wipline.plugins import ActionContext, Failed, PullRequest
@@ -53,7 +53,6 @@ class JobRunner:
         await self._tasks.finished()
 
     async def close(self) -> None:
-        self._is_draining = True
         await stop(*self._running)
         await self._tasks.close()
 
@@ -62,7 +61,7 @@ class JobRunner:
         due, later = await context.database.read(due_jobs, self._host_id, now, AT_ONCE - len(self._running))
         if self._is_draining:
             return None
-        claims = (self._claim(ClaimJob(job_id, now, context.lease)) for job_id in due)
+        claims = (self._claim(ClaimJob(job_id, now, context.leases.length)) for job_id in due)
         await asyncio.gather(*map(self._tasks.start, claims))
         return 0 if due else seconds_until(later)
 
@@ -70,40 +69,28 @@ class JobRunner:
         with suppress(Refusal):
             claim = await self._context.writer.run(SERVER, command)
             if claim and self._is_draining:
-                await self._release(claim.job)
+                await self._release(claim.lease)
             elif claim:
-                running = self._tasks.start(self._run_to_end(claim))
+                running = self._tasks.start(self._run(claim))
                 self._running.add(running)
-                running.add_done_callback(partial(self._on_done, claim.job))
+                running.add_done_callback(partial(self._on_done, claim.lease))
 
-    def _on_done(self, job: Job, running: asyncio.Task[None]) -> None:
+    def _on_done(self, lease: LeaseKey, running: asyncio.Task[None]) -> None:
         self._running.remove(running)
         self.loop.wake()
         if running.cancelled():
-            self._tasks.start(self._release(job))
+            self._tasks.start(self._release(lease))
 
-    async def _release(self, job: Job) -> None:
+    async def _release(self, lease: LeaseKey) -> None:
         with suppress(Refusal):
-            await self._context.report(ReleaseJob(job.id, job.fence))
+            await self._context.report(ReleaseJob(*lease))
 
-    async def _run_to_end(self, claim: JobClaim) -> None:
-        job = claim.job
-        work = asyncio.create_task(self._outcome_of(claim))
-        try:
-            with suppress(Refusal):
-                if await self._keep_until_done(job, work):
-                    await self._context.report(work.result())
-        finally:
-            await stop(work)
-
-    async def _keep_until_done(self, job: Job, work: asyncio.Task[FinishJob]) -> bool:
-        while not (await asyncio.wait([work], timeout=self._context.timing.lease / 3))[0]:
-            if not await self._context.report(KeepJob(job.id, job.fence, self._context.lease)):
-                return False
-        return True
+    async def _run(self, claim: JobClaim) -> None:
+        with self._context.leases.keep(claim.lease), suppress(Refusal):
+            await self._context.report(await self._outcome_of(claim))
 
     async def _outcome_of(self, claim: JobClaim) -> FinishJob:
-        finish = partial(FinishJob, claim.job.id, claim.job.fence)
+        finish = partial(FinishJob, *claim.lease)
         try:
             if workplace := claim.spec.workplace:
                 async with self._context.start_lock(workplace.id):

@@ -10,10 +10,11 @@ from typing import Any
 import structlog
 
 from wipline import plugins
-from wipline.domain.commands.deliveries import BeginDelivery, EndDelivery, KeepDelivery
+from wipline.domain.commands.deliveries import BeginDelivery, EndDelivery
 from wipline.domain.core.events import Event, Notice, Topic
 from wipline.domain.core.ids import SECOND, wall_clock
 from wipline.domain.core.refusals import Refusal
+from wipline.domain.model.leases import LeaseKey
 from wipline.domain.model.listeners import Listener
 from wipline.domain.queries.due import listener_statuses
 from wipline.domain.queries.log import events_after
@@ -38,8 +39,6 @@ class ListenerRunner:
         self._context = context
         self._threads = PluginThreads()
         self._deliveries: dict[str, asyncio.Task[None]] = {}
-        self._fences: dict[str, int] = {}
-        """Of the hearings that have claimed their listener."""
         self._awaited: set[str] | None = None
         """The workspaces whose next event someone waits for. None while that is being read."""
         self.describe: Describe
@@ -54,58 +53,48 @@ class ListenerRunner:
         await stop(*self._deliveries.values())
 
     async def _begin_due(self) -> float:
-        # Taken first, so that a claim made during the read does not look overtaken.
-        self._awaited, claims = None, set(self._fences.items())
-        unpaused = await self._context.database.read(listener_statuses)
-        for listener_id, _ in claims - {(each.id, each.fence) for each in unpaused}:
-            # It was changed, paused or deleted, so the rest of its page must not go out.
-            if self._fences.pop(listener_id, None) is not None:
-                self._deliveries[listener_id].cancel()
-        idle = [each for each in unpaused if each.id not in self._deliveries]
+        self._awaited = None
+        free = await self._context.database.read(listener_statuses)
+        idle = [each for each in free if each.id not in self._deliveries]
         self._awaited, now = {each.workspace_id for each in idle if not each.is_behind}, wall_clock()
         for each in idle:
             if each.is_behind and each.due_at <= now:
-                self._deliveries[each.id] = asyncio.create_task(self._run_to_end(each.id))
+                self._deliveries[each.id] = asyncio.create_task(self._deliver(each.id))
         # Events that come close together are then given in one hearing.
         await asyncio.sleep(REST_SECONDS)
         return seconds_until(
             min((each.due_at for each in idle if each.is_behind and each.due_at > now), default=None)
         )
 
-    async def _run_to_end(self, listener_id: str) -> None:
+    async def _deliver(self, listener_id: str) -> None:
+        context = self._context
         try:
             with suppress(Refusal):
-                if listener := await self._context.report(BeginDelivery(listener_id, self._context.lease)):
-                    self._fences[listener_id] = listener.fence
-                    await _Delivery(self._context, listener).run(self._threads, self.describe)
+                if begun := await context.report(BeginDelivery(listener_id, context.leases.length)):
+                    await _Delivery(context, *begun).run(self._threads, self.describe)
         finally:
             del self._deliveries[listener_id]
-            self._fences.pop(listener_id, None)
             self.loop.wake()
 
 
 class _Delivery:
-    """One page of events, for one listener."""
+    """Gives one page of events to one listener."""
 
-    def __init__(self, context: RunnerContext, listener: Listener) -> None:
+    def __init__(self, context: RunnerContext, listener: Listener, lease: LeaseKey) -> None:
         self._context = context
         self._listener = listener
+        self._lease = lease
         self._delivered_up_to = listener.delivered_up_to
         self._is_over = False
 
     async def run(self, threads: PluginThreads, describe: Describe) -> None:
-        context, listener = self._context, self._listener
-        work = asyncio.create_task(self._deliver_page(threads, describe))
-        try:
-            while not (await asyncio.wait([work], timeout=context.timing.lease / 3))[0]:
-                if not await context.report(
-                    KeepDelivery(listener.id, listener.fence, self._delivered_up_to, context.lease)
-                ):
-                    return
-        finally:
-            self._is_over = True
-            await stop(work)
-        await context.report(self._ended_by(work.result()))
+        # A listener that is changed, paused or deleted loses its lease, so the rest of the page stays here.
+        with self._context.leases.keep(self._lease):
+            try:
+                error = await self._deliver_page(threads, describe)
+            finally:
+                self._is_over = True
+            await self._context.report(self._ended_by(error))
 
     async def _deliver_page(self, threads: PluginThreads, describe: Describe) -> BaseException | None:
         context, listener = self._context, self._listener
@@ -133,12 +122,14 @@ class _Delivery:
                 f"No plugin on this server provides {listener.kind}. Install it and restart."
             )
         settings = kind.parse_settings(listener.settings)
-        # The rest is left to the next hearing, so that a slow receiver is not cut off in an answer.
-        last_start = time.monotonic() + self._context.timing.poll / 2
+        # The rest is left to the next delivery, so that a slow receiver's cursor is saved every few seconds,
+        # and it is not cut off in an answer.
+        timing = self._context.timing
+        last_start = time.monotonic() + min(timing.lease / 3, timing.poll / 2)
         async with Client(None, None) as http:
             plugin_context = plugins.ListenerContext(http=http, secret=secret_in(listener.secret_variable))
             for event, data in zip(events, described, strict=True):
-                if self._is_over or time.monotonic() > last_start:
+                if self._is_over or (event is not events[0] and time.monotonic() > last_start):
                     return
                 event_id = f"evt_{event.workspace_id}_{event.number}"
                 heard = plugins.Event(id=event_id, workspace_id=event.workspace_id, data=data)
@@ -148,13 +139,11 @@ class _Delivery:
     def _ended_by(self, error: BaseException | None) -> EndDelivery:
         listener = self._listener
         if error is None:
-            return EndDelivery(listener.id, listener.fence, self._delivered_up_to, None, 0, 0)
+            return EndDelivery(*self._lease, self._delivered_up_to)
         failures = 1 + (listener.failures if self._delivered_up_to == listener.delivered_up_to else 0)
         back_off = self._context.timing.listener_back_off * 2 ** min(failures - 1, 30)
         wait = min(max(back_off, retry_after(error)), LONGEST_BACK_OFF)
         reason = masked(message_for(error), listener.secret_variable)
         if reason != listener.last_error:
             log.warning("A listener failed", listener=listener.id, kind=listener.kind, reason=reason)
-        return EndDelivery(
-            listener.id, listener.fence, self._delivered_up_to, reason, failures, int(wait * SECOND)
-        )
+        return EndDelivery(*self._lease, self._delivered_up_to, reason, failures, int(wait * SECOND))

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import stamina
 import structlog
 
 from wipline.domain.core.ids import SECOND, Micros, wall_clock
@@ -13,6 +14,8 @@ from wipline.domain.core.refusals import Refusal
 T = TypeVar("T")
 
 log = structlog.get_logger()
+# Its own log line would quote the arguments of what it retries, which can hold secrets.
+stamina.instrumentation.set_on_retry_hooks([])
 
 RETRY_SECONDS = 0.5
 LONGEST_RETRY_SECONDS = 5
@@ -20,18 +23,23 @@ LONGEST_WAIT_SECONDS = 60
 BEST_EFFORT_SECONDS = 5
 
 
+def _should_retry(error: BaseException) -> bool:
+    if is_a_fault := isinstance(error, Exception) and not isinstance(error, Refusal):
+        log.warning("Background work failed and will be tried again", reason=repr(error))
+    return is_a_fault
+
+
+@stamina.retry(
+    on=_should_retry,
+    attempts=None,
+    timeout=None,
+    wait_initial=RETRY_SECONDS,
+    wait_max=LONGEST_RETRY_SECONDS,
+    wait_jitter=0,
+)
 async def retry_forever(work: Callable[[], Awaitable[T]]) -> T:
-    """Tries until it gets an answer. A refusal is one. Only for work that is safe to repeat."""
-    delay = RETRY_SECONDS
-    while True:
-        try:
-            return await work()
-        except Refusal:
-            raise
-        except Exception as error:
-            log.warning("Background work failed and will be tried again", reason=repr(error))
-        await asyncio.sleep(delay)
-        delay = min(delay * 2, LONGEST_RETRY_SECONDS)
+    """Tries until the work gives an answer or a refusal. Use it only for work that is safe to repeat."""
+    return await work()
 
 
 class Loop:
@@ -105,3 +113,9 @@ async def stop(*tasks: asyncio.Task[object]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def cancel_once(task: asyncio.Task[Any]) -> None:
+    """Cancels a task unless it has been cancelled: a second time would cut its clean-up short."""
+    if not task.cancelling():
+        task.cancel()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from wipline.domain.commands.polls import due_now
+from wipline.domain.commands.polls import restart_polling
 from wipline.domain.core import limits
 from wipline.domain.core.command import UNSET, Command, Unset
 from wipline.domain.core.events import EventKind, Topic
@@ -46,7 +46,7 @@ class UpdateConnection(Command[Connection], frozen=True):
         connection = _save(tx, replace(before, **self.given(*self.__struct_fields__)))
         if replace(connection, name=before.name) != before:
             for watch in tx.select_by(Watch, "connection_id", self.id):
-                tx.put(due_now(watch, is_another_list=connection.url != before.url))
+                tx.put(restart_polling(tx, watch, is_another_list=connection.url != before.url))
             tx.wake(Topic.WATCHES)
         return connection
 

@@ -1,57 +1,42 @@
 """A server's claim of a listener that is behind, and its report of how far the listener got."""
 
+from wipline.domain.commands.reports import LeaseReport
 from wipline.domain.core import limits
 from wipline.domain.core.command import Command
 from wipline.domain.core.events import EventKind, Topic
 from wipline.domain.core.ids import Micros, wall_clock
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.leases import LeaseKey
 from wipline.domain.model.listeners import Listener, ListenerChange
+from wipline.domain.operations import leases
 
 
-class BeginDelivery(Command[Listener | None], frozen=True):
-    """Answers None if another server has it."""
+class BeginDelivery(Command[tuple[Listener, LeaseKey] | None], frozen=True):
+    """Leases a listener for one page of events. Answers None if it is not due, or another server has it."""
 
     about = Listener
     id: str
-    lease: Micros
+    lease_length: Micros
 
-    def run(self, tx: Transaction) -> Listener | None:
+    def run(self, tx: Transaction) -> tuple[Listener, LeaseKey] | None:
         listener = tx.get(Listener, self.id)
-        if listener.paused or listener.due_at > wall_clock():
+        if listener.paused or listener.due_at > wall_clock() or leases.is_held(tx, self.id):
             return None
-        return tx.put(replace(listener, due_at=wall_clock() + self.lease, fence=listener.fence + 1))
+        return listener, leases.take(tx, self.id, self.lease_length)
 
 
-class KeepDelivery(Command[bool], frozen=True):
-    """Answers False if the listener is no longer this server's."""
+class EndDelivery(LeaseReport[None], frozen=True):
+    """Saves how far the listener got, and when it should be tried again if it failed."""
 
-    about = Listener
-    id: str
-    fence: int
     delivered_up_to: int
-    lease: Micros
-
-    def run(self, tx: Transaction) -> bool:
-        listener = tx.get(Listener, self.id)
-        if listener.fence == self.fence:
-            tx.put(replace(listener, delivered_up_to=self.delivered_up_to, due_at=wall_clock() + self.lease))
-        return listener.fence == self.fence
-
-
-class EndDelivery(Command[None], frozen=True):
-    about = Listener
-    id: str
-    fence: int
-    delivered_up_to: int
-    error: str | None
-    failures: int
-    wait: Micros
+    error: str | None = None
+    failures: int = 0
+    wait: Micros = 0
 
     def run(self, tx: Transaction) -> None:
         before = tx.get(Listener, self.id)
-        if before.fence != self.fence:
-            return
+        leases.end(tx, self.id)
         listener = replace(
             before,
             delivered_up_to=self.delivered_up_to,

@@ -23,7 +23,7 @@ from wipline.domain.model.messages import Origin
 from wipline.domain.model.tasks import Source, Task, tasks
 from wipline.domain.model.watches import SeenItem, Watch, seen_items
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import admission, cards, launches, queues, sessions, turns
+from wipline.domain.operations import admission, cards, launches, leases, queues, sessions, turns
 from wipline.domain.operations.layout import step_or_start
 
 _IS_UNFINISHED = tasks.c.completed_at.is_(None) & tasks.c.archived_at.is_(None)
@@ -48,8 +48,8 @@ class Intake(msgspec.Struct):
 class TakeItems(Command[Intake], frozen=True):
     about = Watch
     watch_id: str
-    poll_number: int | None
-    """None for items that come from no poll."""
+    fence: int | None
+    """The fence of the poll's lease. None for items that come from no poll."""
     items: Sequence[Item]
     checkpoint_json: str | None = None
     """Saved only if every item here is settled."""
@@ -60,16 +60,16 @@ class TakeItems(Command[Intake], frozen=True):
         _require_usable(tx, watch)
         self._read_ahead(tx)
         room = watch.max_inflight - len(unfinished_external_ids(tx, watch.id)) if watch.max_inflight else None
-        desk = _ItemTaker(tx, watch, room, is_polled=self.poll_number is not None)
-        is_overtaken = self.poll_number not in (None, watch.poll_number)
+        taker = _ItemTaker(tx, watch, room, is_polled=self.fence is not None)
+        is_overtaken = self.fence is not None and not leases.is_held(tx, watch.id, self.fence)
         for item in self.items:
             # Its older view of a known item would undo what the newer poll has reported.
             if not (is_overtaken and tx.find(SeenItem, _seen_id(tx, item))):
-                desk.take(item)
+                taker.take(item)
         take_news(tx, watch, self.news)
-        if self.checkpoint_json is not None and not (desk.intake.held_back or is_overtaken):
+        if self.checkpoint_json is not None and not (taker.intake.held_back or is_overtaken):
             tx.put(replace(watch, checkpoint_json=self.checkpoint_json))
-        return desk.intake
+        return taker.intake
 
     def _read_ahead(self, tx: Transaction) -> None:
         tx.prefetch(SeenItem, [_seen_id(tx, item) for item in self.items])

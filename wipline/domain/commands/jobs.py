@@ -4,6 +4,7 @@ import msgspec
 
 from wipline.domain.commands.intake import item_of
 from wipline.domain.commands.profiles import ResumeProfile
+from wipline.domain.commands.reports import LeaseReport
 from wipline.domain.commands.task_trees import ArchiveTask
 from wipline.domain.core import limits, texts
 from wipline.domain.core.command import Command
@@ -11,19 +12,21 @@ from wipline.domain.core.ids import AT_ONCE, SECOND, Micros, wall_clock
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine import transitions
-from wipline.domain.model import placement
 from wipline.domain.model.jobs import TRIES, Job, JobKind, next_try_at
+from wipline.domain.model.leases import LeaseKey
 from wipline.domain.model.profiles import AgentProfile
+from wipline.domain.model.task_state import Phase, phase_of
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.watches import Connection, Watch
 from wipline.domain.model.workflows import Step
 from wipline.domain.model.workplaces import Workplace, WorkplaceSpec
-from wipline.domain.operations import cards, jobs
+from wipline.domain.operations import cards, jobs, leases
 from wipline.domain.operations.workplaces import announce, spec_of
 
 
 class JobClaim(msgspec.Struct, frozen=True):
     job: Job
+    lease: LeaseKey
     spec: WorkplaceSpec
     task: Task | None
     description: str
@@ -37,11 +40,11 @@ class ClaimJob(Command[JobClaim | None], frozen=True):
     about = Job
     id: str
     due_by: Micros
-    lease: Micros
+    lease_length: Micros
 
     def run(self, tx: Transaction) -> JobClaim | None:
         job = tx.get(Job, self.id)
-        if job.due_at is None or job.due_at > self.due_by:
+        if job.due_at is None or job.due_at > self.due_by or leases.is_held(tx, job.id):
             return None
         task = tx.find(Task, job.subject_id)
         is_back_on_the_board = task is not None and not task.archived_at
@@ -52,13 +55,13 @@ class ClaimJob(Command[JobClaim | None], frozen=True):
         if job.attempts >= TRIES:
             _finish(tx, job, "Its server stopped while it was running.")
             return None
-        job = replace(job, attempts=job.attempts + 1, fence=tx.now())
         spec, seen = spec_of(tx, tx.find(Workplace, job.subject_id)), item_of(tx, task) if task else None
         watch = tx.find(Watch, seen.watch_id) if seen else None
         own = [user.connection_id for user in (watch, spec.repository) if user]
         connections = tx.select_by(Connection, "workspace_id", tx.workspace_id) if job.plugin else []
         return JobClaim(
-            job=jobs.make_due(tx, job, wall_clock() + self.lease),
+            job=tx.put(replace(job, attempts=job.attempts + 1)),
+            lease=leases.take(tx, job.id, self.lease_length),
             spec=spec,
             item_id=seen.external_id if seen else None,
             connections=sorted(connections, key=lambda connection: connection.id not in own),
@@ -68,47 +71,25 @@ class ClaimJob(Command[JobClaim | None], frozen=True):
         )
 
 
-class KeepJob(Command[bool], frozen=True):
-    """Answers False if the job is no longer this runner's."""
-
-    about = Job
-    id: str
-    fence: int
-    lease: Micros
-
-    def run(self, tx: Transaction) -> bool:
-        job = tx.get(Job, self.id)
-        if job.fence == self.fence:
-            tx.put(replace(job, due_at=wall_clock() + self.lease))
-        return job.fence == self.fence
-
-
-class ReleaseJob(Command[None], frozen=True):
-    """Its runner is stopping, which was no fault of the job's."""
-
-    about = Job
-    id: str
-    fence: int
+class ReleaseJob(LeaseReport[None], frozen=True):
+    """Gives a job back because its runner is stopping. That does not count as a try."""
 
     def run(self, tx: Transaction) -> None:
         job = tx.get(Job, self.id)
-        if job.fence == self.fence:
-            jobs.make_due(tx, replace(job, fence=0, attempts=job.attempts - 1), AT_ONCE)
+        leases.end(tx, job.id)
+        jobs.make_due(tx, replace(job, attempts=job.attempts - 1), AT_ONCE)
 
 
-class FinishJob(Command[None], frozen=True):
-    about = Job
-    id: str
-    fence: int
+class FinishJob(LeaseReport[None], frozen=True):
+    """Records how a try of a job ended. A failed action is due again later, until it has had its tries."""
+
     error: str | None
     back_off: Micros
     retry_after: Micros = 0
 
     def run(self, tx: Transaction) -> None:
         job = tx.get(Job, self.id)
-        if job.fence != self.fence:
-            return
-        job = replace(job, fence=0)
+        leases.end(tx, job.id)
         if self.error and job.kind is JobKind.ACTION and job.attempts < TRIES:
             asked_for = wall_clock() + self.retry_after
             jobs.make_due(tx, job, max(next_try_at(job.attempts, self.back_off), asked_for))
@@ -121,7 +102,7 @@ def _fire_timer(tx: Transaction, job: Job, task: Task | None) -> None:
         ResumeProfile(job.subject_id).run(tx)
     if job.kind is JobKind.ARCHIVE and task and task.step_id and task.admitted_at == job.stay:
         seconds = tx.get(Step, task.step_id).archive_after_seconds
-        if seconds and (placement.has_unfinished_work(task) or task.is_barred):
+        if seconds and (phase_of(task) is not Phase.IDLE or task.is_barred):
             jobs.make_due(tx, job, wall_clock() + seconds * SECOND)
         elif seconds:
             ArchiveTask(task.id).run(tx)
@@ -134,10 +115,10 @@ def _finish(tx: Transaction, job: Job, error: str | None) -> None:
             tx.put(replace(workplace, kept_because=error)) if error else tx.delete(workplace)
             announce(tx, workplace.id)
     elif error:
-        tx.put(replace(job, due_at=None, fence=0))
-        cards.change(tx, job.subject_id, action_failed=True)
+        tx.put(replace(job, due_at=None))
+        cards.save(tx, replace(tx.get(Task, job.subject_id), action_failed=True))
         transitions.fail(tx, job.subject_id, f"{job.plugin}: {error}")
     else:
         tx.delete(job)
         left = tuple(other for other in tx.get(Task, job.subject_id).action_job_ids or () if other != job.id)
-        cards.change(tx, job.subject_id, action_job_ids=left or None)
+        cards.save(tx, replace(tx.get(Task, job.subject_id), action_job_ids=left or None))

@@ -10,6 +10,7 @@ from wipline.domain.core.refusals import invalid
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.listeners import Listener, ListenerChange
+from wipline.domain.operations import leases
 
 
 class CreateListener(Command[Listener], frozen=True):
@@ -38,10 +39,8 @@ class UpdateListener(Command[Listener], frozen=True):
     after: str | None = None
 
     def run(self, tx: Transaction) -> Listener:
-        before = tx.get(Listener, self.id)
-        return _save(
-            tx, replace(before, due_at=0, fence=before.fence + 1, **self.given(*_SETTINGS)), self.after
-        )
+        leases.revoke(tx, self.id)
+        return _save(tx, replace(tx.get(Listener, self.id), due_at=0, **self.given(*_SETTINGS)), self.after)
 
 
 class DeleteListener(Command[None], frozen=True):
@@ -52,6 +51,7 @@ class DeleteListener(Command[None], frozen=True):
         tx.actor.require_owner("delete a listener")
         listener = tx.get(Listener, self.id)
         tx.delete(listener)
+        leases.revoke(tx, self.id)
         tx.record(ListenerChange(kind=EventKind.LISTENER_CHANGED, listener=listener, deleted=True))
         tx.wake(Topic.LISTENERS)
 

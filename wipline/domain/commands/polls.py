@@ -4,6 +4,7 @@ import msgspec
 
 from wipline.domain.commands.intake import require_unpaused, unfinished_external_ids
 from wipline.domain.commands.pull_requests import followed_by
+from wipline.domain.commands.reports import LeaseReport
 from wipline.domain.core import limits
 from wipline.domain.core.catalog import Family
 from wipline.domain.core.command import Command
@@ -12,6 +13,7 @@ from wipline.domain.core.ids import SECOND, Micros, wall_clock
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.watches import Connection, PollCounts, Watch, WatchChange, back_off
+from wipline.domain.operations import leases
 
 LONGEST_RETRY_AFTER = 24 * 60 * 60
 
@@ -21,6 +23,8 @@ class Poll(msgspec.Struct, frozen=True):
     connection: Connection | None
     unfinished: list[str]
     pull_requests: list[str]
+    fence: int = 0
+    """Of its lease on the watch. A preview has none."""
 
 
 def poll_of(tx: Transaction, watch: Watch) -> Poll:
@@ -47,24 +51,17 @@ class BeginPoll(Command[Poll | None], frozen=True):
     about = Watch
     id: str
     only_if_due: bool
-    lease: Micros
+    lease_length: Micros
 
     def run(self, tx: Transaction) -> Poll | None:
         watch = tx.get(Watch, self.id)
         now = wall_clock()
         require_unpaused(watch)
-        if self.only_if_due and watch.next_poll_at > now:
+        if self.only_if_due and (watch.next_poll_at > now or leases.is_held(tx, self.id)):
             return None
-        begun = replace(
-            watch,
-            next_poll_at=now + self.lease,
-            poll_number=watch.poll_number + 1,
-            is_polling=True,
-            hastened_to=None,
-        )
-        poll = poll_of(tx, begun)
-        tx.put(begun)
-        return poll
+        poll = poll_of(tx, replace(watch, next_poll_at=now, is_polling=True, hastened_to=None))
+        tx.put(poll.watch)
+        return replace(poll, fence=leases.take(tx, self.id, self.lease_length)[1])
 
 
 class PollSoon(Command[None], frozen=True):
@@ -83,24 +80,9 @@ class PollSoon(Command[None], frozen=True):
             tx.wake(Topic.WATCHES)
 
 
-class RenewPoll(Command[None], frozen=True):
-    """Keeps other servers from overtaking a long poll, which would then save no place and show no error."""
+class EndPoll(LeaseReport[None], frozen=True):
+    """Records how a poll ended, and sets the time of the next."""
 
-    about = Watch
-    id: str
-    poll_number: int
-    lease: Micros
-
-    def run(self, tx: Transaction) -> None:
-        watch = tx.get(Watch, self.id)
-        if watch.poll_number == self.poll_number:
-            tx.put(replace(watch, next_poll_at=wall_clock() + self.lease))
-
-
-class EndPoll(Command[None], frozen=True):
-    about = Watch
-    id: str
-    poll_number: int
     error: str | None
     source_failed: bool
     retry_after: float
@@ -110,8 +92,7 @@ class EndPoll(Command[None], frozen=True):
 
     def run(self, tx: Transaction) -> None:
         before = tx.get(Watch, self.id)
-        if before.poll_number != self.poll_number:
-            return
+        leases.end(tx, self.id)
         failures = before.failures + 1 if self.source_failed else 0
         wait = max(back_off(before.interval_seconds, failures), min(self.retry_after, LONGEST_RETRY_AFTER))
         if not failures and self.again_in is not None:
@@ -138,16 +119,12 @@ def save_health(tx: Transaction, watch: Watch) -> None:
         tx.record(WatchChange(kind=EventKind.WATCH_CHANGED, watch=watch))
 
 
-def due_now(watch: Watch, *, is_another_list: bool) -> Watch:
-    """Due at once, overtaking any poll under way. A place in one list means nothing in another."""
+def restart_polling(tx: Transaction, watch: Watch, *, is_another_list: bool) -> Watch:
+    """Overtakes any poll under way, and returns the watch due at once, for the caller to save."""
+    leases.revoke(tx, watch.id)
+    # A checkpoint in one list means nothing in another.
     checkpoint_json = None if is_another_list else watch.checkpoint_json
-    return replace(
-        watch,
-        next_poll_at=0,
-        is_polling=False,
-        poll_number=watch.poll_number + 1,
-        checkpoint_json=checkpoint_json,
-    )
+    return replace(watch, next_poll_at=0, is_polling=False, checkpoint_json=checkpoint_json)
 
 
 class RecordWebhook(Command[None], frozen=True):

@@ -34,7 +34,7 @@ class RecordPullRequest(Command[None], frozen=True):
     def run(self, tx: Transaction) -> None:
         number = limits.check_range(self.number, 0, limits.POSITION, "number")
         pull_request = PullRequest(check_external_id(self.external_id), number, check_link(self.url))
-        cards.change(tx, self.task_id, pull_request=pull_request)
+        cards.save(tx, replace(tx.get(Task, self.task_id), pull_request=pull_request))
 
 
 def followed_by(tx: Transaction, watch: Watch) -> dict[str, str]:

@@ -9,11 +9,13 @@ import referencing
 from referencing.exceptions import Unresolvable
 
 from wipline.domain.commands.messages import SessionCommand
-from wipline.domain.commands.turn_starts import SessionReport, TurnClaim
+from wipline.domain.commands.reports import SessionReport
+from wipline.domain.commands.turn_starts import TurnClaim
 from wipline.domain.core import limits
 from wipline.domain.core.events import Topic
 from wipline.domain.core.ids import Micros
 from wipline.domain.core.refusals import Code, Refusal, invalid
+from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.transitions import reset_loop_guard
 from wipline.domain.model.profiles import OtherTools, ToolKind
@@ -51,7 +53,7 @@ class AskQuestion(SessionReport[None], frozen=True):
     question: Question
 
     def run(self, tx: Transaction) -> None:
-        session = self.held(tx)
+        session = self.session(tx)
         is_answered = session.answer is not None and session.answer.question_id == self.question.id
         if session.state in (SessionState.RUNNING, SessionState.NEEDS_ANSWER) and not is_answered:
             stop_for(tx, session, self.question)
@@ -63,7 +65,7 @@ class WithdrawQuestion(SessionReport[None], frozen=True):
     question_id: str
 
     def run(self, tx: Transaction) -> None:
-        session = self.held(tx)
+        session = self.session(tx)
         if session.question and session.question.id == self.question_id:
             _go_on(tx, session, None)
 
@@ -72,8 +74,8 @@ class RecordStall(SessionReport[None], frozen=True):
     since: Micros | None
 
     def run(self, tx: Transaction) -> None:
-        if self.held(tx).turn_id:
-            sessions.change(tx, self.session_id, stalled_since=self.since)
+        if (session := self.session(tx)).turn_id:
+            sessions.save(tx, replace(session, stalled_since=self.since))
 
 
 class AnswerQuestion(SessionCommand[Session], frozen=True):
@@ -104,16 +106,15 @@ def option_for(question: Question, allow: bool) -> str | None:
 
 
 def stop_for(tx: Transaction, session: Session, question: Question) -> Session:
-    session = sessions.change(
-        tx, session.id, state=SessionState.NEEDS_ANSWER, question=question, stalled_since=None
-    )
-    cards.change(tx, session.task_id, work=Work.ASKING)
+    session = replace(session, state=SessionState.NEEDS_ANSWER, question=question, stalled_since=None)
+    sessions.save(tx, session)
+    cards.save(tx, replace(tx.get(Task, session.task_id), work=Work.ASKING))
     return session
 
 
 def _go_on(tx: Transaction, session: Session, answer: Answer | None) -> Session:
-    cards.change(tx, session.task_id, work=Work.RUNNING)
-    return sessions.change(tx, session.id, state=SessionState.RUNNING, question=None, answer=answer)
+    cards.save(tx, replace(tx.get(Task, session.task_id), work=Work.RUNNING))
+    return sessions.save(tx, replace(session, state=SessionState.RUNNING, question=None, answer=answer))
 
 
 def _chosen_option(question: Question, answer: object) -> str | None:

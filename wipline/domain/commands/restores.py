@@ -7,8 +7,10 @@ from wipline.domain.core.command import Command
 from wipline.domain.core.events import EventKind, events, heads
 from wipline.domain.core.ids import wall_clock
 from wipline.domain.core.rows import replace
+from wipline.domain.core.storage.lookups import in_workspace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.jobs import JobKind, jobs
+from wipline.domain.model.leases import leases
 from wipline.domain.model.listeners import listeners
 from wipline.domain.model.profiles import AgentProfile, ProfileChange
 from wipline.domain.model.sessions import Session, SessionState, Turn, sessions, turns as turns_table
@@ -48,10 +50,10 @@ class HoldAgents(Command[int], frozen=True):
     workspace_id: str
 
     def run(self, tx: Transaction) -> int:
-        own_sessions = sessions.c.workspace_id == self.workspace_id
+        own_sessions = in_workspace(self.workspace_id, sessions.c.id)
         live = sessions.update().where(own_sessions, sessions.c.state != SessionState.ENDED)
         tx.execute(live.values(fence=sessions.c.fence + FENCES_SKIPPED))
-        timers = jobs.delete().where(jobs.c.workspace_id == self.workspace_id)
+        timers = jobs.delete().where(in_workspace(self.workspace_id, jobs.c.id))
         tx.execute(timers.where(jobs.c.kind == JobKind.RESUME_PROFILE))
         profiles = tx.select_by(AgentProfile, "workspace_id", self.workspace_id)
         for profile in profiles:
@@ -61,10 +63,9 @@ class HoldAgents(Command[int], frozen=True):
             Session, sessions.select().where(own_sessions, sessions.c.token_id.is_not(None))
         ):
             ReleaseSession(held.id, held.fence).run(tx)
+        tx.execute(leases.delete().where(in_workspace(self.workspace_id, leases.c.id)))
         # A pause stops only the turns that have not been reserved yet.
-        reserved = turns_table.select().where(
-            turns_table.c.workspace_id == self.workspace_id, turns_table.c.due_at.is_not(None)
-        )
-        for turn in tx.select(Turn, reserved):
+        reserved = turns_table.select().where(in_workspace(self.workspace_id, turns_table.c.id))
+        for turn in tx.select(Turn, reserved.where(turns_table.c.due_at.is_not(None))):
             turns.withdraw(tx, turn)
         return len(profiles)

@@ -5,7 +5,7 @@ from wipline.domain.core import texts
 from wipline.domain.core.refusals import Code, Refusal, invalid
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
-from wipline.domain.engine.advancing import advance_before_waiters
+from wipline.domain.engine.advancing import advance
 from wipline.domain.engine.settling import settle
 from wipline.domain.engine.transitions import reset_loop_guard, revive
 from wipline.domain.model.messages import Origin
@@ -60,7 +60,8 @@ class SendNow(SessionCommand[int], frozen=True):
         queues.save(tx, replace(queue, entries=rest, claimed=chosen), run=True)
         turns.interrupt(tx, session.task_id, Stop.REPLACED)
         revive(tx, session.task_id)
-        advance_before_waiters(tx, session.task_id)
+        # Now, or settling would give the stopped turn's slot to a task that waits for the profile.
+        advance(tx, session.task_id)
         return len(chosen)
 
 
@@ -90,7 +91,7 @@ class ResetConversation(SessionCommand[Session], frozen=True):
         session = self.open_session(tx)
         if session.turn_id:
             raise Refusal(Code.SESSION_NOT_PROMPTABLE, "A turn is in progress. Wait for it, or cancel it.")
-        task = cards.change(tx, session.task_id, resets_context=True)
+        task = cards.save(tx, replace(tx.get(Task, session.task_id), resets_context=True))
         last = next(reversed(tx.select_by(Turn, "session_id", session.id)), None)
         is_stuck = session.state is SessionState.FAILED and task.launch_state is None
         if is_stuck and last and last.state is TurnState.FAILED and last.stay == task.admitted_at:

@@ -12,7 +12,7 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.storage.lookups import in_workspace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.settling import settle
-from wipline.domain.model.tasks import Task, tasks
+from wipline.domain.model.tasks import Lifetime, Task, tasks
 from wipline.domain.model.workflows import ACTION_LISTS, ActionPlan, Step, StepPlan, Workflow
 from wipline.domain.operations import admission, cards, jobs, launches
 from wipline.domain.operations.layout import arrange, remove_step, start_step, steps_of
@@ -189,7 +189,7 @@ def _settle_and_get(tx: Transaction, step: Step) -> Step:
 
 def _recall_parked(tx: Transaction, step: Step) -> None:
     for task in cards.parked_for(tx, step.id):
-        cards.save(tx, admission.recalled(task))
+        cards.save(tx, admission.recall(task))
 
 
 def _conform(tx: Transaction, task: Task, before: Step, step: Step) -> Task:
@@ -236,7 +236,7 @@ def _redirect_pending_moves(tx: Transaction, gone: Step, heir: Step | None) -> N
         if task.pending_move and task.pending_move.step_id == gone.id:
             follows = heir and heir.workflow_id == gone.workflow_id and heir.id != task.step_id
             move = replace(task.pending_move, step_id=heir.id) if heir and follows else None
-            cards.change(tx, task.id, pending_move=move)
+            cards.save(tx, replace(task, pending_move=move))
 
 
 def _strand(tx: Transaction, task: Task) -> None:
@@ -248,5 +248,5 @@ def _strand(tx: Transaction, task: Task) -> None:
 def _move_archived(tx: Transaction, step: Step, home: Step) -> None:
     archived = tasks.select().where(in_workspace(tx.workspace_id, tasks.c.id), tasks.c.step_id == step.id)
     for task in tx.select(Task, archived.order_by(tasks.c.id)):
-        afresh = replace(task, entered=False, work=None, pending_move=None)
+        afresh = replace(task.reset(Lifetime.TURN), entered=False)
         cards.save(tx, replace(afresh, workflow_id=home.workflow_id, step_id=home.id))

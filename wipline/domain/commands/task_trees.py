@@ -10,8 +10,8 @@ from wipline.domain.core.storage.lookups import walk
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.settling import settle_and_get
 from wipline.domain.engine.transitions import reset_loop_guard
-from wipline.domain.model.sessions import SessionState
-from wipline.domain.model.tasks import Dependency, Task, Work, tasks
+from wipline.domain.model.sessions import Session, SessionState
+from wipline.domain.model.tasks import Dependency, Lifetime, Task, Work, tasks
 from wipline.domain.model.workflows import Step
 from wipline.domain.operations import (
     actions,
@@ -59,7 +59,9 @@ class UnarchiveTask(Command[list[Task]], frozen=True):
             task = blocking.depending_on(tx, reset_loop_guard(tx, task), task.depends_on_ids or (), returning)
             cards.save(tx, _restore(tx, task))
             if task.session_id:
-                sessions.change(tx, task.session_id, state=SessionState.IDLE, error=None)
+                sessions.save(
+                    tx, replace(tx.get(Session, task.session_id), state=SessionState.IDLE, error=None)
+                )
         return settle_and_get(tx, [task.id for task in members])
 
 
@@ -100,8 +102,7 @@ def _stop(tx: Transaction, task: Task) -> Task:
         queue = queues.of(tx, task.session_id)
         queues.save(tx, queue, run=False if queue.entries else None)
         jobs.clean_up(tx, task.id)
-    task = actions.cancel_pending(tx, launches.cancel(tx, tx.get(Task, task.id)))
-    return replace(task, work=None, pending_move=None, turn_begun=None, turn_complete_due=False)
+    return actions.cancel_pending(tx, launches.cancel(tx, tx.get(Task, task.id))).reset(Lifetime.TURN)
 
 
 def _with_what_was_left(archived: Task, before: Task) -> Task:

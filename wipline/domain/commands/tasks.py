@@ -162,7 +162,7 @@ class MarkResultRead(Command[Task], frozen=True):
 
     def run(self, tx: Transaction) -> Task:
         tx.actor.require_no_agent("mark a result as read")
-        return cards.change(tx, self.id, result_unread=False)
+        return cards.save(tx, replace(tx.get(Task, self.id), result_unread=False))
 
 
 def require_card(task: Task, *field: str) -> str:

@@ -9,6 +9,7 @@ from wipline.domain.core.actors import Role
 from wipline.domain.core.command import Command
 from wipline.domain.core.events import Topic
 from wipline.domain.core.refusals import Code, Refusal
+from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.profiles import AgentProfile, OtherTools
 from wipline.domain.model.sessions import Answer, Question, QuestionKind, Session, SessionState
@@ -74,7 +75,7 @@ class TakeAnswer(Command[None], frozen=True):
         if session.answer == self.answer:
             # It is kept, because the runner may not have copied it to the transcript yet.
             taken = Answer(_TAKEN_PREFIX + self.answer.question_id, self.answer.value_json)
-            sessions.change(tx, session.id, answer=taken)
+            sessions.save(tx, replace(session, answer=taken))
 
 
 def is_in_turn(session: Session) -> bool:

@@ -2,19 +2,20 @@
 
 import msgspec
 
-from wipline.domain.commands.turn_starts import SessionReport
+from wipline.domain.commands.reports import LeaseReport, SessionReport
 from wipline.domain.core import limits, texts
+from wipline.domain.core.events import Topic
 from wipline.domain.core.ids import AT_ONCE, Micros
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine import advancing, transitions
 from wipline.domain.model.jobs import TRIES, next_try_at
-from wipline.domain.model.leases import leases
 from wipline.domain.model.messages import Origin
 from wipline.domain.model.profiles import AgentProfile, Pause
 from wipline.domain.model.sessions import Session, Stop, Turn, TurnState, Usage
 from wipline.domain.model.tasks import LaunchState, Task, Work
-from wipline.domain.operations import cards, history, profiles, prompts, queues, sessions, turns
+from wipline.domain.operations import cards, history, leases, profiles, prompts, queues, sessions, turns
+from wipline.domain.operations.layout import step_of
 from wipline.domain.operations.transcripts import shows_receipt
 
 CONTINUATIONS = 3
@@ -56,13 +57,13 @@ class FailTurn(SessionReport[None], frozen=True):
 
     def run(self, tx: Transaction) -> None:
         turn = self.turn(tx, self.turn_id)
-        sessions.release(tx, self.session_id)
+        sessions.release(tx, self.id)
         if turn is None:
             return
         error = limits.cut(self.outcome.error or "The agent failed.", limits.ERROR)
         profile = tx.find(AgentProfile, turn.agent_profile_id or "")
         if self.outcome.context_is_full:
-            cards.change(tx, turn.task_id, resets_context=True)
+            cards.save(tx, replace(tx.get(Task, turn.task_id), resets_context=True))
         if self.pause and profile and profiles.pause(tx, profile, error, self.pause) and not turn.stop:
             _put_off(tx, turn, error, self.outcome)
         elif turn.is_handed_over:
@@ -75,18 +76,20 @@ class ReleaseSession(SessionReport[None], frozen=True):
     """The runner has ended the process: it was idle, or the server is stopping."""
 
     def run(self, tx: Transaction) -> None:
-        _abandon(tx, self.held(tx), HAND_OVERS)
+        _abandon(tx, self.session(tx), HAND_OVERS)
 
 
-class ExpireLease(SessionReport[bool], frozen=True):
-    """Sent by another runner. Answers False if the holder renewed its lease in time."""
+class ExpireLease(LeaseReport[bool], frozen=True):
+    """Ends an expired lease, so that its work is due again. Answers False if it was renewed in time."""
 
     def run(self, tx: Transaction) -> bool:
-        session = self.held(tx)
-        expired = leases.delete().where(leases.c.id == session.id, leases.c.expires_at < tx.database.now)
-        if not tx.execute(expired).rowcount:
+        if not leases.end_if_expired(tx, self.id):
             return False
-        _abandon(tx, session, CONTINUATIONS)
+        if session := tx.find(Session, self.id):
+            _abandon(tx, session, CONTINUATIONS)
+        else:
+            for topic in (Topic.JOBS, Topic.LISTENERS, Topic.WATCHES):
+                tx.wake(topic)
         return True
 
 
@@ -102,11 +105,12 @@ def _end(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
     diff_id = _store_if_changed(tx, outcome.diff, task.diff_id)
     result = outcome.last_message if state is TurnState.DONE else None
     result_id = _store_if_changed(tx, result, task.result_id)
-    turns.close(tx, turn, state, error, diff_id=diff_id, usage=outcome.usage)
-    is_unread = task.result_unread or bool(result)
-    task = cards.change(tx, task.id, diff_id=diff_id, result_id=result_id, result_unread=is_unread)
+    turns.close(tx, replace(turn, diff_id=diff_id, usage=outcome.usage), state, error)
+    task = replace(tx.get(Task, task.id), diff_id=diff_id, result_id=result_id)
+    task = cards.save(tx, replace(task, result_unread=task.result_unread or bool(result)))
     if turn.stop is Stop.REPLACED:
-        advancing.advance_before_waiters(tx, task.id)
+        # Now, or settling would give the stopped turn's slot to a task that waits for the profile.
+        advancing.advance(tx, task.id)
         return
     if turn.stay != task.admitted_at:
         return
@@ -126,17 +130,17 @@ def _record_usage(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
 
 
 def _note_cancel(tx: Transaction, task: Task, *, may_complete: bool) -> None:
-    step = transitions.step_of(tx, task)
+    step = step_of(tx, task)
     if may_complete and step and step.cancel_completes_turn:
         transitions.complete_turn(tx, replace(task, awaits_signal=False))
     else:
-        cards.change(tx, task.id, work=Work.CANCELLED, pending_move=None)
+        cards.save(tx, replace(task, work=Work.CANCELLED, pending_move=None))
 
 
 def _put_off(tx: Transaction, turn: Turn, error: str, outcome: Outcome) -> None:
     if turn.is_handed_over:
         _record_usage(tx, turn, outcome)
-        turns.close(tx, turn, TurnState.INTERRUPTED, error, usage=outcome.usage)
+        turns.close(tx, replace(turn, usage=outcome.usage), TurnState.INTERRUPTED, error)
         turns.put_back(tx, turn)
     else:
         turns.withdraw(tx, turn)
@@ -145,12 +149,13 @@ def _put_off(tx: Transaction, turn: Turn, error: str, outcome: Outcome) -> None:
 def _fail_start(tx: Transaction, turn: Turn, error: str, back_off: Micros) -> None:
     if turn.attempts < TRIES:
         turns.make_due(tx, turn, next_try_at(turn.attempts, back_off))
-        sessions.change(tx, turn.session_id, error=error)
+        sessions.save(tx, replace(tx.get(Session, turn.session_id), error=error))
     else:
         turns.withdraw(tx, turn, error)
     if turn.launch_id:
         state = LaunchState.READY if turn.attempts < TRIES else LaunchState.FAILED
-        cards.change(tx, turn.task_id, launch_state=state, launch_attempts=turn.attempts, launch_error=error)
+        task = replace(tx.get(Task, turn.task_id), launch_error=error)
+        cards.save(tx, replace(task, launch_state=state, launch_attempts=turn.attempts))
     if turn.attempts >= TRIES:
         transitions.fail(tx, turn.task_id, error, None if turn.launch_id else Work.FAILED)
 
@@ -166,7 +171,8 @@ def _abandon(tx: Transaction, session: Session, most_in_a_row: int) -> None:
         # The prompt is still to be sent, and this was no fault of the agent's.
         turns.make_due(tx, replace(turn, attempts=turn.attempts - 1), AT_ONCE)
         if turn.launch_id:
-            cards.change(tx, turn.task_id, launch_state=LaunchState.READY, launch_attempts=turn.attempts - 1)
+            task = tx.get(Task, turn.task_id)
+            cards.save(tx, replace(task, launch_state=LaunchState.READY, launch_attempts=turn.attempts - 1))
 
 
 def _interrupt(tx: Transaction, turn: Turn, in_a_row: int, most: int) -> None:

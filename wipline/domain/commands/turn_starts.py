@@ -1,23 +1,22 @@
 """A runner takes a session's lease, begins each turn that is due, and hands its prompt over."""
 
 import msgspec
-import sqlalchemy as sa
 
+from wipline.domain.commands.reports import SessionReport
 from wipline.domain.commands.tokens import CreateToken
 from wipline.domain.core import limits, texts
 from wipline.domain.core.actors import Role
-from wipline.domain.core.command import Command, T
+from wipline.domain.core.command import Command
 from wipline.domain.core.ids import Micros
 from wipline.domain.core.refusals import Code, Refusal
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
-from wipline.domain.model.leases import Lease
 from wipline.domain.model.messages import Attachment
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Session, SessionState, Turn, TurnState
-from wipline.domain.model.tasks import LaunchState, Task, Work
+from wipline.domain.model.tasks import LaunchState, Lifetime, Task, Work
 from wipline.domain.model.workplaces import ExecutorProfile, Workplace, WorkplaceSpec
-from wipline.domain.operations import cards, launches, prompts, sessions
+from wipline.domain.operations import cards, leases, prompts, sessions
 from wipline.domain.operations.workplaces import spec_for_launch
 
 
@@ -27,7 +26,7 @@ class TakeSession(Command[tuple[Session, str] | None], frozen=True):
     about = Turn
     turn_id: str
     due_by: Micros
-    lease: Micros
+    lease_length: Micros
 
     def run(self, tx: Transaction) -> tuple[Session, str] | None:
         turn = tx.get(Turn, self.turn_id)
@@ -36,35 +35,8 @@ class TakeSession(Command[tuple[Session, str] | None], frozen=True):
             return None
         token, secret = CreateToken(tx.workspace_id, "Agent", Role.MEMBER, session.task_id).run(tx)
         session = tx.put(replace(session, fence=session.fence + 1, token_id=token.id))
-        expires_at = tx.unflushed().execute(sa.select(tx.database.now)).scalar_one() + self.lease
-        tx.put(
-            Lease(
-                id=session.id,
-                workspace_id=tx.workspace_id,
-                fence=session.fence,
-                expires_at=expires_at,
-            )
-        )
+        leases.take(tx, session.id, self.lease_length, session.fence)
         return session, secret
-
-
-class SessionReport(Command[T], frozen=True):
-    """From the runner that holds a session. Each is safe to send twice."""
-
-    about = Session
-    session_id: str
-    fence: int
-
-    def held(self, tx: Transaction) -> Session:
-        session = tx.get(Session, self.session_id)
-        if session.fence != self.fence or session.token_id is None:
-            raise Refusal(Code.STALE, "This runner no longer holds the session.")
-        return session
-
-    def turn(self, tx: Transaction, turn_id: str | None = None) -> Turn | None:
-        """The session's present turn, if it is the one that is meant."""
-        present_id = self.held(tx).turn_id
-        return tx.get(Turn, present_id) if present_id and turn_id in (None, present_id) else None
 
 
 class TurnClaim(msgspec.Struct, frozen=True):
@@ -87,13 +59,12 @@ class BeginTurn(SessionReport[TurnClaim | None], frozen=True):
         turn = self.turn(tx)
         if turn is None or turn.is_handed_over:
             return None
-        task, session = tx.get(Task, turn.task_id), self.held(tx)
+        task, session = tx.get(Task, turn.task_id), self.session(tx)
         if turn.state is TurnState.DUE:
             turn = tx.put(replace(turn, state=TurnState.STARTING, due_at=None, attempts=turn.attempts + 1))
             if turn.launch_id:
-                task = cards.change(
-                    tx, task.id, launch_state=LaunchState.STARTING, launch_attempts=turn.attempts
-                )
+                task = replace(task, launch_state=LaunchState.STARTING, launch_attempts=turn.attempts)
+                task = cards.save(tx, task)
         profile = tx.find(AgentProfile, session.agent_profile_id or "")
         executor_id = session.executor_profile_id or (profile.executor_profile_id if profile else None)
         executor = tx.find(ExecutorProfile, executor_id or "")
@@ -137,24 +108,17 @@ class HandOver(SessionReport[None], frozen=True):
             raise Refusal(Code.STALE, "The turn was withdrawn.")
         if turn.is_handed_over:
             return
-        tx.put(
-            replace(
-                turn, state=TurnState.RUNNING, started_at=tx.now(), prompt_id=texts.store(tx, self.prompt)
-            )
-        )
-        task, session = tx.get(Task, turn.task_id), self.held(tx)
-        sessions.change(
-            tx,
-            self.session_id,
+        started_at, prompt_id = tx.now(), texts.store(tx, self.prompt)
+        tx.put(replace(turn, state=TurnState.RUNNING, started_at=started_at, prompt_id=prompt_id))
+        task, session = tx.get(Task, turn.task_id), self.session(tx)
+        running = replace(
+            session,
             state=SessionState.RUNNING,
             error=None,
             agent_session_id=limits.cut(self.agent_session_id, limits.URL),
             spent=session.spent if session.agent_session_id == self.agent_session_id else None,
             has_planned=session.has_planned or task.plan_mode,
         )
-        cards.save(
-            tx,
-            replace(
-                launches.without_launch(task) if turn.launch_id else task, work=Work.RUNNING, started=True
-            ),
-        )
+        sessions.save(tx, running)
+        task = task.reset(Lifetime.LAUNCH) if turn.launch_id else task
+        cards.save(tx, replace(task, work=Work.RUNNING, started=True))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from wipline.domain.commands.connections import usual_connection_id
-from wipline.domain.commands.polls import due_now
+from wipline.domain.commands.polls import restart_polling
 from wipline.domain.core import limits
 from wipline.domain.core.catalog import Family, WatcherTraits, check_plugin
 from wipline.domain.core.command import UNSET, Command, Unset
@@ -16,7 +16,7 @@ from wipline.domain.model.sessions import LaunchRequest
 from wipline.domain.model.tasks import Priority
 from wipline.domain.model.watches import Connection, Watch, WatchChange
 from wipline.domain.model.workflows import Workflow
-from wipline.domain.operations import launches
+from wipline.domain.operations import launches, leases
 from wipline.domain.operations.layout import step_or_start
 
 LONGEST_INTERVAL = 366 * 24 * 60 * 60
@@ -65,7 +65,7 @@ class UpdateWatch(Command[Watch], frozen=True):
         before = tx.get(Watch, self.id)
         watch = replace(before, **self.given(*self.__struct_fields__))
         is_another_list = (watch.settings, watch.connection_id) != (before.settings, before.connection_id)
-        return _save(tx, due_now(watch, is_another_list=is_another_list))
+        return _save(tx, restart_polling(tx, watch, is_another_list=is_another_list))
 
 
 class DeleteWatch(Command[None], frozen=True):
@@ -77,6 +77,7 @@ class DeleteWatch(Command[None], frozen=True):
     def run(self, tx: Transaction) -> None:
         watch = tx.get(Watch, self.id)
         tx.delete(watch)
+        leases.revoke(tx, self.id)
         tx.record(WatchChange(kind=EventKind.WATCH_CHANGED, watch=watch, deleted=True))
 
 

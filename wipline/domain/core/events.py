@@ -83,6 +83,7 @@ class Topic(StrEnum):
     """What a commit gives the background to look at."""
 
     JOBS = "jobs"
+    LEASES = "leases"
     LISTENERS = "listeners"
     TURNS = "turns"
     SESSIONS = "sessions"

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from operator import attrgetter
 from types import NoneType, UnionType
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar, Union, get_args, get_origin
 
 import msgspec
 import sqlalchemy as sa
+from msgspec import NODEFAULT
 from sqlalchemy.sql.schema import SchemaItem
 
 from wipline.domain.core.storage.lookups import among
@@ -49,8 +50,15 @@ def partial_index(name: str, *columns: str, where: str, unique: bool = False) ->
     return sa.Index(name, *columns, unique=unique, sqlite_where=condition, postgresql_where=condition)
 
 
+def held_type(field: msgspec.structs.FieldInfo) -> tuple[Any, bool]:
+    """The type of a field's value without its annotations, and whether the field can also be None."""
+    bare = get_args(field.type)[0] if get_origin(field.type) is Annotated else field.type
+    held, *others = get_args(bare) if get_origin(bare) in (Union, UnionType) else (bare,)
+    return held, NoneType in others
+
+
 def _column(field: msgspec.structs.FieldInfo) -> sa.Column[Any]:
-    held, *others = get_args(field.type) if isinstance(field.type, UnionType) else (field.type,)
+    held, is_optional = held_type(field)
     column_type: sa.types.TypeEngine[Any]
     if held is bool:
         column_type = sa.Boolean()
@@ -62,15 +70,19 @@ def _column(field: msgspec.structs.FieldInfo) -> sa.Column[Any]:
         column_type = Key if field.name == "id" or field.name.endswith(("_id", "_key")) else sa.Text()
     else:
         column_type = sa.JSON(none_as_null=True)
-    # Rows are written as JSON that leaves defaults out, and the upsert puts them back.
-    omitted = {"omitted": field.default} if isinstance(field.default, int | str) else {}
+    default = field.default if field.default_factory is NODEFAULT else field.default_factory()
+    info = {}
+    if default not in (None, NODEFAULT):
+        if is_optional:
+            raise TypeError(f"{field.name} can be None, so make that its default: both are stored as NULL.")
+        # Rows are written as JSON that leaves defaults out, and the upsert puts them back.
+        is_json = isinstance(column_type, sa.JSON)
+        info["omitted"] = (
+            sa.literal(msgspec.json.encode(default).decode()) if is_json else sa.literal(default, column_type)
+        )
+    is_key = field.name == "id"
     return sa.Column(
-        field.encode_name,
-        column_type,
-        key=field.name,
-        primary_key=field.name == "id",
-        nullable=NoneType in others,
-        info=omitted,
+        field.encode_name, column_type, key=field.name, primary_key=is_key, nullable=is_optional, info=info
     )
 
 

@@ -56,6 +56,7 @@ class Transaction:
         workspace_id: str,
         catalog: Catalog,
         clock: Callable[[], Micros],
+        explicit: ExplicitTransaction | None = None,
     ) -> None:
         self.workspace_id = workspace_id
         self.database = database
@@ -64,7 +65,7 @@ class Transaction:
         self.changes = 0
         self._connection = connection
         self._clock = clock
-        self._explicit = ExplicitTransaction(connection, database.begin_statement)
+        self._explicit = explicit or ExplicitTransaction(connection, database.begin_statement)
         self._unstored: dict[tuple[type[Row], str], Row | None] = {}
         self._bulky: list[tuple[type[Row], str]] = []
         self._events: list[Event] = []
@@ -117,10 +118,11 @@ class Transaction:
 
     def prefetch(self, row_type: type[Row], ids: Iterable[str]) -> None:
         wanted = [i for i in ids if (row_type, i) not in self._rows and workspace_of(i) == self.workspace_id]
-        for row_id in wanted:
-            self._remember(row_type, row_id, None)
         if stored := [i for i in wanted if row_type.is_bulky or i not in self.cache.new_ids]:
             self._read(row_type, where_among(row_type, "id"), {"values": stored})
+        for row_id in wanted:
+            if (row_type, row_id) not in self._rows:
+                self._remember(row_type, row_id, None)
 
     def select(self, row_type: type[R], statement: sa.Executable, **parameters: object) -> list[R]:
         self.flush()

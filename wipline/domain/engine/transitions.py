@@ -5,15 +5,11 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.messages import Origin
 from wipline.domain.model.sessions import SessionState
-from wipline.domain.model.tasks import Backlog, LaunchState, PendingMove, Task, TurnSource, Work
+from wipline.domain.model.task_state import MOVES_WITHOUT_A_PERSON
+from wipline.domain.model.tasks import Backlog, LaunchState, Lifetime, PendingMove, Task, TurnSource, Work
 from wipline.domain.model.workflows import Step
 from wipline.domain.operations import actions, admission, cards, launches, prompts, queues, sessions
-
-MOVES_WITHOUT_A_PERSON = 25
-
-
-def step_of(tx: Transaction, task: Task) -> Step | None:
-    return tx.get(Step, task.step_id) if task.step_id else None
+from wipline.domain.operations.layout import step_of
 
 
 def reset_loop_guard(tx: Transaction, task: Task) -> Task:
@@ -32,7 +28,7 @@ def revive(tx: Transaction, task_id: str) -> None:
         task = skip_failed_action(tx, task)
     cards.save(tx, task)
     if (session := sessions.live_session(tx, task)) and session.state is SessionState.FAILED:
-        sessions.change(tx, session.id, state=SessionState.IDLE, error=None)
+        sessions.save(tx, replace(session, state=SessionState.IDLE, error=None))
     cards.mark_for_advance(tx, task_id)
 
 
@@ -45,7 +41,9 @@ def skip_failed_action(tx: Transaction, task: Task) -> Task:
 
 def begin_turn(tx: Transaction, task: Task, source: TurnSource, *, with_actions: bool) -> Task:
     """New work sets aside what the last turn left: its failure, and a move that it was waiting to make."""
-    task = replace(task, turn_begun=source, pending_move=None, work=None, error=None)
+    # The turn-complete actions stay due until the turn is reserved, since its prompt may yet be taken back.
+    is_due = task.turn_complete_due
+    task = replace(task.reset(Lifetime.TURN), turn_begun=source, turn_complete_due=is_due, error=None)
     step = step_of(tx, task)
     return cards.save(tx, actions.run(tx, task, step.on_turn_start) if step and with_actions else task)
 
@@ -54,7 +52,7 @@ def note_turn_success(tx: Transaction, task_id: str) -> None:
     task = tx.get(Task, task_id)
     step = step_of(tx, task)
     if step and (step.on_turn_complete or task.awaits_signal):
-        cards.change(tx, task_id, turn_complete_due=True)
+        cards.save(tx, replace(task, turn_complete_due=True))
 
 
 def complete_turn(tx: Transaction, task: Task) -> None:
@@ -82,11 +80,6 @@ def fail(tx: Transaction, task_id: str, error: str, work: Work | None = None) ->
             actions.cancel_pending(tx, task), pending_move=PendingMove(step.failure_step_id, Cause.WORKFLOW)
         )
     cards.save(tx, task)
-
-
-def can_move(task: Task) -> bool:
-    move = task.pending_move
-    return move is not None and not (move.needs_approval or task.loop_guarded or task.action_job_ids)
 
 
 def make_move(tx: Transaction, task: Task, move: PendingMove) -> None:

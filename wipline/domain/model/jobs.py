@@ -17,11 +17,10 @@ class Job(Row, frozen=True, kw_only=True):
     kind: JobKind
     subject_id: str
     due_at: Micros | None = None
-    """None until it may run. While it runs, the time at which its runner counts as gone."""
+    """When it may run. None for an action that waits for its turn, or has failed."""
     host_id: str | None = None
     """The only host that can run it."""
     attempts: int = 0
-    fence: int = 0
     stay: Micros | None = None
     plugin: str | None = None
     settings: dict[str, Any] | None = None

@@ -19,9 +19,7 @@ class Listener(Row, frozen=True, kw_only=True):
     paused: bool = False
 
     due_at: Micros = 0
-    """While a server gives it events, the time at which that server counts as gone."""
-    fence: int = 0
-    """Goes up with each claim and each edit, so that a server that was overtaken saves nothing."""
+    """When its back-off ends, after a failure."""
     failures: int = 0
     last_error: str | None = None
 

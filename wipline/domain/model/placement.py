@@ -3,15 +3,12 @@
 from collections.abc import Mapping
 
 from wipline.domain.core.refusals import Code, Refusal
+from wipline.domain.model.task_state import Phase
 from wipline.domain.model.tasks import (
-    IN_PROGRESS,
     PRIORITY_RANK,
     Area,
-    Attention,
-    LaunchState,
     PullRequestState,
     Task,
-    Work,
 )
 from wipline.domain.model.workflows import Step
 
@@ -41,40 +38,15 @@ def area_of(task: Task) -> Area | None:
     return Area.QUEUED if task.queued_for_step_id == task.step_id else Area.ACTIVE
 
 
-def pool_of(task: Task) -> str | None:
+def pool_of(task: Task, phase: Phase) -> str | None:
     """The pool that a promotion can take this task from. None if it is not eligible for any."""
     if task.step_id is None or task.archived_at is not None or task.is_barred:
         return None
     if task.queued_for_step_id == task.step_id:
         return own_queue(task.step_id)
-    if task.held or has_unfinished_work(task):
+    if task.held or phase is not Phase.IDLE:
         return None
     return parked_for(task.queued_for_step_id) if task.queued_for_step_id else free_to_leave(task.step_id)
-
-
-def has_unfinished_work(task: Task) -> bool:
-    return bool(
-        task.work
-        or task.launch_state not in (None, LaunchState.DEFERRED)
-        or task.backlog
-        or task.turn_complete_due
-        or task.awaits_signal
-        or task.action_job_ids
-        or task.pending_move
-    )
-
-
-def attention_for(task: Task) -> Attention | None:
-    """What it needs from a person. While its agent works, that can only be an answer."""
-    if task.archived_at is not None:
-        return None
-    if task.work in IN_PROGRESS:
-        return Attention.QUESTION if task.work is Work.ASKING else None
-    if task.awaits_approval and not (task.needs_approval and task.completed_at):
-        return Attention.APPROVAL
-    if task.error or task.loop_guarded:
-        return Attention.FAILURE
-    return Attention.RESULT if task.result_unread else None
 
 
 def open_pull_request_of(task: Task) -> str | None:

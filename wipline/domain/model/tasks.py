@@ -1,13 +1,15 @@
 """Workflows, steps and tasks, and the events that tell of them."""
 
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
+from typing import Annotated, Any, TypeVar, get_args
 
 import msgspec
 import sqlalchemy as sa
+from msgspec.structs import fields
 
 from wipline.domain.core.events import Cause, Change
 from wipline.domain.core.ids import Micros
-from wipline.domain.core.rows import Row, partial_index, table_of
+from wipline.domain.core.rows import Row, partial_index, replace, table_of
 
 
 class Priority(StrEnum):
@@ -114,7 +116,27 @@ class PullRequest(msgspec.Struct, frozen=True, omit_defaults=True):
     state: PullRequestState = PullRequestState.OPEN
 
 
+class Lifetime(Enum):
+    """How long a field of a task lasts, if not for as long as the task. `Task.reset` ends it."""
+
+    STAY = auto()
+    """Until the task leaves its column."""
+    LAUNCH = auto()
+    """Until the launch's prompt is handed over, or the launch is cancelled."""
+    TURN = auto()
+    """Until the next turn begins, or the task leaves its column or is archived."""
+
+
+T = TypeVar("T")
+PerStay = Annotated[T, Lifetime.STAY]
+PerLaunch = Annotated[T, Lifetime.LAUNCH]
+PerTurn = Annotated[T, Lifetime.TURN]
+
+
 class Task(Row, frozen=True, kw_only=True):
+    """A piece of work. `task_state` says what its fields mean together, and only `cards` writes it."""
+
+    # What it is.
     workspace_id: str
     workflow_id: str
     title: str
@@ -122,49 +144,73 @@ class Task(Row, frozen=True, kw_only=True):
     short_description: str = ""
     long_description_id: str | None = None
     priority: Priority = Priority.NONE
-    position: int = 0
     external_id: str | None = None
     url: str | None = None
     parent_id: str | None = None
     source: Source | None = None
+    source_closed: bool = False
     pull_request: PullRequest | None = None
+
+    # What bars it from starting.
+    needs_approval: bool = False
+    """True while it comes from a source that is not trusted, and no person has approved it."""
     depends_on_ids: tuple[str, ...] | None = None
     blocked_by_ids: tuple[str, ...] | None = None
-    """Those of them that are unfinished."""
+    """The unfinished tasks among `depends_on_ids`."""
     may_have_dependents: bool = False
-    """Without it, finishing needs no read."""
+    """True once another task has depended on this one. While it is false, completing skips the look-up."""
 
+    # Where it is. `admission` sets these.
     step_id: str | None = None
+    """Its column. None for an ephemeral task."""
     wip_admitted: bool = False
+    """Whether it counts towards its column's limit, as a parked task also does."""
     queued_for_step_id: str | None = None
     queued_at: Micros | None = None
     admitted_at: Micros | None = None
-    """Names the present stay."""
+    """When its present stay began. A launch or a turn names its stay by this time."""
     waited_since: Micros | None = None
     """When it was queued for the present stay."""
     begun_at: Micros | None = None
     """When it first entered a step that has a limit or starts an agent."""
-    entered: bool = False
-    """Whether the entry actions of its column have run."""
-    held: bool = False
-    needs_approval: bool = False
-    source_closed: bool = False
     completed_at: Micros | None = None
     archived_at: Micros | None = None
     return_step_id: str | None = None
     """The step that an archived task was queued for."""
 
-    plan_mode: bool = False
-    launch_id: str | None = None
-    launch_state: LaunchState | None = None
-    launch_attempts: int = 0
-    launch_error: str | None = None
+    # Its stay.
+    position: PerStay[int] = 0
+    entered: PerStay[bool] = False
+    """Whether the entry actions of its column have run."""
+    held: PerStay[bool] = False
+    plan_mode: PerStay[bool] = False
+    awaits_signal: PerStay[bool] = False
+    reminded: PerStay[bool] = False
+    """Whether its agent has been reminded to give the signal."""
+
+    # Its launch.
+    launch_id: PerLaunch[str | None] = None
+    launch_state: PerLaunch[LaunchState | None] = None
+    launch_attempts: PerLaunch[int] = 0
+    launch_error: PerLaunch[str | None] = None
+
+    # Its latest turn.
+    turn_begun: PerTurn[TurnSource | None] = None
+    """Set once the turn-start actions have run, until the turn is reserved."""
+    work: PerTurn[Work | None] = None
+    turn_complete_due: PerTurn[bool] = False
+    """True when the turn has ended well, until the turn-complete actions have run."""
+    pending_move: PerTurn[PendingMove | None] = None
+
+    # Its agent, and what that has produced.
     session_id: str | None = None
-    work: Work | None = None
     started: bool = False
     """Whether an agent has been given its prompt."""
     backlog: Backlog | None = None
+    resets_context: bool = False
+    """Whether its next turn begins a new conversation."""
     profile_wait: WaitReason | None = None
+    """Set, with the next two fields, while its profile is full or paused."""
     waits_for_profile_id: str | None = None
     waits_since: Micros | None = None
     result_id: str | None = None
@@ -172,25 +218,24 @@ class Task(Row, frozen=True, kw_only=True):
     diff_id: str | None = None
     error: str | None = None
 
-    turn_begun: TurnSource | None = None
-    """The turn-start actions have run for a turn that is not reserved yet."""
-    turn_complete_due: bool = False
-    awaits_signal: bool = False
-    reminded: bool = False
-    resets_context: bool = False
+    # What its workflow is doing for it.
     action_job_ids: tuple[str, ...] | None = None
+    """The plugin actions that are still to run, in order. They go on after a move."""
     action_failed: bool = False
-    pending_move: PendingMove | None = None
     automatic_moves: int = 0
-    """Since a person last acted on it."""
+    """How many automatic moves it has made since a person last acted on it."""
     loop_guarded: bool = False
 
-    # These follow from the fields above. They are stored so that they can be indexed.
+    # These follow from the fields above. `cards` stores them, so that they can be indexed.
     order_key: str = ""
     area: Area | None = None
     pool_key: str | None = None
     attention: Attention | None = None
     open_pull_request_id: str | None = None
+
+    def reset(self, lifetime: Lifetime) -> "Task":
+        """Returns the task with every field of that lifetime at its default."""
+        return replace(self, **_DEFAULTS[lifetime])
 
     @property
     def ephemeral(self) -> bool:
@@ -213,31 +258,11 @@ class Task(Row, frozen=True, kw_only=True):
     def awaits_approval(self) -> bool:
         return bool(self.needs_approval or (self.pending_move and self.pending_move.needs_approval))
 
-    @property
-    def own_wait_reason(self) -> WaitReason | None:
-        """As far as the task itself tells. `flow.waits` adds what steps and hosts do."""
-        is_idle = self.work not in IN_PROGRESS
-        has_nothing_due = is_idle and not (self.launch_state or self.action_job_ids or self.backlog)
-        has_something_to_do = (
-            self.completed_at is None or self.backlog or self.launch_state or self.turn_complete_due
-        )
-        reasons = (
-            (self.needs_approval and self.completed_at is None, WaitReason.NEEDS_APPROVAL),
-            (self.work is Work.ASKING, WaitReason.NEEDS_ANSWER),
-            (is_idle and self.pending_move and self.pending_move.needs_approval, WaitReason.NEEDS_APPROVAL),
-            (self.blocked_by_ids and has_something_to_do and (is_idle or self.queued_at), WaitReason.BLOCKED),
-            (self.held and is_idle, WaitReason.HELD),
-            (self.queued_for_step_id, WaitReason.STEP_FULL),
-            (self.loop_guarded, WaitReason.LOOP_GUARD),
-            (self.profile_wait, self.profile_wait),
-            (self.launch_state is LaunchState.FAILED, WaitReason.LAUNCH_FAILED),
-            (self.action_failed, WaitReason.ACTION_FAILED),
-            (self.work is Work.FAILED, WaitReason.TURN_FAILED),
-            (is_idle and self.backlog is Backlog.PAUSED, WaitReason.AUTO_RUN_OFF),
-            (self.work is Work.CANCELLED, WaitReason.TURN_CANCELLED),
-            (self.awaits_signal and has_nothing_due, WaitReason.NEEDS_SIGNAL),
-        )
-        return None if self.archived_at else next((reason for applies, reason in reasons if applies), None)
+
+_DEFAULTS: dict[Lifetime, dict[str, Any]] = {
+    lifetime: {field.name: field.default for field in fields(Task) if lifetime in get_args(field.type)}
+    for lifetime in Lifetime
+}
 
 
 class Dependency(Row, frozen=True, kw_only=True):

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from wipline.domain.core.ids import Micros
 from wipline.domain.core.rows import Row, table_of
-from wipline.domain.model.leases import Hold
+from wipline.domain.model.leases import LeaseKey
 
 
 class EntryKind(StrEnum):
@@ -59,5 +59,5 @@ def output_of(entry: TranscriptEntry) -> str | None:
     return fenced[2] if fenced else text or None
 
 
-def entry_id(hold: Hold, count: int) -> str:
-    return f"{hold[0]}.{hold[1]:06x}{count:08x}"
+def entry_id(lease: LeaseKey, count: int) -> str:
+    return f"{lease[0]}.{lease[1]:06x}{count:08x}"

@@ -55,12 +55,9 @@ class Watch(Row, frozen=True, kw_only=True):
     paused: bool = False
 
     next_poll_at: Micros = 0
-    """During a poll, the time at which its server counts as gone."""
     is_polling: bool = False
     hastened_to: Micros | None = None
     """For a webhook that came during a poll, which may have read the source too early."""
-    poll_number: int = 0
-    """Goes up with each poll and each edit, so that a poll that was overtaken saves no place."""
     checkpoint_json: str | None = msgspec.field(default=None, name="place_json")
     failures: int = 0
     last_polled_at: Micros | None = None

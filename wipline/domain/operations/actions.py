@@ -8,7 +8,7 @@ from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.jobs import Job
 from wipline.domain.model.tasks import PendingMove, Task
 from wipline.domain.model.workflows import MOVES, Action, ActionKind, Step
-from wipline.domain.operations import jobs
+from wipline.domain.operations import jobs, leases
 from wipline.domain.operations.layout import steps_of
 
 
@@ -34,6 +34,7 @@ def request_move(tx: Transaction, task: Task, step_id: str, cause: Cause) -> Tas
 def cancel_pending(tx: Transaction, task: Task) -> Task:
     for job_id in task.action_job_ids or ():
         tx.delete_by_id(Job, job_id)
+        leases.revoke(tx, job_id)
     return replace(task, action_job_ids=None, action_failed=False)
 
 

@@ -10,7 +10,7 @@ from wipline.domain.core.events import Cause
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model import placement
-from wipline.domain.model.tasks import IN_PROGRESS, LaunchState, Task, TurnSource
+from wipline.domain.model.tasks import IN_PROGRESS, LaunchState, Lifetime, Task, TurnSource
 from wipline.domain.model.workflows import Step
 from wipline.domain.operations import actions, blocking, cards, jobs, launches
 from wipline.domain.operations.layout import arrange, steps_of
@@ -45,13 +45,9 @@ def queue(tx: Transaction, task: Task, column: Step, target: Step) -> Task:
     )
 
 
-def recalled(task: Task) -> Task:
+def recall(task: Task) -> Task:
     """A parked task joins its step's own queue, with its queue time and launch."""
     return replace(task, step_id=task.queued_for_step_id, wip_admitted=False, held=False)
-
-
-def stand_aside(tx: Transaction, task: Task, step: Step) -> Task:
-    return recalled(task) if task.is_parked else queue(tx, task, step, step)
 
 
 def release(tx: Transaction, task: Task) -> Task:
@@ -110,18 +106,13 @@ def enter(tx: Transaction, task: Task, step: Step) -> Task:
 
 def leave(tx: Transaction, task: Task) -> Task:
     exit_actions = tx.get(Step, task.step_id).on_exit if task.entered and task.step_id else ()
+    left = actions.cancel_failed(tx, task).reset(Lifetime.STAY).reset(Lifetime.TURN)
     task = replace(
-        actions.cancel_failed(tx, task),
-        entered=False,
-        begun_at=None if task.completed_at else task.begun_at,
-        held=False,
-        position=0,
-        plan_mode=False,
+        left,
+        # A turn that is under way goes with the task.
+        turn_begun=task.turn_begun,
         work=task.work if task.work in IN_PROGRESS else None,
-        turn_complete_due=False,
-        awaits_signal=False,
-        reminded=False,
-        pending_move=None,
+        begun_at=None if task.completed_at else task.begun_at,
     )
     return actions.run(tx, task, exit_actions)
 

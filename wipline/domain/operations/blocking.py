@@ -46,4 +46,4 @@ def link(tx: Transaction, task_id: str, depends_on_ids: Sequence[str]) -> None:
     for other_id in depends_on_ids:
         row_id = link_id(tx, task_id, other_id)
         tx.put(Dependency(id=row_id, workspace_id=tx.workspace_id, task_id=task_id, depends_on_id=other_id))
-        cards.change(tx, other_id, may_have_dependents=True)
+        cards.save(tx, replace(tx.get(Task, other_id), may_have_dependents=True))

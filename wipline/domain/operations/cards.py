@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterable
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -11,6 +10,7 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.storage.lookups import among
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model import placement
+from wipline.domain.model.task_state import Phase, attention_of, phase_of
 from wipline.domain.model.tasks import IS_PARKED, Area, StepCounts, Task, TaskChange, tasks
 from wipline.domain.model.workflows import Step
 from wipline.domain.operations import history
@@ -47,10 +47,6 @@ def save(tx: Transaction, task: Task, cause: Cause | None = None) -> Task:
         kind = EventKind.TASK_UPDATED if after.step_id == before.step_id else EventKind.TASK_MOVED
     _write(tx, kind, after, before, after, cause)
     return after
-
-
-def change(tx: Transaction, task_id: str, **fields: Any) -> Task:
-    return save(tx, replace(tx.get(Task, task_id), **fields))
 
 
 def mark_for_advance(tx: Transaction, task_id: str) -> None:
@@ -95,12 +91,13 @@ def parked_for(tx: Transaction, step_id: str) -> list[Task]:
 
 
 def _indexed(task: Task) -> Task:
+    phase = phase_of(task)
     return replace(
         task,
         order_key=placement.order_key(task),
         area=placement.area_of(task),
-        pool_key=placement.pool_of(task),
-        attention=placement.attention_for(task),
+        pool_key=placement.pool_of(task, phase),
+        attention=attention_of(task, phase),
         open_pull_request_id=placement.open_pull_request_of(task),
     )
 
@@ -121,7 +118,7 @@ def _write(
     unsettled.workflow_ids[source.workflow_id] = unsettled.workflow_ids[task.workflow_id] = None
     if before and before.may_have_dependents and (after is None or after.is_finished != before.is_finished):
         unsettled.depended_on_ids[task.id] = None
-    if task.session_id or task.profile_wait or task.blocked_by_ids or placement.has_unfinished_work(task):
+    if task.session_id or task.profile_wait or task.blocked_by_ids or phase_of(task) not in _AT_REST:
         unsettled.task_ids.append(task.id)
     event = TaskChange(
         kind=kind,
@@ -134,6 +131,7 @@ def _write(
     tx.record(event)
 
 
+_AT_REST = (Phase.IDLE, Phase.ARCHIVED)
 _LEAVES_A_COLUMN = (EventKind.TASK_MOVED, EventKind.TASK_ARCHIVED, EventKind.TASK_DELETED)
 
 

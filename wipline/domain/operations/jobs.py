@@ -9,6 +9,7 @@ from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.jobs import Job, JobKind
 from wipline.domain.model.workflows import Action, Step
 from wipline.domain.model.workplaces import Workplace
+from wipline.domain.operations import leases
 
 
 def plugin_action(tx: Transaction, task_id: str, action: Action) -> Job:
@@ -35,7 +36,7 @@ def archive_later(tx: Transaction, task_id: str, stay: Micros, step: Step) -> No
 
 def clean_up(tx: Transaction, task_id: str) -> None:
     if workplace := tx.find(Workplace, task_id):
-        _only_one(tx, JobKind.CLEAN_UP, task_id, AT_ONCE, host_id=workplace.host_id)
+        leases.revoke(tx, _only_one(tx, JobKind.CLEAN_UP, task_id, AT_ONCE, host_id=workplace.host_id).id)
 
 
 def resume_profile(tx: Transaction, profile_id: str, due_at: Micros) -> None:
@@ -47,9 +48,8 @@ def make_due(tx: Transaction, job: Job, due_at: Micros) -> Job:
     return tx.put(replace(job, due_at=due_at))
 
 
-def _only_one(tx: Transaction, kind: JobKind, subject_id: str, due_at: Micros, **fields: Any) -> None:
-    """It takes the place of any earlier job of its kind for the same subject."""
+def _only_one(tx: Transaction, kind: JobKind, subject_id: str, due_at: Micros, **fields: Any) -> Job:
+    """Writes a job in place of any earlier one of its kind for the same subject."""
     job_id = tx.derived_id("job", kind, subject_id)
-    make_due(
-        tx, Job(id=job_id, workspace_id=tx.workspace_id, kind=kind, subject_id=subject_id, **fields), due_at
-    )
+    job = Job(id=job_id, workspace_id=tx.workspace_id, kind=kind, subject_id=subject_id, **fields)
+    return make_due(tx, job, due_at)

@@ -10,7 +10,7 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Launch, LaunchRequest
-from wipline.domain.model.tasks import LaunchState, Task
+from wipline.domain.model.tasks import LaunchState, Lifetime, Task
 from wipline.domain.model.workplaces import ExecutorProfile
 from wipline.domain.operations import attachments
 
@@ -34,7 +34,7 @@ def defer(tx: Transaction, task: Task, request: LaunchRequest, *, automatic: boo
     launch = tx.put(
         Launch(id=tx.new_id(), workspace_id=tx.workspace_id, task_id=task.id, automatic=automatic, **fields)
     )
-    return replace(without_launch(task), launch_id=launch.id, launch_state=LaunchState.DEFERRED)
+    return replace(task.reset(Lifetime.LAUNCH), launch_id=launch.id, launch_state=LaunchState.DEFERRED)
 
 
 def fire(tx: Transaction, task: Task) -> Task:
@@ -49,14 +49,10 @@ def launch_of(tx: Transaction, task: Task) -> Launch:
     return tx.get(Launch, str(task.launch_id))
 
 
-def without_launch(task: Task) -> Task:
-    return replace(task, launch_id=None, launch_state=None, launch_attempts=0, launch_error=None)
-
-
 def cancel(tx: Transaction, task: Task) -> Task:
     """A turn that was reserved for the launch is withdrawn when the task next advances."""
     if task.launch_id is None:
         return task
     if task.launch_state is LaunchState.DEFERRED:
         tx.delete_by_id(Launch, task.launch_id)
-    return without_launch(task)
+    return task.reset(Lifetime.LAUNCH)

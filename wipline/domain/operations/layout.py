@@ -6,6 +6,7 @@ from wipline.domain.core.events import EventKind
 from wipline.domain.core.refusals import invalid
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.tasks import Task
 from wipline.domain.model.workflows import Step, StepChange, steps
 from wipline.domain.operations import history
 
@@ -52,3 +53,7 @@ def remove_step(tx: Transaction, step_id: str) -> None:
     history.erase(tx, step.id)
     tx.delete(step)
     tx.record(StepChange(kind=EventKind.STEP_CHANGED, step=step, deleted=True))
+
+
+def step_of(tx: Transaction, task: Task) -> Step | None:
+    return tx.get(Step, task.step_id) if task.step_id else None

@@ -1,32 +1,68 @@
-"""What a runner reads and writes under a session's fence, without the workspace's lock."""
+"""Takes, renews and ends leases. All times are the database's, so servers' clocks need not agree.
+
+Commands take and end them. Renewals are frequent, and are written without the workspace's lock.
+"""
 
 from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from wipline.domain.core.events import Head
+from wipline.domain.core.events import Head, Topic
 from wipline.domain.core.ids import Micros, workspace_of
 from wipline.domain.core.rows import fetch, fetch_where
 from wipline.domain.core.storage.database import Database
-from wipline.domain.model.leases import Hold, Lease, leases
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.leases import Lease, LeaseKey, leases
 
 
-def expired_leases(connection: sa.Connection, database: Database) -> list[Lease]:
+def take(tx: Transaction, subject_id: str, length: Micros, fence: int | None = None) -> LeaseKey:
+    """Leases a row to the caller, in place of any earlier holder. A session numbers its own fences."""
+    expires_at = tx.unflushed().execute(sa.select(tx.database.now)).scalar_one() + length
+    lease = Lease(id=subject_id, workspace_id=tx.workspace_id, fence=fence or tx.now(), expires_at=expires_at)
+    return tx.put(lease).id, lease.fence
+
+
+def is_held(tx: Transaction, subject_id: str, fence: int | None = None) -> bool:
+    """Whether the row is leased: under this fence, if one is given."""
+    lease = tx.find(Lease, subject_id)
+    return lease is not None and fence in (None, lease.fence)
+
+
+def end(tx: Transaction, subject_id: str) -> None:
+    tx.delete_by_id(Lease, subject_id)
+
+
+def revoke(tx: Transaction, subject_id: str) -> None:
+    """Ends the row's lease, if it has one, and tells the holder to stop."""
+    if is_held(tx, subject_id):
+        end(tx, subject_id)
+        tx.wake(Topic.LEASES)
+
+
+def end_if_expired(tx: Transaction, subject_id: str) -> bool:
+    # Decided by the database, since the holder may be renewing it at this moment.
+    expired = leases.delete().where(leases.c.id == subject_id, leases.c.expires_at < tx.database.now)
+    if has_expired := bool(tx.execute(expired).rowcount):
+        end(tx, subject_id)
+    return has_expired
+
+
+def expired(connection: sa.Connection, database: Database) -> list[Lease]:
     return fetch(connection, Lease, leases.select().where(leases.c.expires_at < database.now))
 
 
-def renew(connection: sa.Connection, database: Database, holds: Collection[Hold], lease: Micros) -> set[Hold]:
-    """Answers with the holds that are still good."""
-    renewal = leases.update().where(sa.tuple_(leases.c.id, leases.c.fence).in_(holds))
-    renewal = renewal.values(expires_at=database.now + lease).returning(leases.c.id, leases.c.fence)
-    return {(session_id, fence) for session_id, fence in connection.execute(renewal)}
+def renew(
+    connection: sa.Connection, database: Database, keys: Collection[LeaseKey], length: Micros
+) -> set[LeaseKey]:
+    """Extends these leases, and answers with those that had not ended."""
+    renewal = leases.update().where(sa.tuple_(leases.c.id, leases.c.fence).in_(keys))
+    renewal = renewal.values(expires_at=database.now + length).returning(leases.c.id, leases.c.fence)
+    return {(subject_id, fence) for subject_id, fence in connection.execute(renewal)}
 
 
-def lost(connection: sa.Connection, holds: Collection[Hold]) -> list[Hold]:
-    """Those that nobody has any more, leaving out workspaces that are in some other database."""
-    held = {
-        (lease.id, lease.fence) for lease in fetch_where(connection, Lease, "id", [hold[0] for hold in holds])
-    }
-    workspace_ids = {hold: workspace_of(hold[0]) or "" for hold in holds}
+def ended(connection: sa.Connection, keys: Collection[LeaseKey]) -> list[LeaseKey]:
+    """The leases among these that have ended, leaving out workspaces that are in some other database."""
+    held = {(each.id, each.fence) for each in fetch_where(connection, Lease, "id", [key[0] for key in keys])}
+    workspace_ids = {key: workspace_of(key[0]) or "" for key in keys}
     known = {head.id for head in fetch_where(connection, Head, "id", workspace_ids.values())}
-    return [hold for hold in holds if hold not in held and workspace_ids[hold] in known]
+    return [key for key in keys if key not in held and workspace_ids[key] in known]

@@ -71,6 +71,11 @@ def unclaimed(queue: Queue) -> Queue:
     return replace(with_restored(queue, queue.claimed), claimed=())
 
 
+def return_claimed(tx: Transaction, session_id: str) -> None:
+    """Puts the messages that Send Now has claimed back in the queue."""
+    save(tx, unclaimed(of(tx, session_id)))
+
+
 def transfer(tx: Transaction, source_id: str, destination_id: str) -> None:
     """Pause wins, so that nothing starts only because its session has changed."""
     source, destination = of(tx, source_id), of(tx, destination_id)
@@ -96,7 +101,6 @@ def _publish(tx: Transaction, queue: Queue, before: QueueState) -> None:
         tx.record(QueueChange(kind=kind, message_queue=state, workflow_id=task.workflow_id))
     if task.session_id == queue.id:
         is_flowing = queue.claimed or (queue.entries and state.auto_run)
-        cards.change(
-            tx, task.id, backlog=Backlog.FLOWING if is_flowing else Backlog.PAUSED if queue.entries else None
-        )
+        backlog = Backlog.FLOWING if is_flowing else Backlog.PAUSED if queue.entries else None
+        cards.save(tx, replace(task, backlog=backlog))
         cards.mark_for_advance(tx, task.id)

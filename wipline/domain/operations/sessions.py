@@ -1,20 +1,18 @@
 """Opens, saves, releases and ends sessions."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from wipline.domain.core.actors import Token
 from wipline.domain.core.events import EventKind, Topic
 from wipline.domain.core.rows import replace
 from wipline.domain.core.storage.lookups import among
 from wipline.domain.core.transaction import Transaction
-from wipline.domain.model.leases import Lease
 from wipline.domain.model.messages import AutoRun, Queue, attachments, used_keys
 from wipline.domain.model.sessions import Launch, Session, SessionChange, SessionState, Turn
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.transcripts import transcript
 from wipline.domain.model.workplaces import Workplace
-from wipline.domain.operations import cards, queues
+from wipline.domain.operations import cards, leases, queues
 
 
 def live_session(tx: Transaction, task: Task) -> Session | None:
@@ -22,10 +20,13 @@ def live_session(tx: Transaction, task: Task) -> Session | None:
     return session if session and session.state is not SessionState.ENDED else None
 
 
-def change(tx: Transaction, session_id: str, **fields: Any) -> Session:
-    before = tx.get(Session, session_id)
-    session = replace(before, **fields)
-    return before if session == before else _save(tx, session)
+def save(tx: Transaction, session: Session) -> Session:
+    """Writes the session and its event, unless nothing has changed."""
+    if session != tx.find(Session, session.id):
+        workflow_id = tx.get(Task, session.task_id).workflow_id
+        tx.put(session)
+        tx.record(SessionChange(kind=EventKind.SESSION_CHANGED, session=session, workflow_id=workflow_id))
+    return session
 
 
 def open_new(tx: Transaction, task_id: str, profile_id: str | None, state: SessionState) -> Session:
@@ -42,26 +43,27 @@ def open_new(tx: Transaction, task_id: str, profile_id: str | None, state: Sessi
         agent_profile_id=profile_id,
         stay=task.admitted_at,
     )
-    _save(tx, session)
-    cards.change(tx, task.id, session_id=session.id)
+    save(tx, session)
+    cards.save(tx, replace(task, session_id=session.id))
     if task.session_id:
         queues.transfer(tx, task.session_id, session.id)
     return session
 
 
-def release(tx: Transaction, session_id: str) -> None:
+def release(tx: Transaction, session_id: str) -> Session:
     """Ends the lease. The runner that held it can write nothing more, and ends its process."""
     session = tx.get(Session, session_id)
     if session.token_id:
         tx.delete_by_id(Token, session.token_id)
-        tx.delete_by_id(Lease, session.id)
-        tx.put(replace(session, token_id=None))
+        leases.end(tx, session.id)
+        session = tx.put(replace(session, token_id=None))
         for topic in (Topic.SESSIONS, Topic.TOKENS, Topic.TURNS):
             tx.wake(topic)
+    return session
 
 
 def end(tx: Transaction, session_id: str) -> None:
-    queues.save(tx, queues.unclaimed(queues.of(tx, session_id)))
+    queues.return_claimed(tx, session_id)
     _close(tx, session_id)
 
 
@@ -91,12 +93,4 @@ def erase_history(tx: Transaction, task_ids: Sequence[str]) -> None:
 
 
 def _close(tx: Transaction, session_id: str) -> None:
-    release(tx, session_id)
-    change(tx, session_id, state=SessionState.ENDED)
-
-
-def _save(tx: Transaction, session: Session) -> Session:
-    workflow_id = tx.get(Task, session.task_id).workflow_id
-    tx.put(session)
-    tx.record(SessionChange(kind=EventKind.SESSION_CHANGED, session=session, workflow_id=workflow_id))
-    return session
+    save(tx, replace(release(tx, session_id), state=SessionState.ENDED))

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from wipline.domain.core.ids import Micros
 from wipline.domain.core.storage.database import Database
-from wipline.domain.model.leases import Hold
+from wipline.domain.model.leases import LeaseKey
 from wipline.domain.model.transcripts import EntryKind, TranscriptEntry, transcript
 from wipline.domain.operations.leases import renew
 
@@ -14,13 +14,13 @@ from wipline.domain.operations.leases import renew
 def append(
     connection: sa.Connection,
     database: Database,
-    entries: Sequence[tuple[Hold, TranscriptEntry]],
-    lease: Micros,
+    entries: Sequence[tuple[LeaseKey, TranscriptEntry]],
+    lease_length: Micros,
 ) -> None:
     """Stores the entries whose hold is good. Renewing it first locks the lease until they are in."""
     with database.transaction(connection):
-        good = renew(connection, database, {hold for hold, _ in entries}, lease)
-        if rows := [entry for hold, entry in entries if hold in good]:
+        good = renew(connection, database, {lease for lease, _ in entries}, lease_length)
+        if rows := [entry for lease, entry in entries if lease in good]:
             database.upsert(connection, transcript, rows)
             database.notify_of_transcripts(connection, {entry.session_id for entry in rows})
 

@@ -1,7 +1,5 @@
 """Reserves a turn, takes it back, interrupts it and closes it. A session has one at a time."""
 
-from typing import Any
-
 from wipline.domain.core.events import Topic
 from wipline.domain.core.ids import AT_ONCE, Micros
 from wipline.domain.core.refusals import Code, Refusal
@@ -48,11 +46,14 @@ def reserve(
     )
     make_due(tx, turn, AT_ONCE)
     _count(tx, turn, 1)
-    forgetting = {"agent_session_id": None, "context_since": tx.now()} if task.resets_context else {}
-    sessions.change(
-        tx, session.id, state=SessionState.STARTING, turn_id=turn.id, stay=turn.stay, error=None, **forgetting
+    if task.resets_context:
+        session = replace(session, agent_session_id=None, context_since=tx.now())
+    sessions.save(
+        tx, replace(session, state=SessionState.STARTING, turn_id=turn.id, stay=turn.stay, error=None)
     )
-    cards.change(tx, task.id, work=Work.DUE, turn_begun=None, turn_complete_due=False, resets_context=False)
+    cards.save(
+        tx, replace(task, work=Work.DUE, turn_begun=None, turn_complete_due=False, resets_context=False)
+    )
 
 
 def make_due(tx: Transaction, turn: Turn, due_at: Micros) -> None:
@@ -76,7 +77,9 @@ def put_back(tx: Transaction, turn: Turn) -> None:
         task.launch_id == turn.launch_id or (task.launch_id is None and turn.is_handed_over)
     )
     if turn.launch_id and is_still_wanted:
-        cards.change(tx, task.id, launch_id=turn.launch_id, launch_state=LaunchState.READY, launch_attempts=0)
+        cards.save(
+            tx, replace(task, launch_id=turn.launch_id, launch_state=LaunchState.READY, launch_attempts=0)
+        )
     queues.save(tx, queues.with_restored(queues.of(tx, turn.session_id), turn.messages))
 
 
@@ -84,8 +87,10 @@ def interrupt(tx: Transaction, task_id: str, stop: Stop) -> None:
     turn = current(tx, task_id)
     if turn and turn.is_handed_over:
         tx.put(replace(turn, stop=stop))
-        sessions.change(tx, turn.session_id, state=SessionState.CANCELLING, question=None)
-        cards.change(tx, task_id, work=Work.RUNNING)
+        sessions.save(
+            tx, replace(tx.get(Session, turn.session_id), state=SessionState.CANCELLING, question=None)
+        )
+        cards.save(tx, replace(tx.get(Task, task_id), work=Work.RUNNING))
         tx.wake(Topic.SESSIONS)
     elif turn:
         withdraw(tx, turn)
@@ -100,17 +105,17 @@ def abort(tx: Transaction, task_id: str) -> None:
         withdraw(tx, turn)
 
 
-def close(tx: Transaction, turn: Turn, state: TurnState, error: str | None = None, **outcome: Any) -> None:
-    tx.put(replace(turn, state=state, ended_at=tx.now(), error=error, **outcome))
+def close(tx: Transaction, turn: Turn, state: TurnState, error: str | None = None) -> None:
+    tx.put(replace(turn, state=state, ended_at=tx.now(), error=error))
     _vacate(tx, turn, error if state is TurnState.FAILED else None)
 
 
 def _vacate(tx: Transaction, turn: Turn, failure: str | None) -> None:
     _count(tx, turn, -1)
     state = SessionState.FAILED if failure else SessionState.IDLE
-    cleared = dict.fromkeys(("turn_id", "question", "answer", "stalled_since"))
-    sessions.change(tx, turn.session_id, state=state, error=failure, **cleared)
-    cards.change(tx, turn.task_id, work=None)
+    session = replace(tx.get(Session, turn.session_id), turn_id=None, question=None, answer=None)
+    sessions.save(tx, replace(session, state=state, error=failure, stalled_since=None))
+    cards.save(tx, replace(tx.get(Task, turn.task_id), work=None))
 
 
 def _count(tx: Transaction, turn: Turn, by: int) -> None:

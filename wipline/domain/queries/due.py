@@ -15,12 +15,14 @@ from wipline.domain.model.watches import watches
 from wipline.domain.model.workflows import steps
 from wipline.domain.model.workplaces import workplaces
 
+
+def _is_free(row_id: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    return looked_up(leases.c.id, leases.c.id == row_id).is_(None)
+
+
 _DUE = (
     sa.select(turns.c.id)
-    .where(
-        turns.c.due_at <= sa.bindparam("now"),
-        looked_up(leases.c.id, leases.c.id == turns.c.session_id).is_(None),
-    )
+    .where(turns.c.due_at <= sa.bindparam("now"), _is_free(turns.c.session_id))
     .where(sa.or_(turns.c.host_id.is_(None), turns.c.host_id == sa.bindparam("host")))
     .order_by(turns.c.priority_rank, turns.c.id)
     .limit(sa.bindparam("limit"))
@@ -48,27 +50,24 @@ def due_jobs(
     )
     anywhere = jobs.c.host_id.is_(None)
     ours = anywhere | (jobs.c.host_id == host_id) if host_id else anywhere & ~needs_a_workplace
-    due = sa.select(jobs.c.id).where(ours, jobs.c.due_at <= now).order_by(jobs.c.due_at).limit(limit)
+    due = sa.select(jobs.c.id).where(ours, jobs.c.due_at <= now, _is_free(jobs.c.id))
     later = sa.select(sa.func.min(jobs.c.due_at)).where(jobs.c.due_at > now)
-    return list(connection.scalars(due)), connection.scalar(later)
+    return list(connection.scalars(due.order_by(jobs.c.due_at).limit(limit))), connection.scalar(later)
 
 
 def due_polls(connection: sa.Connection, now: Micros) -> tuple[list[str], Micros | None]:
     """The watches that are due, and when the first of the others will be."""
-    due = connection.scalars(
-        sa.select(watches.c.id).where(watches.c.next_poll_at <= now, ~watches.c.paused)
-    ).all()
-    later = connection.scalar(
-        sa.select(sa.func.min(watches.c.next_poll_at)).where(watches.c.next_poll_at > now)
+    due = sa.select(watches.c.id).where(
+        watches.c.next_poll_at <= now, ~watches.c.paused, _is_free(watches.c.id)
     )
-    return list(due), later
+    later = sa.select(sa.func.min(watches.c.next_poll_at)).where(watches.c.next_poll_at > now)
+    return list(connection.scalars(due)), connection.scalar(later)
 
 
 class ListenerStatus(NamedTuple):
     id: str
     workspace_id: str
     due_at: Micros
-    fence: int
     is_behind: bool
 
 
@@ -76,9 +75,8 @@ _LISTENER_STATUSES = sa.select(
     listeners.c.id,
     listeners.c.workspace_id,
     listeners.c.due_at,
-    listeners.c.fence,
     listeners.c.delivered_up_to < looked_up(heads.c.last_event, heads.c.id == listeners.c.workspace_id),
-).where(~listeners.c.paused)
+).where(~listeners.c.paused, _is_free(listeners.c.id))
 
 
 def listener_statuses(connection: sa.Connection) -> list[ListenerStatus]:

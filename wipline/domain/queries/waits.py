@@ -10,8 +10,8 @@ from wipline.domain.core import limits
 from wipline.domain.core.rows import R, fetch_where
 from wipline.domain.core.storage.database import Database
 from wipline.domain.core.transaction import Transaction
-from wipline.domain.engine.transitions import MOVES_WITHOUT_A_PERSON
 from wipline.domain.model.profiles import AgentProfile
+from wipline.domain.model.task_state import MOVES_WITHOUT_A_PERSON, wait_reason_of
 from wipline.domain.model.tasks import Task, WaitReason, Work
 from wipline.domain.model.workflows import Step
 from wipline.domain.operations.hosts import any_is_online, offline_hosts
@@ -56,12 +56,12 @@ def wait_in(tx: Transaction, task: Task) -> Wait | None:
 
 
 def may_wait(task: Task) -> bool:
-    return bool(task.own_wait_reason or task.pool_key or _needs_a_host(task) or _needs_its_host(task))
+    return bool(wait_reason_of(task) or task.pool_key or _needs_a_host(task) or _needs_its_host(task))
 
 
 def evident_reason(task: Task) -> WaitReason | None:
     """One that needs no read. A wait for a slot does, since it may be due to back-pressure."""
-    reason = task.own_wait_reason
+    reason = wait_reason_of(task)
     return None if reason is WaitReason.STEP_FULL else reason
 
 
@@ -106,7 +106,7 @@ class _RelatedRows:
                 self.pullers[step.pull_from_step_id].append(step)
 
     def wait_of(self, task: Task) -> Wait | None:
-        reason = task.own_wait_reason
+        reason = wait_reason_of(task)
         if reason is WaitReason.STEP_FULL:
             return self._for_a_slot(self.steps.get(str(task.queued_for_step_id)), is_queued=True)
         if reason:

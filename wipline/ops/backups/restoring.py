@@ -1,6 +1,5 @@
 """Fills an empty database from a backup, in one transaction."""
 
-import copy
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from wipline.domain.core.events import cursor_at
 from wipline.domain.core.ids import wall_clock
 from wipline.domain.core.rows import fetch
 from wipline.domain.core.storage import snapshots
-from wipline.domain.core.storage.database import Database, Unavailable
+from wipline.domain.core.storage.database import Database, ExplicitTransaction, Unavailable
 from wipline.domain.core.storage.urls import database_at, sqlite_path
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.core.workspaces import Workspace
@@ -65,7 +64,7 @@ def _fill(
     progress: Progress,
     as_is: bool,
 ) -> list[Held]:
-    with database.transaction(connection):
+    with (explicit := ExplicitTransaction(connection, database.begin_statement)):
         snapshots.lift_time_limits(connection)
         # A server that starts meanwhile waits here, and then finds the whole board.
         database.lock_schema(connection)
@@ -79,7 +78,7 @@ def _fill(
                 snapshots.gather_statistics(connection, part.table)
         upgrade(connection)
         workspaces = [] if as_is else fetch(connection, Workspace, Workspace.table.select())
-        held = [_hold(connection, database, workspace) for workspace in workspaces]
+        held = [_hold(connection, database, explicit, workspace) for workspace in workspaces]
         # The last chance to be stopped with nothing changed.
         progress("Finishing", 1, 1)
         return held
@@ -117,12 +116,13 @@ def _bounded(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
         yield batch
 
 
-def _hold(connection: sa.Connection, database: Database, workspace: Workspace) -> Held:
+def _hold(
+    connection: sa.Connection, database: Database, explicit: ExplicitTransaction, workspace: Workspace
+) -> Held:
     start = renumber_log(connection, workspace.id)
     # Not through the writer, whose commit would leave a moment at which a server could send a prompt.
-    within = copy.copy(database)
-    within.begin_statement = "SAVEPOINT holding"
-    tx = Transaction(connection, within, workspace.id, PluginCatalog(Plugins(installed=False)), wall_clock)
+    catalog = PluginCatalog(Plugins(installed=False))
+    tx = Transaction(connection, database, workspace.id, catalog, wall_clock, explicit)
     tx.actor = SERVER
     tx.start(None)
     paused = HoldAgents(workspace.id).run(tx)

@@ -67,10 +67,10 @@ class SessionDriver:
         self._context = context
         self._transcripts = transcripts
         self._task_id = session.task_id
-        self._hold = (session.id, session.fence)
+        self._lease = (session.id, session.fence)
         self._token = token
         self._has_started = has_started
-        self._supervisor = TurnSupervisor(context, self._hold, transcripts.of(session))
+        self._supervisor = TurnSupervisor(context, self._lease, transcripts.of(session))
         self._stack = AsyncExitStack()
         self._workplace: PreparedWorkplace | None = None
         self._agent: _Agent | None = None
@@ -104,17 +104,17 @@ class SessionDriver:
                         await self._fail(claim, error)
                         return
                     await retry_forever(self._transcripts.flush)
-                    await self._context.report(EndTurn(*self._hold, claim.turn_id, outcome))
+                    await self._context.report(EndTurn(*self._lease, claim.turn_id, outcome))
                     self.is_in_turn = False
             await retry_forever(self._transcripts.flush)
-            await self._context.report(ReleaseSession(*self._hold))
+            await self._context.report(ReleaseSession(*self._lease))
 
     async def _next_claim(self) -> TurnClaim | None:
         """None once the agent has been idle for long enough, or has exited."""
         idle_until = asyncio.get_running_loop().time() + self._context.timing.idle
         while not (self._agent and self._agent.process.exited.done()):
             self._poked.clear()
-            if (claim := await self._context.report(BeginTurn(*self._hold))) or self._agent is None:
+            if (claim := await self._context.report(BeginTurn(*self._lease))) or self._agent is None:
                 return claim
             poked = asyncio.create_task(self._poked.wait())
             try:
@@ -142,7 +142,7 @@ class SessionDriver:
         # The recap is left out of the transcript, or each one would hold all those before it.
         prompt = "\n\n".join(filter(None, (claim.briefing, claim.prompt)))
         self.is_in_turn = True
-        await self._context.report(HandOver(*self._hold, claim.turn_id, conversation.session_id, prompt))
+        await self._context.report(HandOver(*self._lease, claim.turn_id, conversation.session_id, prompt))
         self._has_started()
         self._supervisor.note(EntryKind.PROMPT, prompt, None)
         whole_prompt, agent.recap = "\n\n".join(filter(None, (agent.recap, prompt))), None
@@ -164,7 +164,7 @@ class SessionDriver:
             prepare=partial(self._prepare, claim),
             files_dir=context.attachments_of(self._task_id),
             listener=self._supervisor,
-            mark=mark_of(context, self._hold),
+            mark=mark_of(context, self._lease),
             seconds=context.timing.agent_start,
             lock=context.start_lock(self._task_id),
             resume=session.agent_session_id,
@@ -180,7 +180,7 @@ class SessionDriver:
 
     async def _prepare(self, claim: TurnClaim, preset: Preset) -> Workplace:
         self._preparing_since = monotonic()
-        self._workplace = await prepare(self._context, self._hold, claim, preset)
+        self._workplace = await prepare(self._context, self._lease, claim, preset)
         self._preparing_since = None
         return self._workplace.made
 
@@ -208,7 +208,7 @@ class SessionDriver:
         outcome = Outcome(reason_for(error), context_is_full=isinstance(error, ContextFull))
         outcome = await self._with_what_was_done(outcome)
         await retry_forever(self._transcripts.flush)
-        await context.report(FailTurn(*self._hold, claim.turn_id, outcome, context.back_off, pause))
+        await context.report(FailTurn(*self._lease, claim.turn_id, outcome, context.back_off, pause))
 
 
 def _pause_for(error: OutOfService, timing: Timing) -> Pause:

@@ -2,14 +2,14 @@
 
 import asyncio
 
-from wipline.domain.model.leases import Hold
+from wipline.domain.model.leases import LeaseKey
 from wipline.domain.operations import leases
 from wipline.runtime.agents import processes
 from wipline.runtime.context import RunnerContext
 
 
-def mark_of(context: RunnerContext, hold: Hold) -> str:
-    return f"{context.host_id} {hold[0]} {hold[1]}"
+def mark_of(context: RunnerContext, lease: LeaseKey) -> str:
+    return f"{context.host_id} {lease[0]} {lease[1]}"
 
 
 async def end_orphans(context: RunnerContext) -> None:
@@ -20,5 +20,5 @@ async def end_orphans(context: RunnerContext) -> None:
         match mark.split():
             case [context.host_id, session_id, fence] if fence.isdecimal():
                 ours[session_id, int(fence)] = family
-    for hold in await context.database.read(leases.lost, list(ours)) if ours else ():
-        processes.kill(ours[hold])
+    for lease in await context.database.read(leases.ended, list(ours)) if ours else ():
+        processes.kill(ours[lease])

@@ -4,22 +4,28 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
-from wipline.domain.commands.turn_ends import ExpireLease, ReleaseSession
+from wipline.domain.commands.turn_ends import ReleaseSession
 from wipline.domain.commands.turn_starts import TakeSession
 from wipline.domain.core.actors import SERVER
 from wipline.domain.core.events import Notice, Topic
 from wipline.domain.core.ids import wall_clock
 from wipline.domain.core.refusals import Refusal
 from wipline.domain.core.rows import fetch_where
-from wipline.domain.model.leases import Hold
+from wipline.domain.model.leases import LeaseKey
 from wipline.domain.model.sessions import Session
-from wipline.domain.operations import leases
 from wipline.domain.queries.due import due_turns
 from wipline.runtime.agents.driver import SessionDriver
 from wipline.runtime.agents.orphans import end_orphans
 from wipline.runtime.agents.transcripts import Transcripts
 from wipline.runtime.context import RunnerContext
-from wipline.runtime.loops import LONGEST_WAIT_SECONDS, BackgroundTasks, Loop, retry_forever, seconds_until
+from wipline.runtime.loops import (
+    LONGEST_WAIT_SECONDS,
+    BackgroundTasks,
+    Loop,
+    cancel_once,
+    retry_forever,
+    seconds_until,
+)
 
 STARTING_AT_ONCE = 8
 """Starting is the costly part, and hundreds of launches can be due together."""
@@ -32,16 +38,15 @@ class AgentRunner:
     def __init__(self, context: RunnerContext, transcripts: Transcripts) -> None:
         self._context = context
         self._transcripts = transcripts
-        self._held: dict[Hold, tuple[SessionDriver, asyncio.Task[None]]] = {}
-        self._starting: set[Hold] = set()
+        self._held: dict[LeaseKey, tuple[SessionDriver, asyncio.Task[None]]] = {}
+        self._starting: set[LeaseKey] = set()
         self._tasks = BackgroundTasks()
         self._is_draining = False
         self._claiming = Loop(self._take_due)
         self._looking = Loop(self._look_at_sessions)
         self._sweeping = Loop(self._sweep)
-        self.tending = Loop(self._renew_leases)
-        """A server that runs no agents needs it too, or a dead worker's turns would seem to run for good."""
-        self.loops = (self._claiming, self._looking, self._sweeping, self.tending, transcripts.loop)
+        self.loops = (self._claiming, self._looking, self._sweeping, transcripts.loop)
+        context.leases.on_expiry = self._sweeping.wake
 
     def on_notice(self, notice: Notice) -> None:
         if Topic.TURNS in notice.topics:
@@ -61,28 +66,27 @@ class AgentRunner:
         """No more prompts are sent. Each session is released as soon as it has no turn running."""
         self._is_draining = True
         for driver, work in self._held.values():
-            driver.take_no_more_turns() if driver.is_in_turn else _cancel_once(work)
+            driver.take_no_more_turns() if driver.is_in_turn else cancel_once(work)
 
     async def drained(self) -> None:
         await self._tasks.finished()
 
     async def close(self) -> None:
         """Hands over the turns that are still running. The loops must outlast it, to keep the leases."""
-        self._is_draining = True
         if works := [work for _, work in self._held.values()]:
             for work in works:
-                _cancel_once(work)
+                cancel_once(work)
             await asyncio.wait(works)
         await self._tasks.close()
 
     async def _take_due(self) -> float | None:
         context, now = self._context, wall_clock()
-        slow = sum(self._held[hold][0].has_a_slow_workplace for hold in self._starting)
+        slow = sum(self._held[lease][0].has_a_slow_workplace for lease in self._starting)
         room = max(0, min(STARTING_AT_ONCE + slow, WITH_SLOW_WORKPLACES) - len(self._starting))
         due, later = await context.database.read(due_turns, context.host_id, now, room)
         if self._is_draining:
             return None
-        takes = (self._take(TakeSession(turn_id, now, context.lease)) for turn_id in due)
+        takes = (self._take(TakeSession(turn_id, now, context.leases.length)) for turn_id in due)
         await asyncio.gather(*map(self._tasks.start, takes))
         if due:
             return 0
@@ -92,59 +96,45 @@ class AgentRunner:
         with suppress(Refusal):
             if taken := await self._context.writer.run(SERVER, command):
                 session, token = taken
-                hold = (session.id, session.fence)
+                lease = (session.id, session.fence)
                 if self._is_draining:
-                    await self._release(hold)
+                    await self._release(lease)
                     return
                 driver = SessionDriver(
-                    self._context, self._transcripts, session, token, partial(self._has_started, hold)
+                    self._context, self._transcripts, session, token, partial(self._has_started, lease)
                 )
-                work = self._tasks.start(driver.run())
-                work.add_done_callback(lambda _: self._on_done(hold))
-                self._held[hold] = (driver, work)
-                self._starting.add(hold)
+                work = self._tasks.start(self._drive(lease, driver))
+                work.add_done_callback(lambda _: self._on_done(lease))
+                self._held[lease] = (driver, work)
+                self._starting.add(lease)
 
-    def _on_done(self, hold: Hold) -> None:
-        _, work = self._held.pop(hold)
-        self._has_started(hold)
+    async def _drive(self, lease: LeaseKey, driver: SessionDriver) -> None:
+        with self._context.leases.keep(lease):
+            await driver.run()
+
+    def _on_done(self, lease: LeaseKey) -> None:
+        _, work = self._held.pop(lease)
+        self._has_started(lease)
         if self._is_draining and work.cancelled():
-            self._tasks.start(self._release(hold))
+            self._tasks.start(self._release(lease))
 
-    async def _release(self, hold: Hold) -> None:
+    async def _release(self, lease: LeaseKey) -> None:
         await retry_forever(self._transcripts.flush)
         with suppress(Refusal):
-            await self._context.report(ReleaseSession(*hold))
+            await self._context.report(ReleaseSession(*lease))
 
-    def _has_started(self, hold: Hold) -> None:
-        if hold in self._starting:
-            self._starting.remove(hold)
+    def _has_started(self, lease: LeaseKey) -> None:
+        if lease in self._starting:
+            self._starting.remove(lease)
             self._claiming.wake()
 
     async def _look_at_sessions(self) -> None:
         if held := dict(self._held):
-            rows = await self._context.database.read(fetch_where, Session, "id", [hold[0] for hold in held])
+            rows = await self._context.database.read(fetch_where, Session, "id", [lease[0] for lease in held])
             still_ours = {(session.id, session.fence): session for session in rows if session.token_id}
-            for hold, (driver, work) in held.items():
-                driver.see(still_ours[hold]) if hold in still_ours else _cancel_once(work)
-
-    async def _renew_leases(self) -> float:
-        context, database = self._context, self._context.database
-        if held := dict(self._held):
-            good = await database.write(leases.renew, database, list(held), context.lease)
-            for hold in held.keys() - good:
-                _cancel_once(held[hold][1])
-        for lease in await database.read(leases.expired_leases, database):
-            with suppress(Refusal):
-                await context.writer.run(SERVER, ExpireLease(lease.id, lease.fence))
-            self._sweeping.wake()
-        return context.timing.lease / 3
+            for lease, (driver, work) in held.items():
+                driver.see(still_ours[lease]) if lease in still_ours else cancel_once(work)
 
     async def _sweep(self) -> float:
         await end_orphans(self._context)
         return LONGEST_WAIT_SECONDS
-
-
-def _cancel_once(work: asyncio.Task[None]) -> None:
-    # A second cancellation would cut short the ending of its process.
-    if not work.cancelling():
-        work.cancel()

@@ -13,7 +13,7 @@ from wipline.domain.commands.turn_starts import TurnClaim
 from wipline.domain.core import limits
 from wipline.domain.core.ids import SECOND, wall_clock
 from wipline.domain.core.refusals import Refusal
-from wipline.domain.model.leases import Hold
+from wipline.domain.model.leases import LeaseKey
 from wipline.domain.model.sessions import Choice, Question, QuestionKind, Session, SessionState
 from wipline.domain.model.transcripts import EntryKind
 from wipline.runtime.acp.types import ToolRequest, TurnEnd
@@ -29,9 +29,9 @@ if TYPE_CHECKING:
 class TurnSupervisor:
     _claim: TurnClaim
 
-    def __init__(self, context: RunnerContext, hold: Hold, note: Note) -> None:
+    def __init__(self, context: RunnerContext, lease: LeaseKey, note: Note) -> None:
         self._context = context
-        self._hold = hold
+        self._lease = lease
         self._note = note
         self._now = asyncio.get_running_loop().time
         self._last_activity = self._now()
@@ -121,7 +121,7 @@ class TurnSupervisor:
         async with self._one_question_at_a_time:
             self._open[question.id] = answer = asyncio.get_running_loop().create_future()
             try:
-                await self._context.report(AskQuestion(*self._hold, question))
+                await self._context.report(AskQuestion(*self._lease, question))
                 return await answer
             except Refusal:
                 return None
@@ -129,7 +129,7 @@ class TurnSupervisor:
                 # Only an agent that takes its question back leaves one open: a turn's end closes the rest.
                 with suppress(Refusal, TimeoutError):
                     async with asyncio.timeout(1):
-                        await self._context.report(WithdrawQuestion(*self._hold, question.id))
+                        await self._context.report(WithdrawQuestion(*self._lease, question.id))
                 raise
             finally:
                 del self._open[question.id]
@@ -152,7 +152,7 @@ class TurnSupervisor:
             if self._is_stalled != (silence >= timing.stall):
                 self._is_stalled = not self._is_stalled
                 since = wall_clock() - int(silence * SECOND) if self._is_stalled else None
-                await self._context.report(RecordStall(*self._hold, since))
+                await self._context.report(RecordStall(*self._lease, since))
             with suppress(TimeoutError):
                 async with asyncio.timeout((timing.hang if self._is_stalled else timing.stall) - silence):
                     await self._changed.wait()

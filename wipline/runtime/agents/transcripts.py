@@ -8,7 +8,7 @@ from wipline.domain.core import limits
 from wipline.domain.core.events import Notice
 from wipline.domain.core.ids import Micros, wall_clock
 from wipline.domain.core.storage.database import Database
-from wipline.domain.model.leases import Hold
+from wipline.domain.model.leases import LeaseKey
 from wipline.domain.model.sessions import Session
 from wipline.domain.model.transcripts import EntryKind, TranscriptEntry, entry_id
 from wipline.domain.operations import transcripts
@@ -22,20 +22,20 @@ Note = Callable[[str, EntryKind, str, str | None], None]
 
 
 class Transcripts:
-    def __init__(self, database: Database, lease: Micros, announce: Callable[[Notice], None]) -> None:
+    def __init__(self, database: Database, lease_length: Micros, announce: Callable[[Notice], None]) -> None:
         self._announce = announce
         self._database = database
-        self._lease = lease
-        self._unstored: list[tuple[Hold, TranscriptEntry]] = []
+        self._lease_length = lease_length
+        self._unstored: list[tuple[LeaseKey, TranscriptEntry]] = []
         self._storing = asyncio.Lock()
         self.loop = Loop(self._flush_and_rest)
 
     def of(self, session: Session) -> Note:
-        hold, numbers = (session.id, session.fence), count()
+        lease, numbers = (session.id, session.fence), count()
 
         def note(turn_id: str, kind: EntryKind, text: str, update_json: str | None) -> None:
             entry = TranscriptEntry(
-                id=entry_id(hold, next(numbers)),
+                id=entry_id(lease, next(numbers)),
                 workspace_id=session.workspace_id,
                 session_id=session.id,
                 turn_id=turn_id,
@@ -44,7 +44,7 @@ class Transcripts:
                 update_json=update_json and limits.cut(update_json, len(update_json)),
                 occurred_at=wall_clock(),
             )
-            self._unstored.append((hold, entry))
+            self._unstored.append((lease, entry))
             self.loop.wake()
 
         return note
@@ -59,7 +59,7 @@ class Transcripts:
         async with self._storing:
             left = len(self._unstored)
             while batch := self._unstored[: min(left, ENTRIES_PER_STATEMENT)]:
-                await self._database.write(transcripts.append, self._database, batch, self._lease)
+                await self._database.write(transcripts.append, self._database, batch, self._lease_length)
                 del self._unstored[: len(batch)]
                 left -= len(batch)
                 for workspace_id, session_id in {

@@ -7,7 +7,7 @@ import structlog
 
 from wipline import plugins
 from wipline.domain.commands.turn_starts import RecordWorkplace, TurnClaim
-from wipline.domain.model.leases import Hold
+from wipline.domain.model.leases import LeaseKey
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.workplaces import DEFAULT_EXECUTOR, Workplace
 from wipline.runtime.agents.processes import inherited
@@ -43,7 +43,9 @@ def profile_of(claim: TurnClaim) -> AgentProfile:
     raise plugins.Failed("There is no agent profile. Give the step one, or the workspace a default.")
 
 
-async def prepare(context: RunnerContext, hold: Hold, claim: TurnClaim, preset: Preset) -> PreparedWorkplace:
+async def prepare(
+    context: RunnerContext, lease: LeaseKey, claim: TurnClaim, preset: Preset
+) -> PreparedWorkplace:
     task = claim.task
     kind, settings = (
         (claim.executor.kind, claim.executor.settings) if claim.executor else (DEFAULT_EXECUTOR, {})
@@ -73,5 +75,5 @@ async def prepare(context: RunnerContext, hold: Hold, claim: TurnClaim, preset: 
         base_branch=claim.spec.base_branch,
         base_commit=made.base_commit,
     )
-    await context.report(RecordWorkplace(*hold, record))
+    await context.report(RecordWorkplace(*lease, record))
     return PreparedWorkplace(executor.plugin, made)

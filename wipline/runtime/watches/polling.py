@@ -9,10 +9,10 @@ from wipline.domain.commands.polls import EndPoll, Poll
 from wipline.domain.model.watches import PollCounts
 from wipline.plugins import Failed, PollAgain, PollContext
 from wipline.plugins.http import Client
-from wipline.plugins.registry import Plugins, implements
+from wipline.plugins.registry import implements
+from wipline.runtime.context import RunnerContext
 from wipline.runtime.secrets import masked, secret_in, service_of
 from wipline.runtime.threads import PluginThreads, message_for, retry_after
-from wipline.runtime.timing import Timing
 from wipline.runtime.watches.reports import Batch
 
 PROBLEMS_SHOWN = 3
@@ -21,11 +21,11 @@ Take = Callable[[Batch], Awaitable[Intake]]
 
 
 class Polling:
-    def __init__(self, poll: Poll, take: Take, plugins: Plugins, timing: Timing) -> None:
+    def __init__(self, poll: Poll, take: Take, context: RunnerContext) -> None:
         self._poll = poll
         self._take = take
-        self._plugins = plugins
-        self._timing = timing
+        self._plugins = context.plugins
+        self._timing = context.timing
         self._server_loop = asyncio.get_running_loop()
         self._problems: list[str] = []
         self._seen = self._created = self._held_back = 0
@@ -44,7 +44,7 @@ class Polling:
         kind = self._plugins.watchers.get(watch.kind)
         return EndPoll(
             watch.id,
-            watch.poll_number,
+            self._poll.fence,
             error=masked(message, self._poll.connection) or None,
             source_failed=error is not None,
             retry_after=retry_after(error),

@@ -6,11 +6,9 @@ from wipline.domain.commands.previews import PlanPoll, Preview, PreviewItems
 from wipline.domain.commands.watches import CreateWatch
 from wipline.domain.core.actors import Actor
 from wipline.domain.model.items import Item
-from wipline.domain.writer import Writer
 from wipline.plugins import Failed
-from wipline.plugins.registry import Plugins
+from wipline.runtime.context import RunnerContext
 from wipline.runtime.threads import PluginThreads
-from wipline.runtime.timing import Timing
 from wipline.runtime.watches.polling import Polling, summed_up
 from wipline.runtime.watches.reports import Batch
 
@@ -18,10 +16,9 @@ MOST_READ = 5_000
 
 
 class Previewer:
-    def __init__(self, writer: Writer, plugins: Plugins, timing: Timing) -> None:
-        self._writer = writer
-        self._plugins = plugins
-        self._timing = timing
+    def __init__(self, context: RunnerContext) -> None:
+        self._context = context
+        self._writer = context.writer
         self._threads = PluginThreads()
 
     async def preview(self, actor: Actor, watch: CreateWatch | FindWatch) -> Preview:
@@ -34,7 +31,7 @@ class Previewer:
             return Intake()
 
         poll = await self._writer.dry_run(actor, PlanPoll(watch))
-        end = await Polling(poll, collect, self._plugins, self._timing).run(self._threads)
+        end = await Polling(poll, collect, self._context).run(self._threads)
         preview = await self._writer.dry_run(actor, PreviewItems(watch, items))
         preview.problems = [*filter(None, [end.error]), *summed_up(preview.problems)]
         return preview

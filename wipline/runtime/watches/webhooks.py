@@ -12,15 +12,13 @@ from wipline.domain.core.actors import WATCHER
 from wipline.domain.core.ids import SECOND, workspace_of
 from wipline.domain.core.refusals import Refusal
 from wipline.domain.core.rows import fetch_by_id
-from wipline.domain.core.storage.database import Database
 from wipline.domain.model.watches import PollCounts, Watch
 from wipline.domain.queries.workspaces import secret_variables_of_others
-from wipline.domain.writer import Writer
 from wipline.plugins import Delivery, Failed, WrongSignature
-from wipline.plugins.registry import Plugins, implements
+from wipline.plugins.registry import implements
+from wipline.runtime.context import RunnerContext
 from wipline.runtime.secrets import is_held_by_any, masked, secret_in
 from wipline.runtime.threads import PluginThreads, message_for
-from wipline.runtime.timing import Timing
 from wipline.runtime.watches.reports import Batch
 
 log = structlog.get_logger()
@@ -39,11 +37,11 @@ class _UnusableBody(Failed):
 
 
 class WebhookReceiver:
-    def __init__(self, database: Database, writer: Writer, plugins: Plugins, timing: Timing) -> None:
-        self._database = database
-        self._writer = writer
-        self._plugins = plugins
-        self._delay = int(timing.webhook_to_poll * SECOND)
+    def __init__(self, context: RunnerContext) -> None:
+        self._database = context.database
+        self._writer = context.writer
+        self._plugins = context.plugins
+        self._delay = int(context.timing.webhook_to_poll * SECOND)
         self._threads = PluginThreads()
 
     async def receive(self, watch_id: str, headers: Mapping[str, str], body: bytes) -> Receipt:

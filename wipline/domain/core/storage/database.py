@@ -141,5 +141,5 @@ def head_sql(*parameters: str) -> str:
 def _or_default(value: str, column: sa.Column[Any]) -> str:
     if "omitted" not in column.info:
         return value
-    default = sa.literal(column.info["omitted"], column.type).compile(compile_kwargs={"literal_binds": True})
+    default = column.info["omitted"].compile(compile_kwargs={"literal_binds": True})
     return f"coalesce({value}, {default})"

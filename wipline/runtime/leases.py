@@ -1,0 +1,54 @@
+"""Keeps this process's leases, and ends those of processes that have gone."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from wipline.domain.commands.turn_ends import ExpireLease
+from wipline.domain.core.actors import SERVER
+from wipline.domain.core.events import Notice, Topic
+from wipline.domain.core.ids import SECOND
+from wipline.domain.core.refusals import Refusal
+from wipline.domain.core.storage.database import Database
+from wipline.domain.model.leases import LeaseKey
+from wipline.domain.operations import leases
+from wipline.domain.writer import Writer
+from wipline.runtime.loops import Loop, cancel_once
+
+
+class LeaseKeeper:
+    """Renews the leases of all this process's sessions, jobs, deliveries and polls with one statement."""
+
+    def __init__(self, database: Database, writer: Writer, seconds: float) -> None:
+        self.length = int(seconds * SECOND)
+        self.on_expiry: Callable[[], None] = lambda: None
+        self.loop = Loop(self._renew_and_expire)
+        self._database = database
+        self._writer = writer
+        self._kept: dict[LeaseKey, asyncio.Task[object] | None] = {}
+
+    def on_notice(self, notice: Notice) -> None:
+        if Topic.LEASES in notice.topics and self._kept:
+            self.loop.wake()
+
+    @contextmanager
+    def keep(self, lease: LeaseKey, *, cancel_on_loss: bool = True) -> Iterator[None]:
+        """Renews the lease while the block runs. If it turns out to have ended, cancels the calling task."""
+        self._kept[lease] = asyncio.current_task() if cancel_on_loss else None
+        try:
+            yield
+        finally:
+            self._kept.pop(lease, None)
+
+    async def _renew_and_expire(self) -> float:
+        database = self._database
+        if kept := list(self._kept):
+            renewed = await database.write(leases.renew, database, kept, self.length)
+            for lost in (self._kept.keys() & kept) - renewed:
+                if task := self._kept.pop(lost):
+                    cancel_once(task)
+        for lease in await database.read(leases.expired, database):
+            with suppress(Refusal):
+                await self._writer.run(SERVER, ExpireLease(lease.id, lease.fence))
+            self.on_expiry()
+        return self.length / SECOND / 3
