@@ -25,9 +25,10 @@ from wipline.domain.core.rows import fetch_where, replace
 from wipline.domain.core.storage.database import Database
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.sessions import Session, SessionState, Turn, TurnState, Usage
+from wipline.domain.model.step_settings import StepPlan
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.transcripts import EntryKind, TranscriptEntry, entry_id, transcript
-from wipline.domain.model.workflows import Step, StepPlan
+from wipline.domain.model.workflows import Step
 from wipline.domain.operations import cards
 from wipline.domain.operations.history import record_usage
 from wipline.domain.queries.log import last_events
@@ -221,7 +222,11 @@ class Filling:
         *_, ids.most_dependent = await self._create("Ideas", "Dependent", share(0.1), blocked_by=begun[:LIST])
 
     async def _neighbours(self) -> None:
-        plans = [StepPlan("To do"), StepPlan("Work", 2, "To do"), StepPlan("Done", completes_task=True)]
+        plans = [
+            StepPlan("To do"),
+            StepPlan("Work", wip_limit=2, pull_from="To do"),
+            StepPlan("Done", completes_task=True),
+        ]
         for number in range(1, self._size.workspaces):
             (workspace,) = await self._run([CreateWorkspace.named(f"Team {number}")])
             (workflow,) = await self._run([CreateWorkflow(workspace.id, "Chores", plans)])

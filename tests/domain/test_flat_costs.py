@@ -132,7 +132,7 @@ async def test_a_large_command_takes_no_statement_for_each_task(board):
 
     for command in (
         CreateTasks(creates),
-        UpdateStep(str(review), wip_limit=0),
+        UpdateStep(str(review), {"wip_limit": 0}),
         ArchiveTask(root, cascade=True),
         DeleteTask(root, cascade=True),
     ):

@@ -11,7 +11,7 @@ from pytest import approx  # noqa: PT013
 
 from support.simulation import MINUTE, START, Simulation, heavy_tailed, steady
 from wipline.domain.core.events import events
-from wipline.domain.model.workflows import StepPlan
+from wipline.domain.model.step_settings import StepPlan
 from wipline.domain.queries.estimates import RECENT_STAYS, estimates_of
 from wipline.domain.queries.queue_places import queue_places
 
@@ -30,7 +30,7 @@ FLOW = f"""query($id: ID!, $since: DateTime, $until: DateTime) {{ workflow(id: $
 async def foretold(database, durations, seed):
     """For each task that queued: when it started, its estimate, and the simple one from the same stays."""
     run = Simulation(database, seed)
-    await run.set_up([StepPlan("Work", LIMIT), DONE], [partial(durations, mean=HOUR)])
+    await run.set_up([StepPlan("Work", wip_limit=LIMIT), DONE], [partial(durations, mean=HOUR)])
     told = []
     while len(run.diary) < 2_000:
         if queued := [task for task in await run.arrive(run.dice.randint(1, 7)) if task.queued_at]:
@@ -83,7 +83,7 @@ async def test_the_figures_agree_with_a_count_of_the_same_run_and_with_littles_l
     database = client.installation.database
     run = Simulation(database, seed=2)
     await run.set_up(
-        [StepPlan("Build", 3), StepPlan("Review", 1), DONE],
+        [StepPlan("Build", wip_limit=3), StepPlan("Review", wip_limit=1), DONE],
         [partial(heavy_tailed, mean=HOUR), partial(steady, mean=45 * MINUTE)],
     )
     while run.now < START + 24 * DAY:

@@ -42,8 +42,9 @@ from wipline.domain.core.storage.urls import database_at
 from wipline.domain.model.items import Item, ItemRepository
 from wipline.domain.model.profiles import Pause
 from wipline.domain.model.sessions import LaunchRequest, Question, QuestionKind
+from wipline.domain.model.step_settings import ActionPlan, StepPlan
 from wipline.domain.model.tasks import Priority
-from wipline.domain.model.workflows import ActionKind, ActionPlan, StepPlan
+from wipline.domain.model.workflows import ActionKind
 from wipline.domain.operations import pools
 from wipline.domain.writer import Writer
 from wipline.migrations import migrate
@@ -155,15 +156,15 @@ class RandomBoard(RuleBasedStateMachine):
         plans = [
             StepPlan(
                 str(n),
-                limit,
-                str(feeder % n) if n and feeder is not None else None,
+                wip_limit=limit,
+                pull_from=str(feeder % n) if n and feeder is not None else None,
                 on_enter=on_enter,
                 **more,
             )
             for n, (limit, feeder, on_enter, more) in enumerate(shape)
         ]
         self.workflow = self.run(CreateWorkflow(workspace.id, "Main", plans))
-        self.run(CreateWorkflow(workspace.id, "Other", [StepPlan("Done", 2, completes_task=True)]))
+        self.run(CreateWorkflow(workspace.id, "Other", [StepPlan("Done", wip_limit=2, completes_task=True)]))
         self.watch = self.run(CreateWatch(self.workflow.id, "any", {}, launch=LaunchRequest()))
         self.profile_ids = [
             self.run(CreateProfile(workspace.id, "Agent", preset="codex", max_concurrent_sessions=cap)).id
@@ -242,15 +243,17 @@ class RandomBoard(RuleBasedStateMachine):
     @rule(step=picks, steps_on=st.integers(0, 2), queued=st.integers(1, 2))
     def change_back_pressure(self, step, steps_on, queued):
         later = self.step(step + steps_on) if steps_on else None
-        self.run(UpdateStep(self.step(step), back_pressure_step_id=later, back_pressure_at=queued))
+        self.run(UpdateStep(self.step(step), {"back_pressure_step_id": later, "back_pressure_at": queued}))
 
     @rule(step=picks, limit=limits)
     def change_limit(self, step, limit):
-        self.run(UpdateStep(self.step(step), wip_limit=limit))
+        self.run(UpdateStep(self.step(step), {"wip_limit": limit}))
 
     @rule(step=picks, feeder=st.none() | picks)
     def change_feeder(self, step, feeder):
-        self.run(UpdateStep(self.step(step), pull_from_step_id=None if feeder is None else self.step(feeder)))
+        self.run(
+            UpdateStep(self.step(step), {"pull_from_step_id": None if feeder is None else self.step(feeder)})
+        )
 
     @rule(step=picks, position=st.integers(0, 2), on_enter=entry_actions, completes=sometimes, limit=limits)
     def change_step(self, step, position, on_enter, completes, limit):
@@ -260,11 +263,11 @@ class RandomBoard(RuleBasedStateMachine):
             "completes_task": completes,
             "wip_limit": limit,
         }
-        self.run(UpdateStep(self.step(step), **changes))
+        self.run(UpdateStep(self.step(step), changes))
 
     @rule(name=st.sampled_from("789"), limit=limits, feeder=st.sampled_from([None, "0", "1"]))
     def add_step(self, name, limit, feeder):
-        self.run(CreateStep(self.workflow.id, StepPlan(name, limit, feeder)))
+        self.run(CreateStep(self.workflow.id, StepPlan(name, wip_limit=limit, pull_from=feeder)))
 
     @rule(step=picks, destination=st.none() | picks)
     def delete_step(self, step, destination):
@@ -413,9 +416,11 @@ class RandomAgents(RandomBoard):
         self.run(
             UpdateStep(
                 self.step(step),
-                agent_profile_id=None if profile is None else pick(self.profile_ids, profile),
-                failure_step_id=None if failure is None else self.step(failure),
-                **settings,
+                {
+                    "agent_profile_id": None if profile is None else pick(self.profile_ids, profile),
+                    "failure_step_id": None if failure is None else self.step(failure),
+                    **settings,
+                },
             )
         )
 

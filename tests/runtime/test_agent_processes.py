@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.agents import retry_forever
+from support.agents import in_time
 from support.board import step
 from support.queues import Session
 from support.turns import (
@@ -206,7 +206,7 @@ async def test_an_agent_that_ignores_cancel_is_ended_after_a_grace_period(script
 
     await session.cancel()
 
-    await retry_forever(turn.cancelled.wait())
+    await in_time(turn.cancelled.wait())
     await turn.process_ended()
     assert await at_rest(session) == (False, ["A"])
     assert await turn_states(session) == ["CANCELLED"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.agents import retry_forever
+from support.agents import in_time
 from support.board import Board, refused, step
 from support.git import PrivateRemote, git, new_repository
 from support.queues import Session
@@ -248,7 +248,7 @@ async def test_delete_removes_only_the_worktrees_that_hold_no_work(
 
     for task in tasks:
         await board.delete(task)
-        await retry_forever(announcing.cleaned.get())
+        await in_time(announcing.cleaned.get())
 
     assert not Path(clean.cwd).exists()
     assert Path(changed.cwd, "draft").read_text() == "unsaved"

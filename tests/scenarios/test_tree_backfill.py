@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from support.agents import retry_forever
+from support.agents import in_time
 from support.board import step
 from support.client import mutation_document
 from support.statements import statements
@@ -65,7 +65,7 @@ async def test_a_tree_goes_whole_and_its_slots_are_filled_though_its_caller_disc
     async with board.client.socket() as socket:
         with statements(board.client, lambda _: loop.call_soon_threadsafe(has_begun.set)):
             await send_subscribe(socket, "1", document, id=parent, cascade=True)
-            await retry_forever(has_begun.wait())
+            await in_time(has_begun.wait())
             socket.transport.abort()
 
     await board.until_task(outsiders[1], lambda now: now.workflowStepId == work)

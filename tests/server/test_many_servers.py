@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.agents import retry_forever
+from support.agents import in_time
 from support.board import Board, step
 from support.git import new_repository
 from support.postgres import free_port
@@ -48,7 +48,7 @@ async def told_to_stop(client):
 
 
 async def exit_status(client):
-    return await retry_forever(client.process.wait())
+    return await in_time(client.process.wait())
 
 
 async def test_any_server_takes_any_request_and_messages_and_cancel_reach_the_worker(

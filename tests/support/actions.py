@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from support.agents import retry_forever
+from support.agents import in_time
 from wipline.plugins import Failed, StepAction, hookimpl
 
 
@@ -56,5 +56,5 @@ class Notes(StepAction[NoteSettings]):
         """A task's actions run in order, so none that came before this one is still to begin."""
         while self.names.count(name) < times:
             self._begun.clear()
-            await retry_forever(self._begun.wait())
+            await in_time(self._begun.wait())
         return self.names

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def retry_forever(awaitable):
+def in_time(awaitable):
     return asyncio.wait_for(awaitable, 30)
 
 
@@ -37,7 +37,7 @@ class Turn:
         return await self.next_answer()
 
     async def next_answer(self):
-        return await retry_forever(self._process.answers.get())
+        return await in_time(self._process.answers.get())
 
     async def call(self, tool, **arguments):
         """Has the agent call one of the board's tools. Answers with the result's structured content."""
@@ -51,7 +51,7 @@ class Turn:
 
     async def process_ended(self):
         """Its children share its socket, so this waits for them too."""
-        await retry_forever(self._process.ended.wait())
+        await in_time(self._process.ended.wait())
 
 
 class Agents:
@@ -85,13 +85,13 @@ class Agents:
         return [turn.prompt for turn in self.turns]
 
     async def next_start(self):
-        return await retry_forever(self._starts.get())
+        return await in_time(self._starts.get())
 
     async def start_ended(self, process_id):
-        await retry_forever(self._processes[process_id].ended.wait())
+        await in_time(self._processes[process_id].ended.wait())
 
     async def next_turn(self):
-        return await retry_forever(self._unclaimed.get())
+        return await in_time(self._unclaimed.get())
 
     async def next_turns(self, count):
         """Sorted by prompt."""

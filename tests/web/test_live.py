@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from playwright.async_api import expect
 
-from support.agents import retry_forever
+from support.agents import in_time
 from support.board import step
 from support.turns import idle_session, say_and_store
 from wipline.domain.core.events import events
@@ -178,7 +178,7 @@ async def test_a_page_goes_on_after_a_request_that_is_never_answered(screen, boa
     held = asyncio.Queue()
     await screen.page.route(screen.page.url, held.put, times=1)
     await board.create()
-    await retry_forever(held.get())
+    await in_time(held.get())
 
     await screen.page.clock.fast_forward("01:00")
 

@@ -22,9 +22,10 @@ from wipline.domain.commands.workspaces import CreateWorkspace
 from wipline.domain.core.actors import OWNER, new_secret
 from wipline.domain.core.rows import fetch_by_id, fetch_where
 from wipline.domain.core.texts import LongText
+from wipline.domain.model.step_settings import StepPlan
 from wipline.domain.model.tasks import Task as TaskRow
 from wipline.domain.model.watches import SignIn, Watch
-from wipline.domain.model.workflows import Step, StepPlan
+from wipline.domain.model.workflows import Step
 from wipline.plugins import Service, Watcher, hookimpl
 from wipline.plugins.registry import Plugins, implements
 from wipline.runtime.installation import Installation, open_installation

@@ -3,20 +3,18 @@
 from typing import Annotated
 
 import strawberry
-from msgspec.structs import asdict
 from strawberry import ID
 
 from wipline.domain.commands.steps import CreateStep, DeleteStep, UpdateStep
 from wipline.domain.commands.workflows import CreateWorkflow, DeleteWorkflow, UpdateWorkflow
-from wipline.domain.core.command import UNSET
-from wipline.domain.model.workflows import StepPlan
+from wipline.domain.model.step_settings import STEP_SETTINGS
 from wipline.resolvers.translation import Id, given, mutation, translated
 from wipline.schema import inputs
 from wipline.schema.context import Info
 from wipline.schema.fields import argument
 from wipline.schema.payloads import Outcome, StepPayload, WorkflowPayload
 
-_STEP_WHEN_NULL = asdict(StepPlan("")) | {"position": UNSET}
+_STEP_WHEN_NULL = {"name": "", **{each.field: each.default for each in STEP_SETTINGS}}
 
 
 @strawberry.type
@@ -43,14 +41,18 @@ class WorkflowMutations:
         info: Info,
         workflow_id: Annotated[ID, argument("Its workflow.")],
         input: inputs.StepInput,
-        position: Annotated[int | None, argument("Its place on the board, from 0. Otherwise last.")] = None,
+        position: Annotated[
+            int | None, argument("Its position on the board, from 0. Otherwise last.")
+        ] = None,
     ) -> StepPayload:
         return StepPayload(step=await info.context.run(CreateStep(workflow_id, translated(input), position)))
 
     @mutation("Change a step, and promote whoever that makes room for.")
     async def step_update(info: Info, id: Id, input: inputs.StepUpdateInput) -> StepPayload:
         changes = given(input, **_STEP_WHEN_NULL)
-        return StepPayload(step=await info.context.run(UpdateStep(id, **changes)))
+        if input.position is None:
+            del changes["position"]
+        return StepPayload(step=await info.context.run(UpdateStep(id, changes)))
 
     @mutation("Delete a step. Tasks parked for it in its feeder stay there, held.")
     async def step_delete(

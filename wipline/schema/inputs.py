@@ -13,6 +13,7 @@ from wipline.domain.model.workflows import ActionKind
 from wipline.domain.model.workplaces import DEFAULT_EXECUTOR
 from wipline.schema.fields import field, optional, quickly_read
 from wipline.schema.scalars import Cursor
+from wipline.schema.step_settings import with_step_settings
 
 _UPDATE = "A field left out stays as it is. Null clears it."
 
@@ -82,60 +83,16 @@ class ActionInput:
 
 
 @strawberry.input(description="A new step.")
+@with_step_settings("create", ActionInput)
 class StepInput:
     name: str = field("Its name, unique in the workflow.")
-    wip_limit: int = field("The most admitted tasks. 0 is unlimited.", default=0)
-    pull_from: str | None = optional("The name of the feeder, a step of the same workflow.")
-    is_start: bool = field("Where tasks go when they name no step. Otherwise the first step.", default=False)
-    completes_task: bool = field("Whether a task that is admitted here is complete.", default=False)
-    agent_profile_id: ID | None = optional("The profile for launches here that name none.")
-    prompt: str | None = optional(
-        "Wraps the prompt of each launch here. Without {{task_prompt}}, it goes before it."
-    )
-    on_enter: list[ActionInput] = field("Run once, when a task is admitted.", default_factory=list)
-    on_exit: list[ActionInput] = field(
-        "Run once, when a task that ran the entry actions leaves.", default_factory=list
-    )
-    on_turn_start: list[ActionInput] = field("Run before each turn.", default_factory=list)
-    on_turn_complete: list[ActionInput] = field(
-        "Run when a turn ends well and no message is waiting.", default_factory=list
-    )
-    requires_approval: bool = field("Automatic moves out of it wait for taskApprove.", default=False)
-    requires_signal: bool = field("Its turn-complete actions wait for taskSignal.", default=False)
-    cancel_completes_turn: bool = field("Cancel runs its turn-complete actions.", default=False)
-    back_pressure_step: str | None = optional("The name of a later step whose queue stops admission here.")
-    back_pressure_at: int | None = optional("How many queued there stop it. Otherwise 1.")
-    failure_step: str | None = optional("The name of the step for tasks that fail here.")
-    archive_after_seconds: int | None = optional(
-        "Archive a task with no work left, this long after its admission."
-    )
 
 
 @strawberry.input(description=_UPDATE)
+@with_step_settings("update", ActionInput)
 class StepUpdateInput:
     name: str | None = optional("Its name, unique in the workflow.")
-    position: int | None = optional("Its place on the board, from 0.")
-    wip_limit: int | None = optional("The most admitted tasks. Lowering it demotes nobody.")
-    pull_from_step_id: ID | None = optional("Its feeder. Tasks parked in the old one move to its own queue.")
-    is_start: bool | None = optional("Whether tasks that name no step go here.")
-    completes_task: bool | None = optional("Whether a task that is admitted here is complete.")
-    agent_profile_id: ID | None = optional("The profile for launches here that name none.")
-    prompt: str | None = optional("Wraps the prompt of each launch here.")
-    on_enter: list[ActionInput] | None = optional("Run once, when a task is admitted.")
-    on_exit: list[ActionInput] | None = optional("Run once, when a task that ran the entry actions leaves.")
-    on_turn_start: list[ActionInput] | None = optional("Run before each turn.")
-    on_turn_complete: list[ActionInput] | None = optional(
-        "Run when a turn ends well and no message is waiting."
-    )
-    requires_approval: bool | None = optional("Automatic moves out of it wait for taskApprove.")
-    requires_signal: bool | None = optional("Its turn-complete actions wait for taskSignal.")
-    cancel_completes_turn: bool | None = optional("Cancel runs its turn-complete actions.")
-    back_pressure_step_id: ID | None = optional("A later step whose queue stops admission here.")
-    back_pressure_at: int | None = optional("How many queued there stop it. Otherwise 1.")
-    failure_step_id: ID | None = optional("The step for tasks that fail here.")
-    archive_after_seconds: int | None = optional(
-        "Archive a task with no work left, this long after its admission."
-    )
+    position: int | None = optional("Its position on the board, from 0.")
 
 
 @strawberry.input(description="A new workflow.")

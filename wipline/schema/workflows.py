@@ -18,6 +18,7 @@ from wipline.schema.context import Info, Loaders
 from wipline.schema.fields import argument, field, resolved
 from wipline.schema.flow import Flow, Since, Until
 from wipline.schema.pages import After, First, check_page
+from wipline.schema.step_settings import with_step_settings
 from wipline.schema.tasks import TaskConnection, TaskPage
 
 
@@ -30,33 +31,13 @@ class Action:
 
 
 @strawberry.type(description="A column of the board.")
+@with_step_settings("read", Action)
 class Step:
     id: ID = field("Its id.")
     workflow_id: ID = field("Its workflow.")
     name: str = field("Its name, unique in the workflow.")
-    position: int = field("Its place on the board, from 0.")
-    wip_limit: int = field("The most admitted tasks. 0 is unlimited.")
-    pull_from_step_id: ID | None = field("Its feeder.")
-    is_start: bool = field("Whether tasks that name no step go here. With none marked, they go to the first.")
-    completes_task: bool = field("Whether a task that is admitted here is complete.")
-    agent_profile_id: ID | None = field("The profile for launches here that name none.")
-    prompt: str | None = field(
-        "Wraps the prompt of each launch here, which takes the place of {{task_prompt}}."
-    )
-    on_enter: list[Action] = field("Run once, when a task is admitted.")
-    on_exit: list[Action] = field("Run once, when a task that ran the entry actions leaves.")
-    on_turn_start: list[Action] = field("Run before each turn that a launch or a message begins.")
-    on_turn_complete: list[Action] = field("Run when a turn ends well and no message is waiting.")
-    requires_approval: bool = field("Whether automatic moves out of it wait for taskApprove.")
-    requires_signal: bool = field("Whether its turn-complete actions wait for taskSignal.")
-    cancel_completes_turn: bool = field("Whether Cancel runs its turn-complete actions.")
-    failure_step_id: ID | None = field("Where a task goes when it fails here.")
-    archive_after_seconds: int | None = field(
-        "How long after its admission a task with no work left is archived."
-    )
-    back_pressure_step_id: ID | None = field("A later step whose queue stops admission here.")
-    back_pressure_at: int | None = field("How many tasks queued for that step stop it.")
-    backed_up: bool = field("Whether that is stopping it now.")
+    position: int = field("Its position on the board, from 0.")
+    backed_up: bool = field("Whether back-pressure is stopping admission now.")
     admitted_count: int = field("Tasks that are admitted here.")
     queued_count: int = field("Tasks queued for this step, here or in its feeder.")
 

@@ -16,8 +16,9 @@ from wipline.domain.core.actors import OWNER, new_secret
 from wipline.domain.core.events import Cause, Change, EventKind
 from wipline.domain.core.rows import fetch_where
 from wipline.domain.model.sessions import SessionChange, SessionState
+from wipline.domain.model.step_settings import ActionPlan, StepPlan
 from wipline.domain.model.tasks import TaskChange
-from wipline.domain.model.workflows import ActionKind, ActionPlan, Step, StepPlan
+from wipline.domain.model.workflows import ActionKind, Step
 from wipline.runtime.roles import ProcessRoles
 from wipline.server.serving import Server
 from wipline.server.settings import Settings

@@ -1,6 +1,7 @@
 """Creates the workflows of a file, or makes live ones match it. All of it happens, or none."""
 
 from collections.abc import Sequence
+from copy import copy
 from difflib import unified_diff
 from typing import NamedTuple, TypeVar
 
@@ -9,13 +10,13 @@ from wipline.domain.commands.steps import reshape
 from wipline.domain.commands.workflows import CreateWorkflow, UpdateWorkflow
 from wipline.domain.core.command import Command
 from wipline.domain.core.refusals import Refusal
-from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.profiles import AgentProfile
+from wipline.domain.model.step_settings import StepPlan
 from wipline.domain.model.workflow_files.nodes import Node
 from wipline.domain.model.workflow_files.reading import FileStep, FileWorkflow
 from wipline.domain.model.workflow_files.writing import Outline, outline_of, text_of
-from wipline.domain.model.workflows import Step, StepPlan, Workflow
+from wipline.domain.model.workflows import Step, Workflow
 from wipline.domain.model.workplaces import Repository
 from wipline.domain.operations.layout import steps_of
 from wipline.domain.operations.step_plans import same_name
@@ -87,16 +88,15 @@ def _predecessors(given: FileWorkflow, live_steps: Sequence[Step]) -> list[Step 
 def _plan(tx: Transaction, step: FileStep, predecessor: Step | None) -> StepPlan:
     if step.agent:
         try:
-            return replace(
-                step.plan,
-                agent_profile_id=profiles.find_or_create_for_model(tx, step.agent.text(), step.model).id,
-            )
+            profile_id: str | None = profiles.find_or_create_for_model(tx, step.agent.text(), step.model).id
         except Refusal as refusal:
             raise step.agent.refusal(refusal.message, refusal.code) from None
-    profile_id = _id_of(
-        tx, AgentProfile, step.agent_profile, predecessor.agent_profile_id if predecessor else None
-    )
-    return replace(step.plan, agent_profile_id=profile_id)
+    else:
+        present_id = predecessor.agent_profile_id if predecessor else None
+        profile_id = _id_of(tx, AgentProfile, step.agent_profile, present_id)
+    plan = copy(step.plan)
+    plan.agent_profile_id = profile_id
+    return plan
 
 
 def _id_of(tx: Transaction, row_type: type[Named], name: Node | None, present_id: str | None) -> str | None:

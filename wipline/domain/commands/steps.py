@@ -1,19 +1,20 @@
 """Adds, changes and deletes the steps of a live workflow, and rearranges the cards that this affects."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
 from wipline.domain.commands.moves import move_all
 from wipline.domain.core import limits
-from wipline.domain.core.command import UNSET, Command, Unset
+from wipline.domain.core.command import Command
 from wipline.domain.core.refusals import Code, Refusal, invalid
 from wipline.domain.core.rows import replace
 from wipline.domain.core.storage.lookups import in_workspace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.settling import settle
+from wipline.domain.model.step_settings import ACTION_LISTS, StepPlan
 from wipline.domain.model.tasks import Lifetime, Task, tasks
-from wipline.domain.model.workflows import ACTION_LISTS, ActionPlan, Step, StepPlan, Workflow
+from wipline.domain.model.workflows import Step, Workflow
 from wipline.domain.operations import admission, cards, jobs, launches
 from wipline.domain.operations.layout import arrange, remove_step, start_step, steps_of
 from wipline.domain.operations.step_plans import (
@@ -52,33 +53,16 @@ class CreateStep(Command[Step], frozen=True):
 class UpdateStep(Command[Step], frozen=True):
     about = Step
     id: str
-    name: str | Unset = UNSET
-    position: int | Unset = UNSET
-    wip_limit: int | Unset = UNSET
-    pull_from_step_id: str | Unset | None = UNSET
-    is_start: bool | Unset = UNSET
-    completes_task: bool | Unset = UNSET
-    agent_profile_id: str | Unset | None = UNSET
-    prompt: str | Unset | None = UNSET
-    on_enter: tuple[ActionPlan, ...] | Unset = UNSET
-    on_exit: tuple[ActionPlan, ...] | Unset = UNSET
-    on_turn_start: tuple[ActionPlan, ...] | Unset = UNSET
-    on_turn_complete: tuple[ActionPlan, ...] | Unset = UNSET
-    requires_approval: bool | Unset = UNSET
-    requires_signal: bool | Unset = UNSET
-    cancel_completes_turn: bool | Unset = UNSET
-    failure_step_id: str | Unset | None = UNSET
-    archive_after_seconds: int | Unset | None = UNSET
-    back_pressure_step_id: str | Unset | None = UNSET
-    back_pressure_at: int | Unset | None = UNSET
+    changes: Mapping[str, Any]
+    """New values for its name, its position or any of `STEP_SETTINGS`, by field."""
 
     def run(self, tx: Transaction) -> Step:
         before = tx.get(Step, self.id)
-        others = _others(tx, before)
-        changes = self.given(*self.__struct_fields__)
-        for field, plans in self.given(*ACTION_LISTS).items():
-            changes[field] = actions_from(tx, plans, field, [*others, before])
-        if self.back_pressure_step_id is None:
+        others, changes = _others(tx, before), dict(self.changes)
+        for field in ACTION_LISTS:
+            if field in changes:
+                changes[field] = actions_from(tx, changes[field], field, [*others, before])
+        if changes.get("back_pressure_step_id", "") is None:
             changes["back_pressure_at"] = None
         step = replace(before, **changes)
         step = check_among(tx, step, [*others, step], "pull_from_step_id")

@@ -11,9 +11,10 @@ from wipline.domain.core.refusals import Code, Refusal
 from wipline.domain.core.rows import replace
 from wipline.domain.core.storage.lookups import in_workspace
 from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.step_settings import StepPlan
 from wipline.domain.model.tasks import Task, tasks
 from wipline.domain.model.watches import Watch
-from wipline.domain.model.workflows import StepPlan, Workflow, WorkflowChange
+from wipline.domain.model.workflows import Workflow, WorkflowChange
 from wipline.domain.model.workplaces import Repository
 from wipline.domain.operations import admission, history
 from wipline.domain.operations.layout import arrange, remove_step, steps_of

@@ -1,7 +1,7 @@
 """Workflows and their steps, and the events that tell of them."""
 
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import sqlalchemy as sa
@@ -40,30 +40,58 @@ class Workflow(Row, frozen=True, kw_only=True):
     repository_id: str | None = None
 
 
+class Setting(NamedTuple):
+    """Marks a field of `Step` as a setting. Plans, files, GraphQL and MCP take their fields from these."""
+
+    description: str
+    """Shown in the GraphQL schema and in MCP's tools."""
+    by_name: str | None = None
+    """For a field that holds another step's id, the key under which a plan gives that step's name."""
+
+
+Actions = tuple[Action, ...]
+
+
 class Step(Row, frozen=True, kw_only=True):
+    """A column of a workflow."""
+
     workspace_id: str
     workflow_id: str
     name: str
     position: int
-    on_enter: tuple[Action, ...]
-    on_exit: tuple[Action, ...]
-    on_turn_start: tuple[Action, ...]
-    on_turn_complete: tuple[Action, ...]
-    wip_limit: int = 0
-    pull_from_step_id: str | None = None
-    is_start: bool = False
-    completes_task: bool = False
-    agent_profile_id: str | None = None
-    prompt: str | None = None
-    requires_approval: bool = False
-    requires_signal: bool = False
-    cancel_completes_turn: bool = False
-    failure_step_id: str | None = None
-    archive_after_seconds: int | None = None
-    back_pressure_step_id: str | None = None
-    back_pressure_at: int | None = None
+
+    wip_limit: Annotated[
+        int, Setting("The most admitted tasks. 0 is unlimited. Lowering it demotes none.")
+    ] = 0
+    pull_from_step_id: Annotated[
+        str | None, Setting("Its feeder: the step that it pulls from, and overflows into.", "pull_from")
+    ] = None
+    is_start: Annotated[bool, Setting("Tasks that name no step go here. Otherwise to the first.")] = False
+    completes_task: Annotated[bool, Setting("A task that is admitted here is complete.")] = False
+    requires_approval: Annotated[bool, Setting("Automatic moves out wait for a person's approval.")] = False
+    requires_signal: Annotated[bool, Setting("Its turn-complete actions wait for a signal.")] = False
+    cancel_completes_turn: Annotated[bool, Setting("Cancel runs its turn-complete actions.")] = False
+    failure_step_id: Annotated[str | None, Setting("The step for tasks that fail here.", "failure_step")] = (
+        None
+    )
+    archive_after_seconds: Annotated[
+        int | None, Setting("How long after its admission a task with no work left is archived.")
+    ] = None
+    back_pressure_step_id: Annotated[
+        str | None, Setting("A later step whose queue stops admission here.", "back_pressure_step")
+    ] = None
+    back_pressure_at: Annotated[int | None, Setting("How many queued there stop it. Otherwise 1.")] = None
+    prompt: Annotated[
+        str | None, Setting("Wraps each launch's prompt, which replaces {{task_prompt}} or else follows it.")
+    ] = None
+    agent_profile_id: Annotated[str | None, Setting("The profile for launches here that name none.")] = None
+    on_enter: Annotated[Actions, Setting("Run once, when a task is admitted. AUTO_START_AGENT goes here.")]
+    on_exit: Annotated[Actions, Setting("Run once, when a task that ran the entry actions leaves.")]
+    on_turn_start: Annotated[Actions, Setting("Run before each turn that a launch or a message begins.")]
+    on_turn_complete: Annotated[Actions, Setting("Run when a turn ends well and no message is waiting.")]
+
     backed_up: bool = False
-    """That later step has so many queued. `promote` keeps this true."""
+    """Whether back-pressure is stopping admission now. `admission.promote` keeps it up to date."""
     admitted_count: int = 0
     active_count: int = 0
     """Cards in this column that are not queued for it."""
@@ -112,45 +140,3 @@ class WorkflowChange(Change, frozen=True, kw_only=True):
 
 workflows = table_of(Workflow, "workflows", "workflow", sa.Index("workflows_by_workspace", "workspace_id"))
 steps = table_of(Step, "steps", "step", sa.Index("steps_by_workflow", "workflow_id"))
-
-
-_SWITCHES = (ActionKind.ENABLE_PLAN_MODE, ActionKind.DISABLE_PLAN_MODE, ActionKind.RESET_AGENT_CONTEXT)
-
-
-ACTION_LISTS = {
-    "on_enter": (*_SWITCHES, ActionKind.PLUGIN, ActionKind.AUTO_START_AGENT),
-    "on_exit": (*_SWITCHES, ActionKind.PLUGIN),
-    "on_turn_start": (*_SWITCHES, ActionKind.PLUGIN, *MOVES),
-    "on_turn_complete": (*_SWITCHES, ActionKind.PLUGIN, *MOVES),
-}
-"""The kinds of action that each of a step's lists can hold."""
-
-
-class ActionPlan(msgspec.Struct, frozen=True):
-    kind: ActionKind
-    step: str | None = None
-    plugin: str | None = None
-    settings: Any = None
-
-
-class StepPlan(msgspec.Struct, frozen=True):
-    """It gives other steps by name, since they may have no id yet."""
-
-    name: str
-    wip_limit: int = 0
-    pull_from: str | None = None
-    is_start: bool = False
-    completes_task: bool = False
-    agent_profile_id: str | None = None
-    prompt: str | None = None
-    on_enter: tuple[ActionPlan, ...] = ()
-    on_exit: tuple[ActionPlan, ...] = ()
-    on_turn_start: tuple[ActionPlan, ...] = ()
-    on_turn_complete: tuple[ActionPlan, ...] = ()
-    requires_approval: bool = False
-    requires_signal: bool = False
-    cancel_completes_turn: bool = False
-    failure_step: str | None = None
-    archive_after_seconds: int | None = None
-    back_pressure_step: str | None = None
-    back_pressure_at: int | None = None

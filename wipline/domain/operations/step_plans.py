@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
-
 from wipline.domain.core import limits
 from wipline.domain.core.catalog import Family, check_plugin
 from wipline.domain.core.refusals import invalid, within
@@ -12,13 +10,21 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model import placement
 from wipline.domain.model.profiles import AgentProfile
-from wipline.domain.model.workflows import ACTION_LISTS, MOVES, Action, ActionKind, ActionPlan, Step, StepPlan
+from wipline.domain.model.step_settings import ACTION_LISTS, STEP_SETTINGS, ActionPlan, StepPlan
+from wipline.domain.model.workflows import MOVES, Action, ActionKind, Step
 
 
 def draft(tx: Transaction, workflow_id: str, plan: StepPlan) -> Step:
-    settings = msgspec.structs.asdict(plan)
-    del settings["pull_from"], settings["failure_step"], settings["back_pressure_step"]
-    return Step(id=tx.new_id(), workspace_id=tx.workspace_id, workflow_id=workflow_id, position=0, **settings)
+    """A new step with the plan's settings, apart from those that `with_names_resolved` fills in."""
+    settings = {each.field: getattr(plan, each.field) for each in STEP_SETTINGS if not each.names_a_step}
+    return Step(
+        id=tx.new_id(),
+        workspace_id=tx.workspace_id,
+        workflow_id=workflow_id,
+        name=plan.name,
+        position=0,
+        **settings,
+    )
 
 
 def planned(tx: Transaction, drafts: Sequence[Step], plans: Sequence[StepPlan]) -> list[Step]:
@@ -38,16 +44,13 @@ def planned(tx: Transaction, drafts: Sequence[Step], plans: Sequence[StepPlan]) 
 
 
 def with_names_resolved(tx: Transaction, step: Step, plan: StepPlan, steps: Sequence[Step]) -> Step:
-    lists: dict[str, Any] = {
-        field: actions_from(tx, getattr(plan, field), field, steps) for field in ACTION_LISTS
+    resolved: dict[str, Any] = {
+        each.field: _id_of(getattr(plan, each.plan_key), steps, each.plan_key)
+        for each in STEP_SETTINGS
+        if each.names_a_step
     }
-    return replace(
-        step,
-        pull_from_step_id=_id_of(plan.pull_from, steps, "pull_from"),
-        failure_step_id=_id_of(plan.failure_step, steps, "failure_step"),
-        back_pressure_step_id=_id_of(plan.back_pressure_step, steps, "back_pressure_step"),
-        **lists,
-    )
+    resolved |= {field: actions_from(tx, getattr(plan, field), field, steps) for field in ACTION_LISTS}
+    return replace(step, **resolved)
 
 
 def actions_from(

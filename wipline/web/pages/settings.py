@@ -9,8 +9,8 @@ from wipline.domain.core.actors import Role, Token
 from wipline.domain.core.events import EventKind
 from wipline.domain.core.refusals import not_found
 from wipline.domain.core.rows import Row
+from wipline.domain.model.step_settings import ACTION_LISTS
 from wipline.domain.model.watches import Connection
-from wipline.domain.model.workflows import ACTION_LISTS
 from wipline.domain.model.workplaces import ExecutorProfile, Repository
 from wipline.runtime.catalog import PluginCatalog
 from wipline.runtime.presets import PRESETS

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from wipline.domain.core import limits
 from wipline.domain.model.profiles import PRESET_NAMES
+from wipline.domain.model.step_settings import ACTION_LISTS
 from wipline.domain.model.workflow_files.nodes import Node
-from wipline.domain.model.workflows import ACTION_LISTS, MOVES, ActionKind
+from wipline.domain.model.workflows import MOVES, ActionKind
 
 VERSIONS = (1, 2, 3)
 

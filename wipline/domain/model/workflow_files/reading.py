@@ -1,31 +1,18 @@
 """Reads a workflow file into plans. It needs no database, and is too slow for a transaction."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from wipline.domain.model.step_settings import STEP_SETTINGS, ActionPlan, StepPlan
 from wipline.domain.model.workflow_files import kandev
 from wipline.domain.model.workflow_files.nodes import Node, advice_for, tree_of
-from wipline.domain.model.workflows import ACTION_LISTS, ActionKind, ActionPlan, StepPlan
+from wipline.domain.model.workflows import ActionKind, Actions
 
 FORMAT = 1
 MOST_WORKFLOWS = 100
 
-SETTINGS: dict[str, Callable[[Node], object]] = {
-    "name": Node.text,
-    "wip_limit": Node.number,
-    "pull_from": Node.text,
-    "is_start": Node.truth,
-    "completes_task": Node.truth,
-    "requires_approval": Node.truth,
-    "requires_signal": Node.truth,
-    "cancel_completes_turn": Node.truth,
-    "failure_step": Node.text,
-    "archive_after_seconds": Node.number,
-    "back_pressure_step": Node.text,
-    "back_pressure_at": Node.number,
-    "prompt": Node.text,
-}
-"""How each of a `StepPlan`'s plain fields is read."""
+FILE_SETTINGS = [each for each in STEP_SETTINGS if each.field != "agent_profile_id"]
+"""The settings that a file gives as a plan does. It gives a profile by name, as `agent_profile`."""
 
 _WORDS = [kind.lower() for kind in ActionKind if kind not in (ActionKind.MOVE_TO_STEP, ActionKind.PLUGIN)]
 
@@ -73,11 +60,15 @@ def _workflow(node: Node, is_kandevs: bool) -> FileWorkflow:
 
 def _step(node: Node, is_kandevs: bool) -> FileStep:
     others = ("agent", "model") if is_kandevs else ("agent_profile", "was")
-    fields = node.fields([*SETTINGS, *ACTION_LISTS, *others], ("name",))
-    plan: dict[str, Any] = {key: read(fields[key]) for key, read in SETTINGS.items() if key in fields}
-    plan |= {key: tuple(map(_action, fields[key].items())) for key in ACTION_LISTS if key in fields}
+    fields = node.fields(["name", *(each.plan_key for each in FILE_SETTINGS), *others], ("name",))
+    settings = {
+        each.plan_key: _READERS[each.type](fields[each.plan_key])
+        for each in FILE_SETTINGS
+        if each.plan_key in fields
+    }
+    plan = StepPlan(fields["name"].text(), **settings)
     was, model = (fields[key].text() if key in fields else None for key in ("was", "model"))
-    return FileStep(StepPlan(**plan), fields.get("agent_profile"), was, fields.get("agent"), model or None)
+    return FileStep(plan, fields.get("agent_profile"), was, fields.get("agent"), model or None)
 
 
 def _action(node: Node) -> ActionPlan:
@@ -91,3 +82,11 @@ def _action(node: Node) -> ActionPlan:
     fields = node.fields(needed=("plugin",))
     settings = fields["settings"].data() if "settings" in fields else {}
     return ActionPlan(ActionKind.PLUGIN, plugin=fields["plugin"].text(), settings=settings)
+
+
+_READERS: dict[object, Callable[[Node], object]] = {
+    bool: Node.truth,
+    int: Node.number,
+    str: Node.text,
+    Actions: lambda node: tuple(map(_action, node.items())),
+}

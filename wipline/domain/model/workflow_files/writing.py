@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from io import StringIO
 from typing import Any
 
-from msgspec.structs import asdict
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
-from wipline.domain.model.workflow_files.reading import FORMAT, SETTINGS
-from wipline.domain.model.workflows import ACTION_LISTS, Action, Step, Workflow
+from wipline.domain.model.step_settings import STEP_SETTINGS
+from wipline.domain.model.workflow_files.reading import FORMAT
+from wipline.domain.model.workflows import Action, Actions, Step, Workflow
 
 Outline = dict[str, Any]
 
@@ -21,17 +21,7 @@ _NOT_TEXT_ELSEWHERE = re.compile(r"y|n|yes|no|on|off|[-+0-9:._]+|<<|=", re.IGNOR
 def outline_of(workflow: Workflow, steps: Sequence[Step], names: Mapping[str, str]) -> Outline:
     """`names` has the workspace's repositories and agent profiles, by id. Defaults are left out."""
     names = {**names, **{step.id: step.name for step in steps}}
-    outlines = []
-    for step in steps:
-        named = {
-            "pull_from": names.get(step.pull_from_step_id or ""),
-            "back_pressure_step": names.get(step.back_pressure_step_id or ""),
-            "failure_step": names.get(step.failure_step_id or ""),
-        }
-        outline = {key: (asdict(step) | named)[key] for key in SETTINGS}
-        outline["agent_profile"] = names.get(step.agent_profile_id or "")
-        outline |= {key: [_action(each, names) for each in getattr(step, key)] for key in ACTION_LISTS}
-        outlines.append(_without_defaults(outline))
+    outlines = [_step_outline(step, names) for step in steps]
     repository = names.get(workflow.repository_id or "")
     return _without_defaults({"name": workflow.name, "repository": repository, "steps": outlines})
 
@@ -42,6 +32,20 @@ def text_of(outline: Outline) -> str:
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.dump(_styled({"wipline": FORMAT, "workflows": [outline]}), text)
     return text.getvalue()
+
+
+def _step_outline(step: Step, names: Mapping[str, str]) -> Outline:
+    outline: Outline = {"name": step.name}
+    for setting in STEP_SETTINGS:
+        value = getattr(step, setting.field)
+        if value in (setting.default, ""):
+            continue
+        if setting.field.endswith("_id"):
+            outline |= _without_defaults({setting.plan_key.removesuffix("_id"): names.get(value)})
+        else:
+            is_a_list = setting.type == Actions
+            outline[setting.field] = [_action(each, names) for each in value] if is_a_list else value
+    return outline
 
 
 def _action(action: Action, names: Mapping[str, str]) -> object:
