@@ -1,0 +1,119 @@
+"""A database and a backup of stored format 1 open whole.
+
+Commit 2e0c9bb wrote both files in `format_1`, from a running server with a row in every table. Its paths and
+its host's name were replaced with examples, and a watch was given a checkpoint. Never write them again.
+"""
+
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from support.backups import restore
+from support.contents import contents
+from wipline.domain.core.rows import Row, fetch
+from wipline.domain.core.storage.urls import database_at
+from wipline.domain.model.listeners import Listener
+from wipline.domain.model.tasks import Task, TaskChange
+from wipline.domain.model.watches import Watch
+from wipline.domain.queries.log import events_after
+from wipline.migrations import migrate
+from wipline.runtime.roles import ProcessRoles
+
+FILES = Path(__file__).with_name("format_1")
+DROPPED = {"jobs": "fence", "listeners": "fence", "watches": "poll_number"}
+"""Columns that a migration has removed, since `leases` took their job over."""
+DROPPED_FROM_EVENTS = {"listener": "fence", "watch": "poll_number"}
+
+
+def unpack(file):
+    file.parent.mkdir(exist_ok=True)
+    file.write_bytes(gzip.decompress((FILES / "wipline.db.gz").read_bytes()))
+    return file
+
+
+@pytest.fixture
+def original(tmp_path):
+    """Each table's rows as format 1 has them, read with the driver alone."""
+    with closing(sqlite3.connect(unpack(tmp_path / "original.db"))) as connection:
+        connection.row_factory = sqlite3.Row
+        names = [
+            name for (name,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
+        ]
+        return {
+            name: [dict(row) for row in connection.execute(f"SELECT * FROM {name} ORDER BY 1, 2")]
+            for name in names
+            if name != "wipline_version"
+        }
+
+
+def read_everything(connection, workspace_id):
+    rows = {
+        kind: fetch(connection, kind, kind.table.select()) for kind in Row.__subclasses__() if is_ours(kind)
+    }
+    return rows, events_after(connection, workspace_id, 0, 1_000)
+
+
+def is_ours(row_type):
+    return row_type.__module__.startswith("wipline.")
+
+
+async def check_it_is_whole(servers, original):
+    (workspace_id,) = [row["id"] for row in original["workspaces"]]
+    database = database_at(servers.settings.database())
+    try:
+        await migrate(database)
+        rows, events = await database.read(read_everything, workspace_id)
+    finally:
+        await database.close()
+
+    now = await contents(servers.settings.database())
+    for table, old_rows in original.items():
+        assert old_rows
+        for old, new in zip(old_rows, now[table], strict=True):
+            for column in old.keys() - {DROPPED.get(table)}:
+                is_json = isinstance(new[column], list | dict)
+                assert new[column] == (json.loads(old[column]) if is_json else old[column]), (table, column)
+
+    for event, old in zip(events, original["events"], strict=True):
+        change = json.loads(old["change"])
+        for subject, field in DROPPED_FROM_EVENTS.items():
+            change.get(subject, {}).pop(field, None)
+        assert json.loads(msgspec.json.encode(event.change)) == change
+    # An event leaves defaults out and a row does not, so this fails if a default has changed.
+    latest = {each.change.task.id: each.change.task for each in events if isinstance(each.change, TaskChange)}
+    assert latest == {task.id: task for task in rows[Task]}
+    assert {watch.checkpoint_json for watch in rows[Watch]} == {None, '"page 2"'}
+    assert [each.delivered_up_to for each in rows[Listener]] == [original["listeners"][0]["heard_up_to"]]
+
+
+async def check_it_is_served(servers, original):
+    client = await servers.start(roles=ProcessRoles.BOARD)
+    steps = {row["name"]: row["id"] for row in original["steps"]}
+    tasks = {row["title"]: row["id"] for row in original["tasks"]}
+    leaving, waiter = tasks["Retry failed uploads"], tasks["Speed up the search"]
+    asked = "query($id: ID!) { task(id: $id) { waitReason } }"
+    assert (await client.query(asked, id=waiter))["task"]["waitReason"] == "STEP_FULL"
+
+    await client.mutate("taskMove", input={"taskId": leaving, "stepId": steps["Done"]})
+
+    assert (await client.query(asked, id=waiter))["task"]["waitReason"] is None
+
+
+@pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+async def test_a_database_of_format_1_opens_whole(servers, original):
+    unpack(servers.settings.data_dir / "wipline.db")
+
+    await check_it_is_whole(servers, original)
+    await check_it_is_served(servers, original)
+
+
+async def test_a_backup_of_format_1_is_restored_whole(servers, original):
+    await restore(servers, FILES / "backup.zip", as_is=True)
+
+    await check_it_is_whole(servers, original)
+    await check_it_is_served(servers, original)
