@@ -10,7 +10,7 @@ from wipline.domain.commands.steps import UpdateStep
 from wipline.domain.commands.task_trees import ArchiveTask, DeleteTask
 from wipline.domain.commands.tasks import CreateTask, CreateTasks
 from wipline.domain.core.actors import OWNER
-from wipline.domain.core.transaction import ROWS_AT_A_STRETCH
+from wipline.domain.core.transaction import ROWS_BETWEEN_YIELDS
 
 FEW, MANY = 250, 1_000
 CARD = f"{TASK} estimatedStart {{ median }}"
@@ -144,7 +144,7 @@ async def test_a_large_command_takes_no_statement_for_each_task(board):
 @pytest.mark.parametrize("cluster", ["postgres"], indirect=True)
 async def test_a_large_command_lets_the_event_loop_go_at_short_stretches(board):
     await board.steps("Backlog")
-    creates = [CreateTask(board.workflow_id, "Task") for _ in range(ROWS_AT_A_STRETCH)]
+    creates = [CreateTask(board.workflow_id, "Task") for _ in range(ROWS_BETWEEN_YIELDS)]
 
     with statements(board.client) as sent:
         await board.client.installation.writer.run(OWNER, CreateTasks(creates))

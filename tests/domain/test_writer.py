@@ -171,7 +171,7 @@ async def test_a_command_can_read_more_rows_than_a_statement_has_parameters(boar
 
     class ReadsMany(CreateTask, frozen=True):
         def run(self, tx):
-            tx.forget()
+            tx.clear_cache()
             tx.prefetch(Task, [*(id_at(board.id, moment) for moment in range(40_000)), str(task)])
             return tx.get(Task, str(task)).title
 

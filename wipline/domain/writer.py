@@ -1,4 +1,4 @@
-"""Runs a workspace's commands one after another, all that are waiting in one transaction."""
+"""Runs each workspace's commands one after another, and commits all that are waiting together."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -24,13 +24,15 @@ COMMANDS_PER_BATCH = 500
 WORKSPACES_CACHED = 32
 
 
-class _Job(NamedTuple):
+class _Request(NamedTuple):
     actor: Actor
     command: Command[Any]
     answer: asyncio.Future[Any]
 
 
 class Writer:
+    """The only way to change a workspace. Each server has one, for all workspaces."""
+
     def __init__(
         self,
         database: Database,
@@ -42,23 +44,26 @@ class Writer:
         self._catalog = catalog
         self._announce = announce
         self._clock = clock
-        self._waiting: dict[str, list[_Job]] = {}
+        self._waiting: dict[str, list[_Request]] = {}
         self._caches: dict[str, WorkspaceCache] = {}
         self._draining: set[asyncio.Task[None]] = set()
 
     async def run(self, actor: Actor, command: Command[T]) -> T:
-        """Answers after the commit. The command runs to its end even if the caller is cancelled."""
+        """Runs a command, and answers after its commit.
+
+        It runs to its end even if the caller is cancelled.
+        """
         subject_id = command.subject()[0]
         workspace_id = workspace_of(subject_id)
         if workspace_id is None or not actor.sees(subject_id):
-            raise command.unseen()
+            raise command.not_found_refusal()
         answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         if workspace_id not in self._waiting:
             self._waiting[workspace_id] = []
             task = asyncio.create_task(self._drain(workspace_id))
             self._draining.add(task)
             task.add_done_callback(self._draining.discard)
-        self._waiting[workspace_id].append(_Job(actor, command, answer))
+        self._waiting[workspace_id].append(_Request(actor, command, answer))
         return await answer
 
     async def dry_run(self, actor: Actor, command: Command[T]) -> T:
@@ -69,6 +74,7 @@ class Writer:
             return cast(T, result.answer)
 
     async def finish(self) -> None:
+        """Waits for the commands that have been accepted."""
         await asyncio.gather(*self._draining)
 
     async def _drain(self, workspace_id: str) -> None:
@@ -81,11 +87,13 @@ class Writer:
         finally:
             del self._waiting[workspace_id]
 
-    async def _commit(self, workspace_id: str, batch: Sequence[_Job]) -> None:
+    async def _commit(self, workspace_id: str, batch: Sequence[_Request]) -> None:
         # Taken out, and put back only after a commit: what a failed batch did to it is never seen.
         cache = self._caches.pop(workspace_id, None)
         try:
-            outcomes, notice, learnt = await self._database.write(self._attempt, workspace_id, batch, cache)
+            outcomes, notice, new_cache = await self._database.write(
+                self._attempt, workspace_id, batch, cache
+            )
         except OutcomeUnknown as error:
             _answer(batch, [error] * len(batch))
             self._announce(EVERYTHING)
@@ -93,12 +101,12 @@ class Writer:
             if cache is not None and (isinstance(error, Outdated) or len(batch) == 1):
                 await self._commit(workspace_id, batch)
             elif len(batch) > 1:
-                for job in batch:
-                    await self._commit(workspace_id, [job])
+                for request in batch:
+                    await self._commit(workspace_id, [request])
             else:
                 _answer(batch, [error])
         else:
-            self._caches[workspace_id] = learnt
+            self._caches[workspace_id] = new_cache
             for oldest in list(islice(self._caches, max(0, len(self._caches) - WORKSPACES_CACHED))):
                 del self._caches[oldest]
             _answer(batch, outcomes)
@@ -109,24 +117,24 @@ class Writer:
         self,
         connection: sa.Connection,
         workspace_id: str,
-        batch: Sequence[_Job],
+        batch: Sequence[_Request],
         cache: WorkspaceCache | None,
     ) -> tuple[list[object], Notice | None, WorkspaceCache]:
         tx = Transaction(connection, self._database, workspace_id, self._catalog, self._clock)
         try:
             tx.start(cache)
-            outcomes = [_run(tx, job) for job in batch]
+            outcomes = [_run(tx, request) for request in batch]
             return outcomes, tx.commit(), tx.cache
         finally:
             tx.roll_back()
 
 
-def _run(tx: Transaction, job: _Job) -> object:
-    tx.actor = job.actor
+def _run(tx: Transaction, request: _Request) -> object:
+    tx.actor = request.actor
     changes_before = tx.changes
     try:
-        job.command.authorize(tx)
-        outcome = job.command.run(tx)
+        request.command.authorize(tx)
+        outcome = request.command.run(tx)
         # Here and not in each command, so that none can free a slot and forget to fill it.
         settle(tx)
     except Refusal as refusal:
@@ -136,11 +144,11 @@ def _run(tx: Transaction, job: _Job) -> object:
     return outcome
 
 
-def _answer(batch: Sequence[_Job], outcomes: Sequence[object]) -> None:
-    for job, outcome in zip(batch, outcomes, strict=True):
-        if job.answer.cancelled():
+def _answer(batch: Sequence[_Request], outcomes: Sequence[object]) -> None:
+    for request, outcome in zip(batch, outcomes, strict=True):
+        if request.answer.cancelled():
             continue
         if isinstance(outcome, Exception):
-            job.answer.set_exception(outcome)
+            request.answer.set_exception(outcome)
         else:
-            job.answer.set_result(outcome)
+            request.answer.set_result(outcome)

@@ -42,7 +42,7 @@ class PluginCatalog:
         watcher = self._plugins.watchers[kind].plugin
         service = watcher.default_service
         return WatcherTraits(
-            usual_connection=asdict(service) | {"sign_in": SignIn(service.sign_in)} if service else None,
+            default_connection=asdict(service) | {"sign_in": SignIn(service.sign_in)} if service else None,
             needs_connection=watcher.needs_connection,
             polls=implements(watcher, "poll"),
             takes_webhooks=implements(watcher, "receive"),

@@ -1,4 +1,4 @@
-"""What the runners of agents and of jobs share on one server."""
+"""What the runners of agents, jobs, polls and listeners share in one process."""
 
 import asyncio
 import secrets
@@ -28,6 +28,8 @@ T = TypeVar("T")
 
 
 class RunnerContext:
+    """The database, writer, plugins, leases and work folder of this process."""
+
     def __init__(
         self, database: Database, writer: Writer, installed: Plugins, work_dir: Path, timing: Timing
     ) -> None:
@@ -45,7 +47,7 @@ class RunnerContext:
 
     @cached_property
     def host_id(self) -> str:
-        """A host is its work folder: a container's name changes with each start, and its volume does not."""
+        """This host's id, kept in its work folder: a container's name changes, and its volume does not."""
         self.work_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         file = self.work_dir / ".host-id"
         with FileLock(self.work_dir / ".host-id.lock"):
@@ -63,18 +65,20 @@ class RunnerContext:
         return self.plugins.executors[kind]
 
     def attachments_of(self, task_id: str) -> Path:
+        """Returns the folder for copies of the task's attachments."""
         return self.work_dir / "attachments" / task_id
 
     def folder_lock(self, task_id: str) -> asyncio.Lock:
-        """Held while a process works in the task's folder, and while the folder is cleaned up."""
+        """Returns the lock that is held while a process works in the task's folder, or it is cleaned up."""
         return self._folder_locks.setdefault(task_id, asyncio.Lock())
 
     def start_lock(self, task_id: str) -> asyncio.Lock:
-        """Held while the task's agent starts, when some of the folder's files may be set aside."""
+        """Returns the lock that is held while the task's agent starts, when files may be set aside."""
         return self._start_locks.setdefault(task_id, asyncio.Lock())
 
 
 def checkout_of(spec: WorkplaceSpec) -> plugins.Checkout | None:
+    """Returns the repository as an executor is told of it, or raises the spec's problem."""
     if spec.problem:
         raise plugins.Failed(spec.problem)
     if spec.repository is None:
@@ -100,4 +104,5 @@ def plugin_workplace(workplace: Workplace) -> plugins.Workplace:
 
 
 def reason_for(error: Exception) -> str:
+    """Returns an error as the sentence that a person is shown."""
     return str(error) if isinstance(error, AgentFailed) else message_for(error)

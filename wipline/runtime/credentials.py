@@ -1,4 +1,4 @@
-"""Says who holds a secret."""
+"""Finds the actor that a secret belongs to."""
 
 import hmac
 
@@ -9,6 +9,8 @@ from wipline.domain.core.storage.database import Database
 
 
 class Credentials:
+    """Looks tokens up by their hash, and caches them until any token changes."""
+
     def __init__(self, database: Database, owner_secret: str) -> None:
         self._database = database
         self._owner_hash = hash_of(owner_secret)
@@ -19,6 +21,7 @@ class Credentials:
             self._actors = {}
 
     def remembers(self, secret_hash: str) -> bool:
+        """Whether the secret is known to be good, with no read."""
         return secret_hash in self._actors or hmac.compare_digest(secret_hash, self._owner_hash)
 
     async def actor_with(self, secret_hash: str) -> Actor | None:

@@ -13,7 +13,7 @@ from wipline.runtime.loops import Loop, retry_forever
 PAGE = 256
 RECENT = 2_048
 FOLLOWERS_PER_MILLISECOND = 40
-"""About as many as can be written to in that time."""
+"""About how many followers can be written to in a millisecond."""
 
 
 class Feeds:
@@ -33,9 +33,9 @@ class Feeds:
     async def follow(
         self, workspace_id: str, after: int, last_event: int
     ) -> AsyncGenerator[Sequence[Event], None]:
-        """Every event after a number, in pages. An empty page says that something else has changed.
+        """Yields every event after a number, in pages. An empty page says that something else has changed.
 
-        Nothing is pushed: a follower that stops reading holds only its place.
+        Nothing is pushed: a follower that stops reading holds only its cursor.
         """
         if workspace_id not in self._feeds:
             self._feeds[workspace_id] = _Feed(self._database, workspace_id, last_event)
@@ -114,7 +114,7 @@ class _Feed:
         self._wake_followers()
 
     def _wake_followers(self) -> None:
-        """A crowd is woken at once, then left until a page has gathered or commits have had their time."""
+        """Wakes the followers. Many are then left until a page has gathered, or commits have had time."""
         self._owes_a_wake_up = self._rest is not None and self._last - self._last_woken_for < PAGE
         if self._owes_a_wake_up:
             return

@@ -1,4 +1,4 @@
-"""One server's parts, connected."""
+"""Connects the parts of one server or worker, and starts and stops their background work."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -37,6 +37,8 @@ from wipline.runtime.watches.webhooks import WebhookReceiver
 
 
 class Installation:
+    """The running parts of one process: its writer, its feeds and its runners."""
+
     def __init__(
         self,
         database: Database,
@@ -68,8 +70,8 @@ class Installation:
         self._tasks = [asyncio.create_task(database.listen(self._on_notice))]
         self._polling: list[asyncio.Task[None]] = []
 
-    async def arrive(self) -> None:
-        """Before the first request, so that no task is said to wait for a host that is here."""
+    async def start_heartbeat(self) -> None:
+        """Starts the heartbeat. Call it before the first request, or tasks would seem to have no host."""
         if self._heartbeat:
             # A database that takes no writes can still be read, and the loop logs why.
             with suppress(Exception):
@@ -77,7 +79,7 @@ class Installation:
             self._run(self._heartbeat.loop)
 
     def start_work(self, url: str) -> None:
-        """Call it once the socket is bound: what was left waiting can take a long time to start."""
+        """Starts the runners. Call it once the socket is bound, as waiting work can be slow to start."""
         self.context.url = url
         self._run(self.context.leases.loop, self._jobs.loop)
         if ProcessRoles.AGENTS in self._roles:
@@ -92,6 +94,7 @@ class Installation:
             self._run(self._listeners.loop)
 
     def start_expiring(self, retention: Retention) -> None:
+        """Starts deleting old events and transcripts."""
         self._run(Loop(partial(retention.apply, self.database)))
 
     def begin_draining(self) -> None:
@@ -103,6 +106,7 @@ class Installation:
             task.cancel()
 
     async def drained(self) -> None:
+        """Waits until the running turns and jobs have ended."""
         await self.runner.drained()
         await self._jobs.drained()
 
@@ -151,12 +155,13 @@ async def open_installation(
     timing: Timing,
     roles: ProcessRoles = ProcessRoles.ALL,
 ) -> AsyncIterator[Installation]:
+    """Opens and migrates the database, and yields an installation whose work has not started."""
     database = database_at(database_url)
     try:
         await migrate(database)
         installation = Installation(database, owner_secret, work_dir, plugins, timing, roles)
         try:
-            await installation.arrive()
+            await installation.start_heartbeat()
             yield installation
         finally:
             await installation.close()

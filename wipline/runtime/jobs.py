@@ -1,4 +1,4 @@
-"""Runs jobs: plugins' actions, the clean-up of places, and timers."""
+"""Runs jobs: plugins' actions, the clean-up of workplaces, and timers."""
 
 import asyncio
 import shutil

@@ -1,4 +1,4 @@
-"""Gives each listener the events that it has not heard, in order, on one server at a time."""
+"""Delivers to each listener the events that it has not had, in order, on one server at a time."""
 
 import asyncio
 import time
@@ -31,7 +31,7 @@ REST_SECONDS = 0.05
 LONGEST_BACK_OFF = 60 * 60
 
 Describe = Callable[[Sequence[Event]], Awaitable[list[dict[str, Any]]]]
-"""Says how the API shows events."""
+"""A function that renders events as the API shows them."""
 
 
 class ListenerRunner:
@@ -60,7 +60,7 @@ class ListenerRunner:
         for each in idle:
             if each.is_behind and each.due_at <= now:
                 self._deliveries[each.id] = asyncio.create_task(self._deliver(each.id))
-        # Events that come close together are then given in one hearing.
+        # Events that come close together are then given in one delivery.
         await asyncio.sleep(REST_SECONDS)
         return seconds_until(
             min((each.due_at for each in idle if each.is_behind and each.due_at > now), default=None)
@@ -132,8 +132,8 @@ class _Delivery:
                 if self._is_over or (event is not events[0] and time.monotonic() > last_start):
                     return
                 event_id = f"evt_{event.workspace_id}_{event.number}"
-                heard = plugins.Event(id=event_id, workspace_id=event.workspace_id, data=data)
-                await kind.plugin.hear(settings, heard, plugin_context)
+                given = plugins.Event(id=event_id, workspace_id=event.workspace_id, data=data)
+                await kind.plugin.hear(settings, given, plugin_context)
                 self._delivered_up_to = event.number
 
     def _ended_by(self, error: BaseException | None) -> EndDelivery:

@@ -1,4 +1,4 @@
-"""Background work that outlasts a database's outage."""
+"""Loops, retries and time limits for background work, which must outlast a database's outage."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
@@ -62,7 +62,7 @@ class Loop:
 
 
 class BackgroundTasks:
-    """Tasks that a server sees to their end before it stops."""
+    """A set of asyncio tasks that a server waits for before it stops."""
 
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[None]] = set()
@@ -74,23 +74,28 @@ class BackgroundTasks:
         return task
 
     async def finished(self) -> None:
-        """Also waits for those that are started meanwhile."""
+        """Waits for all the tasks, including those that are started meanwhile."""
         while self._tasks:
             await asyncio.wait(self._tasks)
 
     async def close(self) -> None:
+        """Waits a few seconds for the tasks, and cancels the rest."""
         await best_effort(self.finished())
         await stop(*self._tasks)
 
 
 async def best_effort(work: Awaitable[None]) -> None:
-    """For last words to the database. If it is away, the leases run out and say the same."""
+    """Waits a few seconds for work, and ignores its failure.
+
+    It is for the last writes of a process that is stopping. If the database is away, its leases run out
+    instead.
+    """
     with suppress(Exception):
         await asyncio.wait_for(work, BEST_EFFORT_SECONDS)
 
 
 def seconds_until(moment: Micros | None) -> float:
-    """Never long, so that a wake-up that was lost costs little."""
+    """Returns how long to sleep for this time: a minute at most, so that a lost wake-up costs little."""
     return min((moment - wall_clock()) / SECOND, LONGEST_WAIT_SECONDS) if moment else LONGEST_WAIT_SECONDS
 
 
@@ -98,7 +103,7 @@ def seconds_until(moment: Micros | None) -> float:
 async def within_seconds(
     seconds: float, failure: type[Exception], what_did_not_happen: str
 ) -> AsyncIterator[None]:
-    """A time-out of the work's own stays what it is."""
+    """Raises `failure` if the block takes too long. A time-out from inside the block passes through."""
     deadline = asyncio.timeout(seconds)
     try:
         async with deadline:
@@ -110,6 +115,7 @@ async def within_seconds(
 
 
 async def stop(*tasks: asyncio.Task[object]) -> None:
+    """Cancels these tasks, and waits for them to end."""
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)

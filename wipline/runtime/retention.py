@@ -20,13 +20,13 @@ SECONDS_BETWEEN_PASSES = 60 * 60
 
 @dataclass(frozen=True, kw_only=True)
 class Retention:
-    """None keeps them for good."""
+    """For how many days events and transcripts are kept. None keeps them for good."""
 
     event_days: int | None = None
     transcript_days: int | None = None
 
     async def apply(self, database: Database) -> float:
-        """Answers with the seconds until it should be applied again."""
+        """Deletes what has expired, and answers with the seconds until it should run again."""
         now, events, entries = wall_clock(), 0, 0
         if self.event_days:
             events = await _expire_events(database, now - self.event_days * DAY)

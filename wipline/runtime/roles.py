@@ -1,3 +1,5 @@
+"""The kinds of background work that a process can take on."""
+
 from enum import Flag, auto
 
 

@@ -1,4 +1,4 @@
-"""The secrets that the owner has named. They are read when they are needed, and never kept."""
+"""Reads and masks the secrets that the owner has named. They are read when needed, and never kept."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -8,6 +8,7 @@ from wipline.plugins import Failed, Service
 
 
 def secret_in(variable: str | None) -> str | None:
+    """Returns the secret in an environment variable, or fails with what to do about it."""
     if variable is None:
         return None
     secret = os.environ.get(variable, "").strip()
@@ -21,11 +22,13 @@ def secret_in(variable: str | None) -> str | None:
 
 
 def named_as_secrets(environment: Mapping[str, str]) -> list[str]:
+    """Returns the values of the variables whose names suggest a secret."""
     endings = ("KEY", "TOKEN", "SECRET", "PASSWORD", "PASSPHRASE", "HEADERS", "TOKEN_BEDROCK")
     return [value.strip() for name, value in environment.items() if name.upper().endswith(endings)]
 
 
 def is_held_by_any(secret: str, variables: Iterable[str]) -> bool:
+    """Whether one of these variables holds the same webhook secret."""
     # Standard Webhooks takes a key with or without its prefix and its padding.
     own, *others = (
         each.strip().removeprefix("whsec_").rstrip("=")
@@ -35,6 +38,7 @@ def is_held_by_any(secret: str, variables: Iterable[str]) -> bool:
 
 
 def service_of(connection: Connection) -> Service:
+    """Returns a connection as plugins are told of it."""
     return Service(
         url=connection.url,
         secret_variable=connection.secret_variable,
@@ -45,7 +49,7 @@ def service_of(connection: Connection) -> Service:
 
 
 def masked(text: str, *sources: Connection | str | None) -> str:
-    """Without the secrets of these connections and variables, which a service may quote back."""
+    """Returns the text without the secrets of these connections and variables, which a service may quote."""
     for source in filter(None, sources):
         variable = source if isinstance(source, str) else source.secret_variable
         if secret := os.environ.get(variable or "", "").strip():

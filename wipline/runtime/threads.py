@@ -20,7 +20,10 @@ class PluginThreads:
     async def run(
         self, owner_id: str, what: str, seconds: float, work: Callable[[], Coroutine[Any, Any, None]]
     ) -> BaseException | None:
-        """Answers with what went wrong. A thread cannot be killed, so an owner gets no second blocked one."""
+        """Runs the work within a time limit, and answers with its error or None.
+
+        A thread cannot be killed, so an owner whose last one still blocks is not given another.
+        """
         self._blocked = {each: thread for each, thread in self._blocked.items() if thread.is_alive()}
         if owner_id in self._blocked:
             return Failed(f"An earlier {what} still blocks. Fix the plugin and restart.")
@@ -48,15 +51,17 @@ class PluginThreads:
 
 
 def message_for(error: BaseException) -> str:
+    """Returns a plugin's error as a sentence."""
     error = first_cause(error)
     return str(error) if isinstance(error, Failed | Refusal) else f"{type(error).__name__}: {error}"
 
 
 def retry_after(error: BaseException | None) -> float:
+    """Returns the seconds that a plugin's error asks to wait, or 0."""
     cause = error and first_cause(error)
     return cause.retry_after if isinstance(cause, Failed) else 0
 
 
 def first_cause(error: BaseException) -> BaseException:
-    """A task group's own text says nothing of what went wrong in it."""
+    """Returns the first error inside a group, whose own text says nothing of what went wrong."""
     return first_cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -1,4 +1,4 @@
-"""A connection is a service's address and the variable that holds its secret. Only the owner sets them."""
+"""Creates, changes and deletes connections. They name addresses and secrets, so only the owner does."""
 
 import re
 from collections.abc import Mapping
@@ -65,13 +65,16 @@ class DeleteConnection(Command[None], frozen=True):
         tx.record(ConnectionChange(kind=EventKind.CONNECTION_CHANGED, connection=connection, deleted=True))
 
 
-def usual_connection_id(tx: Transaction, usual: Mapping[str, Any]) -> str:
-    """It is made by the owner's first watch of the kind: an admin cannot help themselves to the secret."""
+def default_connection_id(tx: Transaction, default: Mapping[str, Any]) -> str:
+    """Returns the connection for a watch that names none, and creates it if need be.
+
+    Only the owner can create it, so that an admin cannot help themselves to the secret.
+    """
     for connection in tx.select_by(Connection, "workspace_id", tx.workspace_id):
-        if all(getattr(connection, field) == value for field, value in usual.items()):
+        if all(getattr(connection, field) == value for field, value in default.items()):
             return connection.id
-    tx.actor.require_owner(f"connect this workspace to {usual['url']}", "connection_id")
-    return CreateConnection(tx.workspace_id, usual["url"].partition("://")[2], **usual).run(tx).id
+    tx.actor.require_owner(f"connect this workspace to {default['url']}", "connection_id")
+    return CreateConnection(tx.workspace_id, default["url"].partition("://")[2], **default).run(tx).id
 
 
 def _save(tx: Transaction, connection: Connection) -> Connection:

@@ -1,4 +1,4 @@
-"""A server's claim of a listener that is behind, and its report of how far the listener got."""
+"""Begins and ends the delivery of a page of events to a listener."""
 
 from wipline.domain.commands.reports import LeaseReport
 from wipline.domain.core import limits

@@ -18,6 +18,8 @@ NAMED_AT_EACH_END = 10
 
 
 class AddDependency(Command[Task], frozen=True):
+    """Makes a task wait until another is finished."""
+
     about = Task
     needs = Role.MEMBER
     task_id: str

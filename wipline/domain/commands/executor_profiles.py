@@ -1,4 +1,4 @@
-"""An executor's settings can name commands, so only the owner sets them."""
+"""Creates, changes and deletes executor profiles. They can name commands, so only the owner does."""
 
 from typing import Any
 

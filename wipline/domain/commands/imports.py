@@ -25,6 +25,8 @@ Named = TypeVar("Named", AgentProfile, Repository, Workflow)
 
 
 class Imported(NamedTuple):
+    """A workflow that a file created or changed, with its outline before and after."""
+
     workflow: Workflow
     before: Outline | None
     after: Outline
@@ -69,7 +71,7 @@ class ImportWorkflows(Command[list[Imported]], frozen=True):
 
 
 def _predecessors(given: FileWorkflow, live_steps: Sequence[Step]) -> list[Step | None]:
-    """The live step that each of the file's takes over. `was` counts only while its new name is not live."""
+    """Returns the live step that each of the file's takes over. `was` counts only if its name is new."""
     names = [step.plan.name for step in given.steps]
     left = list(live_steps)
 

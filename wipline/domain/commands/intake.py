@@ -7,10 +7,15 @@ import sqlalchemy as sa
 from msgspec.structs import astuple
 
 from wipline.domain.commands.pull_requests import take_news
-from wipline.domain.commands.repositories import adopt
+from wipline.domain.commands.repositories import add_from_item
 from wipline.domain.commands.task_controls import ApproveTask
 from wipline.domain.commands.task_trees import ArchiveTask
-from wipline.domain.commands.tasks import CreateTask, check_external_id, describe, prefetch_external_ids
+from wipline.domain.commands.tasks import (
+    CreateTask,
+    check_external_id,
+    prefetch_external_ids,
+    set_description,
+)
 from wipline.domain.core import limits
 from wipline.domain.core.command import Command
 from wipline.domain.core.refusals import Code, Refusal, invalid
@@ -18,7 +23,7 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.storage.lookups import looked_up
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.settling import settle
-from wipline.domain.model.items import Ending, Item, Remark, description_of, trusts
+from wipline.domain.model.items import Feedback, Item, PullRequestEnd, description_of, trusts
 from wipline.domain.model.messages import Origin
 from wipline.domain.model.tasks import Source, Task, tasks
 from wipline.domain.model.watches import SeenItem, Watch, seen_items
@@ -36,24 +41,28 @@ _UNFINISHED = (
 
 
 class Intake(msgspec.Struct):
+    """What became of a batch of items."""
+
     seen: int = 0
     task_ids: list[str] = []
     """The tasks that were created, or brought back."""
     held_back: int = 0
-    """Items that were left to come again."""
+    """How many items found no room, and were left to be reported again."""
     problems: list[str] = []
     """A sentence for each item that was invalid."""
 
 
 class TakeItems(Command[Intake], frozen=True):
+    """Creates, updates or closes a task for each of a watch's items, and takes its pull requests' news."""
+
     about = Watch
     watch_id: str
     fence: int | None
     """The fence of the poll's lease. None for items that come from no poll."""
     items: Sequence[Item]
     checkpoint_json: str | None = None
-    """Saved only if every item here is settled."""
-    news: Sequence[Remark | Ending] = ()
+    """The checkpoint after these items. It is saved only if none is held back."""
+    news: Sequence[Feedback | PullRequestEnd] = ()
 
     def run(self, tx: Transaction) -> Intake:
         watch = tx.get(Watch, self.watch_id)
@@ -81,7 +90,7 @@ class TakeItems(Command[Intake], frozen=True):
 
 
 def _require_usable(tx: Transaction, watch: Watch) -> None:
-    """A fault of the watch must not pass for a fault of each item, since the place moves past those."""
+    """Refuses a broken watch, which must not pass for bad items: the checkpoint moves past those."""
     require_unpaused(watch)
     if watch.step_id and tx.find(Step, watch.step_id) is None:
         raise invalid("The watch's step was deleted. Give it another with watchUpdate.")
@@ -93,7 +102,7 @@ def require_unpaused(watch: Watch) -> None:
 
 
 def item_of(tx: Transaction, task: Task) -> SeenItem | None:
-    """Any member can give a task an external id, so that alone does not say that a watch found it."""
+    """Returns the item that a watch made the task for. Any member can give a task an external id."""
     seen = tx.find(SeenItem, tx.derived_id(task.external_id)) if task.external_id else None
     return seen if seen and seen.task_id == task.id else None
 
@@ -148,7 +157,7 @@ class _ItemTaker:
             needs_approval=not trusts(self.watch, item),
             source=_source_of(item),
         ).run(self.tx)
-        self._remember(item, creation.task)
+        self._record_item(item, creation.task)
         if creation.created:
             self.intake.task_ids.append(creation.task.id)
         self._use_room()
@@ -181,7 +190,7 @@ class _ItemTaker:
             # A webhook vouches for its own text, and the task has that of an earlier one.
             if self.is_polled and task.needs_approval and not task.is_finished and trusts(self.watch, item):
                 ApproveTask(task.id).run(self.tx)
-        self._remember(item, task)
+        self._record_item(item, task)
 
     def _close(self, task: Task) -> None:
         cards.save(self.tx, replace(task, source_closed=True))
@@ -210,7 +219,7 @@ class _ItemTaker:
             error=None,
             needs_approval=not trusts(self.watch, item),
         )
-        task = describe(tx, task, description_of(self.watch, item))
+        task = set_description(tx, task, description_of(self.watch, item))
         if self.watch.launch:
             task = launches.defer(tx, task, self.watch.launch)
         cards.save(
@@ -219,7 +228,7 @@ class _ItemTaker:
         settle(tx)
 
     def _ask_for_approval_again(self, task_id: str) -> None:
-        """The next turn would open the new revision's code, and a checkout can configure its agent."""
+        """Bars the task again: its next turn would open new code, which can configure its agent."""
         tx = self.tx
         if (turn := turns.current(tx, task_id)) and not turn.is_handed_over:
             turns.withdraw(tx, turn)
@@ -236,7 +245,7 @@ class _ItemTaker:
         queues.add(self.tx, session_id, text, Origin.AUTOMATION)
         settle(self.tx)
 
-    def _remember(self, item: Item, task: Task) -> None:
+    def _record_item(self, item: Item, task: Task) -> None:
         seen = SeenItem(
             id=_seen_id(self.tx, item),
             workspace_id=self.tx.workspace_id,
@@ -248,7 +257,7 @@ class _ItemTaker:
         if seen != self.tx.find(SeenItem, seen.id):
             self.tx.put(seen)
             if item.repository and item.repository.url and self.watch.connection_id:
-                adopt(self.tx, item.repository.name, item.repository.url, self.watch.connection_id)
+                add_from_item(self.tx, item.repository.name, item.repository.url, self.watch.connection_id)
 
     def _use_room(self) -> None:
         if self.room is not None:

@@ -1,4 +1,4 @@
-"""A runner's claim of a job, and its report. A timer needs no runner's work, so claiming it does it."""
+"""Claims jobs for a runner, and records how they ended."""
 
 import msgspec
 
@@ -25,6 +25,8 @@ from wipline.domain.operations.workplaces import announce, spec_of
 
 
 class JobClaim(msgspec.Struct, frozen=True):
+    """All that a runner needs for one try of a job."""
+
     job: Job
     lease: LeaseKey
     spec: WorkplaceSpec
@@ -33,10 +35,15 @@ class JobClaim(msgspec.Struct, frozen=True):
     result: str | None
     item_id: str | None
     connections: list[Connection]
-    """The workspace's, with those of the task's watch and repository first."""
+    """The workspace's connections, with those of the task's watch and repository first."""
 
 
 class ClaimJob(Command[JobClaim | None], frozen=True):
+    """Leases a due job to a runner. Answers None if it is not due, is taken, or needs no runner.
+
+    A timer needs none, so claiming it fires it.
+    """
+
     about = Job
     id: str
     due_by: Micros

@@ -28,7 +28,7 @@ class CreateListener(Command[Listener], frozen=True):
 
 
 class UpdateListener(Command[Listener], frozen=True):
-    """It is tried again at once, whatever its back-off was."""
+    """Changes a listener, stops any delivery under way, and ends its back-off."""
 
     about = Listener
     id: str

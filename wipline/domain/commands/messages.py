@@ -10,13 +10,15 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.core.workspaces import Workspace
 from wipline.domain.engine.settling import settle
-from wipline.domain.engine.transitions import revive
+from wipline.domain.engine.transitions import resume_after_failure
 from wipline.domain.model.messages import Message, Origin, Queue, QueueState, Upload, UsedKey
 from wipline.domain.model.sessions import Session, SessionState
 from wipline.domain.operations import attachments, queues
 
 
 class SessionCommand(Command[T], frozen=True):
+    """The base class of the commands that a member runs on a session."""
+
     about = Session
     needs = Role.MEMBER
     session_id: str
@@ -65,7 +67,7 @@ class EnqueueMessage(SessionCommand[QueueState], frozen=True):
         queues.add(
             tx, session.id, self.text, origin, attachments.store(tx, session.task_id, self.attachments)
         )
-        revive(tx, session.task_id)
+        resume_after_failure(tx, session.task_id)
         return self.queue_now(tx)
 
 
@@ -84,6 +86,8 @@ class EditMessage(SessionCommand[QueueState], frozen=True):
 
 
 class MergeMessage(SessionCommand[QueueState], frozen=True):
+    """Joins a message to the one before it."""
+
     entry_id: str
 
     def run(self, tx: Transaction) -> QueueState:

@@ -1,4 +1,4 @@
-"""Moves tasks between columns, and places cards within one."""
+"""Moves tasks between columns, and reorders the cards within one."""
 
 from collections.abc import Sequence
 
@@ -19,6 +19,8 @@ from wipline.domain.operations import actions, admission, cards, sessions, turns
 
 
 class MoveTask(Command[Task], frozen=True):
+    """Moves a task to a step, where it is admitted or queued. Settling then refills the slot that it left."""
+
     about = Task
     needs = Role.MEMBER
     task_id: str
@@ -74,7 +76,7 @@ def move_all(tx: Transaction, task_ids: Sequence[str], step_id: str) -> None:
 
 
 def _move_for_caller(tx: Transaction, task: Task, step: Step) -> Task:
-    """A person's move applies at once. An agent's is automatic, and waits like any other of those."""
+    """Moves the task at once for a person. An agent's move is automatic, and so is left pending."""
     if task.step_id == step.id:
         return task
     if tx.actor.cause is Cause.AGENT:
@@ -84,7 +86,10 @@ def _move_for_caller(tx: Transaction, task: Task, step: Step) -> Task:
 
 
 def _put_above(tx: Transaction, task: Task, below: Task) -> Task:
-    """It and the cards above it get negative positions, so later arrivals go behind them."""
+    """Returns the task positioned above another card, and renumbers the cards above that.
+
+    They all get negative positions, so that later arrivals go behind them.
+    """
     above = tasks.select().where(
         tasks.c.step_id == below.step_id,
         tasks.c.area == Area.ACTIVE,

@@ -19,12 +19,14 @@ LONGEST_RETRY_AFTER = 24 * 60 * 60
 
 
 class Poll(msgspec.Struct, frozen=True):
+    """All that a runner needs to poll a watch."""
+
     watch: Watch
     connection: Connection | None
     unfinished: list[str]
     pull_requests: list[str]
     fence: int = 0
-    """Of its lease on the watch. A preview has none."""
+    """The fence of its lease on the watch. A preview has none."""
 
 
 def poll_of(tx: Transaction, watch: Watch) -> Poll:
@@ -36,7 +38,7 @@ def poll_of(tx: Transaction, watch: Watch) -> Poll:
 
 
 class FindWatch(Command[Watch], frozen=True):
-    """Changes nothing. It is refused unless the caller may have the watch polled."""
+    """Answers with the watch, if the caller may have it polled. It changes nothing."""
 
     about = Watch
     id: str
@@ -46,7 +48,7 @@ class FindWatch(Command[Watch], frozen=True):
 
 
 class BeginPoll(Command[Poll | None], frozen=True):
-    """Answers None if another server has taken this turn. It is due again if the lease runs out."""
+    """Leases a watch for one poll. With `only_if_due`, answers None if it is not due or is taken."""
 
     about = Watch
     id: str
@@ -65,7 +67,7 @@ class BeginPoll(Command[Poll | None], frozen=True):
 
 
 class PollSoon(Command[None], frozen=True):
-    """A burst of webhooks makes one poll, and none cuts a back-off short."""
+    """Brings the next poll forward for a webhook. A burst makes one poll, and none cuts a back-off short."""
 
     about = Watch
     id: str
@@ -87,7 +89,7 @@ class EndPoll(LeaseReport[None], frozen=True):
     source_failed: bool
     retry_after: float
     counts: PollCounts | None
-    """None for a watch that only takes webhooks. Its poll checks no more than that it can."""
+    """What the poll found. None for a watch that only takes webhooks, whose poll only checks it."""
     again_in: float | None = None
 
     def run(self, tx: Transaction) -> None:
@@ -128,7 +130,7 @@ def restart_polling(tx: Transaction, watch: Watch, *, is_another_list: bool) -> 
 
 
 class RecordWebhook(Command[None], frozen=True):
-    """For a watch that has nothing to poll, whose health is that of its last delivery."""
+    """Records how a webhook went, as the health of a watch that has nothing to poll."""
 
     about = Watch
     id: str

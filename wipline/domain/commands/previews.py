@@ -1,4 +1,4 @@
-"""Shows what a watch would create. These commands run the real intake, so they are only ever rehearsed."""
+"""Shows what a watch would create. These commands run the real intake, so use them only in a dry run."""
 
 from collections.abc import Sequence
 
@@ -31,13 +31,15 @@ class Preview(msgspec.Struct):
 
 
 class PlanPoll(WrappingCommand[Poll], frozen=True):
-    """Its inner command finds a watch, or creates one."""
+    """Answers with the poll for the watch that its inner command finds or creates."""
 
     def run(self, tx: Transaction) -> Poll:
         return poll_of(tx, self.inner.run(tx))
 
 
 class PreviewItems(WrappingCommand[Preview], frozen=True):
+    """Takes items for that watch, and answers with the tasks that they made."""
+
     items: Sequence[Item]
 
     def run(self, tx: Transaction) -> Preview:

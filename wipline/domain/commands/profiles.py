@@ -83,6 +83,8 @@ class DeleteProfile(Command[None], frozen=True):
 
 
 class ResumeProfile(Command[AgentProfile], frozen=True):
+    """Ends a profile's pause."""
+
     about = AgentProfile
     needs = Role.MEMBER
     id: str
@@ -98,7 +100,7 @@ class ResumeProfile(Command[AgentProfile], frozen=True):
 
 
 class FindProfileToCheck(WrappingCommand[tuple[AgentProfile, ExecutorProfile | None]], frozen=True):
-    """Answers with the profile that its command would save, and that profile's executor. Only rehearse it."""
+    """Answers with the profile that its inner command saves, and its executor. Use it only in a dry run."""
 
     @classmethod
     def of(cls, profile: str | CreateProfile | UpdateProfile) -> "FindProfileToCheck":
@@ -110,7 +112,7 @@ class FindProfileToCheck(WrappingCommand[tuple[AgentProfile, ExecutorProfile | N
 
 
 def find_or_create_for_model(tx: Transaction, preset: str, model: str | None) -> AgentProfile:
-    """A profile of this agent and model. A new one takes its rights from the workspace's others."""
+    """Returns a profile of this agent and model. A new one takes its rights from the agent's others."""
     default_id = tx.get(Workspace, tx.workspace_id).default_agent_profile_id
     profiles = tx.select_by(AgentProfile, "workspace_id", tx.workspace_id)
     alike = sorted(

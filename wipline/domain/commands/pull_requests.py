@@ -1,4 +1,4 @@
-"""A task's pull request: its opening, the feedback on it, and its end."""
+"""Records a task's pull request: its opening, the feedback on it, and its end."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from wipline.domain.core.command import Command
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.core.workspaces import Workspace
-from wipline.domain.model.items import Ending, Remark, trusts
+from wipline.domain.model.items import Feedback, PullRequestEnd, trusts
 from wipline.domain.model.messages import Origin, UsedKey
 from wipline.domain.model.tasks import PullRequest, PullRequestState, Task, tasks
 from wipline.domain.model.watches import Watch
@@ -38,19 +38,20 @@ class RecordPullRequest(Command[None], frozen=True):
 
 
 def followed_by(tx: Transaction, watch: Watch) -> dict[str, str]:
-    """The task of each open pull request in its workflow."""
+    """Returns the task of each open pull request in the watch's workflow."""
     found = tx.select(Task, _FOLLOWED, workflow=watch.workflow_id)
     return {str(task.open_pull_request_id): task.id for task in found}
 
 
-def take_news(tx: Transaction, watch: Watch, news: Sequence[Remark | Ending]) -> None:
+def take_news(tx: Transaction, watch: Watch, news: Sequence[Feedback | PullRequestEnd]) -> None:
+    """Queues feedback for the agents of the watch's pull requests, and records those that have ended."""
     task_ids = followed_by(tx, watch) if news else {}
-    tx.prefetch(UsedKey, [_key_of(tx, each) for each in news if isinstance(each, Remark)])
+    tx.prefetch(UsedKey, [_key_of(tx, each) for each in news if isinstance(each, Feedback)])
     for each in news:
         task = tx.find(Task, task_ids.get(each.pull_request_id, ""))
         if task is None or task.pull_request is None or task.open_pull_request_id is None:
             continue
-        if isinstance(each, Ending):
+        if isinstance(each, PullRequestEnd):
             _end(tx, task, task.pull_request, watch, each.merged)
         elif (
             task.session_id
@@ -63,7 +64,7 @@ def take_news(tx: Transaction, watch: Watch, news: Sequence[Remark | Ending]) ->
 
 
 def _takes_feedback(tx: Transaction, task: Task) -> bool:
-    """What is not taken leaves no trace, so a later poll brings it again."""
+    """Whether the task has room for feedback. What is left out comes again with a later poll."""
     waiting = queues.of(tx, str(task.session_id)).entries
     return not task.is_finished and len(waiting) < tx.get(Workspace, tx.workspace_id).message_queue_limit
 
@@ -82,5 +83,5 @@ def _end(tx: Transaction, task: Task, pull_request: PullRequest, watch: Watch, i
     cards.save(tx, task)
 
 
-def _key_of(tx: Transaction, remark: Remark) -> str:
+def _key_of(tx: Transaction, remark: Feedback) -> str:
     return tx.derived_id("feedback", remark.pull_request_id, remark.key)

@@ -1,4 +1,4 @@
-"""What an agent may do unasked, the questions that stop it, and their answers."""
+"""Decides what an agent may do unasked, and records its questions and their answers."""
 
 import json
 from enum import Enum, auto
@@ -33,6 +33,7 @@ class Verdict(Enum):
 
 
 def verdict_on(claim: TurnClaim, kind: str, inside_folder: bool) -> Verdict:
+    """Decides whether a tool call of this kind is allowed, denied, or put to a person."""
     kind = kind.upper()
     # It is the workflow that ends plan mode, by moving the task on, so nobody is asked about that.
     if kind == ToolKind.SWITCH_MODE and (claim.task.plan_mode or claim.session.has_planned):
@@ -46,6 +47,7 @@ def verdict_on(claim: TurnClaim, kind: str, inside_folder: bool) -> Verdict:
 
 
 def is_attended(claim: TurnClaim) -> bool:
+    """Whether the turn's profile puts questions to a person."""
     return claim.profile is not None and claim.profile.other_tools is OtherTools.ASK
 
 
@@ -60,7 +62,7 @@ class AskQuestion(SessionReport[None], frozen=True):
 
 
 class WithdrawQuestion(SessionReport[None], frozen=True):
-    """The agent no longer waits for the answer."""
+    """Closes a question whose answer the agent no longer waits for."""
 
     question_id: str
 
@@ -71,6 +73,8 @@ class WithdrawQuestion(SessionReport[None], frozen=True):
 
 
 class RecordStall(SessionReport[None], frozen=True):
+    """Records since when the agent has been silent, or with None that it no longer is."""
+
     since: Micros | None
 
     def run(self, tx: Transaction) -> None:
@@ -100,12 +104,13 @@ class AnswerQuestion(SessionCommand[Session], frozen=True):
 
 
 def option_for(question: Question, allow: bool) -> str | None:
-    """Never one that lasts: that is for a person to choose by name."""
+    """Returns the option that allows or denies once. One that lasts is for a person to choose by name."""
     wanted = "allow_once" if allow else "reject_once"
     return next((option.id for option in question.options if option.kind == wanted), None)
 
 
 def stop_for(tx: Transaction, session: Session, question: Question) -> Session:
+    """Records that the session's turn waits for the answer to a question."""
     session = replace(session, state=SessionState.NEEDS_ANSWER, question=question, stalled_since=None)
     sessions.save(tx, session)
     cards.save(tx, replace(tx.get(Task, session.task_id), work=Work.ASKING))
@@ -161,7 +166,7 @@ def _fitted(schema: dict[str, Any], answer: object) -> object:
 
 
 def _without_nulls(schema: Any) -> Any:
-    """The protocol lets an agent write a keyword that it does not use as null, and JSON Schema does not."""
+    """Returns a schema without its null keywords, which the protocol allows and JSON Schema does not."""
     if not isinstance(schema, dict):
         return schema
     return {key: _without_nulls(value) for key, value in schema.items() if value is not None}

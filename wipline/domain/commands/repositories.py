@@ -1,4 +1,4 @@
-"""A repository is a path on the server's host or a remote's address, so only the owner sets one."""
+"""Creates, changes and deletes repositories. They name paths and addresses, so only the owner does."""
 
 import re
 from pathlib import PurePosixPath
@@ -61,7 +61,7 @@ class DeleteRepository(Command[None], frozen=True):
         tx.record(RepositoryChange(kind=EventKind.REPOSITORY_CHANGED, repository=repository, deleted=True))
 
 
-def adopt(tx: Transaction, name: str, url: str, connection_id: str) -> None:
+def add_from_item(tx: Transaction, name: str, url: str, connection_id: str) -> None:
     """Adds the repository that a watched item names, if it is on the service that the owner connected."""
     is_usable = 0 < len(name.strip()) <= limits.NAME and re.fullmatch(_HTTP, url, re.ASCII)
     if is_usable and not named(tx, name) and belongs_to(url, tx.get(Connection, connection_id)):

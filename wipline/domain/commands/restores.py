@@ -20,7 +20,7 @@ PAUSED_BECAUSE = (
     "The board was restored from a backup, and its waiting work may have run since. Check it, then resume."
 )
 FENCES_SKIPPED = 10_000
-"""More leases than a session takes. A transcript's cursor holds the fence, and must not be issued twice."""
+"""How far fences jump: more leases than a session takes, so no transcript's cursor is issued twice."""
 
 
 def renumber_log(connection: sa.Connection, workspace_id: str) -> int:
@@ -45,7 +45,10 @@ def renumber_log(connection: sa.Connection, workspace_id: str) -> int:
 
 
 class HoldAgents(Command[int], frozen=True):
-    """No prompt goes out until a person resumes its profile. Answers with the number of profiles."""
+    """Pauses every profile and ends every lease, so that no prompt goes out until a person says so.
+
+    Answers with the number of profiles.
+    """
 
     workspace_id: str
 

@@ -7,7 +7,7 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.advancing import advance
 from wipline.domain.engine.settling import settle
-from wipline.domain.engine.transitions import reset_loop_guard, revive
+from wipline.domain.engine.transitions import reset_loop_guard, resume_after_failure
 from wipline.domain.model.messages import Origin
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Session, SessionState, Stop, Turn, TurnState
@@ -17,7 +17,7 @@ from wipline.domain.operations import cards, launches, prompts, queues, turns
 
 
 class SetAutoRun(SessionCommand[bool], frozen=True):
-    """Answers whether it started the queue's head."""
+    """Turns a session's Auto-run on or off. Answers whether that started the queue's head."""
 
     enabled: bool
 
@@ -29,14 +29,14 @@ class SetAutoRun(SessionCommand[bool], frozen=True):
         queues.save(tx, queue, run=self.enabled)
         if not (self.enabled and queue.entries):
             return False
-        revive(tx, session.task_id)
+        resume_after_failure(tx, session.task_id)
         settle(tx)
         turn = turns.current(tx, session.task_id)
         return turn is not None and queue.entries[0] in turn.messages
 
 
 class SendNow(SessionCommand[int], frozen=True):
-    """Answers how many entries it claimed."""
+    """Stops the running turn, and sends one message or all in its place. Answers how many."""
 
     everything: bool
     entry_id: str | None
@@ -59,13 +59,15 @@ class SendNow(SessionCommand[int], frozen=True):
         rest = tuple(message for message in queue.entries if message not in chosen)
         queues.save(tx, replace(queue, entries=rest, claimed=chosen), run=True)
         turns.interrupt(tx, session.task_id, Stop.REPLACED)
-        revive(tx, session.task_id)
+        resume_after_failure(tx, session.task_id)
         # Now, or settling would give the stopped turn's slot to a task that waits for the profile.
         advance(tx, session.task_id)
         return len(chosen)
 
 
 class CancelSession(SessionCommand[Session], frozen=True):
+    """Stops the session's turn, and turns Auto-run off if messages are waiting."""
+
     def run(self, tx: Transaction) -> Session:
         session = self.open_session(tx)
         was_due = tx.get(Task, session.task_id).work is Work.DUE
@@ -84,7 +86,7 @@ class CancelSession(SessionCommand[Session], frozen=True):
 
 
 class ResetConversation(SessionCommand[Session], frozen=True):
-    """The agent's next turn begins a new conversation. A turn that failed in this stay is taken up again."""
+    """Has the next turn begin a new conversation. A turn that failed in this stay is taken up again."""
 
     def run(self, tx: Transaction) -> Session:
         tx.actor.require_no_agent("begin a new conversation")
@@ -97,7 +99,7 @@ class ResetConversation(SessionCommand[Session], frozen=True):
         if is_stuck and last and last.state is TurnState.FAILED and last.stay == task.admitted_at:
             text = prompts.after_a_reset(texts.read(tx, "", last.prompt_id))
             queues.add(tx, session.id, text, Origin.SERVER, prompts.attachments_of(tx, last), at_head=True)
-        revive(tx, task.id)
+        resume_after_failure(tx, task.id)
         settle(tx)
         return tx.get(Session, session.id)
 

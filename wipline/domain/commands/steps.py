@@ -21,8 +21,8 @@ from wipline.domain.operations.step_plans import (
     actions_from,
     check_among,
     check_back_pressure,
+    check_plans,
     draft,
-    planned,
     with_names_resolved,
 )
 
@@ -51,6 +51,8 @@ class CreateStep(Command[Step], frozen=True):
 
 
 class UpdateStep(Command[Step], frozen=True):
+    """Changes a step, and rearranges the cards that the change affects."""
+
     about = Step
     id: str
     changes: Mapping[str, Any]
@@ -92,7 +94,7 @@ class DeleteStep(Command[None], frozen=True):
         unlinked = [_without_links_to(step, other, destination) for other in others]
         arrange(tx, step.workflow_id, unlinked)
         for task in cards.parked_for(tx, step.id):
-            _strand(tx, task)
+            _hold_in_feeder(tx, task)
         _rearrange_cards(tx, list(zip(others, unlinked, strict=True)))
         _redirect_pending_moves(tx, step, destination)
         admission.promote(tx)
@@ -110,30 +112,30 @@ class DeleteStep(Command[None], frozen=True):
 
 
 def reshape(
-    tx: Transaction, workflow_id: str, plans: Sequence[StepPlan], heirs: Sequence[Step | None]
+    tx: Transaction, workflow_id: str, plans: Sequence[StepPlan], predecessors: Sequence[Step | None]
 ) -> None:
-    """Changes all the steps at once, so that no one is promoted under half of the new rules.
+    """Changes all the steps at once, so that no task is promoted under half of the new rules.
 
-    Each plan takes the place of its heir, or is new. The other steps are deleted, and must be empty.
+    Each plan takes over its predecessor, or is new. The other steps are deleted, and must be empty.
     """
-    gone = [step for step in steps_of(tx, workflow_id) if step not in heirs]
+    gone = [step for step in steps_of(tx, workflow_id) if step not in predecessors]
     drafts = [draft(tx, workflow_id, plan) for plan in plans]
     drafts = [
-        replace(new, **{key: getattr(heir, key) for key in _NOT_PLANNED}) if heir else new
-        for new, heir in zip(drafts, heirs, strict=True)
+        replace(new, **{key: getattr(old, key) for key in _NOT_PLANNED}) if old else new
+        for new, old in zip(drafts, predecessors, strict=True)
     ]
-    steps = planned(tx, drafts, plans)
+    steps = check_plans(tx, drafts, plans)
     arrange(
         tx, workflow_id, [*steps, *(replace(step, pull_from_step_id=None, is_start=False) for step in gone)]
     )
-    _rearrange_cards(tx, [(heir, step) for heir, step in zip(heirs, steps, strict=True) if heir])
+    _rearrange_cards(tx, [(old, step) for old, step in zip(predecessors, steps, strict=True) if old])
     for step in gone:
         if (left := tx.get(Step, step.id)).active_count or left.queued_count:
             message = f"{step.name} still has tasks. Move them, or give its successor `was: {step.name}`."
             raise Refusal(Code.STEP_NOT_EMPTY, message, "steps")
     for step in gone:
         DeleteStep(step.id).run(tx)
-    admission.unsettle(tx, workflow_id)
+    admission.mark_for_promotion(tx, workflow_id)
 
 
 def _rearrange_cards(tx: Transaction, changes: Sequence[tuple[Step, Step]]) -> None:
@@ -166,7 +168,7 @@ def _put_among(
 
 
 def _settle_and_get(tx: Transaction, step: Step) -> Step:
-    admission.unsettle(tx, step.workflow_id)
+    admission.mark_for_promotion(tx, step.workflow_id)
     settle(tx)
     return tx.get(Step, step.id)
 
@@ -192,19 +194,23 @@ def _conform(tx: Transaction, task: Task, before: Step, step: Step) -> Task:
     return replace(task, completed_at=(task.completed_at or tx.now()) if step.completes_task else None)
 
 
-def _without_links_to(gone: Step, step: Step, heir: Step | None) -> Step:
-    """Moves that led to a deleted step lead to where its cards went, if that is in the same workflow."""
-    heir_id = heir.id if heir and heir.workflow_id == step.workflow_id and heir.id != step.id else None
+def _without_links_to(gone: Step, step: Step, destination: Step | None) -> Step:
+    """Returns the step without links to a deleted one. Its moves lead to where the cards went."""
+    destination_id = (
+        destination.id
+        if destination and destination.workflow_id == step.workflow_id and destination.id != step.id
+        else None
+    )
     changes: dict[str, Any] = {
         field: tuple(
-            replace(action, step_id=heir_id) if action.step_id == gone.id else action
+            replace(action, step_id=destination_id) if action.step_id == gone.id else action
             for action in getattr(step, field)
-            if heir_id or action.step_id != gone.id
+            if destination_id or action.step_id != gone.id
         )
         for field in ACTION_LISTS
     }
     if step.failure_step_id == gone.id:
-        changes["failure_step_id"] = heir_id
+        changes["failure_step_id"] = destination_id
     if step.back_pressure_step_id == gone.id:
         changes |= {"back_pressure_step_id": None, "back_pressure_at": None, "backed_up": False}
     if step.pull_from_step_id == gone.id:
@@ -212,21 +218,23 @@ def _without_links_to(gone: Step, step: Step, heir: Step | None) -> Step:
     return replace(step, **changes)
 
 
-def _redirect_pending_moves(tx: Transaction, gone: Step, heir: Step | None) -> None:
+def _redirect_pending_moves(tx: Transaction, gone: Step, destination: Step | None) -> None:
     moving = tasks.select().where(
         in_workspace(tx.workspace_id, tasks.c.id), tasks.c.pending_move.is_not(None)
     )
     for task in tx.select(Task, moving.order_by(tasks.c.id)):
         if task.pending_move and task.pending_move.step_id == gone.id:
-            follows = heir and heir.workflow_id == gone.workflow_id and heir.id != task.step_id
-            move = replace(task.pending_move, step_id=heir.id) if heir and follows else None
+            follows = (
+                destination and destination.workflow_id == gone.workflow_id and destination.id != task.step_id
+            )
+            move = replace(task.pending_move, step_id=destination.id) if destination and follows else None
             cards.save(tx, replace(task, pending_move=move))
 
 
-def _strand(tx: Transaction, task: Task) -> None:
-    """A task parked for a deleted step stays where it is, held, and starts nothing."""
+def _hold_in_feeder(tx: Transaction, task: Task) -> None:
+    """Admits a task that was parked for a deleted step where it stands, held and with no launch."""
     feeder = tx.get(Step, str(task.step_id))
-    cards.save(tx, replace(admission.seat(tx, launches.cancel(tx, task), feeder), held=True))
+    cards.save(tx, replace(admission.begin_stay(tx, launches.cancel(tx, task), feeder), held=True))
 
 
 def _move_archived(tx: Transaction, step: Step, home: Step) -> None:

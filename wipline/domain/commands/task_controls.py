@@ -1,4 +1,4 @@
-"""What a caller can tell the engine: start, approve, and that a step is complete."""
+"""Starts or approves a task, signals that its step is complete, or gives up its worktree."""
 
 from wipline.domain.commands.turn_ends import ReleaseSession
 from wipline.domain.core.actors import Role
@@ -19,6 +19,8 @@ from wipline.domain.operations.workplaces import announce
 
 
 class StartTask(Command[Task], frozen=True):
+    """Starts an admitted task's agent, or tries a failed launch or action again."""
+
     about = Task
     needs = Role.MEMBER
     id: str
@@ -56,6 +58,8 @@ class StartTask(Command[Task], frozen=True):
 
 
 class ApproveTask(Command[Task], frozen=True):
+    """Approves a task from a source that is not trusted, or else its pending move at a gate."""
+
     about = Task
     needs = Role.MEMBER
     id: str
@@ -72,6 +76,8 @@ class ApproveTask(Command[Task], frozen=True):
 
 
 class SignalTask(Command[Task], frozen=True):
+    """Says that the work of the task's step is complete."""
+
     about = Task
     needs = Role.MEMBER
     id: str
@@ -103,7 +109,7 @@ def _require_admitted(tx: Transaction, task: Task) -> None:
 
 
 class GiveUpWorktree(Command[Task], frozen=True):
-    """For a host that is not coming back. Nothing on that host is deleted."""
+    """Lets a task go on without the worktree on a host that is not coming back. It deletes no files."""
 
     about = Task
     id: str
@@ -111,7 +117,7 @@ class GiveUpWorktree(Command[Task], frozen=True):
     def run(self, tx: Transaction) -> Task:
         task = tx.get(Task, self.id)
         if (session := sessions.live_session(tx, task)) and session.token_id:
-            # If its host is there after all, no agent must go on in a place that is not on record.
+            # If its host is there after all, no agent must go on in a folder that is not on record.
             ReleaseSession(session.id, session.fence).run(tx)
         tx.delete_by_id(Workplace, task.id)
         announce(tx, task.id)

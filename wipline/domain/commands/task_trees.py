@@ -1,4 +1,4 @@
-"""Archives, restores and deletes tasks, alone or with their descendants."""
+"""Archives, unarchives and deletes tasks, alone or with their descendants."""
 
 from collections.abc import Sequence
 
@@ -56,7 +56,9 @@ class UnarchiveTask(Command[list[Task]], frozen=True):
         returning = {task.id for task in members}
         # Those that held a slot go first, so that undoing an archive gives them their slots back.
         for task in sorted(members, key=lambda task: task.return_step_id is not None):
-            task = blocking.depending_on(tx, reset_loop_guard(tx, task), task.depends_on_ids or (), returning)
+            task = blocking.with_dependencies(
+                tx, reset_loop_guard(tx, task), task.depends_on_ids or (), returning
+            )
             cards.save(tx, _restore(tx, task))
             if task.session_id:
                 sessions.save(
@@ -76,7 +78,7 @@ class DeleteTask(Command[None], frozen=True):
 
 
 def delete_all(tx: Transaction, members: Sequence[Task]) -> None:
-    """Their children that are not among them become roots."""
+    """Deletes these tasks and all that is theirs. Children that are not among them become roots."""
     task_ids = [task.id for task in members]
     sessions.prefetch(tx, task_ids)
     for task in reversed(members):
@@ -106,7 +108,10 @@ def _stop(tx: Transaction, task: Task) -> Task:
 
 
 def _with_what_was_left(archived: Task, before: Task) -> Task:
-    """A restore runs no entry action again, so without this the task would pass for one that is done."""
+    """Marks an archived task whose work was cut short.
+
+    Unarchiving runs no entry action again, so the task would otherwise pass for one that is done.
+    """
     if not before.entered or before.completed_at:
         return archived
     if before.work or before.launch_id or before.action_job_ids or before.turn_complete_due:

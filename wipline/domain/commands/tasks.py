@@ -23,6 +23,8 @@ from wipline.domain.operations.layout import step_or_start
 
 
 class Creation(msgspec.Struct, frozen=True):
+    """The answer to `CreateTask`. `created` is false if a task already had the external id."""
+
     task: Task
     created: bool
 
@@ -57,7 +59,7 @@ class CreateTask(Command[Creation], frozen=True):
             # Refused here, before anything is written, a full feeder costs the batch nothing.
             admission.column_for_new(tx, task, target)
         blocking.link(tx, task.id, task.depends_on_ids or ())
-        task = describe(tx, task, self.description)
+        task = set_description(tx, task, self.description)
         if self.launch:
             task = launches.defer(tx, task, self.launch)
         if target:
@@ -98,7 +100,7 @@ class CreateTask(Command[Creation], frozen=True):
         tx.prefetch(Task, self.blocked_by)
         for index, task_id in enumerate(self.blocked_by):
             tx.get(Task, task_id, "blocked_by", str(index))
-        return blocking.depending_on(tx, task, dict.fromkeys(self.blocked_by))
+        return blocking.with_dependencies(tx, task, dict.fromkeys(self.blocked_by))
 
     def _source(self, tx: Transaction, workflow: Workflow) -> Source | None:
         repository_id = workflow.repository_id if self.repository_id is None else self.repository_id
@@ -150,7 +152,9 @@ class UpdateTask(Command[Task], frozen=True):
         if self.held is True:
             require_card(task, "held")
         if self.description is not UNSET:
-            task = describe(tx, task, limits.check_text(self.description, limits.LONG_TEXT, "description"))
+            task = set_description(
+                tx, task, limits.check_text(self.description, limits.LONG_TEXT, "description")
+            )
         cards.save(tx, task)
         return settle_and_get(tx, [self.id])[0]
 
@@ -166,7 +170,7 @@ class MarkResultRead(Command[Task], frozen=True):
 
 
 def require_card(task: Task, *field: str) -> str:
-    """The id of the task's column."""
+    """Returns the id of the task's column, or refuses a task that is archived or ephemeral."""
     if task.archived_at:
         raise invalid("The task is archived. Unarchive it first.", *field)
     if task.step_id is None:
@@ -174,7 +178,8 @@ def require_card(task: Task, *field: str) -> str:
     return task.step_id
 
 
-def describe(tx: Transaction, task: Task, text: str) -> Task:
+def set_description(tx: Transaction, task: Task, text: str) -> Task:
+    """Returns the task with this description, which is stored apart if it is long."""
     if text == texts.read(tx, task.short_description, task.long_description_id):
         return task
     short, long_id = texts.split(tx, text)
@@ -194,7 +199,7 @@ def check_link(url: str) -> str:
 
 
 def prefetch_external_ids(tx: Transaction, external_ids: Sequence[str | None]) -> None:
-    """One read for all the external ids of a batch. A bad one is refused later, in its turn."""
+    """Looks up all the external ids of a batch with one read. A bad one is refused later."""
     usable = []
     for external_id in filter(None, external_ids):
         with suppress(Refusal):

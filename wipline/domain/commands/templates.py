@@ -1,4 +1,4 @@
-"""The templates: a workflow file each, with the watches that feed it."""
+"""Creates a workflow and its watches from a template."""
 
 from wipline.domain.commands.watches import CreateWatch
 from wipline.domain.commands.workflows import CreateWorkflow

@@ -37,7 +37,7 @@ class UpdateToken(Command[Token], frozen=True):
     def run(self, tx: Transaction) -> Token:
         token = replace(tx.get(Token, self.id), **self.given("name", "role"))
         if token.task_id:
-            raise self.unseen()
+            raise self.not_found_refusal()
         tx.wake(Topic.TOKENS)
         return tx.put(replace(token, name=check_name(token.name)))
 

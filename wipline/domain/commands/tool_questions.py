@@ -1,4 +1,4 @@
-"""A question that an agent asks with its own token, so that any server can carry it."""
+"""Questions that an agent asks through the board's MCP tool. Any server can carry them."""
 
 import hashlib
 import json
@@ -22,10 +22,10 @@ _TAKEN_PREFIX = "taken-"
 
 
 class PutQuestion(Command[Session | None], frozen=True):
-    """Answers None if nobody is there to ask. It waits its turn behind another open question.
+    """Opens a question, unless another is open. Answers None if nobody is there to ask.
 
-    An agent's client may give up waiting long before a person answers, so the same words asked again are
-    the same question, until its answer has been taken.
+    An agent's client may give up waiting long before a person answers, so the same words asked again are the
+    same question, until its answer has been taken.
     """
 
     about = Task
@@ -59,11 +59,12 @@ class PutQuestion(Command[Session | None], frozen=True):
         return f"{_ID_PREFIX}{digest[:24]}-"
 
     def answer_in(self, session: Session) -> Answer | None:
+        """Returns the session's answer if it is to this question."""
         return session.answer if session.answer and session.answer.question_id.startswith(self.key) else None
 
 
 class TakeAnswer(Command[None], frozen=True):
-    """The agent has it, so the same words would now be a new question."""
+    """Records that the agent has the answer, so that the same words would be a new question."""
 
     about = Task
     needs = Role.MEMBER
@@ -83,15 +84,17 @@ def is_in_turn(session: Session) -> bool:
 
 
 def open_in(session: Session) -> Question | None:
+    """Returns the session's open question, if it was asked through the tool."""
     return session.question if session.question and session.question.id.startswith(_ID_PREFIX) else None
 
 
 def settles(answer: Answer, question: Question) -> bool:
+    """Whether this answer is to this question."""
     return answer.question_id.removeprefix(_TAKEN_PREFIX) == question.id
 
 
 def text_of(answer: Answer) -> str | None:
-    """None if the person declined."""
+    """Returns the text of an answer, or None if the person declined."""
     form = json.loads(answer.value_json)
     return None if form is None else str(form[_FIELD])
 

@@ -1,4 +1,4 @@
-"""How a turn ended, as its runner reports it, and what becomes of a session whose runner has gone."""
+"""Records how a turn ended, and what becomes of a session whose runner has gone."""
 
 import msgspec
 
@@ -19,11 +19,17 @@ from wipline.domain.operations.layout import step_of
 from wipline.domain.operations.transcripts import shows_receipt
 
 CONTINUATIONS = 3
+"""How many turns in a row may be lost to a crash and continued."""
 HAND_OVERS = 20
-"""A rolling restart can pass one turn from server to server. But an agent can also stop its own server."""
+"""The same for servers that stop in good order.
+
+A rolling restart needs many, but an agent can also stop its own server.
+"""
 
 
 class Outcome(msgspec.Struct, frozen=True):
+    """What a runner reports of a turn that has ended."""
+
     error: str | None = None
     last_message: str | None = None
     diff: str | None = None
@@ -31,12 +37,12 @@ class Outcome(msgspec.Struct, frozen=True):
     spent: float | None = None
     """What the agent says that its whole conversation has cost."""
     was_denied: bool = False
-    """The agent stopped because a person denied its request, and waits to hear from them."""
+    """True if the agent stopped because a person denied its request."""
     context_is_full: bool = False
 
 
 class EndTurn(SessionReport[None], frozen=True):
-    """The agent answered, and its process is still there."""
+    """Ends a turn that the agent answered. Its process is still there."""
 
     turn_id: str
     outcome: Outcome
@@ -47,13 +53,13 @@ class EndTurn(SessionReport[None], frozen=True):
 
 
 class FailTurn(SessionReport[None], frozen=True):
-    """The agent could not be started, or broke down. Its process has been ended."""
+    """Ends a try in which the agent could not start, or broke down. Its process has been ended."""
 
     turn_id: str
     outcome: Outcome
     back_off: Micros
     pause: Pause | None = None
-    """Given for an error that the profile's other sessions would meet too."""
+    """The pause for an error that the profile's other sessions would meet too."""
 
     def run(self, tx: Transaction) -> None:
         turn = self.turn(tx, self.turn_id)
@@ -65,7 +71,7 @@ class FailTurn(SessionReport[None], frozen=True):
         if self.outcome.context_is_full:
             cards.save(tx, replace(tx.get(Task, turn.task_id), resets_context=True))
         if self.pause and profile and profiles.pause(tx, profile, error, self.pause) and not turn.stop:
-            _put_off(tx, turn, error, self.outcome)
+            _postpone(tx, turn, error, self.outcome)
         elif turn.is_handed_over:
             _end(tx, turn, self.outcome)
         else:
@@ -73,7 +79,7 @@ class FailTurn(SessionReport[None], frozen=True):
 
 
 class ReleaseSession(SessionReport[None], frozen=True):
-    """The runner has ended the process: it was idle, or the server is stopping."""
+    """Gives a session back after its process has ended: it was idle, or the server is stopping."""
 
     def run(self, tx: Transaction) -> None:
         _abandon(tx, self.session(tx), HAND_OVERS)
@@ -100,7 +106,7 @@ def _end(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
     tx.put(replace(tx.get(Session, turn.session_id), interruptions=0))
     _record_usage(tx, turn, outcome)
     if state is TurnState.DONE:
-        profiles.note_success(tx, turn.agent_profile_id)
+        profiles.record_success(tx, turn.agent_profile_id)
     task = tx.get(Task, turn.task_id)
     diff_id = _store_if_changed(tx, outcome.diff, task.diff_id)
     result = outcome.last_message if state is TurnState.DONE else None
@@ -115,11 +121,11 @@ def _end(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
     if turn.stay != task.admitted_at:
         return
     if was_stopped:
-        _note_cancel(tx, task, may_complete=turn.stop is not None)
+        _record_cancel(tx, task, may_complete=turn.stop is not None)
     elif error:
         transitions.fail(tx, task.id, error, Work.FAILED)
     else:
-        transitions.note_turn_success(tx, task.id)
+        transitions.record_turn_success(tx, task.id)
 
 
 def _record_usage(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
@@ -129,7 +135,7 @@ def _record_usage(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
         history.record_usage(tx, tx.get(Task, turn.task_id), outcome.usage)
 
 
-def _note_cancel(tx: Transaction, task: Task, *, may_complete: bool) -> None:
+def _record_cancel(tx: Transaction, task: Task, *, may_complete: bool) -> None:
     step = step_of(tx, task)
     if may_complete and step and step.cancel_completes_turn:
         transitions.complete_turn(tx, replace(task, awaits_signal=False))
@@ -137,7 +143,7 @@ def _note_cancel(tx: Transaction, task: Task, *, may_complete: bool) -> None:
         cards.save(tx, replace(task, work=Work.CANCELLED, pending_move=None))
 
 
-def _put_off(tx: Transaction, turn: Turn, error: str, outcome: Outcome) -> None:
+def _postpone(tx: Transaction, turn: Turn, error: str, outcome: Outcome) -> None:
     if turn.is_handed_over:
         _record_usage(tx, turn, outcome)
         turns.close(tx, replace(turn, usage=outcome.usage), TurnState.INTERRUPTED, error)
@@ -189,7 +195,7 @@ def _interrupt(tx: Transaction, turn: Turn, in_a_row: int, most: int) -> None:
 
 
 def _store_if_changed(tx: Transaction, text: str | None, last_id: str | None) -> str | None:
-    """Most turns leave a diff as it was, and it is not stored again for them."""
+    """Stores a text unless it is the same as the last, and returns its id. Most turns change no diff."""
     if text is None or (last_id and text == texts.read(tx, "", last_id)):
         return last_id
     return texts.store(tx, limits.cut(text, 2 * limits.LONG_TEXT))

@@ -21,7 +21,7 @@ from wipline.domain.operations.workplaces import spec_for_launch
 
 
 class TakeSession(Command[tuple[Session, str] | None], frozen=True):
-    """Answers with the session and its agent's token, or None if another runner was first."""
+    """Leases the session of a due turn. Answers with it and its agent's token, or None if it is taken."""
 
     about = Turn
     turn_id: str
@@ -49,12 +49,14 @@ class TurnClaim(msgspec.Struct, frozen=True):
     executor: ExecutorProfile | None
     spec: WorkplaceSpec
     briefing: str | None
-    """For an agent that knows nothing of the task yet."""
+    """What goes before the prompt, for an agent that knows nothing of the task yet."""
     prompt: str
     attachments: tuple[Attachment, ...]
 
 
 class BeginTurn(SessionReport[TurnClaim | None], frozen=True):
+    """Marks the session's due turn as starting. Answers with its claim, or None if no turn is due."""
+
     def run(self, tx: Transaction) -> TurnClaim | None:
         turn = self.turn(tx)
         if turn is None or turn.is_handed_over:
@@ -96,7 +98,7 @@ class RecordWorkplace(SessionReport[None], frozen=True):
 
 
 class HandOver(SessionReport[None], frozen=True):
-    """Committed before the prompt is written, so that no crash can send it twice."""
+    """Records that the prompt is being sent. It commits first, so that no crash can send it twice."""
 
     turn_id: str
     agent_session_id: str

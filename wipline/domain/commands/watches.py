@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wipline.domain.commands.connections import usual_connection_id
+from wipline.domain.commands.connections import default_connection_id
 from wipline.domain.commands.polls import restart_polling
 from wipline.domain.core import limits
 from wipline.domain.core.catalog import Family, WatcherTraits, check_plugin
@@ -69,7 +69,7 @@ class UpdateWatch(Command[Watch], frozen=True):
 
 
 class DeleteWatch(Command[None], frozen=True):
-    """Its tasks stay."""
+    """Deletes a watch, and keeps its tasks."""
 
     about = Watch
     id: str
@@ -85,8 +85,8 @@ def _save(tx: Transaction, watch: Watch) -> Watch:
     _check(tx, watch)
     traits = tx.catalog.watcher(watch.kind)
     _check_for_its_kind(tx, watch, traits)
-    if watch.connection_id is None and traits.usual_connection:
-        watch = replace(watch, connection_id=usual_connection_id(tx, traits.usual_connection))
+    if watch.connection_id is None and traits.default_connection:
+        watch = replace(watch, connection_id=default_connection_id(tx, traits.default_connection))
     tx.put(watch)
     tx.record(WatchChange(kind=EventKind.WATCH_CHANGED, watch=watch))
     tx.wake(Topic.WATCHES)

@@ -18,7 +18,7 @@ from wipline.domain.model.workflows import Workflow, WorkflowChange
 from wipline.domain.model.workplaces import Repository
 from wipline.domain.operations import admission, history
 from wipline.domain.operations.layout import arrange, remove_step, steps_of
-from wipline.domain.operations.step_plans import draft, planned
+from wipline.domain.operations.step_plans import check_plans, draft
 
 
 class CreateWorkflow(Command[Workflow], frozen=True):
@@ -29,7 +29,7 @@ class CreateWorkflow(Command[Workflow], frozen=True):
 
     def run(self, tx: Transaction) -> Workflow:
         workflow = Workflow(id=tx.new_id(), **self.given("workspace_id", "name", "repository_id"))
-        steps = planned(tx, [draft(tx, workflow.id, plan) for plan in self.steps], self.steps)
+        steps = check_plans(tx, [draft(tx, workflow.id, plan) for plan in self.steps], self.steps)
         workflow = _save(tx, workflow)
         arrange(tx, workflow.id, steps)
         return workflow
@@ -74,13 +74,13 @@ class DeleteWorkflow(Command[None], frozen=True):
 
 
 class Reconcile(Command[None], frozen=True):
-    """A safety net for start-up. Every command leaves nothing for it to do."""
+    """Promotes any waiter beside a free slot. It runs at start-up as a safety net, and should find none."""
 
     about = Workflow
     id: str
 
     def run(self, tx: Transaction) -> None:
-        admission.unsettle(tx, self.id)
+        admission.mark_for_promotion(tx, self.id)
 
 
 def _save(tx: Transaction, workflow: Workflow) -> Workflow:

@@ -27,7 +27,7 @@ class CreateWorkspace(Command[Workspace], frozen=True):
     def named(cls, name: str) -> "CreateWorkspace":
         return cls(new_workspace_id(), name)
 
-    def unseen(self) -> Refusal:
+    def not_found_refusal(self) -> Refusal:
         return owner_only("create a workspace")
 
     def authorize(self, tx: Transaction) -> None:
@@ -64,7 +64,7 @@ class DeleteWorkspace(Command[None], frozen=True):
                     in_workspace(self.id, table.c.id) if "id" in table.c else table.c.workspace_id == self.id
                 )
                 tx.execute(table.delete().where(its_own))
-        tx.forget()
+        tx.clear_cache()
         tx.delete(workspace)
         tx.record(WorkspaceChange(kind=EventKind.WORKSPACE_CHANGED, workspace=workspace, deleted=True))
         for topic in Topic:

@@ -1,4 +1,4 @@
-"""Workspaces, their tokens, and who is acting."""
+"""Who runs a command: actors, their roles, and the tokens that they sign in with."""
 
 import hashlib
 import secrets
@@ -23,9 +23,11 @@ _RANK = {role: rank for rank, role in enumerate(Role)}
 
 
 class Actor(msgspec.Struct, frozen=True, kw_only=True):
+    """Whoever runs a command: a person, an agent, a watcher or the server itself."""
+
     role: Role = Role.ADMIN
     workspace_id: str | None = None
-    """None for the server's owner, and for the server itself."""
+    """The one workspace that it sees. None for the server's owner, and for the server itself."""
     token_id: str | None = None
     cause: Cause = Cause.USER
     task_id: str | None = None
@@ -40,6 +42,7 @@ class Actor(msgspec.Struct, frozen=True, kw_only=True):
         return self.workspace_id is None
 
     def sees(self, row_id: str) -> bool:
+        """Whether the row with this id is in a workspace that the actor may read."""
         workspace_id = workspace_of(row_id)
         return workspace_id is not None and (self.is_owner or workspace_id == self.workspace_id)
 
@@ -49,6 +52,7 @@ class Actor(msgspec.Struct, frozen=True, kw_only=True):
             raise Refusal(Code.FORBIDDEN, message)
 
     def require_no_agent(self, act: str, *field: str) -> None:
+        """Refuses an agent. `act` completes the sentence "An agent's token cannot …"."""
         if self.cause is Cause.AGENT:
             raise Refusal(Code.FORBIDDEN, f"An agent's token cannot {act}. Ask a person to.", *field)
 
@@ -67,13 +71,15 @@ WATCHER = Actor(cause=Cause.WATCHER)
 
 
 class Token(Row, frozen=True, kw_only=True):
+    """A secret's hash, with the workspace and the role that it gives access to."""
+
     workspace_id: str
     name: str
     role: Role
     secret_hash: str
     created_at: Micros
     task_id: str | None = None
-    """Set for an agent's token, which lasts while a runner holds its session."""
+    """The task of an agent's token, which lasts while a runner holds its session."""
 
     @property
     def actor(self) -> Actor:

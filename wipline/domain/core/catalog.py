@@ -10,6 +10,8 @@ from wipline.domain.core.refusals import invalid, within
 
 
 class Family(StrEnum):
+    """The kinds of thing that a plugin can provide."""
+
     WATCHER = "watcher"
     EXECUTOR = "executor"
     ACTION = "action"
@@ -17,7 +19,9 @@ class Family(StrEnum):
 
 
 class WatcherTraits(NamedTuple):
-    usual_connection: Mapping[str, Any] | None = None
+    """What a kind of watcher needs, and what it can do."""
+
+    default_connection: Mapping[str, Any] | None = None
     """The fields of the connection for a watch that names none."""
     needs_connection: bool = False
     polls: bool = True
@@ -27,10 +31,12 @@ class WatcherTraits(NamedTuple):
 
 
 class Catalog(Protocol):
+    """The installed plugins, as the domain sees them. The runtime implements it."""
+
     def kinds(self, family: Family) -> Collection[str]: ...
 
     def check_settings(self, family: Family, kind: str, settings: Mapping[str, object]) -> None:
-        """Raises a refusal that names the setting."""
+        """Raises a refusal that names the setting, if the plugin does not accept one."""
 
     def watcher(self, kind: str) -> WatcherTraits: ...
 
@@ -40,6 +46,7 @@ class Catalog(Protocol):
 def check_plugin(
     catalog: Catalog, family: Family, kind: str | None, settings: object, kind_field: str = "kind"
 ) -> None:
+    """Refuses a kind that no plugin provides, or settings that its plugin does not accept."""
     if kind is None or kind not in catalog.kinds(family):
         known = ", ".join(catalog.kinds(family))
         raise invalid(f"No plugin provides that kind of {family}. Choose one of: {known}.", kind_field)

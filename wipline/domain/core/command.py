@@ -1,4 +1,4 @@
-"""Every change is a command, and every way into Wipline runs the same ones."""
+"""The base class of commands. Every change is one, whichever API it comes through."""
 
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -18,7 +18,11 @@ UNSET = msgspec.UNSET
 
 
 class Command(msgspec.Struct, Generic[T], frozen=True):
-    """Its first field is the id of a row of type `about`, which says whose workspace it runs in."""
+    """One change to a workspace. The writer calls `authorize`, and then `run`.
+
+    Its first field is the id of a row of type `about`, which says whose workspace it runs in. The actor must
+    have the role in `needs`.
+    """
 
     about: ClassVar[type[Row]] = Workspace
     needs: ClassVar[Role] = Role.ADMIN
@@ -27,11 +31,12 @@ class Command(msgspec.Struct, Generic[T], frozen=True):
         raise NotImplementedError
 
     def subject(self) -> tuple[str, tuple[str, ...]]:
-        """That id, and the field that gave it."""
+        """Returns the id that the command is about, and the path of the field that gave it."""
         field = self.__struct_fields__[0]
         return getattr(self, field), (field,)
 
-    def unseen(self) -> Refusal:
+    def not_found_refusal(self) -> Refusal:
+        """The refusal for a subject that is missing, or that the actor may not see."""
         return not_found(self.about.noun, *self.subject()[1])
 
     def authorize(self, tx: Transaction) -> None:
@@ -39,11 +44,12 @@ class Command(msgspec.Struct, Generic[T], frozen=True):
             # The token may have been revoked or demoted while the command waited.
             token = tx.find(Token, tx.actor.token_id)
             if token is None:
-                raise self.unseen()
+                raise self.not_found_refusal()
             tx.actor = token.actor
         if tx.find(self.about, self.subject()[0]) is None:
-            raise self.unseen()
+            raise self.not_found_refusal()
         tx.actor.require(self.needs)
 
     def given(self, *fields: str) -> dict[str, Any]:
+        """Returns the values of these fields, leaving out any that is `UNSET`."""
         return {field: value for field in fields if (value := getattr(self, field)) is not UNSET}

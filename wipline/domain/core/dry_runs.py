@@ -1,4 +1,4 @@
-"""Runs a command and takes it back, to show what it would do."""
+"""Runs a command and rolls it back, to show what it would do."""
 
 from typing import Any, NoReturn
 
@@ -8,27 +8,29 @@ from wipline.domain.core.transaction import Transaction
 
 
 class DryRunResult(Exception):
-    """The writer commits nothing of a command that raises. This carries the answer out."""
+    """Carries a dry run's answer out. It is an exception because the writer then commits nothing."""
 
     def __init__(self, answer: Any) -> None:
         self.answer = answer
 
 
 class WrappingCommand(Command[T], frozen=True):
-    """It is about what another command is about, and needs the same rights."""
+    """A command around another, with the same subject and the same rights."""
 
     inner: Command[Any]
 
     def subject(self) -> tuple[str, tuple[str, ...]]:
         return self.inner.subject()
 
-    def unseen(self) -> Refusal:
-        return self.inner.unseen()
+    def not_found_refusal(self) -> Refusal:
+        return self.inner.not_found_refusal()
 
     def authorize(self, tx: Transaction) -> None:
         self.inner.authorize(tx)
 
 
 class DryRun(WrappingCommand[NoReturn], frozen=True):
+    """Runs its inner command, and raises the answer as a `DryRunResult`."""
+
     def run(self, tx: Transaction) -> NoReturn:
         raise DryRunResult(self.inner.run(tx))

@@ -31,6 +31,8 @@ class EventKind(StrEnum):
 
 
 class Cause(StrEnum):
+    """Who or what made a change to a task."""
+
     USER = "USER"
     AGENT = "AGENT"
     WORKFLOW = "WORKFLOW"
@@ -45,10 +47,13 @@ class Change(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag=
     deleted: bool = False
 
     def concerns(self, workflow_id: str) -> bool:
+        """Whether a subscriber to this one workflow should be given the event."""
         return False
 
 
 class Event(msgspec.Struct, frozen=True, gc=False):
+    """A committed change, with its number in its workspace's log."""
+
     workspace_id: str
     number: int
     occurred_at: Micros
@@ -56,11 +61,15 @@ class Event(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def identity(self) -> tuple[str, int]:
+        """A key under which subscribers can share one rendering of the event."""
         return self.workspace_id, self.number
 
 
 class Head(Row, frozen=True, kw_only=True):
-    """A workspace's lock. It outlives its workspace, so that a version is never used twice."""
+    """A workspace's version, last event and last time. Writing this row is what locks the workspace.
+
+    It outlives its workspace, so that a version is never used twice.
+    """
 
     version: int
     last_event: int
@@ -80,7 +89,7 @@ events = sa.Table(
 
 
 class Topic(StrEnum):
-    """What a commit gives the background to look at."""
+    """A kind of background work that a commit can wake."""
 
     JOBS = "jobs"
     LEASES = "leases"
@@ -92,13 +101,13 @@ class Topic(StrEnum):
 
 
 class Notice(msgspec.Struct, frozen=True):
-    """Says that a workspace has changed. Only a hint: the database has the truth."""
+    """Tells servers that a workspace has changed. It is only a hint: the database has the truth."""
 
     workspace_id: str | None
-    """None when notices may have been missed, for any workspace."""
+    """The workspace that changed. None when notices may have been missed, for any workspace."""
     topics: frozenset[Topic]
     events: tuple[Event, ...] = ()
-    """Given only to the server that committed them."""
+    """The new events. Only the server that committed them is given them."""
     transcript_of: str | None = None
     """A session whose transcript has grown. Nothing else has changed."""
 
@@ -107,10 +116,12 @@ EVERYTHING = Notice(None, frozenset(Topic))
 
 
 def cursor_at(workspace_id: str, number: int) -> str:
+    """Returns the cursor that clients are given for an event's number."""
     return f"{workspace_id}.{number}"
 
 
 def number_in(cursor: str, workspace_id: str, last_event: int) -> int:
+    """Returns the event's number that a client's cursor stands for, or refuses the cursor."""
     match = re.fullmatch(rf"{workspace_id}\.([0-9]{{1,18}})", cursor)
     if not match or int(match[1]) > last_event:
         raise invalid("That cursor is not from this workspace's log. Query Workspace.cursor.", "after")

@@ -32,12 +32,12 @@ def id_at(workspace_id: str, moment: Micros) -> str:
 
 
 def moment_of(row_id: str) -> Micros:
-    """For an id that `id_at` made."""
+    """Returns the time at which `id_at` made this id."""
     return int(row_id.rpartition("-")[2], 16)
 
 
 def workspace_of(row_id: str) -> str | None:
-    """None for text that is not an id."""
+    """Returns the id of the workspace that a row's id belongs to, or None if the text is not an id."""
     match = _ID.fullmatch(row_id)
     return match[1] if match else None
 

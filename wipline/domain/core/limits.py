@@ -29,6 +29,7 @@ _LIKE_A_TOKEN = re.compile(r"(?=[A-Za-z]*[0-9])(?=[A-Z0-9]*[a-z])[A-Za-z0-9]{20,
 
 
 def check_text(text: str, limit: int, field: str) -> str:
+    """Returns the text, or refuses it if it is too long or cannot be stored."""
     if len(text) > limit:
         message = f"The {_spoken(field)} has {len(text):,} characters. Shorten it to {limit:,}."
         raise Refusal(Code.LIMIT_EXCEEDED, message, field)
@@ -39,7 +40,7 @@ def check_text(text: str, limit: int, field: str) -> str:
 
 
 def check_name(text: str, limit: int = NAME, field: str = "name") -> str:
-    """Text that must say something, without the space around it."""
+    """Returns the text without the space around it, or refuses it if it is blank or too long."""
     if not (name := text.strip()):
         raise invalid(f"The {_spoken(field)} is blank. Give it some text.", field)
     return check_text(name, limit, field)
@@ -62,6 +63,7 @@ def check_range(number: int, lowest: int, highest: int, field: str) -> int:
 
 
 def check_variable(name: str, field: str) -> str:
+    """Returns the name of an environment variable, or refuses what looks like its value."""
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,199}", name):
         # The value is not repeated: it may be the secret itself.
         raise invalid("Give the name of an environment variable, such as MY_TOKEN, not its value.", field)
@@ -73,7 +75,7 @@ def check_variable(name: str, field: str) -> str:
 
 
 def cut(text: str, limit: int) -> str:
-    """For text that has no caller to send it back to."""
+    """Shortens text and makes it storable. It is for text that has no caller who could be refused."""
     text = _UNSTORABLE.sub("\ufffd", text)
     return text if len(text) <= limit else text[: limit - 1] + "…"
 

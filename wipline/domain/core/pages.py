@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from wipline.domain.core.rows import R, as_dicts
 
 
-def together(selects: Iterable[sa.Select[Any]]) -> sa.Executable:
+def union_pages(selects: Iterable[sa.Select[Any]]) -> sa.Executable:
+    """Joins selects into one statement, whose `page` column says which select a row came from."""
     pages = (select.subquery() for select in selects)
     return sa.union_all(
         *(sa.select(page, sa.literal_column(str(i)).label("page")) for i, page in enumerate(pages))
@@ -25,6 +26,7 @@ def fetch_pages(
     parameters: Mapping[str, object] | None = None,
     order: str = "id",
 ) -> list[list[R]]:
+    """Runs a statement from `union_pages`, and returns each select's rows in order."""
     pages: list[list[R]] = [[] for _ in range(count)]
     for row in as_dicts(connection.execute(statement, parameters)):
         pages[row["page"]].append(msgspec.convert(row, row_type))

@@ -1,4 +1,4 @@
-"""A refusal is an answer that the caller can act on. The command that raises one changes nothing."""
+"""Refusals: the errors that a caller can act on."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +24,8 @@ class Code(StrEnum):
 
 
 class Refusal(Exception):
+    """Says why a command cannot be done, and which field is at fault. The command changes nothing."""
+
     def __init__(self, code: Code, message: str, *field: str) -> None:
         super().__init__(message)
         self.code = code
@@ -36,7 +38,7 @@ def invalid(message: str, *field: str) -> Refusal:
 
 
 def not_found(noun: str, *field: str) -> Refusal:
-    """The same words for what is missing and for what the caller may not see."""
+    """Returns the refusal for a missing row. A row that the caller may not see gets the same words."""
     return Refusal(
         Code.NOT_FOUND, f"There is no such {noun}. Check the id and the token's workspace.", *field
     )

@@ -27,10 +27,12 @@ Key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
 class Row(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """The base class of everything that is stored. `table_of` gives a subclass its table."""
+
     table: ClassVar[sa.Table]
     noun: ClassVar[str]
     is_bulky: ClassVar[bool] = False
-    """The writer does not remember such rows from one batch to the next."""
+    """If true, the writer does not cache such rows from one batch to the next."""
 
     id: str
 
@@ -39,6 +41,7 @@ R = TypeVar("R", bound=Row)
 
 
 def table_of(row_type: type[Row], name: str, noun: str, *extras: SchemaItem) -> sa.Table:
+    """Declares the table of a row type, with a column for each field. Refusals call a row `noun`."""
     columns = map(_column, msgspec.structs.fields(row_type))
     row_type.table = sa.Table(name, metadata, *columns, *extras)
     row_type.noun = noun
@@ -92,6 +95,7 @@ def fetch(
     statement: sa.Executable,
     parameters: Mapping[str, object] | None = None,
 ) -> list[R]:
+    """Runs a select of whole rows, and returns them as structs."""
     return list(as_rows(connection.execute(statement, parameters), row_type))
 
 
@@ -110,17 +114,18 @@ def fetch_where(connection: sa.Connection, row_type: type[R], column: str, value
 
 
 def oldest_first(rows: Iterable[R]) -> list[R]:
-    """Not with ORDER BY, which tempts PostgreSQL to read a whole table in that order."""
+    """Sorts rows by id. ORDER BY would tempt PostgreSQL to read the whole table in that order."""
     return sorted(rows, key=attrgetter("id"))
 
 
 def fetch_by_id(connection: sa.Connection, row_type: type[R], ids: Sequence[str]) -> list[R | None]:
+    """Returns a row or None for each id, in the same order."""
     found = {row.id: row for row in fetch_where(connection, row_type, "id", ids)}
     return [found.get(row_id) for row_id in ids]
 
 
 @cache
 def where_among(row_type: type[Row], column: str) -> sa.Executable:
-    """Its parameter is `values`."""
+    """Returns a select of the rows whose `column` is in the parameter `values`."""
     table = row_type.table
     return table.select().where(among(table.c[column], "values"))

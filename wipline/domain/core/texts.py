@@ -1,4 +1,4 @@
-"""A long text is stored once and never changed, so that rows and events can point to it."""
+"""Long texts, such as descriptions and diffs. Each is stored once, and rows and events point to it."""
 
 from collections.abc import Collection
 
@@ -22,18 +22,21 @@ long_texts = table_of(LongText, "long_texts", "text")
 
 
 def store(tx: Transaction, text: str) -> str:
+    """Stores a text, and returns its id."""
     return tx.put(LongText(id=tx.new_id(), workspace_id=tx.workspace_id, text=text)).id
 
 
 def split(tx: Transaction, text: str) -> tuple[str, str | None]:
-    """The text itself if it is short, and otherwise the id that it is stored under."""
+    """Returns a short text and no id, or stores a long one and returns "" and its id."""
     return (text, None) if len(text) <= SHORT else ("", store(tx, text))
 
 
 def openings(connection: sa.Connection, ids: Collection[str]) -> dict[str, str]:
+    """Returns the first characters of each of these texts, by id."""
     beginnings = sa.select(long_texts.c.id, sa.func.substr(long_texts.c.text, 1, SHORT))
     return dict(connection.execute(beginnings.where(among(long_texts.c.id, ids))).all())
 
 
 def read(tx: Transaction, short: str, long_id: str | None) -> str:
+    """Returns the whole text of a pair that `split` made."""
     return tx.get(LongText, long_id).text if long_id else short

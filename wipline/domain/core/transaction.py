@@ -1,8 +1,8 @@
-"""One batch's view of one workspace: remembered reads, buffered writes, and its events.
+"""One batch's view of one workspace: cached reads, buffered writes, and its events.
 
-Nothing is locked until it has to be. The batch works from what the writer remembers, and its writes
-are stored only if the workspace is still at the remembered version. If it is not, `Outdated` makes
-the writer run the batch again, this time taking the lock before it reads.
+Nothing is locked until it has to be. The batch works from the writer's cache, and its writes are stored only
+if the workspace is still at the cached version. If it is not, `Outdated` makes the writer run the batch
+again, this time taking the lock before it reads.
 """
 
 import hashlib
@@ -23,7 +23,7 @@ K = TypeVar("K")
 
 ROWS_CACHED = 2_000
 EVENTS_PER_STATEMENT = 1_000
-ROWS_AT_A_STRETCH = 400
+ROWS_BETWEEN_YIELDS = 400
 
 _HEAD = heads.select().where(heads.c.id == sa.bindparam("id"))
 _LOCKED_HEAD = _HEAD.with_for_update()
@@ -38,17 +38,19 @@ class OutcomeUnknown(Exception):
 
 
 class WorkspaceCache:
-    """What is known of a workspace at one version."""
+    """The rows of a workspace that the writer has read or written, true at one version."""
 
     def __init__(self, head: Head) -> None:
         self.head = head
         self.rows: dict[tuple[type[Row], str], Row | None] = {}
         self.cached: dict[object, object] = {}
         self.new_ids: set[str] = set()
-        """Only the writer stores rows under these, so one that is not in `rows` does not exist."""
+        """The ids that this writer issued. One that is not in `rows` has no row, and needs no read."""
 
 
 class Transaction:
+    """What a command reads and writes through. One serves a whole batch of commands."""
+
     def __init__(
         self,
         connection: sa.Connection,
@@ -71,9 +73,10 @@ class Transaction:
         self._events: list[Event] = []
         self._events_stored = 0
         self._topics: set[Topic] = set()
-        self._stretch = 0
+        self._rows_seen = 0
 
     def start(self, cache: WorkspaceCache | None) -> None:
+        """Begins from the cache, or with none takes the workspace's lock."""
         if cache is None:
             self._explicit.begin()
             cache = WorkspaceCache(self._read_head(_LOCKED_HEAD))
@@ -83,7 +86,7 @@ class Transaction:
         self._time = cache.head.clock
 
     def now(self) -> Micros:
-        """Later than every time that this workspace has issued, on any server."""
+        """Returns a time later than every time that this workspace has issued, on any server."""
         self._time = max(self._time + 1, self._clock())
         return self._time
 
@@ -93,68 +96,74 @@ class Transaction:
         return row_id
 
     def derived_id(self, *parts: str) -> str:
-        """The same id for the same parts, so that a row can be found by them."""
+        """Returns an id that is the same for the same parts, so that a row can be found by them."""
         digest = hashlib.sha256("\0".join(parts).encode(errors="surrogatepass")).hexdigest()
         return f"{self.workspace_id}-{digest[:32]}"
 
     def cached(self, make: Callable[[], K]) -> K:
-        """A subject's own index of what it has read. It is forgotten together with the rows."""
+        """Returns the one object of this class that lives as long as the cached rows, such as an index."""
         cached = self.cache.cached
         if make not in cached:
             cached[make] = make()
         return cast(K, cached[make])
 
     def find(self, row_type: type[R], row_id: str) -> R | None:
+        """Returns the row as this batch has left it, or None."""
         key = (row_type, row_id)
         if key not in self._rows:
             self.prefetch(row_type, [row_id])
         return cast("R | None", self._rows.get(key))
 
     def get(self, row_type: type[R], row_id: str, *field: str) -> R:
+        """Returns the row, or refuses the command and blames `field`."""
         row = self.find(row_type, row_id)
         if row is None:
             raise not_found(row_type.noun, *field)
         return row
 
     def prefetch(self, row_type: type[Row], ids: Iterable[str]) -> None:
+        """Reads these rows into the cache with one statement."""
         wanted = [i for i in ids if (row_type, i) not in self._rows and workspace_of(i) == self.workspace_id]
         if stored := [i for i in wanted if row_type.is_bulky or i not in self.cache.new_ids]:
             self._read(row_type, where_among(row_type, "id"), {"values": stored})
         for row_id in wanted:
             if (row_type, row_id) not in self._rows:
-                self._remember(row_type, row_id, None)
+                self._cache_row(row_type, row_id, None)
 
     def select(self, row_type: type[R], statement: sa.Executable, **parameters: object) -> list[R]:
+        """Flushes, and returns the rows of a select."""
         self.flush()
         return self._read(row_type, statement, parameters)
 
     def select_by(self, row_type: type[R], column: str, *values: str) -> list[R]:
+        """Flushes, and returns the rows whose `column` has one of the values, oldest first."""
         return oldest_first(self.select(row_type, where_among(row_type, column), values=values))
 
     def unflushed(self) -> sa.Connection:
-        """For a read whose caller accounts for the writes that are still buffered."""
+        """Returns the connection, for a read that need not see this batch's buffered writes."""
         return self._connection
 
     def flush(self) -> sa.Connection:
-        """For a read that must see this batch's writes."""
+        """Sends the buffered writes, and returns the connection for a read that must see them."""
         if self._has_unstored():
             self._store_and_hold()
         return self._connection
 
     def execute(self, statement: sa.Executable) -> sa.CursorResult[Any]:
-        """A write of rows that are not remembered, under the lock."""
+        """Runs a write under the workspace's lock. The cache does not learn of it."""
         self._store_and_hold()
         self.changes += 1
         return self._connection.execute(statement)
 
-    def forget(self) -> None:
+    def clear_cache(self) -> None:
         self.flush()
         self._rows.clear()
         self.cache.cached.clear()
         self.cache.new_ids.clear()
 
     def put(self, row: R) -> R:
-        self._remember(type(row), row.id, row)
+        """Buffers the insert or update of a row. It records no event."""
+        self._cache_row(type(row), row.id, row)
         self._unstored[type(row), row.id] = row
         self.changes += 1
         return row
@@ -163,11 +172,12 @@ class Transaction:
         self.delete_by_id(type(row), row.id)
 
     def delete_by_id(self, row_type: type[Row], row_id: str) -> None:
-        self._remember(row_type, row_id, None)
+        self._cache_row(row_type, row_id, None)
         self._unstored[row_type, row_id] = None
         self.changes += 1
 
     def record(self, change: Change) -> None:
+        """Adds an event to the log."""
         self.last_event += 1
         self._events.append(Event(self.workspace_id, self.last_event, self.now(), change))
         self.changes += 1
@@ -175,12 +185,14 @@ class Transaction:
             self._store_and_hold()
 
     def wake(self, topic: Topic) -> None:
+        """Has every server look for this kind of work, once the batch has committed."""
         self._topics.add(topic)
 
     def commit(self) -> Notice | None:
+        """Stores the batch, and returns the notice to announce if it changed anything."""
         if self._has_unstored() and (self._explicit.is_open or not self.database.stores_in_one_statement):
             self._store_and_hold()
-        # A refusal that came from memory is an answer too, and must not come from an old version.
+        # A refusal that came from the cache is an answer too, and must not come from an old version.
         if not (self.changes or self._explicit.is_open) and self._read_head(_HEAD) != self.cache.head:
             raise Outdated
         try:
@@ -192,7 +204,7 @@ class Transaction:
                 raise
             raise OutcomeUnknown from error
         if max(len(self._rows), len(self.cache.new_ids)) > ROWS_CACHED:
-            self.forget()
+            self.clear_cache()
         for key in self._bulky:
             self._rows.pop(key, None)
         return (
@@ -205,16 +217,16 @@ class Transaction:
     def _read(self, row_type: type[R], statement: sa.Executable, parameters: Mapping[str, object]) -> list[R]:
         rows = []
         for row in as_rows(self._connection.execute(statement, parameters), row_type):
-            self._remember(row_type, row.id, row)
+            self._cache_row(row_type, row.id, row)
             rows.append(row)
         return rows
 
-    def _remember(self, row_type: type[Row], row_id: str, row: Row | None) -> None:
+    def _cache_row(self, row_type: type[Row], row_id: str, row: Row | None) -> None:
         self._rows[row_type, row_id] = row
         if row_type.is_bulky:
             self._bulky.append((row_type, row_id))
-        self._stretch += 1
-        if self._stretch % ROWS_AT_A_STRETCH == 0:
+        self._rows_seen += 1
+        if self._rows_seen % ROWS_BETWEEN_YIELDS == 0:
             self.database.yield_to_others(self._connection)
 
     def _read_head(self, statement: sa.Executable) -> Head:

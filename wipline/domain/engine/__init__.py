@@ -1,1 +1,1 @@
-"""The workflow engine: what happens to a task next, once it is admitted."""
+"""Decides and carries out what happens after each command: promotions, turns, actions and moves."""

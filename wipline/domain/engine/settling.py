@@ -11,6 +11,7 @@ from wipline.domain.operations.profiles import first_waiter_for
 
 
 def settle(tx: Transaction) -> None:
+    """Promotes waiters and advances tasks, until neither has anything left to do."""
     # Promotions come before each advance, so that an automatic move never passes a waiter.
     promote(tx)
     while task_id := _next_to_advance(tx):
@@ -19,7 +20,7 @@ def settle(tx: Transaction) -> None:
 
 
 def settle_and_get(tx: Transaction, task_ids: Sequence[str]) -> list[Task]:
-    """The tasks as the command will leave them."""
+    """Settles, and returns the tasks as the command will leave them."""
     settle(tx)
     return [tx.get(Task, task_id) for task_id in task_ids]
 

@@ -13,12 +13,15 @@ from wipline.domain.operations.layout import step_of
 
 
 def reset_loop_guard(tx: Transaction, task: Task) -> Task:
-    """A person's act starts the loop guard's count again."""
+    """Returns the task with its count of automatic moves at zero, if the actor is a person."""
     return replace(task, automatic_moves=0, loop_guarded=False) if tx.actor.is_a_person else task
 
 
-def revive(tx: Transaction, task_id: str) -> None:
-    """After a failure, only a person sets the queue going again: a broken agent would use it all up."""
+def resume_after_failure(tx: Transaction, task_id: str) -> None:
+    """Clears what a failure has stopped, if the actor is a person.
+
+    Nobody else may set the queue going again, or a broken agent would use it all up.
+    """
     if not tx.actor.is_a_person:
         return
     task = replace(reset_loop_guard(tx, tx.get(Task, task_id)), reminded=False)
@@ -33,14 +36,14 @@ def revive(tx: Transaction, task_id: str) -> None:
 
 
 def skip_failed_action(tx: Transaction, task: Task) -> Task:
-    """The move that waited for the action goes with it, or the task would move on as if it had succeeded."""
+    """Gives up on a failed action, and on the move that waited for it to succeed."""
     if not task.action_failed:
         return task
     return replace(actions.cancel_pending(tx, task), pending_move=None, error=None)
 
 
 def begin_turn(tx: Transaction, task: Task, source: TurnSource, *, with_actions: bool) -> Task:
-    """New work sets aside what the last turn left: its failure, and a move that it was waiting to make."""
+    """Clears the last turn's failure and pending move, and runs the step's turn-start actions."""
     # The turn-complete actions stay due until the turn is reserved, since its prompt may yet be taken back.
     is_due = task.turn_complete_due
     task = replace(task.reset(Lifetime.TURN), turn_begun=source, turn_complete_due=is_due, error=None)
@@ -48,7 +51,8 @@ def begin_turn(tx: Transaction, task: Task, source: TurnSource, *, with_actions:
     return cards.save(tx, actions.run(tx, task, step.on_turn_start) if step and with_actions else task)
 
 
-def note_turn_success(tx: Transaction, task_id: str) -> None:
+def record_turn_success(tx: Transaction, task_id: str) -> None:
+    """Marks the step's turn-complete actions as due, if it has any or awaits a signal."""
     task = tx.get(Task, task_id)
     step = step_of(tx, task)
     if step and (step.on_turn_complete or task.awaits_signal):
@@ -56,6 +60,7 @@ def note_turn_success(tx: Transaction, task_id: str) -> None:
 
 
 def complete_turn(tx: Transaction, task: Task) -> None:
+    """Runs the step's turn-complete actions, or reminds an agent that has not given its signal."""
     task = replace(task, turn_complete_due=False)
     # An agent that moves its own task has said that it is done, and where the task goes.
     agents_move = task.pending_move if task.pending_move and task.pending_move.cause is Cause.AGENT else None
@@ -71,6 +76,7 @@ def complete_turn(tx: Transaction, task: Task) -> None:
 
 
 def fail(tx: Transaction, task_id: str, error: str, work: Work | None = None) -> None:
+    """Records a failure on the task, and sends it to its step's failure step if there is one."""
     task = tx.get(Task, task_id)
     task = replace(task, error=error, work=work or task.work)
     step = step_of(tx, task)
@@ -83,6 +89,7 @@ def fail(tx: Transaction, task_id: str, error: str, work: Work | None = None) ->
 
 
 def make_move(tx: Transaction, task: Task, move: PendingMove) -> None:
+    """Makes a pending move, unless the task has made so many that the loop guard stops it."""
     if task.automatic_moves >= MOVES_WITHOUT_A_PERSON:
         cards.save(tx, replace(task, loop_guarded=True))
         return

@@ -23,10 +23,12 @@ class Visit(Row, frozen=True, kw_only=True):
     admitted_at: Micros | None
     ended_at: Micros
     parked: bool = False
-    """It only held a slot of this feeder, while it was queued for another step."""
+    """True if the task only held a slot of this feeder, while it was queued for another step."""
 
 
 class Completion(Row, frozen=True, kw_only=True):
+    """The record that a task was completed, with the start of its cycle time."""
+
     is_bulky = True
     workspace_id: str
     task_id: str
@@ -54,17 +56,19 @@ END_OF_TIME = 16**14 - 1
 
 
 def key_at(owner_id: str, moment: Micros) -> str:
+    """Returns the id for a row of a step's or a workflow's history at this time."""
     return f"{owner_id}.{moment:014x}"
 
 
 def during(
     table: sa.Table, owner_id: str, since: Micros = 0, until: Micros = END_OF_TIME
 ) -> sa.ColumnElement[bool]:
+    """Returns the condition for the rows of a step's or a workflow's history in a period."""
     return sa.and_(table.c.id >= key_at(owner_id, since), table.c.id < key_at(owner_id, until))
 
 
 VISIT_FIELDS = ("step_id", "wip_admitted", "queued_for_step_id", "queued_at", "admitted_at", "waited_since")
-"""All that `open_visits` reads."""
+"""The fields of a task that `open_visits` reads."""
 
 
 class OpenVisit(NamedTuple):
@@ -75,6 +79,7 @@ class OpenVisit(NamedTuple):
 
 
 def open_visits(task: Task | None) -> tuple[OpenVisit, ...]:
+    """Returns the visits that a task is in now. A parked task can be in two."""
     if task is None or task.step_id is None:
         return ()
     if task.queued_for_step_id and task.queued_at:

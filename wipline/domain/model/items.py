@@ -21,6 +21,8 @@ class ItemRepository(msgspec.Struct, frozen=True):
 
 
 class Item(msgspec.Struct, frozen=True):
+    """A piece of work as a watcher reports it."""
+
     external_id: str
     title: str = ""
     description: str = ""
@@ -33,7 +35,7 @@ class Item(msgspec.Struct, frozen=True):
     facts: dict[str, str] = {}
 
 
-class Remark(msgspec.Struct, frozen=True):
+class Feedback(msgspec.Struct, frozen=True):
     """Feedback on a task's pull request."""
 
     pull_request_id: str
@@ -43,17 +45,21 @@ class Remark(msgspec.Struct, frozen=True):
     trusted: bool = False
 
 
-class Ending(msgspec.Struct, frozen=True):
+class PullRequestEnd(msgspec.Struct, frozen=True):
+    """The news that a task's pull request was merged or closed."""
+
     pull_request_id: str
     merged: bool
 
 
-def trusts(watch: Watch, report: Item | Remark) -> bool:
+def trusts(watch: Watch, report: Item | Feedback) -> bool:
+    """Whether the watch trusts this author, so that no person has to approve their text."""
     authors = (author.strip().casefold() for author in watch.trusted_authors)
     return report.trusted or watch.trust_all or (report.author or "").casefold() in authors
 
 
 def check_template(template: str, facts: Collection[str]) -> None:
+    """Refuses a prompt template with a placeholder that the watcher's items cannot fill."""
     limits.check_text(template, limits.LONG_TEXT, "prompt_template")
     known = (*_EVERY_ITEMS_FACTS, *facts)
     for name in _PLACEHOLDER.findall(template):
@@ -63,6 +69,7 @@ def check_template(template: str, facts: Collection[str]) -> None:
 
 
 def description_of(watch: Watch, item: Item) -> str:
+    """Returns the description for an item's task: its own, or the watch's template filled in."""
     if not watch.prompt_template:
         return limits.cut(item.description, limits.LONG_TEXT)
     facts = item.facts | {name: getattr(item, name) or "" for name in _EVERY_ITEMS_FACTS}

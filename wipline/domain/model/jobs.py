@@ -1,3 +1,5 @@
+"""Jobs, and how often and how soon failed work is tried again."""
+
 from enum import StrEnum
 from typing import Any
 
@@ -13,6 +15,8 @@ class JobKind(StrEnum):
 
 
 class Job(Row, frozen=True, kw_only=True):
+    """Work that is written in one transaction and done after it: an action, a clean-up or a timer."""
+
     workspace_id: str
     kind: JobKind
     subject_id: str
@@ -30,7 +34,9 @@ jobs = table_of(Job, "jobs", "job", partial_index("jobs_due", "due_at", where="d
 
 
 TRIES = 3
+"""How often an agent's start or a plugin's action is tried before a person is needed."""
 
 
 def next_try_at(attempts: int, back_off: Micros) -> Micros:
+    """Returns the time of the next try. The wait is four times as long after each failure."""
     return wall_clock() + (back_off << 2 * (attempts - 1))

@@ -1,3 +1,5 @@
+"""Listeners: plugins that are given a workspace's events, from a saved cursor."""
+
 from typing import Any
 
 import msgspec
@@ -13,7 +15,7 @@ class Listener(Row, frozen=True, kw_only=True):
     kind: str
     settings: dict[str, Any]
     delivered_up_to: int = msgspec.field(name="heard_up_to")
-    """The number of the last event that it has heard, or did not want."""
+    """The number of the last event that it has been given, or did not want."""
     event_kinds: tuple[EventKind, ...] | None = None
     secret_variable: str | None = None
     paused: bool = False

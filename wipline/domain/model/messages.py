@@ -1,3 +1,5 @@
+"""Messages to an agent, the queue that they wait in, and Auto-run."""
+
 from enum import StrEnum
 
 import msgspec
@@ -9,6 +11,8 @@ from wipline.domain.core.rows import Row, table_of
 
 
 class Origin(StrEnum):
+    """Who or what wrote a message."""
+
     USER = "USER"
     AGENT = "AGENT"
     WORKFLOW = "WORKFLOW"
@@ -17,12 +21,16 @@ class Origin(StrEnum):
 
 
 class Upload(msgspec.Struct, frozen=True):
+    """A file as a caller sends it."""
+
     name: str
     mime_type: str
     base64: str
 
 
 class Attachment(msgspec.Struct, frozen=True):
+    """A stored file, as a message or a launch names it. `AttachmentData` has its bytes."""
+
     id: str
     name: str
     mime_type: str
@@ -40,7 +48,7 @@ class AttachmentData(Row, frozen=True, kw_only=True):
 class Message(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     rank: int
-    """Orders the queue. A message keeps it while it is taken, so that it can return to the same place."""
+    """Its sort key in the queue. It keeps this while a turn has it, so it can return to its place."""
     origin: Origin
     created_at: Micros
     sender_id: str | None = None
@@ -51,7 +59,7 @@ class Message(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Queue(Row, frozen=True, kw_only=True):
-    """Its id is its session's. A queue is short, so it is one row, and a transfer is one write."""
+    """A session's waiting messages, under the session's id. A queue is short, so it is one row."""
 
     workspace_id: str
     revision: int
@@ -61,20 +69,22 @@ class Queue(Row, frozen=True, kw_only=True):
 
 
 class AutoRun(Row, frozen=True, kw_only=True):
-    """Its id is its session's. With no row, Auto-run is on."""
+    """A session's Auto-run switch, under the session's id. With no row, Auto-run is on."""
 
     workspace_id: str
     auto_run: bool
 
 
 class UsedKey(Row, frozen=True, kw_only=True):
-    """Its id is derived from a session and an idempotency key."""
+    """The record that a message was queued, so that a repeat is dropped. Its id is derived from its key."""
 
     workspace_id: str
     task_id: str
 
 
 class QueueState(msgspec.Struct, frozen=True):
+    """A queue as clients see it: its messages and its Auto-run."""
+
     session_id: str
     revision: int
     auto_run: bool

@@ -1,4 +1,4 @@
-"""The rules of placement and order, with no I/O."""
+"""The rules for where a task goes and in which order waiters are taken. No I/O."""
 
 from collections.abc import Mapping
 
@@ -14,19 +14,22 @@ from wipline.domain.model.workflows import Step
 
 
 def own_queue(step_id: str) -> str:
+    """Returns the key of the pool of tasks that are queued in this step's own column."""
     return f"q{step_id}"
 
 
 def parked_for(step_id: str) -> str:
+    """Returns the key of the pool of tasks that wait for this step in its feeder."""
     return f"p{step_id}"
 
 
 def free_to_leave(step_id: str) -> str:
+    """Returns the key of the pool of idle tasks that another step may pull out of this one."""
     return f"f{step_id}"
 
 
 def order_key(task: Task) -> str:
-    """Position, priority, then time. A workspace issues no time twice, so there are no ties."""
+    """Returns a task's sort key: position, priority, then time. No time is issued twice, so none tie."""
     return (
         f"{task.position + 2**31:08x}{PRIORITY_RANK[task.priority]}{task.queued_at or task.created_at:014x}"
     )
@@ -56,12 +59,12 @@ def open_pull_request_of(task: Task) -> str | None:
 
 
 def can_admit(step: Step, task: Task) -> bool:
-    """A barred task may stand in a step that never has a queue, where it takes no one's slot."""
+    """Whether the step can admit the task now. A barred task may enter only a step with no queue."""
     return step.has_room and not (task.is_barred and step.can_have_a_queue)
 
 
 def must_give_up_slot(step: Step, task: Task) -> bool:
-    """Whether it has become blocked while it holds a slot of its column, or is parked there."""
+    """Whether the task has become blocked while it holds a slot of its column, or is parked there."""
     holds_a_slot = task.wip_admitted and step.can_have_a_queue and task.completed_at is None
     return task.blocked_by_ids is not None and (task.is_parked or holds_a_slot)
 
@@ -71,6 +74,7 @@ def is_backed_up(step: Step, later: Step | None) -> bool:
 
 
 def column_for_new(task: Task, target: Step, feeder: Step | None) -> Step:
+    """Returns the column for a new task: its target, or the feeder if the target has no room."""
     if target.has_room or feeder is None or task.is_barred:
         return target
     if not feeder.is_full:
@@ -83,6 +87,7 @@ def column_for_new(task: Task, target: Step, feeder: Step | None) -> Step:
 
 
 def would_bounce_back(source: Step, destination: Step) -> bool:
+    """Whether `source` would at once pull back a task that is moved to `destination`."""
     return source.pull_from_step_id == destination.id and not destination.starts_an_agent
 
 

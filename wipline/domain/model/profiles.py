@@ -24,6 +24,8 @@ class ToolKind(StrEnum):
 
 
 class OtherTools(StrEnum):
+    """What happens to a request that the profile does not allow unasked."""
+
     ASK = "ASK"
     DENY = "DENY"
 

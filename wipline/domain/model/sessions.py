@@ -1,4 +1,4 @@
-"""Agent profiles, launches, sessions, turns, leases and transcripts."""
+"""Launches, sessions and turns, and the questions that a turn waits on."""
 
 from enum import StrEnum
 
@@ -12,6 +12,8 @@ from wipline.domain.model.messages import Attachment, Message, Upload
 
 
 class LaunchRequest(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a caller asks of a launch. The step and the workspace supply what it leaves out."""
+
     agent_profile_id: str | None = None
     executor_profile_id: str | None = None
     prompt: str | None = None
@@ -20,7 +22,7 @@ class LaunchRequest(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Launch(Row, frozen=True, kw_only=True):
-    """What to start. How far it has got is on the task, so that the task's events show it."""
+    """A stored request to start an agent. Its state is on the task, so that the task's events show it."""
 
     workspace_id: str
     task_id: str
@@ -31,7 +33,7 @@ class Launch(Row, frozen=True, kw_only=True):
     prompt: str | None = None
     plan_mode: bool = False
     stay: Micros | None = None
-    """None until it fires."""
+    """The `admitted_at` of the stay that it fired in. None until it fires."""
 
 
 class SessionState(StrEnum):
@@ -56,6 +58,8 @@ class Choice(msgspec.Struct, frozen=True):
 
 
 class Question(msgspec.Struct, frozen=True):
+    """A request for permission, or a form, that a turn waits on."""
+
     id: str
     kind: QuestionKind
     text: str
@@ -70,6 +74,8 @@ class Answer(msgspec.Struct, frozen=True):
 
 
 class Session(Row, frozen=True, kw_only=True):
+    """One agent's work on one task. A task has at most one that has not ended."""
+
     workspace_id: str
     task_id: str
     state: SessionState
@@ -77,26 +83,26 @@ class Session(Row, frozen=True, kw_only=True):
     agent_profile_id: str | None = None
     executor_profile_id: str | None = None
     stay: Micros | None = None
-    """The stay of its latest turn, or when its task then stood aside, blocked."""
+    """The stay of its latest turn, or the time at which its blocked task then gave up its slot."""
     turn_id: str | None = None
     error: str | None = None
     question: Question | None = None
     answer: Answer | None = None
     stalled_since: Micros | None = None
     interruptions: int = 0
-    """Turns in a row that were lost with their server."""
+    """How many turns in a row were lost with their server."""
     has_planned: bool = False
 
     agent_session_id: str | None = None
     """The agent's own name for the conversation. None until it has had a prompt in this context."""
     context_since: Micros = 0
     spent: float | None = None
-    """Agents report what a conversation has cost so far, and a turn's cost is the difference."""
+    """What the agent says that the conversation has cost so far. A turn's cost is the difference."""
 
     fence: int = 0
-    """Goes up with each lease. A runner that holds a lower number can write nothing."""
+    """The fence of its latest lease. It counts up, since transcripts are ordered by it."""
     token_id: str | None = None
-    """Set exactly while a runner holds the lease."""
+    """Its agent's token, which exists exactly while a runner holds the lease."""
 
 
 class TurnState(StrEnum):
@@ -110,6 +116,8 @@ class TurnState(StrEnum):
 
 
 class Stop(StrEnum):
+    """Why a running turn was told to stop: Cancel, or Send Now."""
+
     CANCELLED = "CANCELLED"
     REPLACED = "REPLACED"
 
@@ -122,7 +130,10 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Turn(Row, frozen=True, kw_only=True):
-    """It has the messages that it took, or a launch. One that is never handed over is deleted."""
+    """One prompt, from a launch or from messages, and all that the agent does until it answers.
+
+    A turn that is withdrawn before its prompt is handed over is deleted.
+    """
 
     workspace_id: str
     task_id: str
@@ -137,7 +148,7 @@ class Turn(Row, frozen=True, kw_only=True):
     stop: Stop | None = None
     attempts: int = 0
     due_at: Micros | None = None
-    """Set while a runner may begin it."""
+    """The time from which a runner may begin it. None once one has."""
     host_id: str | None = None
     prompt_id: str | None = None
     started_at: Micros | None = None
@@ -148,6 +159,7 @@ class Turn(Row, frozen=True, kw_only=True):
 
     @property
     def is_handed_over(self) -> bool:
+        """Whether its prompt may have reached the agent, so that it must never be sent again."""
         return self.started_at is not None
 
 

@@ -1,4 +1,4 @@
-"""Workflows, steps and tasks, and the events that tell of them."""
+"""Tasks, their dependencies, and the events that tell of them."""
 
 from enum import Enum, StrEnum, auto
 from typing import Annotated, Any, TypeVar, get_args
@@ -24,11 +24,15 @@ PRIORITY_RANK = {priority: rank for rank, priority in enumerate(Priority)}
 
 
 class Area(StrEnum):
+    """The part of a column that a card is in."""
+
     ACTIVE = "ACTIVE"
     QUEUED = "QUEUED"
 
 
 class LaunchState(StrEnum):
+    """How far a task's launch has got. It is deferred until admission fires it, and then ready."""
+
     DEFERRED = "DEFERRED"
     READY = "READY"
     STARTING = "STARTING"
@@ -49,11 +53,15 @@ IN_PROGRESS = (Work.DUE, Work.RUNNING, Work.ASKING)
 
 
 class Backlog(StrEnum):
+    """Says that a task's session has messages waiting, and whether they will start by themselves."""
+
     FLOWING = "FLOWING"
     PAUSED = "PAUSED"
 
 
 class TurnSource(StrEnum):
+    """What a turn's prompt comes from."""
+
     LAUNCH = "LAUNCH"
     MESSAGE = "MESSAGE"
 
@@ -78,6 +86,8 @@ class WaitReason(StrEnum):
 
 
 class Attention(StrEnum):
+    """What a task needs from a person."""
+
     QUESTION = "QUESTION"
     APPROVAL = "APPROVAL"
     FAILURE = "FAILURE"
@@ -97,7 +107,7 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
 
     repository_id: str | None = None
     repository_name: str | None = None
-    """From a watched item. It is looked up at each start, since the repository may be added later."""
+    """The name that a watched item gave. It is looked up at each start, as it may be added later."""
     base_branch: str | None = None
     ref: str | None = None
     revision: str = ""
@@ -243,6 +253,7 @@ class Task(Row, frozen=True, kw_only=True):
 
     @property
     def is_parked(self) -> bool:
+        """Whether it is queued for one step while it stands in that step's feeder."""
         return self.queued_for_step_id is not None and self.queued_for_step_id != self.step_id
 
     @property
@@ -251,7 +262,7 @@ class Task(Row, frozen=True, kw_only=True):
 
     @property
     def is_barred(self) -> bool:
-        """It may take no slot and start no agent."""
+        """Whether it is blocked or not yet approved, and so may take no slot and start no agent."""
         return self.needs_approval or self.blocked_by_ids is not None
 
     @property
@@ -275,6 +286,8 @@ class Dependency(Row, frozen=True, kw_only=True):
 
 
 class StepCounts(msgspec.Struct, frozen=True, array_like=True):
+    """A step's counts after a change, as an event carries them."""
+
     step_id: str
     admitted_count: int
     queued_count: int

@@ -26,7 +26,7 @@ class EntryKind(StrEnum):
 
 
 class TranscriptEntry(Row, frozen=True, kw_only=True):
-    """Its id is its session's, then the fence and a count, so ids sort in the order of the transcript."""
+    """One thing that was said or done in a session. `entry_id` makes its id."""
 
     workspace_id: str
     session_id: str
@@ -38,7 +38,11 @@ class TranscriptEntry(Row, frozen=True, kw_only=True):
 
     @property
     def identity(self) -> tuple[str, str | None]:
-        """The note that is left of an expired transcript takes an entry's id, and has no turn."""
+        """A key under which subscribers can share one rendering of the entry.
+
+        The id is not enough: the note that is left of an expired transcript takes an entry's id, and has no
+        turn.
+        """
         return self.id, self.turn_id
 
 
@@ -60,4 +64,5 @@ def output_of(entry: TranscriptEntry) -> str | None:
 
 
 def entry_id(lease: LeaseKey, count: int) -> str:
+    """Returns the session's id, the fence and a count, so that ids sort in the order of the transcript."""
     return f"{lease[0]}.{lease[1]:06x}{count:08x}"

@@ -28,6 +28,8 @@ class PollCounts(msgspec.Struct, frozen=True):
 
 
 class Connection(Row, frozen=True, kw_only=True):
+    """A service's address, and the name of the variable that holds its secret."""
+
     workspace_id: str
     name: str
     url: str
@@ -38,6 +40,8 @@ class Connection(Row, frozen=True, kw_only=True):
 
 
 class Watch(Row, frozen=True, kw_only=True):
+    """A watcher with its settings, polled for one workflow."""
+
     workspace_id: str
     workflow_id: str
     kind: str
@@ -57,7 +61,7 @@ class Watch(Row, frozen=True, kw_only=True):
     next_poll_at: Micros = 0
     is_polling: bool = False
     hastened_to: Micros | None = None
-    """For a webhook that came during a poll, which may have read the source too early."""
+    """When to poll again for a webhook that came during a poll, which may have read too early."""
     checkpoint_json: str | None = msgspec.field(default=None, name="place_json")
     failures: int = 0
     last_polled_at: Micros | None = None
@@ -66,7 +70,10 @@ class Watch(Row, frozen=True, kw_only=True):
 
 
 class SeenItem(Row, frozen=True, kw_only=True):
-    """It outlives its task and its watch, so that a task that someone deleted is not created again."""
+    """The record that a watch has made a task for an item.
+
+    It outlives its task and its watch, so that a task that someone deleted is not created again.
+    """
 
     workspace_id: str
     watch_id: str
@@ -113,4 +120,5 @@ LONGEST_BACK_OFF = 60 * 60
 
 
 def back_off(interval_seconds: int, failures: int) -> int:
+    """Returns the seconds until the next poll: the interval, doubled for each failure, up to an hour."""
     return max(interval_seconds, min(interval_seconds << min(failures, 20), LONGEST_BACK_OFF))

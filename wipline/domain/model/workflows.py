@@ -25,6 +25,8 @@ MOVES = (ActionKind.MOVE_TO_NEXT, ActionKind.MOVE_TO_PREVIOUS, ActionKind.MOVE_T
 
 
 class Action(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Something that a step does to a task when it enters or leaves, or when a turn starts or ends."""
+
     kind: ActionKind
     step_id: str | None = None
     plugin: str | None = None
@@ -94,10 +96,10 @@ class Step(Row, frozen=True, kw_only=True):
     """Whether back-pressure is stopping admission now. `admission.promote` keeps it up to date."""
     admitted_count: int = 0
     active_count: int = 0
-    """Cards in this column that are not queued for it."""
+    """How many cards in this column are not queued for it."""
     queued_here_count: int = 0
     parked_count: int = 0
-    """Tasks queued for this step that wait in its feeder."""
+    """How many tasks that are queued for this step wait in its feeder."""
 
     @property
     def is_limited(self) -> bool:

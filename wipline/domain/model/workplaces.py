@@ -1,3 +1,5 @@
+"""Where agents work: repositories, executor profiles, workplaces and hosts."""
+
 from typing import Any
 
 import msgspec
@@ -20,6 +22,8 @@ class Repository(Row, frozen=True, kw_only=True):
 
 
 class ExecutorProfile(Row, frozen=True, kw_only=True):
+    """An executor plugin with its settings."""
+
     workspace_id: str
     name: str
     kind: str
@@ -27,7 +31,7 @@ class ExecutorProfile(Row, frozen=True, kw_only=True):
 
 
 class Workplace(Row, frozen=True, kw_only=True):
-    """Its id is its task's. It outlives the task until it has been cleaned up."""
+    """A task's folder on one host, under the task's id. It outlives the task until it is cleaned up."""
 
     workspace_id: str
     host_id: str
@@ -42,18 +46,23 @@ class Workplace(Row, frozen=True, kw_only=True):
 
     @property
     def pinned_host_id(self) -> str | None:
-        """Work in a worktree is on one host only. An empty folder can be made anywhere."""
+        """The only host that can work on the task, if it has a worktree.
+
+        An empty folder can be made anywhere.
+        """
         return self.host_id if self.branch else None
 
 
 class Host(Row, frozen=True, kw_only=True):
+    """A machine that runs agents, known by its work folder."""
+
     name: str
     expires_at: Micros
-    """By the database's clock. Its servers keep this in the future."""
+    """When it counts as offline, by the database's clock. Its heartbeat keeps this in the future."""
 
 
 class WorkplaceSpec(msgspec.Struct, frozen=True):
-    """What a runner needs to find or make a task's place."""
+    """What a runner needs to find or make a task's workplace."""
 
     workplace: Workplace | None = None
     repository: Repository | None = None

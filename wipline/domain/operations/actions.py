@@ -13,6 +13,7 @@ from wipline.domain.operations.layout import steps_of
 
 
 def run(tx: Transaction, task: Task, actions: Sequence[Action]) -> Task:
+    """Runs one of a step's lists of actions. Plugins' actions become jobs, and a move becomes pending."""
     for action in actions:
         if action.kind in (ActionKind.ENABLE_PLAN_MODE, ActionKind.DISABLE_PLAN_MODE):
             task = replace(task, plan_mode=action.kind is ActionKind.ENABLE_PLAN_MODE)
@@ -27,11 +28,13 @@ def run(tx: Transaction, task: Task, actions: Sequence[Action]) -> Task:
 
 
 def request_move(tx: Transaction, task: Task, step_id: str, cause: Cause) -> Task:
+    """Gives the task a pending move, which the engine makes once nothing holds it back."""
     is_gated = tx.get(Step, str(task.step_id)).requires_approval
     return replace(task, pending_move=PendingMove(step_id, cause, is_gated))
 
 
 def cancel_pending(tx: Transaction, task: Task) -> Task:
+    """Deletes the jobs of the task's unfinished plugin actions."""
     for job_id in task.action_job_ids or ():
         tx.delete_by_id(Job, job_id)
         leases.revoke(tx, job_id)
@@ -44,7 +47,7 @@ def cancel_failed(tx: Transaction, task: Task) -> Task:
 
 
 def _destination(tx: Transaction, task: Task, action: Action) -> str | None:
-    """None at either end of the board."""
+    """Returns the step that a move leads to, or None at either end of the board."""
     if action.kind is ActionKind.MOVE_TO_STEP:
         return action.step_id
     step_ids = [step.id for step in steps_of(tx, task.workflow_id)]

@@ -1,7 +1,7 @@
 """How a task leaves a step, arrives at one, and is promoted. Every way onto the board comes through here.
 
-Apart from `promote` and `depend_on`, these take a task and return it changed.
-The caller saves it, which makes one event.
+Apart from `promote` and `depend_on`, these take a task and return it changed. The caller saves it, which
+makes one event.
 """
 
 from collections.abc import Collection
@@ -18,11 +18,12 @@ from wipline.domain.operations.pools import Pools
 
 
 def arrive(tx: Transaction, task: Task, step: Step) -> Task:
-    """A move never fails for want of room, and never goes through the feeder."""
+    """Admits the task to the step, or queues it there. So a move never fails for want of room."""
     return admit(tx, task, step) if placement.can_admit(step, task) else queue(tx, task, step, step)
 
 
 def arrive_new(tx: Transaction, task: Task, target: Step) -> Task:
+    """Admits or queues a new task. Unlike one that is moved, it can be parked in the target's feeder."""
     column = column_for_new(tx, task, target)
     return arrive(tx, task, target) if column.id == target.id else queue(tx, task, column, target)
 
@@ -33,6 +34,7 @@ def column_for_new(tx: Transaction, task: Task, target: Step) -> Step:
 
 
 def queue(tx: Transaction, task: Task, column: Step, target: Step) -> Task:
+    """Queues the task for `target`, standing in `column`. Its launch waits with it."""
     return replace(
         with_launch_deferred(task),
         workflow_id=column.workflow_id,
@@ -46,17 +48,18 @@ def queue(tx: Transaction, task: Task, column: Step, target: Step) -> Task:
 
 
 def recall(task: Task) -> Task:
-    """A parked task joins its step's own queue, with its queue time and launch."""
+    """Brings a parked task into its step's own queue, with its queue time and its launch."""
     return replace(task, step_id=task.queued_for_step_id, wip_admitted=False, held=False)
 
 
 def release(tx: Transaction, task: Task) -> Task:
-    """One that was barred in a step with no queue does now what its admission left undone."""
+    """Enters a task that is no longer barred, if it was admitted to a step with no queue meanwhile."""
     return enter(tx, task, tx.get(Step, task.step_id)) if task.step_id and task.admitted_at else task
 
 
 def depend_on(tx: Transaction, task: Task, task_ids: Collection[str]) -> None:
-    after = blocking.depending_on(tx, task, task_ids)
+    """Saves the task with these dependencies, and releases it if none blocks it any more."""
+    after = blocking.with_dependencies(tx, task, task_ids)
     cards.save(tx, release(tx, after) if task.blocked_by_ids else after)
 
 
@@ -65,10 +68,11 @@ def with_launch_deferred(task: Task) -> Task:
 
 
 def admit(tx: Transaction, task: Task, step: Step) -> Task:
-    return enter(tx, seat(tx, task, step), step)
+    """Gives the task a slot of the step, and runs the step's entry actions."""
+    return enter(tx, begin_stay(tx, task, step), step)
 
 
-def seat(tx: Transaction, task: Task, step: Step) -> Task:
+def begin_stay(tx: Transaction, task: Task, step: Step) -> Task:
     """Begins a stay, without the step's entry actions."""
     now = tx.now()
     jobs.archive_later(tx, task.id, now, step)
@@ -86,6 +90,7 @@ def seat(tx: Transaction, task: Task, step: Step) -> Task:
 
 
 def enter(tx: Transaction, task: Task, step: Step) -> Task:
+    """Runs the step's entry actions, once in a stay, and fires the task's launch if an agent should start."""
     if task.is_barred:
         return task
     if task.entered:
@@ -100,11 +105,12 @@ def enter(tx: Transaction, task: Task, step: Step) -> Task:
     if task.launch_state is LaunchState.DEFERRED:
         if not any(other.pull_from_step_id == step.id for other in steps_of(tx, step.workflow_id)):
             return launches.fire(tx, task)
-        tx.cached(cards.Unsettled).travelling_task_ids.append(task.id)
+        tx.cached(cards.Unsettled).arriving_task_ids.append(task.id)
     return task
 
 
 def leave(tx: Transaction, task: Task) -> Task:
+    """Ends the task's stay, and runs its step's exit actions."""
     exit_actions = tx.get(Step, task.step_id).on_exit if task.entered and task.step_id else ()
     left = actions.cancel_failed(tx, task).reset(Lifetime.STAY).reset(Lifetime.TURN)
     task = replace(
@@ -118,6 +124,7 @@ def leave(tx: Transaction, task: Task) -> Task:
 
 
 def move(tx: Transaction, task: Task, step: Step) -> Task:
+    """Takes the task out of its column, cancels its launch, and has it arrive at the step."""
     if task.step_id is None or task.step_id == step.id:
         return task
     held = placement.would_bounce_back(tx.get(Step, task.step_id), step)
@@ -129,28 +136,28 @@ def move(tx: Transaction, task: Task, step: Step) -> Task:
 
 
 def promote(tx: Transaction) -> None:
-    """Until no step has both room and an eligible waiter."""
+    """Admits waiters, until no step has both room and an eligible waiter."""
     unsettled = tx.cached(cards.Unsettled)
     while unsettled.workflow_ids:
         # First, so that a task that has just lost its last blocker has its turn at the slot.
-        _tell_dependents(tx, unsettled)
+        _update_dependents(tx, unsettled)
         workflow_id = next(iter(unsettled.workflow_ids))
         if not _promote_one(tx, workflow_id):
             del unsettled.workflow_ids[workflow_id]
     # A launch that came with a task fires where the task has come to rest.
-    for task_id in unsettled.travelling_task_ids:
+    for task_id in unsettled.arriving_task_ids:
         if (task := tx.get(Task, task_id)).launch_state is LaunchState.DEFERRED and task.admitted_at:
             cards.save(tx, launches.fire(tx, task))
     unsettled.workflow_ids.clear()
-    unsettled.travelling_task_ids.clear()
+    unsettled.arriving_task_ids.clear()
 
 
-def unsettle(tx: Transaction, workflow_id: str) -> None:
-    """For a change that can open a slot without touching a task."""
+def mark_for_promotion(tx: Transaction, workflow_id: str) -> None:
+    """Has `promote` look at a workflow, after a change that can open a slot without touching a task."""
     tx.cached(cards.Unsettled).workflow_ids[workflow_id] = None
 
 
-def _tell_dependents(tx: Transaction, unsettled: cards.Unsettled) -> None:
+def _update_dependents(tx: Transaction, unsettled: cards.Unsettled) -> None:
     while task_ids := list(unsettled.depended_on_ids):
         unsettled.depended_on_ids.clear()
         for task_id in blocking.dependents_of(tx, task_ids):

@@ -12,10 +12,13 @@ def link_id(tx: Transaction, task_id: str, depends_on_id: str) -> str:
     return tx.derived_id(task_id, depends_on_id)
 
 
-def depending_on(
+def with_dependencies(
     tx: Transaction, task: Task, task_ids: Collection[str], returning: Collection[str] = ()
 ) -> Task:
-    """Those that are `returning` from the archive block it already."""
+    """Returns the task with these dependencies, and with the unfinished ones as its blockers.
+
+    A task that is `returning` from the archive in this command counts as unfinished already.
+    """
     tx.prefetch(Task, task_ids)
     others = [other for task_id in task_ids if (other := tx.find(Task, task_id))]
     blockers = [
@@ -31,7 +34,7 @@ def depending_on(
 
 
 def dependents_of(tx: Transaction, task_ids: list[str]) -> list[str]:
-    """Oldest first. The links of a task that has been deleted go with it."""
+    """Returns the ids of the tasks that depend on these, oldest first, and drops deleted tasks' links."""
     links = tx.select_by(Dependency, "depends_on_id", *task_ids)
     for link in links:
         if tx.find(Task, link.depends_on_id) is None:
@@ -43,6 +46,7 @@ def dependents_of(tx: Transaction, task_ids: list[str]) -> list[str]:
 
 
 def link(tx: Transaction, task_id: str, depends_on_ids: Sequence[str]) -> None:
+    """Stores the rows by which a task's dependents are found."""
     for other_id in depends_on_ids:
         row_id = link_id(tx, task_id, other_id)
         tx.put(Dependency(id=row_id, workspace_id=tx.workspace_id, task_id=task_id, depends_on_id=other_id))

@@ -22,21 +22,22 @@ _WITH_EXTERNAL_IDS = sa.select(tasks.c.external_id, tasks.c.id).where(
 
 
 class Unsettled:
-    """What the running command has left for `settle`."""
+    """The workflows, tasks and profiles that the running command has left for `settle` to look at."""
 
     def __init__(self) -> None:
         self.workflow_ids: dict[str, None] = {}
-        self.travelling_task_ids: list[str] = []
+        self.arriving_task_ids: list[str] = []
         self.depended_on_ids: dict[str, None] = {}
         self.profile_ids: dict[str, None] = {}
         self.task_ids: deque[str] = deque()
 
 
 class _ExternalIds(dict[str, str | None]):
-    """The id of the task that has each one. It covers every task whose write is still buffered."""
+    """The id of the task that has each external id. It covers every task whose write is still buffered."""
 
 
 def save(tx: Transaction, task: Task, cause: Cause | None = None) -> Task:
+    """Writes a changed task, with its event, its steps' counts and its history, and marks it for `settle`."""
     before = tx.get(Task, task.id)
     after = _indexed(task)
     if after == before:
@@ -50,7 +51,7 @@ def save(tx: Transaction, task: Task, cause: Cause | None = None) -> Task:
 
 
 def mark_for_advance(tx: Transaction, task_id: str) -> None:
-    """For a change beside the task that may let its agent go on."""
+    """Has `settle` advance a task whose own row has not changed, such as when its queue has."""
     tx.cached(Unsettled).task_ids.append(task_id)
 
 
@@ -65,6 +66,7 @@ def remove(tx: Transaction, task: Task) -> None:
 
 
 def look_up_external_ids(tx: Transaction, external_ids: Iterable[str]) -> None:
+    """Reads the tasks with these external ids into the cache, with one statement."""
     known = tx.cached(_ExternalIds)
     if wanted := [external_id for external_id in external_ids if external_id not in known]:
         parameters = {"workspace": tx.workspace_id, "external_ids": wanted}
@@ -80,12 +82,13 @@ def with_external_id(tx: Transaction, external_id: str) -> Task | None:
 
 
 def in_column(tx: Transaction, step_id: str) -> list[Task]:
-    """The active cards, then the queued ones, each in order."""
+    """Returns a step's active cards, then its queued ones, each in order."""
     cards = tasks.select().where(tasks.c.step_id == step_id, tasks.c.area.is_not(None))
     return tx.select(Task, cards.order_by(tasks.c.area, tasks.c.order_key))
 
 
 def parked_for(tx: Transaction, step_id: str) -> list[Task]:
+    """Returns the tasks that wait for this step in its feeder, in order."""
     parked = tasks.select().where(tasks.c.queued_for_step_id == step_id, IS_PARKED)
     return tx.select(Task, parked.order_by(tasks.c.order_key))
 

@@ -19,6 +19,7 @@ from wipline.domain.model.tasks import Task
 
 
 def record_change(tx: Transaction, before: Task | None, after: Task | None) -> None:
+    """Writes the visits that a change to a task has ended, and its completion."""
     if before:
         going_on = [(visit.step_id, visit.arrived_at) for visit in open_visits(after)]
         for visit in open_visits(before):
@@ -43,6 +44,6 @@ def record_usage(tx: Transaction, task: Task, usage: Usage) -> None:
 
 
 def erase(tx: Transaction, owner_id: str) -> None:
-    """The history of a step or a workflow that is being deleted."""
+    """Deletes the history of a step or a workflow that is being deleted."""
     for table in (visits, completions, spendings):
         tx.execute(table.delete().where(during(table, owner_id)))

@@ -1,4 +1,4 @@
-"""Which hosts have a server running. A host says so outside every workspace's lock."""
+"""Records and reads which hosts are online. Heartbeats are written outside every workspace's lock."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,7 +22,7 @@ def record_heartbeat(
 
 
 def offline_hosts(connection: sa.Connection, database: Database, task_ids: Sequence[str]) -> dict[str, str]:
-    """The host's name, for each of these tasks whose worktree is on a host that is away."""
+    """Returns the host's name, for each of these tasks whose worktree is on a host that is offline."""
     absent = sa.select(workplaces.c.id, hosts.c.name).join(hosts, hosts.c.id == workplaces.c.host_id)
     absent = absent.where(among(workplaces.c.id, task_ids), workplaces.c.branch.is_not(None))
     return dict(connection.execute(absent.where(hosts.c.expires_at < database.now)).all())

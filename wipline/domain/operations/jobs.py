@@ -1,4 +1,4 @@
-"""Writes jobs."""
+"""Writes jobs, and makes them due."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from wipline.domain.operations import leases
 
 
 def plugin_action(tx: Transaction, task_id: str, action: Action) -> Job:
-    """It is not due until the task's turn, and the actions before it, have ended."""
+    """Writes the job for a plugin's action. It is not due until `start_action` is called."""
     fields = {"plugin": action.plugin, "settings": action.settings}
     return tx.put(
         Job(id=tx.new_id(), workspace_id=tx.workspace_id, kind=JobKind.ACTION, subject_id=task_id, **fields)
@@ -30,11 +30,13 @@ def start_action(tx: Transaction, job_id: str) -> None:
 
 
 def archive_later(tx: Transaction, task_id: str, stay: Micros, step: Step) -> None:
+    """Sets the timer that archives a task, if its step has one."""
     if step.archive_after_seconds:
         _only_one(tx, JobKind.ARCHIVE, task_id, stay + step.archive_after_seconds * SECOND, stay=stay)
 
 
 def clean_up(tx: Transaction, task_id: str) -> None:
+    """Writes the job that removes a task's workplace, if it has one."""
     if workplace := tx.find(Workplace, task_id):
         leases.revoke(tx, _only_one(tx, JobKind.CLEAN_UP, task_id, AT_ONCE, host_id=workplace.host_id).id)
 
@@ -44,6 +46,7 @@ def resume_profile(tx: Transaction, profile_id: str, due_at: Micros) -> None:
 
 
 def make_due(tx: Transaction, job: Job, due_at: Micros) -> Job:
+    """Saves the job with the time from which it may run, and wakes the runners."""
     tx.wake(Topic.JOBS)
     return tx.put(replace(job, due_at=due_at))
 

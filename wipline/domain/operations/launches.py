@@ -28,6 +28,7 @@ def check_request(tx: Transaction, request: LaunchRequest | None) -> None:
 
 
 def defer(tx: Transaction, task: Task, request: LaunchRequest, *, automatic: bool = True) -> Task:
+    """Stores a launch for the task, to be fired when the task is admitted."""
     fields: dict[str, Any] = asdict(request) | {
         "attachments": attachments.store(tx, task.id, request.attachments)
     }
@@ -38,7 +39,10 @@ def defer(tx: Transaction, task: Task, request: LaunchRequest, *, automatic: boo
 
 
 def fire(tx: Transaction, task: Task) -> Task:
-    """The step, the creator and a watcher all end up here, with one launch between them."""
+    """Makes the task's launch ready, and first makes one if it has none.
+
+    The step, the creator and a watcher all end up here, so they start one agent between them.
+    """
     if task.launch_id is None:
         task = defer(tx, task, LaunchRequest())
     tx.put(replace(launch_of(tx, task), stay=task.admitted_at))
@@ -50,7 +54,7 @@ def launch_of(tx: Transaction, task: Task) -> Launch:
 
 
 def cancel(tx: Transaction, task: Task) -> Task:
-    """A turn that was reserved for the launch is withdrawn when the task next advances."""
+    """Takes the task's launch away. A turn that was reserved for it is withdrawn at the next advance."""
     if task.launch_id is None:
         return task
     if task.launch_state is LaunchState.DEFERRED:

@@ -1,4 +1,4 @@
-"""A workflow's steps in board order."""
+"""Reads and rearranges a workflow's steps, in board order."""
 
 import sqlalchemy as sa
 
@@ -14,7 +14,7 @@ _IN_ORDER = steps.select().where(steps.c.workflow_id == sa.bindparam("workflow")
 
 
 class _StepIds(dict[str, list[str]]):
-    """By workflow."""
+    """The ids of each workflow's steps, in board order."""
 
 
 def steps_of(tx: Transaction, workflow_id: str) -> list[Step]:
@@ -30,6 +30,7 @@ def start_step(tx: Transaction, workflow_id: str) -> Step:
 
 
 def step_or_start(tx: Transaction, workflow_id: str, step_id: str | None) -> Step:
+    """Returns the workflow's step with this id, or with no id its start step."""
     if step_id is None:
         return start_step(tx, workflow_id)
     step = tx.get(Step, step_id, "step_id")

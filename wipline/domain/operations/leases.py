@@ -40,6 +40,7 @@ def revoke(tx: Transaction, subject_id: str) -> None:
 
 
 def end_if_expired(tx: Transaction, subject_id: str) -> bool:
+    """Ends the row's lease if it has run out, and answers whether it had."""
     # Decided by the database, since the holder may be renewing it at this moment.
     expired = leases.delete().where(leases.c.id == subject_id, leases.c.expires_at < tx.database.now)
     if has_expired := bool(tx.execute(expired).rowcount):

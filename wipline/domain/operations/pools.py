@@ -1,4 +1,4 @@
-"""Remembers the front of each pool of waiters, so that a hand-off needs no read."""
+"""Caches the front of each pool of waiters, so that a hand-off needs no read."""
 
 from bisect import bisect_left, insort
 
@@ -8,7 +8,7 @@ from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.tasks import Task, tasks
 
 FIRST_FRONT = 4
-"""Few, since servers that take turns at a workspace read it anew for each batch."""
+"""How many waiters are read at first. Few, as servers that take turns read them for each batch."""
 FRONT = 256
 
 _FRONT = (
@@ -24,7 +24,7 @@ class _Front:
         self.asked_for = asked_for
         self.entries = [(task.order_key, task.id) for task in first]
         self.last_key = first[-1].order_key if len(first) == asked_for else None
-        """Past it there may be waiters that are not among the entries."""
+        """The key past which there may be waiters that are not among the entries."""
 
     def add(self, task: Task) -> None:
         if self.last_key is None or task.order_key <= self.last_key:
@@ -41,10 +41,13 @@ class _Front:
 
 
 class Pools:
+    """The first waiters of each pool, in order. `cards` keeps them up to date."""
+
     def __init__(self) -> None:
         self._fronts: dict[str | None, _Front] = {}
 
     def first(self, tx: Transaction, pool: str) -> Task | None:
+        """Returns the task that a promotion would take from this pool."""
         front = self._fronts.get(pool)
         if front is None or (front.last_key and not front.entries):
             # Not from the start again: PostgreSQL would pass over the index entries of all who have left.

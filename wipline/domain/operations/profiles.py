@@ -1,4 +1,4 @@
-"""Pauses a profile after an error that its other sessions would meet too."""
+"""Saves and pauses agent profiles, and finds the tasks that wait for one."""
 
 import sqlalchemy as sa
 
@@ -14,7 +14,10 @@ PAUSES_BEFORE_FAILING = 6
 
 
 def pause(tx: Transaction, profile: AgentProfile, reason: str, rest: Pause) -> bool:
-    """Answers whether the turn should be tried again afterwards."""
+    """Pauses a profile after an error that its other sessions would meet too.
+
+    Answers whether the turn should be tried again afterwards.
+    """
     # Each turn in progress meets the same limit, and not every one is told when it ends.
     before = max((profile.pauses_in_a_row or 0) - bool(profile.paused_because), 0)
     if (until := wall_clock() + rest.length(before)) > (profile.resumes_at or 0):
@@ -23,13 +26,15 @@ def pause(tx: Transaction, profile: AgentProfile, reason: str, rest: Pause) -> b
     return not (rest.may_be_the_prompt and before >= PAUSES_BEFORE_FAILING)
 
 
-def note_success(tx: Transaction, profile_id: str | None) -> None:
+def record_success(tx: Transaction, profile_id: str | None) -> None:
+    """Records that a turn ended well, so that the profile's next pause is a short one again."""
     profile = tx.find(AgentProfile, profile_id or "")
     if profile and profile.pauses_in_a_row and not profile.paused_because:
         tx.put(replace(profile, pauses_in_a_row=None))
 
 
 def publish(tx: Transaction, profile: AgentProfile, *, deleted: bool = False) -> AgentProfile:
+    """Writes a profile and its event, and has the tasks that wait for it advanced."""
     for waiter in waiters_for(tx, profile.id):
         cards.mark_for_advance(tx, waiter.id)
     tx.delete(profile) if deleted else tx.put(profile)
@@ -50,7 +55,7 @@ def waiters_for(tx: Transaction, profile_id: str) -> list[Task]:
 
 
 def first_waiter_for(tx: Transaction, profile_id: str) -> Task | None:
-    """None also if the profile could not serve one."""
+    """Returns the task that has waited longest for the profile, if the profile can take a turn."""
     profile = tx.find(AgentProfile, profile_id)
     first = tx.select(Task, _FIRST_WAITER, profile=profile_id) if profile and profile.can_take_a_turn else []
     return first[0] if first else None

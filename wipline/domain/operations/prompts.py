@@ -1,4 +1,4 @@
-"""What an agent is told."""
+"""Writes the texts that an agent is sent."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -14,7 +14,7 @@ from wipline.domain.operations import queues
 
 TASK_PROMPT = "{{task_prompt}}"
 MOST_REPEATS = 10
-"""Later placeholders stay text. A megabyte of them around a long description would fill the memory."""
+"""How many placeholders are filled in. A megabyte of them around a long description would fill the memory."""
 RECAP_CHARACTERS = 100_000
 
 CONTINUE = "Your last turn was cut off, because the server stopped. Check what you had done, and continue."
@@ -31,6 +31,7 @@ HOW_TO_SIGNAL = (
 
 
 def prompt_of(tx: Transaction, task: Task, turn: Turn) -> str:
+    """Returns a turn's prompt: its messages, or the task's text inside the step's prompt."""
     if turn.launch_id is None:
         return _as_text("\n\n".join(queues.text_of(tx, message) for message in turn.messages))
     step_prompt = tx.get(Step, task.step_id).prompt if task.step_id else None
@@ -56,6 +57,7 @@ def attachments_of(tx: Transaction, turn: Turn) -> tuple[Attachment, ...]:
 
 
 def briefing(tx: Transaction, task: Task, turn: Turn) -> str | None:
+    """Returns what an agent in a new conversation must be told before the prompt, if anything."""
     parts = [] if turn.launch_id else [f"You are working on this task:\n\n{_task_prompt(tx, task)}"]
     if task.result_id:
         parts.append(
@@ -64,23 +66,25 @@ def briefing(tx: Transaction, task: Task, turn: Turn) -> str | None:
     return "\n\n".join(parts) or None
 
 
-def recap(talk: Sequence[TranscriptEntry]) -> str | None:
+def recap(conversation: Sequence[TranscriptEntry]) -> str | None:
     """The conversation so far, for an agent that cannot resume it by itself."""
     speeches = (
         f"{'User' if kind is EntryKind.PROMPT else 'You'}: {''.join(entry.text for entry in entries)}"
-        for (_, kind), entries in groupby(talk, lambda entry: (entry.turn_id, entry.kind))
+        for (_, kind), entries in groupby(conversation, lambda entry: (entry.turn_id, entry.kind))
     )
     text = "\n\n".join(speeches)[-RECAP_CHARACTERS:]
     return f"You are continuing an earlier conversation, which went:\n\n{text}" if text else None
 
 
 def continuation(unreceived_prompt: str | None) -> str:
+    """Returns the message that takes up a turn which was cut off with its server."""
     if unreceived_prompt is None:
         return CONTINUE
     return f"{CONTINUE} You may not have received its prompt, which was:\n\n{unreceived_prompt}"
 
 
 def after_a_reset(failed_prompt: str) -> str:
+    """Returns the message that takes up a failed turn in a new conversation."""
     return (
         "Your earlier conversation on this task could not go on. Check what the folder already has, "
         f"and continue. Its last prompt was:\n\n{limits.cut(failed_prompt, RECAP_CHARACTERS)}"
@@ -88,7 +92,7 @@ def after_a_reset(failed_prompt: str) -> str:
 
 
 def _as_text(prompt: str) -> str:
-    """An agent would take "/logout still fails" for a command of its own, which no profile governs."""
+    """Marks a prompt as a message if an agent would take it for a command, as in "/logout still fails"."""
     is_like_a_command = prompt.lstrip().startswith(("/", "$", "!")) and prompt.strip() != "/compact"
     return f"Message: {prompt}" if is_like_a_command else prompt
 

@@ -14,6 +14,7 @@ from wipline.domain.operations import cards
 
 
 def of(tx: Transaction, session_id: str) -> Queue:
+    """Returns the session's queue, which is empty if it has no row yet."""
     empty = Queue(id=session_id, workspace_id=tx.workspace_id, revision=0, entries=(), claimed=())
     return tx.find(Queue, session_id) or empty
 
@@ -29,7 +30,7 @@ def state_of(tx: Transaction, session_id: str) -> QueueState:
 
 
 def save(tx: Transaction, queue: Queue, *, run: bool | None = None) -> None:
-    """`run` sets Auto-run in the same event."""
+    """Writes a changed queue and its event, and updates the task's backlog. `run` also sets Auto-run."""
     before = state_of(tx, queue.id)
     switches = run is not None and run != before.auto_run
     if not switches and queue == of(tx, queue.id):
@@ -48,6 +49,7 @@ def add(
     *,
     at_head: bool = False,
 ) -> None:
+    """Adds a message at the end of the session's queue, or at its head."""
     now = tx.now()
     short_text, long_text_id = texts.split(tx, text)
     message = Message(
@@ -68,6 +70,7 @@ def with_restored(queue: Queue, messages: Iterable[Message]) -> Queue:
 
 
 def unclaimed(queue: Queue) -> Queue:
+    """Returns the queue with the messages that Send Now had claimed back in their places."""
     return replace(with_restored(queue, queue.claimed), claimed=())
 
 
@@ -77,7 +80,7 @@ def return_claimed(tx: Transaction, session_id: str) -> None:
 
 
 def transfer(tx: Transaction, source_id: str, destination_id: str) -> None:
-    """Pause wins, so that nothing starts only because its session has changed."""
+    """Moves messages and Auto-run to a new session. Off wins, so that a transfer alone starts nothing."""
     source, destination = of(tx, source_id), of(tx, destination_id)
     run = auto_run(tx, source_id) and auto_run(tx, destination_id)
     save(tx, replace(with_restored(destination, source.entries), claimed=source.claimed), run=run)

@@ -1,6 +1,6 @@
 """Deletes old events and transcripts, a batch at a time and outside every workspace's lock.
 
-The writer remembers neither, and only ever adds to their ends. Rows that another transaction holds are
+The writer caches neither, and only ever adds to their ends. Rows that another transaction holds are
 skipped, so several servers can do this at once, and none can deadlock with a command.
 """
 
@@ -26,7 +26,7 @@ def workspaces_with_old_events(connection: sa.Connection, before: Micros) -> lis
 
 
 def delete_old_events(connection: sa.Connection, workspace_id: str, before: Micros) -> int:
-    """Answers how many. Times rise with numbers, so what goes is always the beginning of the log."""
+    """Deletes a batch from the beginning of the log, and answers how many events went."""
     log = events.c.workspace_id == workspace_id
     # The last event stays, so that a follower that missed a notice finds a gap and not an empty log.
     ends = sa.union_all(
@@ -46,7 +46,7 @@ def delete_old_events(connection: sa.Connection, workspace_id: str, before: Micr
 def sessions_with_old_transcripts(
     connection: sa.Connection, after_id: str, before: Micros
 ) -> tuple[list[str], str | None]:
-    """Those among the next page of sessions, and the page's last id if there may be more."""
+    """Returns those of the next page of sessions whose transcripts have expired, and the page's last id."""
     ids = sa.select(sessions.c.id).where(sessions.c.id > after_id).order_by(sessions.c.id)
     page = connection.scalars(ids.limit(ROWS_PER_BATCH)).all()
     if not page:
@@ -55,7 +55,10 @@ def sessions_with_old_transcripts(
 
 
 def delete_old_entries(connection: sa.Connection, database: Database, session_id: str, before: Micros) -> int:
-    """Answers how many. The last of them becomes a note, so that no reader meets a silent gap."""
+    """Deletes a batch of a transcript, and answers how many entries went.
+
+    The last of them becomes a note, so that no reader meets a silent gap.
+    """
     if not connection.scalar(_expired(before).where(sessions.c.id == session_id)):
         return 0
     old = sa.select(transcript.c.id).where(
@@ -72,7 +75,10 @@ def delete_old_entries(connection: sa.Connection, database: Database, session_id
 
 
 def _expired(before: Micros) -> sa.Select[str]:
-    """An archive can be a slip, and undoing it reopens the session. So its time counts as well."""
+    """Selects the ended sessions whose last entry is old.
+
+    An archive can be a slip, and undoing it reopens the session. So its time must be old as well.
+    """
     its_entries = transcript.c.session_id == sessions.c.id
     latest = sa.select(transcript.c.occurred_at).where(its_entries).order_by(transcript.c.id.desc()).limit(1)
     archived_at = sa.select(tasks.c.archived_at).where(tasks.c.id == sessions.c.task_id)

@@ -16,6 +16,7 @@ from wipline.domain.operations import cards, leases, queues
 
 
 def live_session(tx: Transaction, task: Task) -> Session | None:
+    """Returns the task's session, unless it has none or that has ended."""
     session = tx.get(Session, task.session_id) if task.session_id else None
     return session if session and session.state is not SessionState.ENDED else None
 
@@ -30,7 +31,7 @@ def save(tx: Transaction, session: Session) -> Session:
 
 
 def open_new(tx: Transaction, task_id: str, profile_id: str | None, state: SessionState) -> Session:
-    """It takes the place of the task's last session, and takes over its messages and its Auto-run."""
+    """Opens a session in place of the task's last one, and takes over its messages and its Auto-run."""
     task = tx.get(Task, task_id)
     if task.session_id:
         _close(tx, task.session_id)
@@ -51,7 +52,7 @@ def open_new(tx: Transaction, task_id: str, profile_id: str | None, state: Sessi
 
 
 def release(tx: Transaction, session_id: str) -> Session:
-    """Ends the lease. The runner that held it can write nothing more, and ends its process."""
+    """Ends the session's lease. The runner that held it can write nothing more, and ends its process."""
     session = tx.get(Session, session_id)
     if session.token_id:
         tx.delete_by_id(Token, session.token_id)
@@ -68,6 +69,7 @@ def end(tx: Transaction, session_id: str) -> None:
 
 
 def prefetch(tx: Transaction, task_ids: Sequence[str]) -> None:
+    """Reads the sessions, queues, turns and workplaces of many tasks, with a statement for each table."""
     worked_on = [task for task_id in task_ids if (task := tx.get(Task, task_id)).session_id]
     session_ids = [str(task.session_id) for task in worked_on]
     for row_type in (Session, Queue, AutoRun):
@@ -77,6 +79,7 @@ def prefetch(tx: Transaction, task_ids: Sequence[str]) -> None:
 
 
 def erase_history(tx: Transaction, task_ids: Sequence[str]) -> None:
+    """Deletes the launches, sessions, turns, messages and transcripts of these tasks."""
     rows = [
         row for row_type in (Launch, Session, Turn) for row in tx.select_by(row_type, "task_id", *task_ids)
     ]

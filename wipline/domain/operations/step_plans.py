@@ -27,8 +27,8 @@ def draft(tx: Transaction, workflow_id: str, plan: StepPlan) -> Step:
     )
 
 
-def planned(tx: Transaction, drafts: Sequence[Step], plans: Sequence[StepPlan]) -> list[Step]:
-    """A whole workflow's steps, checked."""
+def check_plans(tx: Transaction, drafts: Sequence[Step], plans: Sequence[StepPlan]) -> list[Step]:
+    """Returns a whole workflow's steps from their drafts and plans, or refuses them."""
     if not plans:
         raise invalid("A workflow needs a step. Add one.", "steps")
     limits.check_count(plans, limits.STEPS, "steps")
@@ -44,6 +44,7 @@ def planned(tx: Transaction, drafts: Sequence[Step], plans: Sequence[StepPlan]) 
 
 
 def with_names_resolved(tx: Transaction, step: Step, plan: StepPlan, steps: Sequence[Step]) -> Step:
+    """Returns the step with its actions, and with ids for the steps that its plan names."""
     resolved: dict[str, Any] = {
         each.field: _id_of(getattr(plan, each.plan_key), steps, each.plan_key)
         for each in STEP_SETTINGS
@@ -56,6 +57,7 @@ def with_names_resolved(tx: Transaction, step: Step, plan: StepPlan, steps: Sequ
 def actions_from(
     tx: Transaction, plans: Sequence[ActionPlan], field: str, steps: Sequence[Step]
 ) -> tuple[Action, ...]:
+    """Returns one of a step's lists of actions from its plans, or refuses them."""
     limits.check_count(plans, limits.LIST, field)
     if sum(plan.kind in MOVES for plan in plans) > 1:
         raise invalid("A task can go to only one step. Keep one of the moves.", field)
@@ -93,7 +95,7 @@ def _id_of(name: str | None, steps: Sequence[Step], field: str) -> str | None:
 
 
 def check_among(tx: Transaction, step: Step, steps: Sequence[Step], feeder_field: str) -> Step:
-    """`steps` is the whole workflow, with this step in it."""
+    """Returns the step with its settings tidied, or refuses it. `steps` is its workflow, with it in."""
     step = replace(step, name=limits.check_name(step.name))
     for other in steps:
         # The later of two steps is the one to blame, unless the other is already on the board.
@@ -125,7 +127,7 @@ def check_among(tx: Transaction, step: Step, steps: Sequence[Step], feeder_field
 
 
 def check_back_pressure(step: Step, later: Sequence[Step], field: str) -> None:
-    """Only from a later step, so that two steps can never wait for each other."""
+    """Refuses back-pressure from any but a later step, so that two can never wait for each other."""
     if step.back_pressure_step_id not in (None, *(other.id for other in later)):
         raise invalid(f"Back-pressure on {step.name} must come from a later step of its workflow.", field)
 

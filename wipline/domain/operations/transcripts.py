@@ -17,7 +17,7 @@ def append(
     entries: Sequence[tuple[LeaseKey, TranscriptEntry]],
     lease_length: Micros,
 ) -> None:
-    """Stores the entries whose hold is good. Renewing it first locks the lease until they are in."""
+    """Stores the entries whose lease has not ended. Renewing it first locks it until they are in."""
     with database.transaction(connection):
         good = renew(connection, database, {lease for lease, _ in entries}, lease_length)
         if rows := [entry for lease, entry in entries if lease in good]:

@@ -14,12 +14,13 @@ from wipline.domain.operations import cards, queues, sessions
 
 
 def current(tx: Transaction, task_id: str) -> Turn | None:
+    """Returns the task's turn that is reserved or running."""
     session = sessions.live_session(tx, tx.get(Task, task_id))
     return tx.get(Turn, session.turn_id) if session and session.turn_id else None
 
 
 def require_same_stay(tx: Transaction, task: Task) -> None:
-    """An agent that was overtaken by a person's move has no say in the task's new step."""
+    """Refuses an agent whose task has been moved since its turn began."""
     turn = current(tx, task.id)
     if tx.actor.task_id == task.id and turn and turn.stay != task.admitted_at:
         raise Refusal(Code.STALE, "The task has been moved since this turn began.")
@@ -28,6 +29,7 @@ def require_same_stay(tx: Transaction, task: Task) -> None:
 def reserve(
     tx: Transaction, session: Session, launch_id: str | None, messages: tuple[Message, ...], *, sent_now: bool
 ) -> None:
+    """Writes a turn that is due at once, and counts it against its profile's cap."""
     task = tx.get(Task, session.task_id)
     workplace = tx.find(Workplace, task.id) if task.source else None
     turn = Turn(
@@ -57,21 +59,23 @@ def reserve(
 
 
 def make_due(tx: Transaction, turn: Turn, due_at: Micros) -> None:
+    """Saves the turn with the time from which it may begin, and wakes the runner that should take it."""
     tx.put(replace(turn, state=TurnState.DUE, due_at=due_at))
     tx.wake(Topic.SESSIONS if tx.get(Session, turn.session_id).token_id else Topic.TURNS)
 
 
 def withdraw(tx: Transaction, turn: Turn, failure: str | None = None) -> None:
-    """For a turn whose prompt was not handed over. Its messages return to their places."""
+    """Deletes a turn whose prompt was not handed over. Its launch or its messages wait again."""
     if turn.state is TurnState.STARTING:
         sessions.release(tx, turn.session_id)
     tx.delete(turn)
-    _vacate(tx, turn, failure)
+    _free_session(tx, turn, failure)
     if not (failure and turn.launch_id):
         put_back(tx, turn)
 
 
 def put_back(tx: Transaction, turn: Turn) -> None:
+    """Makes a turn's launch ready again if it is still wanted, and returns its messages to the queue."""
     task = tx.get(Task, turn.task_id)
     is_still_wanted = turn.stay == task.admitted_at and (
         task.launch_id == turn.launch_id or (task.launch_id is None and turn.is_handed_over)
@@ -84,6 +88,7 @@ def put_back(tx: Transaction, turn: Turn) -> None:
 
 
 def interrupt(tx: Transaction, task_id: str, stop: Stop) -> None:
+    """Tells the task's running turn to stop, or withdraws one that has not been handed over."""
     turn = current(tx, task_id)
     if turn and turn.is_handed_over:
         tx.put(replace(turn, stop=stop))
@@ -106,11 +111,12 @@ def abort(tx: Transaction, task_id: str) -> None:
 
 
 def close(tx: Transaction, turn: Turn, state: TurnState, error: str | None = None) -> None:
+    """Records that a turn which was handed over has ended, and frees its session."""
     tx.put(replace(turn, state=state, ended_at=tx.now(), error=error))
-    _vacate(tx, turn, error if state is TurnState.FAILED else None)
+    _free_session(tx, turn, error if state is TurnState.FAILED else None)
 
 
-def _vacate(tx: Transaction, turn: Turn, failure: str | None) -> None:
+def _free_session(tx: Transaction, turn: Turn, failure: str | None) -> None:
     _count(tx, turn, -1)
     state = SessionState.FAILED if failure else SessionState.IDLE
     session = replace(tx.get(Session, turn.session_id), turn_id=None, question=None, answer=None)

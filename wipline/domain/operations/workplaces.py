@@ -1,4 +1,4 @@
-"""Says where a task's code comes from, and where its work is."""
+"""Finds a task's repository, and says what its workplace is made from."""
 
 from wipline.domain.core.events import EventKind
 from wipline.domain.core.rows import replace
@@ -9,6 +9,7 @@ from wipline.domain.model.workplaces import Repository, Workplace, WorkplaceSpec
 
 
 def spec_for_launch(tx: Transaction, task: Task) -> WorkplaceSpec:
+    """Returns what the task's workplace should be made from, or the reason why it cannot be."""
     source = task.source
     if source is None:
         return WorkplaceSpec()
@@ -27,6 +28,7 @@ def spec_for_launch(tx: Transaction, task: Task) -> WorkplaceSpec:
 
 
 def spec_of(tx: Transaction, workplace: Workplace | None) -> WorkplaceSpec:
+    """Returns what an existing workplace was made from."""
     repository = (
         tx.find(Repository, workplace.repository_id) if workplace and workplace.repository_id else None
     )
@@ -45,6 +47,7 @@ def _in(tx: Transaction, repository: Repository) -> WorkplaceSpec:
 
 
 def announce(tx: Transaction, task_id: str) -> None:
+    """Records an event for a task whose workplace has changed, which the task's own row does not show."""
     if task := tx.find(Task, task_id):
         tx.record(TaskChange(kind=EventKind.TASK_UPDATED, task=task, cause=tx.actor.cause))
 
@@ -54,6 +57,7 @@ class _ByName:
 
 
 def named(tx: Transaction, name: str) -> Repository | None:
+    """Returns the workspace's repository of this name, in any letter case."""
     index = tx.cached(_ByName)
     if index.ids is None:
         known = tx.select_by(Repository, "workspace_id", tx.workspace_id)

@@ -80,11 +80,12 @@ _LISTENER_STATUSES = sa.select(
 
 
 def listener_statuses(connection: sa.Connection) -> list[ListenerStatus]:
+    """Returns every listener that is neither paused nor leased."""
     return [ListenerStatus(*row) for row in connection.execute(_LISTENER_STATUSES)]
 
 
 def workflows_with_waiters(connection: sa.Connection) -> list[str]:
-    """Those with a step that has room, and someone who may be waiting for it."""
+    """Returns the workflows that have a step with room, and a task that may be waiting for it."""
     has_room = sa.or_(steps.c.wip_limit == 0, steps.c.admitted_count < steps.c.wip_limit)
     may_be_awaited = sa.or_(steps.c.queued_here_count > 0, steps.c.pull_from_step_id.is_not(None))
     return list(connection.scalars(sa.select(steps.c.workflow_id).where(has_room, may_be_awaited).distinct()))

@@ -1,4 +1,4 @@
-"""When queued tasks are likely to be admitted."""
+"""Estimates when queued tasks will be admitted."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -17,10 +17,10 @@ from wipline.domain.queries.forecasts import Estimate, forecast
 from wipline.domain.queries.queue_places import queue_places
 
 RECENT_STAYS = 500
-"""With fewer, a queue that a few long stays have caused is judged by those same stays."""
+"""How many stays are drawn from. With fewer, a queue that a few long stays caused is judged by those."""
 MOST_SLOTS = 1_000
 FRONT = 256
-"""So many eligible waiters of each pool are counted exactly. Behind them, the queue's place is used."""
+"""How many eligible waiters of each pool are counted exactly. Behind them, the queue's place is used."""
 PARTS_PER_STATEMENT = 400
 
 Part = sa.Select[*tuple[Any, ...]]
@@ -29,7 +29,7 @@ Part = sa.Select[*tuple[Any, ...]]
 def estimates_of(
     connection: sa.Connection, queued: Sequence[Task], now: Micros | None = None
 ) -> list[Estimate | None]:
-    """None for a task that waits for more than a slot, or whose step has too little history."""
+    """Returns an estimate for each task: None if it waits for more than a slot, or history is short."""
     step_ids = {task.queued_for_step_id for task in queued if task.queued_for_step_id and task.pool_key}
     steps = {
         step.id: step
@@ -54,7 +54,7 @@ def estimates_of(
 def _places_in_line(
     connection: sa.Connection, waiters: Sequence[Task], steps: Mapping[str, Step]
 ) -> dict[str, int]:
-    """Unlike a queue's places, these pass over blocked tasks, and count the feeder's own."""
+    """Returns each waiter's turn. Unlike a queue's place, it skips blocked tasks and counts the feeder's."""
     pools = {task.id: _pools_up_to(task, steps[str(task.queued_for_step_id)]) for task in waiters}
     fronts = _read(connection, {pool: _front(pool) for pool in set().union(*pools.values())})
     places, far_back = {}, []
@@ -72,7 +72,7 @@ def _places_in_line(
 
 
 def _pools_up_to(task: Task, step: Step) -> dict[str, bool]:
-    """Those with waiters that go before it: the earlier ones if True, else all of them."""
+    """Returns the pools with waiters that go before the task: the earlier ones if True, else all."""
     if not task.is_parked:
         return {placement.own_queue(step.id): True}
     return {

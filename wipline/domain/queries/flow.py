@@ -15,10 +15,12 @@ EQUALLY_FULL = 0.02
 
 Interval = tuple[Micros, Micros]
 Occupancy = tuple[Micros, Micros, int]
-"""From when to when, and how many."""
+"""A number of tasks that were present together: from when, to when, and how many."""
 
 
 class Durations(NamedTuple):
+    """The count, median, 85th percentile and mean of some lengths of time."""
+
     size: int
     median_seconds: float
     p85_seconds: float
@@ -38,16 +40,18 @@ class StepFlow(NamedTuple):
 
 
 class Flow(NamedTuple):
+    """A workflow's figures for one period."""
+
     since: Micros
     until: Micros
     completed: int
     throughput_per_day: float
     cycle_time: Durations | None
     completions: list[TaskSpan]
-    """Latest first."""
+    """The tasks that were completed, latest first."""
     work_in_progress_age: Durations | None
     work_in_progress: list[TaskSpan]
-    """Oldest first."""
+    """The tasks that have begun and are not complete, oldest first."""
     steps: list[StepFlow]
     bottleneck: Step | None
     sample_times: list[Micros]
@@ -55,7 +59,7 @@ class Flow(NamedTuple):
     spending: list[TaskSpending]
     """A total for each currency."""
     spending_by_task: list[TaskSpending]
-    """The dearest first, and no more than a page."""
+    """What each task spent: the dearest first, and no more than a page."""
 
 
 def flow_of(records: Records) -> Flow:

@@ -38,7 +38,7 @@ class Period(NamedTuple):
 
 
 class Visits(msgspec.Struct, frozen=True, gc=False):
-    """Several that no figure tells apart, with the means of their times. An ended visit is alone."""
+    """One visit, or several open ones that no figure tells apart, with the means of their times."""
 
     step_id: str
     arrived_at: Micros
@@ -49,6 +49,8 @@ class Visits(msgspec.Struct, frozen=True, gc=False):
 
 
 class TaskSpan(msgspec.Struct, frozen=True, gc=False):
+    """The time from when a task began until it was completed, or until now."""
+
     task_id: str
     begun_at: Micros
     ended_at: Micros
@@ -65,18 +67,18 @@ class TaskSpending(NamedTuple):
 class Records(NamedTuple):
     period: Period
     steps: list[Step]
-    """In board order, without those that complete a task."""
+    """The steps in board order, without those that complete a task."""
     visits: list[Visits]
     completions: list[TaskSpan]
     in_progress: list[TaskSpan]
     spending: list[TaskSpending]
     """A total for each currency."""
     spending_by_task: list[TaskSpending]
-    """The dearest first, and no more than a page."""
+    """What each task spent: the dearest first, and no more than a page."""
 
 
 def period_of(workflow_id: str, since: Micros | None, until: Micros | None, now: Micros) -> Period:
-    """Cut to the workflow's life, so that days on which it did not exist dilute no average."""
+    """Returns the period cut to the workflow's life, so that days before it existed dilute no average."""
     if since is not None and until is not None and since >= until:
         raise invalid("The period ends before it begins. Give a `since` that is before `until`.", "since")
     born = moment_of(workflow_id)
@@ -117,7 +119,7 @@ def _ended_visits(connection: sa.Connection, steps: Sequence[Step], period: Peri
 
 
 def _cards_in(steps: Sequence[Step], period: Period) -> sa.Executable:
-    """A row stands for all the cards in one place whose times lie between the same two samples.
+    """Selects the cards of these steps, with one row for all whose times lie between the same two samples.
 
     There, a count is constant and a length is linear, so their mean times give exact figures. A card has a
     row of its own if it is in progress or holds a limited slot, since a median or a peak needs each time.

@@ -16,13 +16,15 @@ TAIL_SHARE = 0.05
 FEWEST_IN_THE_TAIL = 3
 RUNS = 200
 DEPTH = 64
-"""Past this place in line, only the step's pace matters."""
+"""How many places in line are simulated. Past that, only the step's pace matters."""
 _LAST_DATE = 250_000_000_000 * SECOND
-"""In the year 9892. A long, slow queue could otherwise end past what a date can say."""
+"""The latest estimate, in the year 9892. A long, slow queue could end past what a date can say."""
 _P85 = NormalDist().inv_cdf(0.85)
 
 
 class Estimate(NamedTuple):
+    """A time that is met in half of the runs, and one that is met in 85% of them."""
+
     median: Micros
     p85: Micros
 
@@ -33,6 +35,7 @@ class Forecast(NamedTuple):
     """The time from one admission to the next."""
 
     def at(self, place: int) -> Estimate:
+        """Returns when the task at this place in line will be admitted."""
         start, further = self.starts[min(place, DEPTH) - 1], max(0, place - DEPTH)
         times = (first + further * pace for first, pace in zip(start, self.pace, strict=True))
         return Estimate._make(min(time, _LAST_DATE) for time in times)
@@ -41,7 +44,10 @@ class Forecast(NamedTuple):
 def forecast(
     stays: Sequence[Micros], admitted_at: Sequence[Micros], limit: int, now: Micros
 ) -> Forecast | None:
-    """`stays` are lengths, and `admitted_at` has a time for each task that holds a slot."""
+    """Forecasts a step's admissions, or returns None if it has too little history.
+
+    `stays` are lengths, and `admitted_at` has a time for each task that holds a slot.
+    """
     if len(stays) < FEWEST_STAYS or not admitted_at:
         return None
     # Time moves in small steps, so that the readers of a quiet board share one forecast.
@@ -81,7 +87,7 @@ def _remainders(stays: Sequence[Micros], age: Micros) -> Callable[[float], Micro
 
 @lru_cache(maxsize=8)
 def _draws(count: int) -> list[list[int]]:
-    """Each draw joins its run's history, so a short history gives runs that differ more."""
+    """Returns the stays that each run draws. A draw joins its run's history, so a short one varies more."""
     dice, runs = Random(count), []
     for _ in range(RUNS):
         urn = list(range(count))

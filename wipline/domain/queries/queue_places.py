@@ -20,6 +20,8 @@ LINES_PER_STATEMENT = 50
 
 
 class Place(NamedTuple):
+    """A task's position in its queue, from 1, and the queue's size."""
+
     position: int
     size: int
 
@@ -32,7 +34,7 @@ class _Line(NamedTuple):
 
 
 def queue_places(connection: sa.Connection, queued: Sequence[Task]) -> list[Place | None]:
-    """None for a task that has left its queue since it was read."""
+    """Returns each task's place, or None for one that has left its queue since it was read."""
     places: dict[str, Place] = {}
     lines: dict[_Line, dict[str, str]] = {}
     for task in queued:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from wipline.domain.core.pages import fetch_pages, together
+from wipline.domain.core.pages import fetch_pages, union_pages
 from wipline.domain.core.rows import fetch_by_id
 from wipline.domain.core.storage.lookups import containing, in_workspace
 from wipline.domain.core.texts import long_texts
@@ -14,6 +14,8 @@ from wipline.domain.model.tasks import Area, Attention, Priority, Task, tasks
 
 
 class AreaPage(NamedTuple):
+    """A request for a page of a column's active or queued cards."""
+
     step_id: str
     area: Area
     after_key: str
@@ -29,7 +31,7 @@ def area_pages(connection: sa.Connection, pages: Sequence[AreaPage]) -> list[lis
 
 @lru_cache(maxsize=128)
 def _area_pages(count: int) -> sa.Executable:
-    return together(
+    return union_pages(
         tasks.select()
         .where(tasks.c.step_id == sa.bindparam(f"step_id{i}"), tasks.c.area == sa.bindparam(f"area{i}"))
         .where(tasks.c.order_key > sa.bindparam(f"after_key{i}"))
@@ -40,6 +42,8 @@ def _area_pages(count: int) -> sa.Executable:
 
 
 class Search(NamedTuple):
+    """The conditions of a search for tasks. None leaves a condition out."""
+
     workspace_id: str
     text: str | None = None
     workflow_id: str | None = None
@@ -61,7 +65,7 @@ class SearchPage(NamedTuple):
 
 
 def search_pages(connection: sa.Connection, pages: Sequence[SearchPage]) -> list[list[Task]]:
-    statement = together(
+    statement = union_pages(
         tasks.select().where(_matching(search), tasks.c.id > after_id).order_by(tasks.c.id).limit(limit)
         for search, after_id, limit in pages
     )
@@ -123,7 +127,10 @@ def _matching(search: Search) -> sa.ColumnElement[bool]:
 def dependency_candidates(
     connection: sa.Connection, task: Task, words: Sequence[str], most: int
 ) -> list[Task]:
-    """Shortest title first, so that a whole title finds its task however many others contain it."""
+    """Finds the tasks that this one could be made to depend on, by the words of their titles.
+
+    The shortest title comes first, so that a whole title finds its task however many others contain it.
+    """
     ids = (
         sa.select(tasks.c.id)
         .where(

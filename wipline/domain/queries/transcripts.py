@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from wipline.domain.core.ids import Micros
-from wipline.domain.core.pages import fetch_pages, together
+from wipline.domain.core.pages import fetch_pages, union_pages
 from wipline.domain.core.rows import fetch
 from wipline.domain.model.transcripts import EntryKind, TranscriptEntry, transcript
 
@@ -20,7 +20,7 @@ class TranscriptPage(NamedTuple):
 def transcript_pages(
     connection: sa.Connection, pages: Sequence[TranscriptPage]
 ) -> list[list[TranscriptEntry]]:
-    statement = together(
+    statement = union_pages(
         transcript.select()
         .where(transcript.c.session_id == session_id, transcript.c.id > after_id)
         .order_by(transcript.c.id)
@@ -33,20 +33,20 @@ def transcript_pages(
 def entries_before(
     connection: sa.Connection, session_id: str, before_id: str | None, limit: int
 ) -> list[TranscriptEntry]:
-    """Those that come just before an entry, or at the end, oldest first."""
+    """Returns the entries just before this one, or the last ones, oldest first."""
     entries = transcript.select().where(transcript.c.session_id == session_id)
     if before_id:
         entries = entries.where(transcript.c.id < before_id)
     return fetch(connection, TranscriptEntry, entries.order_by(transcript.c.id.desc()).limit(limit))[::-1]
 
 
-def latest_talk(
+def latest_conversation(
     connection: sa.Connection, session_id: str, since: Micros, limit: int
 ) -> list[TranscriptEntry]:
     """The end of what was said to and by an agent, oldest first."""
-    talk = transcript.select().where(
+    entries = transcript.select().where(
         transcript.c.session_id == session_id,
         transcript.c.occurred_at >= since,
         transcript.c.kind.in_([EntryKind.PROMPT, EntryKind.MESSAGE]),
     )
-    return fetch(connection, TranscriptEntry, talk.order_by(transcript.c.id.desc()).limit(limit))[::-1]
+    return fetch(connection, TranscriptEntry, entries.order_by(transcript.c.id.desc()).limit(limit))[::-1]

@@ -22,6 +22,8 @@ BLOCKERS_NAMED = 3
 
 
 class Wait(NamedTuple):
+    """A task's wait reason, with the sentence that explains it and the facts to fill that in."""
+
     reason: WaitReason
     sentence: Sentence
     facts: dict[str, object]
@@ -32,7 +34,7 @@ class Wait(NamedTuple):
 
 
 def waits_of(database: Database, connection: sa.Connection, tasks: Sequence[Task]) -> list[Wait | None]:
-    """A task that is asked about twice, for its reason and for its message, is worked out once."""
+    """Returns each task's wait, or None. A task that is given twice is worked out once."""
 
     def stored(row_type: type[R], ids: Collection[str], column: str = "id") -> list[R]:
         return fetch_where(connection, row_type, column, ids) if ids else []
@@ -45,7 +47,7 @@ def waits_of(database: Database, connection: sa.Connection, tasks: Sequence[Task
 
 
 def wait_in(tx: Transaction, task: Task) -> Wait | None:
-    """From the rows that the writer remembers, which are usually all that it takes."""
+    """Returns a task's wait inside a command, from the writer's cache where it can."""
 
     def remembered(row_type: type[R], ids: Collection[str]) -> list[R]:
         tx.prefetch(row_type, ids)
@@ -56,11 +58,12 @@ def wait_in(tx: Transaction, task: Task) -> Wait | None:
 
 
 def may_wait(task: Task) -> bool:
+    """Whether the task can have a wait at all. If not, nothing has to be read."""
     return bool(wait_reason_of(task) or task.pool_key or _needs_a_host(task) or _needs_its_host(task))
 
 
 def evident_reason(task: Task) -> WaitReason | None:
-    """One that needs no read. A wait for a slot does, since it may be due to back-pressure."""
+    """Returns the wait reason if it needs no read. A wait for a slot does: it may be back-pressure."""
     reason = wait_reason_of(task)
     return None if reason is WaitReason.STEP_FULL else reason
 
@@ -158,4 +161,4 @@ class _RelatedRows:
 
 
 _GONE = "…"
-"""An old event can name what has since been deleted."""
+"""Stands for a name in an old event whose row has since been deleted."""

@@ -1,4 +1,4 @@
-"""What is kept of the webhooks that a watch is sent."""
+"""Reads across all workspaces."""
 
 import sqlalchemy as sa
 
@@ -8,7 +8,7 @@ from wipline.domain.model.watches import Watch, watches
 
 
 def secret_variables_of_others(connection: sa.Connection, watch: Watch) -> list[str]:
-    """In every workspace, since they all share the server's environment."""
+    """Returns the webhook variables of all other watches of this kind, which share one environment."""
     variable = watches.c.webhook_secret_variable
     others = (watches.c.kind == watch.kind, watches.c.id != watch.id, variable.is_not(None))
     return list(connection.scalars(sa.select(variable).where(*others).distinct()))

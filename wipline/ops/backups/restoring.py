@@ -33,6 +33,7 @@ class Held(NamedTuple):
 async def restore(
     path: Path, database_url: str, progress: Progress, *, as_is: bool = False
 ) -> tuple[Manifest, list[Held]]:
+    """Restores a backup. Unless `as_is`, it then pauses each workspace's profiles and renumbers its log."""
     with archives.opened(path) as archive, explained("restore into the database"):
         manifest = archive.manifest()
         # Damage is found before the database is so much as created.

@@ -1,4 +1,4 @@
-"""Holds one session: starts its agent, takes it through each turn that is due, and ends it when idle."""
+"""Drives one session: starts its agent, takes it through each turn that is due, and ends it when idle."""
 
 import asyncio
 import base64
@@ -22,7 +22,7 @@ from wipline.domain.model.profiles import Pause
 from wipline.domain.model.sessions import Session
 from wipline.domain.model.transcripts import EntryKind
 from wipline.domain.operations import prompts
-from wipline.domain.queries.transcripts import latest_talk
+from wipline.domain.queries.transcripts import latest_conversation
 from wipline.plugins import Workplace
 from wipline.runtime.acp.board_tools import BoardTools
 from wipline.runtime.acp.types import ContextFull, File, Outage, OutOfService, RateLimited
@@ -51,7 +51,7 @@ class _Agent:
     process: AgentProcess
     conversation: "Conversation"
     recap: str | None
-    """Owed to an agent that could not resume the conversation, until its first prompt."""
+    """The earlier conversation, for the first prompt of an agent that could not resume it."""
     started_for: tuple[object, ...]
 
 
@@ -74,7 +74,7 @@ class SessionDriver:
         self._stack = AsyncExitStack()
         self._workplace: PreparedWorkplace | None = None
         self._agent: _Agent | None = None
-        self._poked = asyncio.Event()
+        self._turn_is_due = asyncio.Event()
         self._takes_turns = True
         self._preparing_since: float | None = None
         self.is_in_turn = False
@@ -87,10 +87,11 @@ class SessionDriver:
     def take_no_more_turns(self) -> None:
         self._takes_turns = False
 
-    def see(self, session: Session) -> None:
-        self._supervisor.see(session)
+    def on_session_change(self, session: Session) -> None:
+        """Takes the session's row after a change, which may bring an answer, a Cancel or a new turn."""
+        self._supervisor.on_session_change(session)
         if session.turn_id:
-            self._poked.set()
+            self._turn_is_due.set()
 
     async def run(self) -> None:
         with suppress(Refusal):
@@ -110,22 +111,22 @@ class SessionDriver:
             await self._context.report(ReleaseSession(*self._lease))
 
     async def _next_claim(self) -> TurnClaim | None:
-        """None once the agent has been idle for long enough, or has exited."""
+        """Waits for a turn and begins it. Answers None once the agent is idle for too long, or exits."""
         idle_until = asyncio.get_running_loop().time() + self._context.timing.idle
         while not (self._agent and self._agent.process.exited.done()):
-            self._poked.clear()
+            self._turn_is_due.clear()
             if (claim := await self._context.report(BeginTurn(*self._lease))) or self._agent is None:
                 return claim
-            poked = asyncio.create_task(self._poked.wait())
+            turn_is_due = asyncio.create_task(self._turn_is_due.wait())
             try:
                 async with asyncio.timeout_at(idle_until):
                     await asyncio.wait(
-                        [poked, self._agent.process.exited], return_when=asyncio.FIRST_COMPLETED
+                        [turn_is_due, self._agent.process.exited], return_when=asyncio.FIRST_COMPLETED
                     )
             except TimeoutError:
                 break
             finally:
-                poked.cancel()
+                turn_is_due.cancel()
         return None
 
     async def _take_turn(self, claim: TurnClaim) -> Outcome:
@@ -174,8 +175,10 @@ class SessionDriver:
         await start.run(self._stack)
         recap = None
         if session.agent_session_id and not start.has_resumed:
-            talk = await context.database.read(latest_talk, session.id, session.context_since, RECAP_ENTRIES)
-            recap = prompts.recap(talk)
+            entries = await context.database.read(
+                latest_conversation, session.id, session.context_since, RECAP_ENTRIES
+            )
+            recap = prompts.recap(entries)
         return _Agent(start.process, start.conversation, recap, _what_needs_a_start(claim))
 
     async def _prepare(self, claim: TurnClaim, preset: Preset) -> Workplace:
@@ -223,7 +226,7 @@ def _pause_for(error: OutOfService, timing: Timing) -> Pause:
 
 
 def _what_needs_a_start(claim: TurnClaim) -> tuple[object, ...]:
-    """A conversation is opened and set up, and a worktree follows its pull request, only at a start."""
+    """Returns the settings that apply only when an agent starts, so that a change restarts it."""
     profile = claim.profile
     settings = profile and (profile.model, profile.effort, profile.allowed_tools)
     return claim.session.context_since, claim.spec.ref, claim.spec.ref and claim.spec.revision, settings

@@ -1,4 +1,4 @@
-"""Takes the sessions that have a turn due, keeps their leases, and gives each a worker."""
+"""Takes the sessions that have a turn due, and gives each a driver."""
 
 import asyncio
 from contextlib import suppress
@@ -28,10 +28,10 @@ from wipline.runtime.loops import (
 )
 
 STARTING_AT_ONCE = 8
-"""Starting is the costly part, and hundreds of launches can be due together."""
+"""How many agents start at once. Starting is the costly part, and hundreds can be due together."""
 
 WITH_SLOW_WORKPLACES = 64
-"""A long clone or set-up script gives its turn to the next, but each is still a process."""
+"""The same, counting those in a long clone or set-up script, which let the next one start."""
 
 
 class AgentRunner:
@@ -43,16 +43,16 @@ class AgentRunner:
         self._tasks = BackgroundTasks()
         self._is_draining = False
         self._claiming = Loop(self._take_due)
-        self._looking = Loop(self._look_at_sessions)
+        self._rereading = Loop(self._reread_sessions)
         self._sweeping = Loop(self._sweep)
-        self.loops = (self._claiming, self._looking, self._sweeping, transcripts.loop)
+        self.loops = (self._claiming, self._rereading, self._sweeping, transcripts.loop)
         context.leases.on_expiry = self._sweeping.wake
 
     def on_notice(self, notice: Notice) -> None:
         if Topic.TURNS in notice.topics:
             self._claiming.wake()
         if Topic.SESSIONS in notice.topics:
-            self._looking.wake()
+            self._rereading.wake()
 
     @property
     def sessions_held(self) -> int:
@@ -63,7 +63,7 @@ class AgentRunner:
         return sum(driver.is_in_turn for driver, _ in self._held.values())
 
     def begin_draining(self) -> None:
-        """No more prompts are sent. Each session is released as soon as it has no turn running."""
+        """Sends no more prompts, and releases each session as soon as it has no turn running."""
         self._is_draining = True
         for driver, work in self._held.values():
             driver.take_no_more_turns() if driver.is_in_turn else cancel_once(work)
@@ -128,12 +128,12 @@ class AgentRunner:
             self._starting.remove(lease)
             self._claiming.wake()
 
-    async def _look_at_sessions(self) -> None:
+    async def _reread_sessions(self) -> None:
         if held := dict(self._held):
             rows = await self._context.database.read(fetch_where, Session, "id", [lease[0] for lease in held])
             still_ours = {(session.id, session.fence): session for session in rows if session.token_id}
             for lease, (driver, work) in held.items():
-                driver.see(still_ours[lease]) if lease in still_ours else cancel_once(work)
+                driver.on_session_change(still_ours[lease]) if lease in still_ours else cancel_once(work)
 
     async def _sweep(self) -> float:
         await end_orphans(self._context)

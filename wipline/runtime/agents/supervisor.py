@@ -1,4 +1,4 @@
-"""Stays beside an agent during a turn: notes what it says, carries its questions, and sees it stall."""
+"""Supervises an agent during a turn: records what it says, carries its questions, and notices stalls."""
 
 import asyncio
 import json
@@ -46,7 +46,7 @@ class TurnSupervisor:
         self._asked_by_tool = None
         self._is_stalled = self._is_cancelled = False
 
-    def see(self, session: Session) -> None:
+    def on_session_change(self, session: Session) -> None:
         if session.state is SessionState.CANCELLING and session.turn_id == self._claim.turn_id:
             self._is_cancelled = True
             self._changed.set()
@@ -101,7 +101,7 @@ class TurnSupervisor:
         return form
 
     def _follow_tool_question(self, session: Session) -> None:
-        """Any server may carry such a question, but only this one can write the transcript."""
+        """Records a question asked through MCP. Any server may carry it, but only this one has the lease."""
         before, now = self._asked_by_tool, tool_questions.open_in(session)
         if now == before:
             return
@@ -141,7 +141,7 @@ class TurnSupervisor:
             self._changed.set()
 
     async def _watch_for_stalls(self, conversation: "Conversation") -> TurnEnd:
-        """Never answers. It raises when the agent has to be ended."""
+        """Reports silences, and raises when the agent has to be ended. It never returns."""
         timing = self._context.timing
         while not self._is_cancelled:
             self._changed.clear()

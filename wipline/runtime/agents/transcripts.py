@@ -31,6 +31,7 @@ class Transcripts:
         self.loop = Loop(self._flush_and_rest)
 
     def of(self, session: Session) -> Note:
+        """Returns the function that adds an entry to this session's transcript, under its present lease."""
         lease, numbers = (session.id, session.fence), count()
 
         def note(turn_id: str, kind: EntryKind, text: str, update_json: str | None) -> None:

@@ -1,4 +1,4 @@
-"""Asks an executor for a task's place, and records it."""
+"""Asks an executor for a task's workplace, and records it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -59,7 +59,7 @@ async def prepare(
         work_dir=context.work_dir,
         checkout=checkout_of(claim.spec),
     )
-    async with within_seconds(context.timing.prepare, plugins.Failed, "The agent's place was not ready"):
+    async with within_seconds(context.timing.prepare, plugins.Failed, "The agent's workplace was not ready"):
         made = preset.adapt_workplace(
             await executor.plugin.prepare(executor.parse_settings(settings), request)
         )

@@ -1,4 +1,4 @@
-"""One poll: it reads the source on a thread of its own, and hands what it finds to the server in batches."""
+"""Runs one poll: reads the source on a thread of its own, and hands what it finds over in batches."""
 
 import asyncio
 import json

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from wipline.domain.model.items import Ending, Item, Remark
-from wipline.plugins import Checkpoint, Closed, Feedback, PullRequestEnded, WorkItem
+from wipline import plugins
+from wipline.domain.model.items import Feedback, Item, PullRequestEnd
+from wipline.plugins import Checkpoint, Closed, PullRequestEnded, WorkItem
 
 REPORTS_PER_COMMAND = 500
 
@@ -14,7 +15,7 @@ REPORTS_PER_COMMAND = 500
 @dataclass
 class Batch:
     items: list[Item] = field(default_factory=list)
-    news: list[Remark | Ending] = field(default_factory=list)
+    news: list[Feedback | PullRequestEnd] = field(default_factory=list)
     checkpoint_json: str | None = None
     problems: list[str] = field(default_factory=list)
 
@@ -27,10 +28,10 @@ class Batch:
             if isinstance(report, WorkItem | Closed):
                 fields = vars(report) | {"closed": isinstance(report, Closed)}
                 self.items.append(msgspec.convert(fields, Item, from_attributes=True))
-            elif isinstance(report, Feedback):
-                self.news.append(msgspec.convert(vars(report), Remark))
+            elif isinstance(report, plugins.Feedback):
+                self.news.append(msgspec.convert(vars(report), Feedback))
             elif isinstance(report, PullRequestEnded):
-                self.news.append(msgspec.convert(vars(report), Ending))
+                self.news.append(msgspec.convert(vars(report), PullRequestEnd))
             elif isinstance(report, Checkpoint):
                 self.checkpoint_json = json.dumps(report.value)
             else:

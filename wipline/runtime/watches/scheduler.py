@@ -36,6 +36,7 @@ class Scheduler:
             self.loop.wake()
 
     async def poll_now(self, actor: Actor, watch_id: str) -> Watch:
+        """Polls the watch whether or not it is due, and answers with it afterwards."""
         require_unpaused(await self._writer.run(actor, FindWatch(watch_id)))
         # A poll that is under way may have read the source before the caller's change to it.
         if watch_id in self._polls:
@@ -61,7 +62,7 @@ class Scheduler:
         return self._polls[watch_id]
 
     async def _poll(self, begin: BeginPoll) -> bool:
-        """Answers False if the watch turned out not to be due."""
+        """Runs one poll. Answers False if the watch turned out not to be due."""
         try:
             with suppress(Refusal):
                 poll = await self._context.report(begin, WATCHER)

@@ -33,7 +33,7 @@ class Receipt(NamedTuple):
 
 
 class _UnusableBody(Failed):
-    """The only failure that is the sender's to mend. After any other, it should send the same again."""
+    """A body that the sender must correct. After any other failure, it should send the same again."""
 
 
 class WebhookReceiver:

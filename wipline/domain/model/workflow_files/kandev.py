@@ -36,7 +36,7 @@ _LAST_STEPS_THAT_COMPLETE = ("done", "complete", "completed", "approved")
 
 
 def translated(root: Node) -> tuple[Node, list[str]]:
-    """The list of workflows, and a line for each thing that has no place in them."""
+    """Returns the list of workflows, and a line for each thing that had to be left out."""
     fields = root.fields(("type", "version", "workflows"), ("type", "version", "workflows"))
     if fields["type"].text() != "kandev_workflow":
         raise fields["type"].refusal("The only type that can be imported is kandev_workflow.")

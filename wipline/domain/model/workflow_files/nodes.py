@@ -62,7 +62,7 @@ class Node:
         return self.value
 
     def fields(self, known: Collection[str] | None = None, needed: Sequence[str] = ()) -> dict[str, "Node"]:
-        """Without those that are null, unless they are needed."""
+        """Returns a mapping's values by key, without those that are null unless they are needed."""
         if not isinstance(self.value, dict):
             raise self.refusal("Give keys and their values here.")
         for key, node in self.value.items():
@@ -74,7 +74,7 @@ class Node:
         return {key: node for key, node in self.value.items() if node.tag != "null" or key in needed}
 
     def data(self) -> Any:
-        """With YAML's own types, for a plugin's settings."""
+        """Returns the value with YAML's own types, for a plugin's settings."""
         if isinstance(self.value, list):
             return [each.data() for each in self.value]
         if isinstance(self.value, dict):
@@ -85,6 +85,7 @@ class Node:
         return None if self.tag == "null" else self.truth() if self.tag == "bool" else self.value
 
     def nearest_to(self, path: Sequence[str]) -> "Node":
+        """Returns the deepest node on this path, so that a refusal can name its line."""
         inner = (
             {str(index): each for index, each in enumerate(self.value)}
             if isinstance(self.value, list)

@@ -19,7 +19,10 @@ _NOT_TEXT_ELSEWHERE = re.compile(r"y|n|yes|no|on|off|[-+0-9:._]+|<<|=", re.IGNOR
 
 
 def outline_of(workflow: Workflow, steps: Sequence[Step], names: Mapping[str, str]) -> Outline:
-    """`names` has the workspace's repositories and agent profiles, by id. Defaults are left out."""
+    """Returns a workflow as the data of its file, without defaults.
+
+    `names` has the workspace's repositories and agent profiles, by id.
+    """
     names = {**names, **{step.id: step.name for step in steps}}
     outlines = [_step_outline(step, names) for step in steps]
     repository = names.get(workflow.repository_id or "")
