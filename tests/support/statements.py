@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import sqlalchemy as sa
 
-from wipline.runtime.loops import in_time
+from wipline.runtime.loops import retry_forever
 
 TURNS_TO_COME_TO_REST = 100
 
@@ -57,4 +57,4 @@ def statements(client, on_each=lambda sql: None):
 
 
 def _in_the_background():
-    return any(frame.f_code is in_time.__code__ for frame, _ in traceback.walk_stack(None))
+    return any(frame.f_code is retry_forever.__code__ for frame, _ in traceback.walk_stack(None))

@@ -1,9 +1,8 @@
 """Creates the workflows of a file, or makes live ones match it. All of it happens, or none."""
 
 from collections.abc import Sequence
-from copy import copy
 from difflib import unified_diff
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from wipline.domain.commands import profiles
 from wipline.domain.commands.steps import reshape
@@ -96,9 +95,8 @@ def _plan(tx: Transaction, step: FileStep, predecessor: Step | None) -> StepPlan
     else:
         present_id = predecessor.agent_profile_id if predecessor else None
         profile_id = _id_of(tx, AgentProfile, step.agent_profile, present_id)
-    plan = copy(step.plan)
-    plan.agent_profile_id = profile_id
-    return plan
+    settings: dict[str, Any] = vars(step.plan) | {"agent_profile_id": profile_id}
+    return StepPlan(**settings)
 
 
 def _id_of(tx: Transaction, row_type: type[Named], name: Node | None, present_id: str | None) -> str | None:

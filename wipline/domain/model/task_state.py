@@ -53,15 +53,23 @@ def phase_of(task: Task) -> Phase:
         return Phase.ACTION_FAILED if task.action_failed else Phase.RUNNING_ACTIONS
     if task.pending_move and not (task.pending_move.needs_approval or task.loop_guarded):
         return Phase.MOVING
-    if task.launch_state is LaunchState.FAILED:
-        return Phase.LAUNCH_FAILED
-    if task.work:
-        return Phase.TURN_FAILED if task.work is Work.FAILED else Phase.TURN_CANCELLED
+    if setback := _setback_of(task):
+        return setback
     if has_a_prompt:
         return Phase.READY
     if task.pending_move:
         return Phase.MOVE_HELD
-    return Phase.AWAITING_SIGNAL if task.awaits_signal else Phase.IDLE
+    if task.awaits_signal:
+        return Phase.READY if task.launch_state else Phase.AWAITING_SIGNAL
+    return Phase.IDLE
+
+
+def _setback_of(task: Task) -> Phase | None:
+    if task.launch_state is LaunchState.FAILED:
+        return Phase.LAUNCH_FAILED
+    if task.work is None:
+        return None
+    return Phase.TURN_FAILED if task.work is Work.FAILED else Phase.TURN_CANCELLED
 
 
 _IN_A_TURN = (Phase.ASKING, Phase.IN_TURN)
@@ -100,6 +108,9 @@ def obstacle_of(task: Task, phase: Phase) -> WaitReason | None:
 def wait_reason_of(task: Task) -> WaitReason | None:
     """Why the task waits, as far as its own row tells. `queries.waits` adds what steps and hosts tell."""
     phase = phase_of(task)
+    if phase in (Phase.RUNNING_ACTIONS, Phase.MOVING):
+        # A failure stays in sight while the engine acts, such as on the way to the failure step.
+        phase = _setback_of(task) or phase
     return None if phase is Phase.ARCHIVED else obstacle_of(task, phase) or _REASONS.get(phase)
 
 
