@@ -9,7 +9,10 @@ from support.board import Board
 from support.node import installed_modules
 from support.postgres import Cluster, find_binaries
 from support.servers import Servers
+from support.sharing import SharedServers, can_share
 from wipline.server.logs import log_to_stderr
+
+pytest_plugins = ["support.overheads", "support.selection"]
 
 log_to_stderr()
 
@@ -46,15 +49,42 @@ def cluster(request):
     return request.getfixturevalue("postgres") if request.param == "postgres" else None
 
 
+@pytest.fixture(scope="session")
+async def shared_servers(tmp_path_factory):
+    async with aclosing(SharedServers(tmp_path_factory)) as shared:
+        yield shared
+
+
 @pytest.fixture
-async def servers(cluster, tmp_path):
+async def servers(cluster, tmp_path, shared_servers):
+    """An installation of the test's own, with no other server running in this process."""
+    await shared_servers.aclose()
     async with aclosing(Servers(tmp_path, cluster and await cluster.new_database())) as servers:
         yield servers
 
 
 @pytest.fixture
-async def client(servers):
-    return await servers.start()
+def plugins():
+    """Those that `client`'s server has beside the installed ones."""
+    return ()
+
+
+@pytest.fixture
+async def own_client(servers, plugins):
+    return await servers.start(*plugins)
+
+
+@pytest.fixture
+async def shared_client(shared_servers, cluster):
+    async with shared_servers.lend(cluster) as client:
+        yield client
+
+
+@pytest.fixture
+def client(request, cluster, plugins):
+    """A client of a server that has no workspace yet."""
+    shares = not plugins and can_share(request.fixturenames)
+    return request.getfixturevalue("shared_client" if shares else "own_client")
 
 
 @pytest.fixture

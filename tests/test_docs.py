@@ -58,6 +58,7 @@ async def test_the_guides_message_reaches_an_agent(board, agents):
     assert (await agents.next_turn()).prompt == "Add a test for that."
 
 
+@pytest.mark.slow
 async def test_the_guides_webhook_comes_in_and_its_event_goes_out(board, monkeypatch):
     made = await run("sh", "-ec", commands_in("webhooks.md") + 'printf %s "$HOOK_SECRET"')
     monkeypatch.setenv("HOOK_SECRET", made.output)
@@ -123,12 +124,35 @@ def test_every_test_that_a_page_names_exists():
     assert named - defined == set()
 
 
+async def test_every_required_behaviour_has_a_quick_test():
+    rows = (ROOT / "tests" / "scenarios" / "README.md").read_text().splitlines()
+    named = {row: names for row in rows if (names := set(re.findall(r"`(test_\w+)`", row)))}
+    all_names = set().union(*named.values())
+    files = [
+        file
+        for file in ROOT.glob("tests/**/test_*.py")
+        if not all_names.isdisjoint(re.findall(r"def (test_\w+)", file.read_text()))
+    ]
+
+    listed = await run(
+        sys.executable, "-m", "pytest", "--collect-only", "-q", *files, cwd=ROOT, PYTEST_ADDOPTS=""
+    )
+
+    quick = set(re.findall(r"::(test_\w+)", listed.output))
+    assert listed.status == 0, listed.output
+    assert named
+    assert [row for row, names in named.items() if names.isdisjoint(quick)] == []
+    assert "postgres" not in listed.output
+    assert "Add --all to run them." in listed.output
+
+
 def test_ci_runs_the_readmes_test_command():
     (command,) = re.findall(r"^.*bin/pytest.*$", (ROOT / "README.md").read_text(), re.MULTILINE)
 
     assert command in (ROOT / ".ci" / "run").read_text().splitlines()
 
 
+@pytest.mark.slow
 async def test_the_readmes_pictures_are_taken_from_the_demonstration(tmp_path):
     if not shutil.which("chromium"):
         pytest.skip("Install Chromium, as `chromium` on PATH, to run this test.")

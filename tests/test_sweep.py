@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.timeout(1_200)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1_200)]
 ONLY_TOOLS = """
 from benchmarks.sweep import __main__, scenarios
 scenarios._IN_ORDER = (scenarios.tools,)

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from support.git import new_repository
+from support.node import installed_agents
 from support.real_agents import AGENTS, real_agent
 from support.workplaces import add_repository
 
@@ -15,8 +16,13 @@ def cluster():
     return
 
 
+@pytest.fixture(scope="session")
+def agent_modules():
+    return installed_agents()
+
+
 @pytest.fixture(params=AGENTS)
-def agent(request, tmp_path, monkeypatch):
+def agent(request, agent_modules, tmp_path, monkeypatch):
     """Each real agent in turn, on the server's PATH, and signed in by the server's variables."""
     for name in [name for name in os.environ if name.startswith(_SIGN_IN_VARIABLES)]:
         monkeypatch.delenv(name)

@@ -2,8 +2,12 @@
 
 import signal
 
+import pytest
+
 from support.board import Board
 from support.programs import client_of
+
+pytestmark = pytest.mark.slow
 
 SESSIONS = """query($id: ID!) { workspace(id: $id) { tasks { nodes {
     completedAt sessions { transcript { nodes { kind text } } } } } } }"""

@@ -21,6 +21,8 @@ from wipline.plugins.testing import local_service
 from wipline.runtime.doctor import credentials, programs
 from wipline.runtime.doctor.database import check_database
 
+pytestmark = pytest.mark.slow
+
 on_sqlite = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
 
 

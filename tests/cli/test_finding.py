@@ -11,7 +11,7 @@ from support.board import Board
 from support.programs import client_of, complaint_of
 from wipline.plugins.testing import local_service
 
-pytestmark = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
 
 @pytest.fixture

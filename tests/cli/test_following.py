@@ -7,7 +7,7 @@ import pytest
 
 from support.board import step
 
-pytestmark = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
 
 async def restarted(servers, board):

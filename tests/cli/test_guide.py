@@ -8,7 +8,7 @@ import pytest
 
 from support.board import Board
 
-pytestmark = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
 LINES = "".join(re.findall(r"```sh\n(.*?)```", GUIDE, re.DOTALL)).splitlines()

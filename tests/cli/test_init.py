@@ -13,6 +13,7 @@ from wipline.plugins import Service
 from wipline.plugins.github.watching import GitHubWatcher
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.parametrize("cluster", ["sqlite"], indirect=True),
     pytest.mark.usefixtures("installed_agents"),
 ]

@@ -27,6 +27,7 @@ async def test_a_command_sends_fewer_statements_than_there_are_workspaces(client
     assert len(seen) < WORKSPACES
 
 
+@pytest.mark.usefixtures("servers")
 async def test_a_command_reads_the_steps_of_only_the_workspace_that_it_names(board, client, user):
     other = await Board.new(client)
     await other.steps("Elsewhere")

@@ -10,7 +10,7 @@ from support.git import executable
 from support.queues import Session
 from support.turns import busy_session
 
-pytestmark = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
 PUPPET = Path(__file__).parents[1] / "runtime" / "protocol" / "puppet.py"
 MODELS = {"id": "model", "currentValue": "large", "options": [{"value": "large"}, {"value": "small"}]}

@@ -16,6 +16,8 @@ from support.postgres import free_port
 from support.programs import client_of, complaint_of
 from support.streams import events_document, over_sse
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("arguments", "named"),
@@ -168,6 +170,7 @@ async def test_a_signal_closes_subscriptions_ends_agents_and_exits_cleanly(
     assert not psutil.pid_exists(turn.pid)
 
 
+@pytest.mark.slow
 async def test_subscribers_that_have_stopped_reading_cannot_keep_the_server_from_stopping(wipline):
     async with wipline("serve", WIPLINE_TOKEN=OWNER_TOKEN) as server, client_of(server) as client:
         board = await Board.new(client)

@@ -5,11 +5,14 @@ import signal
 import sys
 from functools import partial
 
+import pytest
 from faults.links import Link
 
 from support.board import Board
 from support.client import OWNER_TOKEN
 from support.programs import client_of, started
+
+pytestmark = pytest.mark.slow
 
 
 def serve_after(preparation, folder, **variables):

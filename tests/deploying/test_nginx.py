@@ -26,7 +26,7 @@ from support.streams import events_document, over_sse, receive, send_subscribe
 from support.turns import busy_session, picture, pictures_in
 from wipline.domain import limits
 
-pytestmark = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "deploying.md").read_text()
 STRANGER = {"Origin": "https://stranger.example.com"}

@@ -22,6 +22,7 @@ DOCKERFILE = (CHECKOUT / "Dockerfile").read_text()
 SERVICES = YAML(typ="safe").load(CHECKOUT / "compose.yaml")["services"]
 
 
+@pytest.mark.slow
 def test_a_wheel_built_from_what_the_image_copies_holds_every_file_of_the_package(tmp_path):
     copied = [
         name for line in re.findall(r"^COPY (?!--)(.*) \S+$", DOCKERFILE, re.M) for name in line.split()

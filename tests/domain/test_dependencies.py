@@ -173,6 +173,8 @@ class Chain(Command[None], frozen=True):
             AddDependency(later, earlier).run(tx)
 
 
+@pytest.mark.usefixtures("servers")
+@pytest.mark.slow
 async def test_a_chain_of_10_000_is_checked_and_released_in_a_few_statements(board, client):
     _, done = await board.steps("Backlog", DONE)
     chain = await board.bulk_create([board.task_input() for _ in range(10_000)], "id")

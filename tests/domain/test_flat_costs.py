@@ -125,6 +125,7 @@ async def test_five_times_the_tasks_cost_no_more_statements_and_no_more_rows(ser
     assert not grown
 
 
+@pytest.mark.usefixtures("servers")
 async def test_a_large_command_takes_no_statement_for_each_task(board):
     (review,) = await board.steps(step("Review", limit=1))
     root = str(await board.create())
@@ -142,6 +143,7 @@ async def test_a_large_command_takes_no_statement_for_each_task(board):
 
 
 @pytest.mark.parametrize("cluster", ["postgres"], indirect=True)
+@pytest.mark.usefixtures("servers")
 async def test_a_large_command_lets_the_event_loop_go_at_short_stretches(board):
     await board.steps("Backlog")
     creates = [CreateTask(board.workflow_id, "Task") for _ in range(ROWS_AT_A_STRETCH)]

@@ -1,6 +1,8 @@
 import asyncio
 import json
 
+import pytest
+
 from support.board import refused, step
 from support.client import OWNER_TOKEN, mutation_document
 from support.statements import statements
@@ -122,6 +124,7 @@ async def test_a_bulk_move_with_one_bad_task_moves_none(board):
     assert await board.column(inbox) == [good]
 
 
+@pytest.mark.usefixtures("servers")
 async def test_a_bulk_move_whose_client_disconnects_in_the_middle_moves_all(board):
     inbox, done = await board.steps("Inbox", "Done")
     tasks = await board.bulk_create([board.task_input() for _ in range(2500)], "id")

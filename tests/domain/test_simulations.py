@@ -51,6 +51,7 @@ async def foretold(database, durations, seed):
 @pytest.mark.parametrize(("durations", "runs"), [(steady, 1), (heavy_tailed, 5)])
 @pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
 @pytest.mark.timeout(600)
+@pytest.mark.slow
 async def test_about_85_in_100_start_before_their_p85_and_the_median_beats_simple_division(
     client, durations, runs
 ):

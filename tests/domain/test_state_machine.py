@@ -48,6 +48,8 @@ from wipline.domain.watches.watches import CreateWatch
 from wipline.domain.writer import Writer
 from wipline.migrations import migrate
 
+pytestmark = pytest.mark.slow
+
 AUTO_START = (ActionPlan(ActionKind.AUTO_START_AGENT),)
 NEXT, PREVIOUS = ActionPlan(ActionKind.MOVE_TO_NEXT), ActionPlan(ActionKind.MOVE_TO_PREVIOUS)
 PLUGIN, RESET = ActionPlan(ActionKind.PLUGIN, plugin="any"), ActionPlan(ActionKind.RESET_AGENT_CONTEXT)

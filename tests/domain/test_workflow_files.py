@@ -99,6 +99,7 @@ def test_a_fault_is_refused_with_its_place(steps, message):
     ],
     ids=["nested aliases", "an alias of itself", "deep", "a long text many times"],
 )
+@pytest.mark.slow
 def test_a_file_that_would_fill_the_memory_is_refused(document):
     tracemalloc.start()
     try:
@@ -131,6 +132,7 @@ DATA = st.recursive(
 
 @settings(max_examples=500, derandomize=True, deadline=None)
 @given(AWKWARD, st.dictionaries(AWKWARD, DATA, min_size=1, max_size=2))
+@pytest.mark.slow
 def test_any_text_and_any_settings_read_back_as_they_were_written(text, data):
     step = {"name": text, "pull_from": text, "prompt": text, "on_exit": [{"plugin": "p", "settings": data}]}
 

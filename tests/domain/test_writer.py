@@ -16,6 +16,8 @@ from wipline.domain.refusals import Refusal, invalid
 from wipline.domain.transaction import OutcomeUnknown
 from wipline.domain.writer import Writer
 
+pytestmark = pytest.mark.usefixtures("servers")
+
 only_on_postgres = pytest.mark.parametrize("cluster", ["postgres"], indirect=True)
 
 

@@ -10,6 +10,8 @@ from support.installs import CHECKOUT, built_wheel, new_environment, succeed
 from support.programs import run
 from support.watches import poll, recording_service, titles
 
+pytestmark = pytest.mark.slow
+
 GUIDE = (CHECKOUT / "docs" / "plugins.md").read_text()
 
 

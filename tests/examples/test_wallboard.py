@@ -11,7 +11,7 @@ from support.board import step
 from support.programs import complaint_of, started
 from wipline.server.operations import Operations
 
-pytestmark = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
 WALLBOARD = Path(__file__).parents[2] / "examples" / "wallboard.py"
 CLEAR_SCREEN = "\x1b[H\x1b[2J"

@@ -42,6 +42,7 @@ async def test_a_full_disk_refuses_writes_clearly_and_still_serves_reads_until_t
 
 
 @pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+@pytest.mark.usefixtures("servers")
 async def test_a_database_that_cannot_grow_is_refused_the_same_way_over_mcp(board):
     """The limit on pages gives SQLITE_FULL, as ENOSPC does, and here in the middle of the transaction."""
     await board.steps("Todo")

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.timeout(900)
 
 
 @pytest.mark.skipif(not find_binaries(), reason="Install the PostgreSQL server to run this test.")
+@pytest.mark.slow
 async def test_three_servers_keep_every_promise_through_kills_freezes_cuts_and_a_database_restart(tmp_path):
     history = await run("postgres", 1, len(KINDS["postgres"]), tmp_path)
 
@@ -20,6 +21,7 @@ async def test_three_servers_keep_every_promise_through_kills_freezes_cuts_and_a
 
 
 @pytest.mark.skipif(not disks.CAN_LIMIT_FILES, reason="This system cannot limit another process's files.")
+@pytest.mark.slow
 async def test_sqlite_keeps_every_promise_through_kills_and_a_full_disk(tmp_path):
     history = await run("sqlite", 1, len(KINDS["sqlite"]), tmp_path)
 

@@ -56,6 +56,7 @@ async def test_history_gives_estimates_and_figures(board, tools_of):
     assert [each["title"] for each in flow["work_in_progress"]] == [admitted.title]
 
 
+@pytest.mark.usefixtures("servers")
 async def test_a_write_tells_why_the_task_waits_without_a_read(board, client, tools_of):
     await board.steps(step("Work", limit=1))
     await board.create(2)

@@ -1,6 +1,8 @@
 import asyncio
+import shlex
 import shutil
 import stat
+import sys
 from dataclasses import replace
 
 import pytest
@@ -184,12 +186,12 @@ async def test_a_worktree_whose_checkout_was_cancelled_is_made_again(work, local
     async with await asyncio.start_server(
         lambda _, peer: (peer.close(), reached.set()), "127.0.0.1"
     ) as server:
-        port = server.sockets[0].getsockname()[1]
+        connect = f"import socket; socket.create_connection({server.sockets[0].getsockname()})"
         git(
             local.path,
             "config",
             "filter.slow.smudge",
-            f"bash -c ': >/dev/tcp/127.0.0.1/{port}'; tail -f /dev/null",
+            f"{shlex.join([sys.executable, '-c', connect])}; tail -f /dev/null",
         )
         first = asyncio.create_task(prepare(work, local))
         await reached.wait()

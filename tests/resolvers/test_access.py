@@ -106,6 +106,7 @@ async def test_a_token_that_is_demoted_or_revoked_loses_its_rights_at_once(board
     assert (await member.client.post("{ workspaces { id } }")).status_code == 401
 
 
+@pytest.mark.usefixtures("servers")
 async def test_deleting_a_workspace_leaves_none_of_its_rows_and_all_of_the_others(board, agents):
     await board.steps(step("Review", auto_start=True))
     await board.create(description="long " * 200)

@@ -104,6 +104,7 @@ async def test_estimates_go_on_rising_far_back_in_a_queue_and_its_feeder(board):
     assert medians == sorted(set(medians))
 
 
+@pytest.mark.usefixtures("servers")
 async def test_a_page_of_100_queued_cards_takes_as_many_statements_as_a_page_of_two(board, client):
     *steps, done = await board.steps(*(step(f"Work {number}", limit=1) for number in range(4)), DONE)
     for work in steps:

@@ -18,6 +18,8 @@ from wipline.domain.ids import wall_clock
 from wipline.domain.rows import fetch_where
 from wipline.domain.sessions.model import Usage
 
+pytestmark = pytest.mark.usefixtures("servers")
+
 PAGE = "query($id: ID!) {{ step(id: $id) {{ tasks {{ nodes {{ {} }} }} }} }}"
 
 

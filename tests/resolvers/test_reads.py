@@ -1,3 +1,5 @@
+import pytest
+
 from support.board import TASK, step
 from support.statements import statements
 
@@ -84,6 +86,7 @@ async def test_filters_narrow_a_search(board):
     assert await board.tasks(priorities=[]) == []
 
 
+@pytest.mark.usefixtures("servers")
 async def test_a_query_takes_the_same_statements_however_many_rows_it_returns(board):
     document = f"""{{ workspaces {{
         cursor watches {{ id }} tokens {{ id }} agentProfiles {{ id }} connections {{ id }}

@@ -34,6 +34,8 @@ from wipline.domain.sessions.reports import EndTurn, ExpireLease, Fail, Outcome,
 from wipline.runtime.agents.runner import STARTING_AT_ONCE
 from wipline.runtime.agents.transcripts import Transcripts
 
+pytestmark = pytest.mark.usefixtures("servers")
+
 
 @pytest.fixture
 async def doomed(scripted, servers):
@@ -71,6 +73,7 @@ async def test_a_kill_between_a_promotion_and_its_launch_gives_one_session(scrip
     assert sorted(scripted.prompts) == [task.title for task in (promoted, *others)]
 
 
+@pytest.mark.slow
 async def test_after_a_kill_old_agents_end_first_and_no_prompt_is_sent_twice(scripted, servers, doomed):
     prompted, turn = await busy_session(scripted, doomed)
     await scripted.next_start()
@@ -96,6 +99,7 @@ async def test_after_a_kill_old_agents_end_first_and_no_prompt_is_sent_twice(scr
     assert scripted.prompts.count(starting.title) == scripted.prompts.count(prompted.task.title) == 1
 
 
+@pytest.mark.slow
 async def test_a_continuation_quotes_a_prompt_that_the_agent_may_not_have_had(scripted, servers, doomed):
     session = await idle_session(scripted, doomed)
     await session.enqueue("Rename the module", attachments=[picture(b"before")])
@@ -291,6 +295,7 @@ async def test_a_lease_that_is_still_good_is_not_taken(agents, board, servers):
     await board.until_sessions(task, "IDLE")
 
 
+@pytest.mark.slow
 async def test_a_server_that_is_told_to_stop_ends_its_agents_and_gives_up_their_sessions(
     scripted, servers, doomed
 ):

@@ -165,6 +165,7 @@ async def test_a_pause_or_a_delete_stops_a_page_that_is_under_way(servers, recei
     assert receiver.requests.empty()
 
 
+@pytest.mark.slow
 async def test_a_slow_receiver_that_accepts_a_long_backlog_gets_no_repeat(servers, receiver):
     def slowly(request):
         answer = receiver(request)

@@ -9,5 +9,11 @@ def notes():
 
 
 @pytest.fixture
-async def client(servers, notes):
-    return await servers.start(notes)
+def published(request, cluster):
+    """GitHub's schema and examples from npm, on PostgreSQL. The run on SQLite needs no Node.js."""
+    return cluster and request.getfixturevalue("node_modules")
+
+
+@pytest.fixture
+def plugins(request):
+    return [request.getfixturevalue("notes")] if "notes" in request.fixturenames else []

@@ -168,6 +168,7 @@ async def test_on_sends_nothing_past_an_open_question_and_no_message_is_taken_fo
     assert await finish_turns(agents, 2) == ["Before", "Meanwhile"]
 
 
+@pytest.mark.usefixtures("servers")
 async def test_a_paused_queue_stays_paused_in_the_session_that_it_transfers_to(agents, board):
     reviewer = await board.profile(agents.command)
     _, review = await board.steps(WORK, step("Review", auto_start=True, agentProfileId=reviewer))

@@ -20,8 +20,8 @@ REPOSITORY = "my-org/my-app"
 
 
 @pytest.fixture
-def github(node_modules, monkeypatch):
-    with as_github_com(node_modules, monkeypatch) as stand_in:
+def github(published, monkeypatch):
+    with as_github_com(published, monkeypatch) as stand_in:
         yield stand_in
 
 

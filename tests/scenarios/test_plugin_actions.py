@@ -168,6 +168,7 @@ async def test_an_action_that_a_restart_cut_off_runs_again_under_the_same_id(ser
     assert notes.contexts[0].run_id == notes.contexts[1].run_id
 
 
+@pytest.mark.usefixtures("notes")
 async def test_an_action_whose_plugin_is_gone_fails_and_says_so(servers, board):
     await board.steps(step("Work", on_enter=[note("in")]))
     await board.client.stop()

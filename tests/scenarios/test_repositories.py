@@ -364,6 +364,7 @@ async def test_no_message_is_taken_while_the_task_is_unapproved(agents, board, s
     assert (await agents.next_turn()).prompt == "A"
 
 
+@pytest.mark.slow
 async def test_an_agent_works_over_ssh_in_a_worktree_that_the_setup_script_prepared(
     scripted, board, local, tmp_path
 ):

@@ -18,10 +18,10 @@ DONE = step("Done", completesTask=True)
 
 
 @pytest.fixture
-def github(node_modules, monkeypatch):
+def github(published, monkeypatch):
     monkeypatch.setenv("STAND_IN_TOKEN", GitHubStandIn.token)
     monkeypatch.setenv("STAND_IN_WEBHOOK_SECRET", GitHubStandIn.webhook_secret)
-    with GitHubStandIn(node_modules) as stand_in:
+    with GitHubStandIn(published) as stand_in:
         yield stand_in
 
 

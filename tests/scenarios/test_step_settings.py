@@ -45,6 +45,7 @@ BAD_SETTINGS = {
 }
 
 
+@pytest.mark.usefixtures("notes")
 async def test_a_bad_setting_is_refused_with_its_field_wherever_a_step_is_described(board):
     _, second = await board.steps("First", "Second")
 

@@ -54,6 +54,7 @@ async def test_archiving_what_is_already_archived_changes_nothing(board):
 
 
 @pytest.mark.parametrize("mutation", ["taskArchive", "taskDelete"])
+@pytest.mark.usefixtures("servers")
 async def test_a_tree_goes_whole_and_its_slots_are_filled_though_its_caller_disconnects(board, mutation):
     waiting, work = await board.steps("Waiting", step("Work", limit=2, pull_from="Waiting"))
     parent = await board.create(into=work)

@@ -58,6 +58,7 @@ def generated(dice, profile):
         )
 
 
+@pytest.mark.usefixtures("notes")
 async def test_export_import_and_export_again_gives_the_same_text_and_the_same_steps(board):
     async def steps_of(workflow):
         actions = " ".join(

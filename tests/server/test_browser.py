@@ -15,7 +15,7 @@ import pytest
 
 from support.board import Board
 
-pytestmark = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
 PAGE = b"""<!doctype html><script type="module">
 const { url, token, workspace } = JSON.parse(decodeURIComponent(location.hash.slice(1)));

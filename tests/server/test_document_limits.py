@@ -246,6 +246,7 @@ def test_the_guides_introspection_and_whole_pages_are_well_inside_the_limits():
         assert cost_of(SCHEMA, node, node.definitions[0], None) <= limits.COST // 2, text
 
 
+@pytest.mark.slow
 async def test_the_largest_bulk_create_is_answered_with_whole_tasks(board):
     await board.steps("Todo")
     inputs = [board.task_input(description="One, two, three. " * 20) for _ in range(limits.BULK)]

@@ -16,6 +16,8 @@ from support.streams import bare_socket, events_document, receive, send_subscrib
 from wipline.domain import limits
 from wipline.server.connections import allow_many_connections
 
+pytestmark = pytest.mark.slow
+
 MEGABYTE = 2**20
 CAP = 900 * MEGABYTE
 CAPPED = f"""

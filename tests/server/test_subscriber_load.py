@@ -59,6 +59,7 @@ async def test_a_subscriber_that_stops_reading_holds_no_memory_stops_no_one_and_
             assert_unbroken(await stalled.take(20_000), variables["after"])
 
 
+@pytest.mark.slow
 async def test_ten_thousand_subscribers_come_and_go_and_leave_no_task_memory_or_connection(board):
     await board.steps("Todo")
     viewer = await board.as_a("VIEWER")

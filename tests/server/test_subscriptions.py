@@ -150,6 +150,7 @@ async def test_a_move_between_workflows_reaches_the_subscribers_of_both(board):
 
 
 @pytest.mark.parametrize("kept", [0, 2])
+@pytest.mark.usefixtures("servers")
 async def test_a_cursor_older_than_the_log_is_an_error_and_never_a_gap(board, kept):
     await board.steps("Todo")
     too_old = await board.cursor()

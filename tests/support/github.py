@@ -3,6 +3,8 @@
 Queries are validated and run against GitHub's published schema, and issues and pull requests start from
 its published webhook examples. How search, paging and failures behave is our reading of GitHub's docs.
 Its repositories are real, and are served to git at the same address, with the token as the password.
+
+Given no `node_modules`, it validates nothing and starts from made-up examples, and so needs no Node.js.
 """
 
 import hmac
@@ -18,6 +20,7 @@ from pathlib import Path
 
 from graphql import GraphQLError, build_client_schema, graphql_sync
 
+from support import schemaless
 from support.git import git
 from support.github_graph import Graph
 from support.github_records import Check, Issue, LineComment, PullRequest, Review, Team, Thread, Written
@@ -38,12 +41,32 @@ def _published(node_modules):
     return schema, examples
 
 
+def _made_up():
+    written = {
+        "title": "Tidy up",
+        "body": "Please look.",
+        "user": {"login": "ada"},
+        "author_association": "MEMBER",
+    }
+    pull = written | {
+        "created_at": "2024-01-01T00:00:00Z",
+        "requested_reviewers": [{"login": "grace"}],
+        "base": {"ref": "master", "repo": {"full_name": "team/app"}},
+        "head": {"ref": "tidy"},
+    }
+    return None, {
+        "pull_request": [{"action": each, "pull_request": pull} for each in ("review_requested", "closed")],
+        "issues": [{"action": "opened", "issue": written}],
+        "team": [{"team": {"slug": "reviewers"}}],
+    }
+
+
 class GitHubStandIn:
     token = "stand-in-token"
     webhook_secret = "stand-in-webhook-secret"
 
     def __init__(self, node_modules):
-        self._schema, self._examples = _published(node_modules)
+        self._schema, self._examples = _published(node_modules) if node_modules else _made_up()
         self._pull = self._example("pull_request", "review_requested")["pull_request"]
         self.login = self._pull["requested_reviewers"][0]["login"]
         self.my_team = Team(self._examples["team"][0]["team"]["slug"], members=(self.login,))
@@ -200,8 +223,7 @@ class GitHubStandIn:
             for failure, answer in FAILED_ANSWERS.items():
                 if self._fails_with(failure):
                     return answer
-            root = Graph(self).root
-            result = graphql_sync(self._schema, request["query"], root, variable_values=request["variables"])
+            result = self._execute(request["query"], request["variables"])
             if request["query"].startswith("mutation") and self._fails_with(Failure.LOST_ANSWER):
                 return None
         body = result.formatted
@@ -219,6 +241,11 @@ class GitHubStandIn:
         if self._fails_with(Failure.PARTIAL_DATA):
             nodes[half:] = [GraphQLError("The query timed out.") for _ in nodes[half:]]
         return page
+
+    def _execute(self, document, variables):
+        if self._schema is None:
+            return schemaless.execute(document, Graph(self).root, variables)
+        return graphql_sync(self._schema, document, Graph(self).root, variable_values=variables)
 
     def _fails_with(self, failure):
         due = failure is self._failure and self._failures_left > 0 and self.requests_served > self._fail_after

@@ -182,7 +182,7 @@ class Graph:
         fields = {"name": check.name, "conclusion": check.outcome, "summary": check.summary}
         return {"__typename": "CheckRun", "id": check.id, "permalink": link} | fields
 
-    def _repository(self, _, owner, name, followRenames):
+    def _repository(self, _, owner, name, followRenames=True):
         github, name = self._github, f"{owner}/{name}"
         if not (folder := github.repository(name)).exists():
             return _error("NOT_FOUND", f"Could not resolve to a Repository with the name '{name}'.")

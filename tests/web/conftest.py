@@ -10,12 +10,20 @@ def cluster():
     """What a browser does is the same on both databases. `test_pages` reads every page from each."""
 
 
-@pytest.fixture
-async def browser():
+@pytest.fixture(scope="session")
+async def shared_browser():
     if not shutil.which("chromium"):
         pytest.skip("Install Chromium, as `chromium` on PATH, to run this test.")
     async with chromium() as browser:
         yield browser
+
+
+@pytest.fixture
+async def browser(shared_browser):
+    """Cookies, storage and pages belong to a context, and no context outlasts its test."""
+    yield shared_browser
+    for context in shared_browser.contexts:
+        await context.close()
 
 
 @pytest.fixture(params=["desk", "phone"])

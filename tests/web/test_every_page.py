@@ -58,6 +58,7 @@ async def test_empty_pages_fit_and_are_accessible(screen, client, inspect):
     assert inspect.faults == []
 
 
+@pytest.mark.usefixtures("servers")
 async def test_full_pages_fit_and_are_accessible(screen, board, agents, inspect, tmp_path):
     full, home, page = await fill(board, agents, tmp_path), f"/workspaces/{board.id}", screen.page
 

@@ -41,6 +41,8 @@ async def test_the_first_paint_has_the_counts_and_the_queue(board):
     assert page.headers["content-security-policy"].startswith("default-src 'none'; script-src 'self';")
 
 
+@pytest.mark.usefixtures("servers")
+@pytest.mark.slow
 async def test_every_page_that_is_linked_to_opens_in_each_language_for_each_role(board, agents, tmp_path):
     await fill(board, agents, tmp_path)
     for visitor, language in (
@@ -104,6 +106,7 @@ async def test_a_mangled_address_is_never_a_crash(board, agents):
         assert (await get(board, path)).status_code == status, path
 
 
+@pytest.mark.usefixtures("servers")
 async def test_a_page_takes_no_more_statements_as_the_board_fills(board):
     async def counts():
         found = []

@@ -645,6 +645,7 @@ class TestFaults:
         assert await agent.does(say("Back")) == TurnEnd(last_message="Back")
 
 
+@pytest.mark.slow
 async def test_the_protocols_example_agent_takes_a_turn(start):
     example = installed_modules() / "@agentclientprotocol/sdk/dist/examples/agent.js"
     agent = await start(command=["node", str(example)])

@@ -1,0 +1,57 @@
+"""Takes out of the tests' own process the costs that every test would pay, and none is about."""
+
+import asyncio
+import compileall
+import gc
+import os
+from functools import cache
+from types import SimpleNamespace
+
+import httpx2
+import pytest
+
+
+def pytest_sessionstart(session):
+    if not hasattr(session.config, "workerinput"):
+        # Under PYTHONDONTWRITEBYTECODE, every server and command that a test starts would compile it anew.
+        compileall.compile_dir(session.config.rootpath / "wipline", quiet=2)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported and collected lives to the end, so the garbage collector need not go through it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _short_uvicorn_pauses():
+    """It sleeps a tenth of a second twice in each stop, which is longer than most tests take."""
+
+    def sleep(seconds):
+        return asyncio.sleep(seconds / 10)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("uvicorn.server.asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": sleep}))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _certificates_read_once():
+    """Each poll has a new HTTP client, which would parse all of the system's certificates again."""
+
+    @cache
+    def context_for(_certificates, **options):
+        return httpx2.create_ssl_context(**options)
+
+    def create_ssl_context(**options):
+        return context_for((os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")), **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("httpx2._transports.default.create_ssl_context", create_ssl_context)
+        yield
