@@ -15,6 +15,8 @@ from support.streams import assert_unbroken
 from support.turns import ENTRIES, busy_session, finish_turns, say_and_store
 from wipline.plugins.testing import local_service
 
+pytestmark = pytest.mark.slow
+
 
 async def resume(board):
     found = await board.client.query(

@@ -145,6 +145,7 @@ async def test_a_slow_disk_does_not_run_into_the_time_limit_for_servers(
     assert await contents(target.settings.database()) == await contents(servers.settings.database())
 
 
+@pytest.mark.slow
 async def test_memory_does_not_grow_with_the_attachments(servers, board, cluster, elsewhere, tmp_path):
     await board.client.stop()
     url, target, size, count = servers.settings.database(), await elsewhere(cluster), 2**21, 60

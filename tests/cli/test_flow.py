@@ -6,7 +6,7 @@ import pytest
 
 from support.board import step
 
-pytestmark = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
 
 async def test_a_blocked_task_says_by_what_and_a_cycle_is_refused(user, board):

@@ -7,7 +7,7 @@ import pytest
 from support.board import Board
 from support.statements import statements
 
-pytestmark = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 WORKSPACES = 40
 
 

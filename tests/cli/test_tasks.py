@@ -85,6 +85,7 @@ async def test_deleting_asks_first_and_needs_yes_without_a_terminal(user, board)
             assert (await terminal.status(), await board.task(task)) == (status, remains)
 
 
+@pytest.mark.slow
 async def test_nothing_from_the_server_is_obeyed_by_a_terminal_and_json_is_exact(user, board, agents):
     await board.steps(step(HOSTILE, auto_start=True))
     cursor = await board.cursor()

@@ -7,7 +7,7 @@ import pytest
 from support.board import step
 from support.watches import Plugin, Source, item
 
-pytestmark = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
 
 @dataclass

@@ -4,7 +4,7 @@ import pytest
 
 from support.board import step
 
-pytestmark = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
 FROM_KANDEV = """version: 1
 type: kandev_workflow

@@ -14,6 +14,8 @@ from support.git import PrivateRemote, commit_and_push, executable, git, prepare
 from wipline.plugins import Failed
 from wipline.plugins.local.executor import LocalExecutor
 
+pytestmark = pytest.mark.slow
+
 SERVER = """
 import asyncio, pathlib, sys
 from support.git import prepare

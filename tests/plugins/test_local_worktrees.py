@@ -19,6 +19,8 @@ from support.git import (
 from wipline.plugins import Checkout, Failed
 from wipline.plugins.local.executor import LocalExecutor
 
+pytestmark = pytest.mark.slow
+
 PULL = "refs/pull/1/head"
 diff = LocalExecutor().diff
 clean_up = LocalExecutor().clean_up
