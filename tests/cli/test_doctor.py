@@ -21,6 +21,8 @@ from wipline.ops.doctor.database import check_database
 from wipline.plugins.registry import Plugins
 from wipline.plugins.testing import local_service
 
+pytestmark = pytest.mark.slow
+
 on_sqlite = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
 
 

@@ -27,7 +27,7 @@ from support.turns import busy_session, picture, pictures_in
 from wipline.domain.core.limits import ATTACHMENT_BYTES
 from wipline.http import limits
 
-pytestmark = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "deploying.md").read_text()
 STRANGER = {"Origin": "https://stranger.example.com"}

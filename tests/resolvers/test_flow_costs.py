@@ -18,6 +18,8 @@ from wipline.domain.queries import waits
 from wipline.domain.queries.flow import flow_of
 from wipline.domain.queries.flow_records import SAMPLES, Period, Visits, records_of
 
+pytestmark = pytest.mark.usefixtures("servers")
+
 PAGE = "query($id: ID!) {{ step(id: $id) {{ tasks {{ nodes {{ {} }} }} }} }}"
 
 

@@ -17,6 +17,8 @@ from wipline.domain.core.limits import LONG_TEXT
 from wipline.http import limits
 from wipline.server.connections import allow_many_connections
 
+pytestmark = pytest.mark.slow
+
 MEGABYTE = 2**20
 CAP = 900 * MEGABYTE
 CAPPED = f"""
