@@ -71,9 +71,16 @@ def mcp_over_stdio(url: options.Url = None, data_dir: options.DataDir = DEFAULT_
 @app.command()
 def plugins() -> None:
     """List the installed plugins, what each provides, and why one did not load."""
-    from wipline.cli.plugins import list_plugins
+    from wipline.plugins.registry import Plugins
 
-    if not list_plugins():
+    loadings = Plugins().loadings
+    for loading in loadings:
+        print(f"{loading.name} ({loading.package})")
+        for family, kinds in loading.kinds.items():
+            print(f"  {family}: {', '.join(kinds)}")
+        if loading.problem:
+            print(f"  did not load: {loading.problem}")
+    if any(loading.problem for loading in loadings):
         raise typer.Exit(1)
 
 

@@ -38,6 +38,13 @@ class Api:
         with self._post(document, variables, "application/json", QUERY_SECONDS) as response:
             return _root_of(response.read())
 
+    def get(self, noun: str, document: str, /, **variables: object) -> Json:
+        """Runs a query for one thing that was found earlier, and fails if it has been deleted since."""
+        found: Json | None = self.query(document, **variables)
+        if not found:
+            raise Failure(f"The {noun} was deleted.")
+        return found
+
     def mutate(self, signature: str, selection: str = "", /, **arguments: object) -> Json:
         """The payload of a mutation, named as the schema has it: `taskApprove(id: ID!)`."""
         name, _, parameters = signature.partition("(")
@@ -50,17 +57,20 @@ class Api:
             raise Failure(" ".join(map(_refusal, refusals)))
         return payload
 
-    def create(self, noun: str, selection: str = "id", /, **input: object) -> Json:
-        """Answers with the new thing. What is None is left out of the input."""
-        signature = f"{noun}Create(input: {noun[0].upper()}{noun[1:]}CreateInput!)"
-        made: Json = self.mutate(signature, f"{noun} {{ {selection} }}", input=given(**input))[noun]
-        return made
-
-    def update(self, noun: str, id: str, selection: str = "id", /, **input: object) -> Json:
-        """Answers with the changed thing."""
-        signature = f"{noun}Update(id: ID!, input: {noun[0].upper()}{noun[1:]}UpdateInput!)"
-        changed: Json = self.mutate(signature, f"{noun} {{ {selection} }}", id=id, input=input)[noun]
+    def change(self, signature: str, selection: str, /, **arguments: object) -> Any:
+        """Runs a mutation, and returns the one field of its payload that is selected."""
+        (changed,) = self.mutate(signature, selection, **arguments).values()
         return changed
+
+    def create(self, noun: str, selection: str = "id", /, **input: object) -> Any:
+        """Creates a thing, such as a `task`, and returns it. What is None is left out of the input."""
+        signature = f"{noun}Create(input: {noun[0].upper()}{noun[1:]}CreateInput!)"
+        return self.change(signature, f"{noun} {{ {selection} }}", input=given(**input))
+
+    def update(self, noun: str, id: str, selection: str = "id", /, **input: object) -> Any:
+        """Updates a thing, and returns it. None clears a field."""
+        signature = f"{noun}Update(id: ID!, input: {noun[0].upper()}{noun[1:]}UpdateInput!)"
+        return self.change(signature, f"{noun} {{ {selection} }}", id=id, input=input)
 
     def nodes(self, document: str, /, **variables: object) -> Iterator[Json]:
         """Every node of the connection that the document calls `page`, which takes `$after`."""

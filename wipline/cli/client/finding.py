@@ -62,9 +62,7 @@ def _checked(token: str, source: str) -> str:
 
 
 def _is_same(url: str, own_url: str) -> bool:
-    return url.lower().replace("//localhost:", "//127.0.0.1:") == own_url.lower().replace(
-        "//localhost:", "//127.0.0.1:"
-    )
+    return len({each.lower().replace("//localhost:", "//127.0.0.1:") for each in (url, own_url)}) == 1
 
 
 def _is_loopback(url: str) -> bool:

@@ -13,6 +13,8 @@ from wipline.cli.client.api import Api
 from wipline.cli.client.names import Names
 from wipline.cli.client.output import print_json, print_lines
 
+Handler = Callable[..., None]
+
 
 @dataclass(frozen=True)
 class Invocation:
@@ -38,7 +40,7 @@ def _invocation(
     return Invocation(api, Names(api, workspace), as_json)
 
 
-def client_command(function: Callable[..., None]) -> Callable[..., None]:
+def client_command(function: Handler) -> Handler:
     """Puts options in the place of each dataclass: the shared ones for an `Invocation`, else its fields."""
     own = inspect.signature(function).parameters
     makers: dict[str, Any] = {
@@ -59,5 +61,19 @@ def client_command(function: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def group(help: str) -> typer.Typer:
-    return typer.Typer(help=help, add_completion=False, rich_markup_mode=None)
+class Group(typer.Typer):
+    """A group of client commands, such as `wipline task`."""
+
+    def __init__(self, help: str) -> None:
+        super().__init__(help=help, add_completion=False, rich_markup_mode=None)
+
+    def client_command(
+        self, name: str | None = None, *, hidden: bool = False
+    ) -> Callable[[Handler], Handler]:
+        """Returns a decorator that adds a function to the group, with the shared options."""
+
+        def register(function: Handler) -> Handler:
+            self.command(name, hidden=hidden)(client_command(function))
+            return function
+
+        return register

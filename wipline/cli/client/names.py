@@ -15,9 +15,6 @@ _ANY_MATCH = (
 )
 _TASK = "id title workflowId sessionId"
 _TASK_BY_ID = f"query($id: ID!) {{ task(id: $id) {{ {_TASK} }} }}"
-_TASKS_BY_WORDS = f"""query($id: ID!, $filter: TaskFilter, $after: String) {{ workspace(id: $id) {{
-  page: tasks(filter: $filter, first: {PAGE}, after: $after) {{
-    nodes {{ {_TASK} }} pageInfo {{ hasNextPage endCursor }} }} }} }}"""
 
 
 def matching(things: Sequence[Json], wanted: str, key: str = "name") -> list[Json]:
@@ -70,8 +67,11 @@ class Names:
         document = f"query($id: ID!) {{ workspace(id: $id) {{ {selection} }} }}"
         return list(filter(None, [self._api.query(document, id=self._wanted_id)]))
 
-    def workspaces_to_search(self, filter: Json) -> Iterator[str]:
+    def _workspaces_to_search(self, filter: Json) -> Iterator[str]:
         """Their ids. Past the first few, one request finds those that have a match."""
+        if workflow_id := filter.get("workflowId"):
+            yield self.workflow(workflow_id)["workspaceId"]
+            return
         ids = [workspace["id"] for workspace in self.workspaces]
         yield from ids[:WORKSPACES_SEARCHED_SINGLY]
         if rest := set(ids[WORKSPACES_SEARCHED_SINGLY:]):
@@ -107,17 +107,20 @@ class Names:
     def id_in(self, field: str, noun: str, wanted: str | None) -> str | None:
         return None if wanted is None else pick(noun, self.listed(field, "id name"), wanted)["id"]
 
+    def search(self, filter: Json, selection: str, page_size: int = PAGE) -> Iterator[Json]:
+        """Yields the tasks that match a filter, from each workspace in turn."""
+        document = f"""query($id: ID!, $filter: TaskFilter, $after: String) {{ workspace(id: $id) {{
+          page: tasks(filter: $filter, first: {page_size}, after: $after) {{
+            nodes {{ {selection} }} pageInfo {{ hasNextPage endCursor }} }} }} }}"""
+        for id in self._workspaces_to_search(filter):
+            yield from self._api.nodes(document, id=id, filter=filter)
+
     def task(self, wanted: str, archived: bool | None = False) -> Json:
         """A title is looked for among the tasks on the board, the archived, or with None both."""
         task: Json | None = self._api.query(_TASK_BY_ID, id=wanted.strip().lower())
         if task and task["workflowId"] in self._names_by_id:
             return task
-        filter = {"text": wanted, "archived": archived}
-        with_those_words = [
-            task
-            for id in self.workspaces_to_search(filter)
-            for task in self._api.nodes(_TASKS_BY_WORDS, id=id, filter=filter)
-        ]
+        with_those_words = list(self.search({"text": wanted, "archived": archived}, _TASK))
         return pick("archived task" if archived else "task", with_those_words, wanted, "title")
 
     def session_id(self, task: str, archived: bool | None = False) -> str:

@@ -10,7 +10,7 @@ from typer import Option
 
 from wipline.cli.client import options
 from wipline.cli.client.api import PAGE, Json
-from wipline.cli.client.failures import Failure, Unreachable
+from wipline.cli.client.failures import Unreachable
 from wipline.cli.client.invocation import Invocation, client_command
 from wipline.cli.client.names import Names
 from wipline.cli.client.output import printable, table
@@ -47,8 +47,7 @@ def board(
 
 
 def read_board(cli: Invocation, workflow_id: str, rows: int = ROWS) -> tuple[Json, list[str]]:
-    if not (workflow := cli.api.query(_BOARD, id=workflow_id, rows=rows)):
-        raise Failure("The workflow was deleted.")
+    workflow = cli.api.get("workflow", _BOARD, id=workflow_id, rows=rows)
     # Steps may have been added or renamed since the command began.
     names = Names(cli.api, workflow["workspaceId"])
     lines = [workflow["name"]]

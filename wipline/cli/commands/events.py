@@ -53,8 +53,7 @@ def events(
 
 
 def present_cursor(api: Api, workspace_id: str) -> str:
-    if not (workspace := api.query("query($id: ID!) { workspace(id: $id) { cursor } }", id=workspace_id)):
-        raise Failure("The workspace was deleted.")
+    workspace = api.get("workspace", "query($id: ID!) { workspace(id: $id) { cursor } }", id=workspace_id)
     return str(workspace["cursor"])
 
 

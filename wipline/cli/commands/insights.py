@@ -7,7 +7,6 @@ from typer import Option
 
 from wipline.cli.client import options
 from wipline.cli.client.api import Json
-from wipline.cli.client.failures import Failure
 from wipline.cli.client.invocation import Invocation, client_command
 from wipline.cli.client.output import length_of_time, table
 
@@ -33,9 +32,7 @@ def insights(
     """Show throughput, waiting times, the bottleneck and cost."""
     end = until.astimezone() if until else datetime.now(UTC)
     period = {"since": (end - timedelta(days)).isoformat(), "until": end.isoformat() if until else None}
-    if not (found := cli.api.query(_FLOW, id=cli.names.workflow(workflow)["id"], rows=rows, **period)):
-        raise Failure("The workflow was deleted.")
-    flow = found["flow"]
+    flow = cli.api.get("workflow", _FLOW, id=cli.names.workflow(workflow)["id"], rows=rows, **period)["flow"]
     since, last = (datetime.fromisoformat(flow[key]).astimezone() for key in ("since", "until"))
     in_progress = flow["workInProgressAge"]
     facts = {

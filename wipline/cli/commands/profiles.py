@@ -1,17 +1,18 @@
 """`wipline profile`."""
 
 import shlex
+from dataclasses import dataclass
 from typing import Annotated
 
 from typer import Argument, Option
 
 from wipline.cli.client.api import Api, Json, given
 from wipline.cli.client.failures import Failure
-from wipline.cli.client.invocation import Invocation, client_command, group
+from wipline.cli.client.invocation import Group, Invocation
 from wipline.cli.client.names import pick
 from wipline.cli.client.output import in_words, lines_of, table
 
-app = group("Say which agents to start, with which model, and what they may do unasked.")
+app = Group("Say which agents to start, with which model, and what they may do unasked.")
 
 # Without SWITCH_MODE, so that an agent cannot leave plan mode by itself.
 UNATTENDED = {
@@ -27,9 +28,6 @@ Profile = Annotated[str, Argument(help="Its name or id.")]
 Agent = Annotated[str | None, Option(help="A preset, such as claude-code or codex.")]
 Command = Annotated[str | None, Option(help="Or an Agent Client Protocol agent's command.")]
 Model = Annotated[str | None, Option(help="One of the agent's models. Empty for its own choice.")]
-Effort = Annotated[
-    str | None, Option(help="How hard the model thinks, such as low. Empty for its own choice.")
-]
 Unattended = Annotated[
     bool | None,
     Option(
@@ -38,22 +36,53 @@ Unattended = Annotated[
         help="Let the agent edit files and run commands as the server's user, without asking.",
     ),
 ]
-Allow = Annotated[
-    list[str] | None,
-    Option(
-        metavar="KIND", help="Allow only these unasked: edit, execute, fetch and so on. Give it for each."
-    ),
-]
-Variable = Annotated[
-    list[str] | None,
-    Option(metavar="NAME", help="A variable of the server's that the agent inherits. Give it for each."),
-]
-AtOnce = Annotated[int | None, Option(min=0, max=10**9, help="The most turns in progress. 0 is no limit.")]
-Default = Annotated[bool, Option("--default", help="Use it for launches and steps that name no profile.")]
 
 
-@app.command("list")
-@client_command
+@dataclass(frozen=True)
+class ProfileOptions:
+    """The options that `create` and `update` share."""
+
+    agent: Agent = None
+    command: Command = None
+    model: Model = None
+    effort: Annotated[
+        str | None, Option(help="How hard the model thinks, such as low. Empty for its own choice.")
+    ] = None
+    unattended: Unattended = None
+    allow: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KIND", help="Allow only these unasked: edit, execute, fetch and so on. Give it for each."
+        ),
+    ] = None
+    variable: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A variable of the server's that the agent inherits. Give it for each."),
+    ] = None
+    at_once: Annotated[
+        int | None, Option(min=0, max=10**9, help="The most turns in progress. 0 is no limit.")
+    ] = None
+    default: Annotated[
+        bool, Option("--default", help="Use it for launches and steps that name no profile.")
+    ] = False
+
+    def input(self, api: Api) -> Json:
+        """Returns the mutation's input for the options that were given."""
+        refuse_both(self.agent, self.command)
+        kinds = [{"name": kind.lower()} for kind in (*UNATTENDED["allowedTools"], "SWITCH_MODE")]
+        return permissions(self.unattended) | given(
+            preset=self.agent and pick("agent", api.query("{ agentPresets { name } }"), self.agent)["name"],
+            command=command_words(self.command),
+            model=self.model,
+            effort=self.effort,
+            allowedTools=self.allow
+            and [pick("kind of tool", kinds, each)["name"].upper() for each in self.allow if each],
+            environment=self.variable and list(filter(None, self.variable)),
+            maxConcurrentSessions=self.at_once,
+        )
+
+
+@app.client_command("list")
 def list_profiles(cli: Invocation) -> None:
     """List the agent profiles, and why any is paused."""
     profiles = cli.names.listed("agentProfiles", PROFILE)
@@ -77,66 +106,39 @@ def list_profiles(cli: Invocation) -> None:
     cli.show(profiles, [*table(heads, rows), *(line for pause in pauses for line in lines_of(pause))])
 
 
-@app.command()
-@client_command
-def create(
-    cli: Invocation,
-    name: str,
-    agent: Agent = None,
-    command: Command = None,
-    model: Model = None,
-    effort: Effort = None,
-    unattended: Unattended = None,
-    allow: Allow = None,
-    variable: Variable = None,
-    at_once: AtOnce = None,
-    default: Default = False,
-) -> None:
+@app.client_command()
+def create(cli: Invocation, name: str, shared: ProfileOptions) -> None:
     """Make a profile. A model or an effort that the agent lacks is refused with its own list."""
-    if agent is None and command is None:
+    if shared.agent is None and shared.command is None:
         raise Failure("Give --agent or --command.")
-    input = _input(cli.api, agent, command, unattended, allow, variable, at_once)
-    input |= given(workspaceId=cli.names.workspace()["id"], name=name, model=model, effort=effort)
+    input = shared.input(cli.api) | given(workspaceId=cli.names.workspace()["id"], name=name)
     made = cli.api.create("agentProfile", PROFILE, **input)
-    _finish(cli, made, default, f"Made the profile {made['name']}.")
+    _finish(cli, made, shared.default, f"Made the profile {made['name']}.")
 
 
-@app.command()
-@client_command
+@app.client_command()
 def update(
     cli: Invocation,
     profile: Profile,
     name: Annotated[str | None, Option(help="A new name.")] = None,
-    agent: Agent = None,
-    command: Command = None,
-    model: Model = None,
-    effort: Effort = None,
-    unattended: Unattended = None,
-    allow: Allow = None,
-    variable: Variable = None,
-    at_once: AtOnce = None,
-    default: Default = False,
+    *,
+    shared: ProfileOptions,
 ) -> None:
     """Change what is given, and leave the rest. It applies from each session's next turn."""
-    input = _input(cli.api, agent, command, unattended, allow, variable, at_once)
-    input |= given(name=name, model=model, effort=effort)
+    input = shared.input(cli.api) | given(name=name)
     changed = cli.api.update("agentProfile", _id_of(cli, profile), PROFILE, **input)
-    _finish(cli, changed, default, f"Changed the profile {changed['name']}.")
+    _finish(cli, changed, shared.default, f"Changed the profile {changed['name']}.")
 
 
-@app.command()
-@client_command
+@app.client_command()
 def resume(cli: Invocation, profile: Profile) -> None:
     """End a profile's pause now."""
     selection = f"agentProfile {{ {PROFILE} }}"
-    resumed = cli.api.mutate("agentProfileResume(id: ID!)", selection, id=_id_of(cli, profile))[
-        "agentProfile"
-    ]
+    resumed = cli.api.change("agentProfileResume(id: ID!)", selection, id=_id_of(cli, profile))
     cli.show(resumed, [f"The profile {resumed['name']} is not paused."])
 
 
-@app.command()
-@client_command
+@app.client_command()
 def check(cli: Invocation, profile: Profile) -> None:
     """Have the server start the agent, and show its version, its sign-in and its models."""
     found = check_of(cli.api, _id_of(cli, profile))
@@ -148,8 +150,7 @@ def check(cli: Invocation, profile: Profile) -> None:
 
 def check_of(api: Api, profile_id: str) -> Json:
     selection = "check { status message version account models efforts }"
-    found: Json = api.mutate("agentProfileCheck(id: ID!)", selection, id=profile_id)["check"]
-    return found
+    return dict(api.change("agentProfileCheck(id: ID!)", selection, id=profile_id))
 
 
 def command_words(command: str | None) -> list[str] | None:
@@ -169,26 +170,6 @@ def refuse_both(agent: str | None, command: str | None) -> None:
 
 def permissions(unattended: bool | None) -> Json:
     return {} if unattended is None else UNATTENDED if unattended else ATTENDED
-
-
-def _input(
-    api: Api,
-    agent: str | None,
-    command: str | None,
-    unattended: bool | None,
-    allow: list[str] | None,
-    variables: list[str] | None,
-    at_once: int | None,
-) -> Json:
-    refuse_both(agent, command)
-    kinds = [{"name": kind.lower()} for kind in (*UNATTENDED["allowedTools"], "SWITCH_MODE")]
-    return permissions(unattended) | given(
-        preset=agent and pick("agent", api.query("{ agentPresets { name } }"), agent)["name"],
-        command=command_words(command),
-        allowedTools=allow and [pick("kind of tool", kinds, each)["name"].upper() for each in allow if each],
-        environment=variables and list(filter(None, variables)),
-        maxConcurrentSessions=at_once,
-    )
 
 
 def _id_of(cli: Invocation, profile: str) -> str:

@@ -11,11 +11,11 @@ from wipline.cli.client.api import Json
 from wipline.cli.client.asking import confirm
 from wipline.cli.client.failures import Failure
 from wipline.cli.client.files import attachments, text_or_file
-from wipline.cli.client.invocation import Invocation, client_command, group
+from wipline.cli.client.invocation import Group, Invocation
 from wipline.cli.client.names import pick
 from wipline.cli.client.output import in_words, table
 
-app = group("Send messages to a task's agent, and change those that wait.")
+app = Group("Send messages to a task's agent, and change those that wait.")
 
 Entry = Annotated[str, Argument(help="Its number in the queue, or its id.")]
 Text = Annotated[str | None, Argument(help="What to say.")]
@@ -29,15 +29,13 @@ class Switch(StrEnum):
     OFF = "off"
 
 
-@app.command("list")
-@client_command
+@app.client_command("list")
 def list_messages(cli: Invocation, task: options.Task) -> None:
     """List the messages that wait, in the order that they will run."""
     _show(cli, _read(cli, cli.names.session_id(task)))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def add(
     cli: Invocation, task: options.Task, text: Text = None, file: File = None, attach: options.Attach = None
 ) -> None:
@@ -47,42 +45,37 @@ def add(
         "attachments": attachments(attach),
         "sessionId": cli.names.session_id(task),
     }
-    _show(cli, cli.api.mutate("messageEnqueue(input: MessageEnqueueInput!)", _QUEUE, input=input))
+    _show(cli, cli.api.change("messageEnqueue(input: MessageEnqueueInput!)", _QUEUE, input=input))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def edit(cli: Invocation, task: options.Task, entry: Entry, text: Text = None, file: File = None) -> None:
     """Change the text of a message that you sent."""
     words, id = _text(text, file), cli.names.session_id(task)
     signature = "messageEdit(sessionId: ID!, entryId: ID!, text: String!)"
-    _show(
-        cli, cli.api.mutate(signature, _QUEUE, sessionId=id, entryId=_entry(cli, id, entry)["id"], text=words)
-    )
+    entry_id = _entry(cli, id, entry)["id"]
+    _show(cli, cli.api.change(signature, _QUEUE, sessionId=id, entryId=entry_id, text=words))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def remove(cli: Invocation, task: options.Task, entry: Entry, yes: options.Yes = False) -> None:
     """Remove a message."""
     id = cli.names.session_id(task)
     found = _entry(cli, id, entry)
     confirm(f'Remove "{_beginning(found["text"])}"?', yes)
     signature = "messageRemove(sessionId: ID!, entryId: ID!)"
-    _show(cli, cli.api.mutate(signature, _QUEUE, sessionId=id, entryId=found["id"]))
+    _show(cli, cli.api.change(signature, _QUEUE, sessionId=id, entryId=found["id"]))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def clear(cli: Invocation, task: options.Task, yes: options.Yes = False) -> None:
     """Remove every message."""
     id = cli.names.session_id(task)
     confirm(f'Remove every message that waits for "{task}"?', yes)
-    _show(cli, cli.api.mutate("messageQueueClear(sessionId: ID!)", _QUEUE, sessionId=id))
+    _show(cli, cli.api.change("messageQueueClear(sessionId: ID!)", _QUEUE, sessionId=id))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def send_now(
     cli: Invocation,
     task: options.Task,
@@ -101,8 +94,7 @@ def send_now(
     cli.show(sent, [f"Sent {sent['sentCount']}."])
 
 
-@app.command()
-@client_command
+@app.client_command()
 def auto_run(
     cli: Invocation, task: options.Task, switch: Annotated[Switch, Argument(case_sensitive=False)]
 ) -> None:
@@ -119,16 +111,12 @@ def _text(text: str | None, file: Path | None) -> str:
 
 
 def _read(cli: Invocation, session_id: str) -> Json:
-    session: Json | None = cli.api.query(
-        f"query($id: ID!) {{ session(id: $id) {{ {_QUEUE} }} }}", id=session_id
-    )
-    if not session:
-        raise Failure("The task was deleted.")
-    return session
+    document = f"query($id: ID!) {{ session(id: $id) {{ {_QUEUE} }} }}"
+    return dict(cli.api.get("task", document, id=session_id)["messageQueue"])
 
 
 def _entry(cli: Invocation, session_id: str, wanted: str) -> Json:
-    entries = _read(cli, session_id)["messageQueue"]["entries"]
+    entries = _read(cli, session_id)["entries"]
     return pick("message", [each | {"name": str(number)} for number, each in enumerate(entries, 1)], wanted)
 
 
@@ -136,8 +124,7 @@ def _beginning(text: str) -> str:
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
-def _show(cli: Invocation, holder: Json) -> None:
-    queue = holder["messageQueue"]
+def _show(cli: Invocation, queue: Json) -> None:
     rows = [
         (
             number,

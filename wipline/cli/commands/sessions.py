@@ -8,7 +8,7 @@ from typer import Argument, Option
 from wipline.cli.client import options
 from wipline.cli.client.api import PAGE, Json
 from wipline.cli.client.failures import Failure
-from wipline.cli.client.invocation import Invocation, client_command
+from wipline.cli.client.invocation import Invocation
 from wipline.cli.client.output import in_words, lines_of
 from wipline.cli.commands.answers import value_of
 
@@ -22,7 +22,6 @@ _TRANSCRIPT = f"""query($id: ID!, $after: String) {{ session(id: $id) {{
 _STREAMED_IN_PIECES = ("MESSAGE", "THOUGHT")
 
 
-@client_command
 def answer(
     cli: Invocation,
     task: options.Task,
@@ -38,33 +37,29 @@ def answer(
     id = cli.names.session_id(task)
     if not (asked := (cli.api.query(_OPEN_QUESTION, id=id) or {}).get("question")):
         raise Failure("Its agent is not waiting for an answer.")
-    payload = cli.api.mutate(
+    session = cli.api.change(
         "questionAnswer(sessionId: ID!, questionId: ID!, answer: JSON!)",
         _SESSION,
         sessionId=id,
         questionId=asked["id"] if question is None else question,
         answer=False if answer is None else value_of(answer, asked),
     )
-    cli.show(payload["session"], lines_of(f"Answered: {asked['text']}"))
+    cli.show(session, lines_of(f"Answered: {asked['text']}"))
 
 
-@client_command
 def cancel(cli: Invocation, task: options.Task) -> None:
     """Stop the present turn of a task's agent."""
-    payload = cli.api.mutate("sessionCancel(sessionId: ID!)", _SESSION, sessionId=cli.names.session_id(task))
-    cli.show(payload["session"], [f"The session is {in_words(payload['session']['state'])}."])
+    session = cli.api.change("sessionCancel(sessionId: ID!)", _SESSION, sessionId=cli.names.session_id(task))
+    cli.show(session, [f"The session is {in_words(session['state'])}."])
 
 
-@client_command
 def reset(cli: Invocation, task: options.Task) -> None:
     """Have a task's agent go on in a new conversation. Its files and its transcript stay."""
-    session_id = cli.names.session_id(task)
-    session = cli.api.mutate("sessionReset(sessionId: ID!)", _SESSION, sessionId=session_id)["session"]
+    session = cli.api.change("sessionReset(sessionId: ID!)", _SESSION, sessionId=cli.names.session_id(task))
     when = "now" if session["state"] == "STARTING" else "with its next turn"
     cli.show(session, [f"The agent begins a new conversation {when}."])
 
 
-@client_command
 def transcript(cli: Invocation, task: options.Task) -> None:
     """Print what a task's agent was sent, said and did in its latest session."""
     entries = list(cli.api.nodes(_TRANSCRIPT, id=cli.names.session_id(task, archived=None)))

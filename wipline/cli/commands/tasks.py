@@ -9,31 +9,27 @@ from typer import Argument, Option
 from wipline.cli.client import options
 from wipline.cli.client.api import PAGE, Json, given
 from wipline.cli.client.asking import confirm
-from wipline.cli.client.failures import Failure
 from wipline.cli.client.files import attachments, text_or_file
-from wipline.cli.client.invocation import Invocation, client_command, group
+from wipline.cli.client.invocation import Group, Invocation
 from wipline.cli.client.output import in_words, lines_of, print_aside, table
-from wipline.cli.commands import answers, dependencies, sessions
+from wipline.cli.commands import answers, sessions
 from wipline.cli.commands.cards import CARD, cards, standing, time_until
 
-app = group("Create, find, move and run tasks.")
+app = Group("Create, find, move and run tasks.")
 
 Description = Annotated[str | None, Option(help="With the title, the agent's prompt.")]
 DescriptionFile = Annotated[Path | None, Option(help="Read the description from a file, or - for stdin.")]
+Other = Annotated[str, Argument(help="The title or id of the task that it waits for.")]
 Cascade = Annotated[bool, Option("--cascade", help="Take its subtasks too.")]
 
 _ONE, _MANY = f"task {{ {CARD} }}", f"tasks {{ {CARD} }}"
-_SEARCH = f"""query($id: ID!, $filter: TaskFilter, $first: Int!, $after: String) {{ workspace(id: $id) {{
-  page: tasks(filter: $filter, first: $first, after: $after) {{
-    nodes {{ {CARD} }} pageInfo {{ hasNextPage endCursor }} }} }} }}"""
 _DETAILS = f"""query($id: ID!) {{ task(id: $id) {{
   {CARD} description result url externalId parentId createdAt pullRequest {{ url state }}
   dependsOn {{ id title }} workplace {{ folder branch }}
   sessions {{ id question {{ {sessions.QUESTION} }} }} }} }}"""
 
 
-@app.command()
-@client_command
+@app.client_command()
 def create(
     cli: Invocation,
     title: str,
@@ -61,11 +57,11 @@ def create(
         externalId=external_id,
         launch={} if start else None,
     )
-    _show(cli, cli.api.mutate("taskCreate(input: TaskCreateInput!)", _ONE, input=input))
+    _show(cli, cli.api.create("task", CARD, **input))
 
 
-@app.command("list")
-@client_command
+@app.client_command("search", hidden=True)
+@app.client_command("list")
 def search(
     cli: Invocation,
     words: Annotated[list[str] | None, Argument(help="Each must be in the title or description.")] = None,
@@ -86,30 +82,17 @@ def search(
         needsApproval=needs_approval or None,
         archived=archived,
     )
-    workspace_ids = (
-        [cli.names.workflow(workflow_id)["workspaceId"]]
-        if workflow_id
-        else cli.names.workspaces_to_search(filter)
-    )
-    first = min(limit + 1, PAGE) if limit else PAGE
-    found = (
-        task for id in workspace_ids for task in cli.api.nodes(_SEARCH, id=id, filter=filter, first=first)
-    )
+    found = cli.names.search(filter, CARD, min(limit + 1, PAGE) if limit else PAGE)
     tasks = list(islice(found, limit or None))
     cli.show(tasks, cards(tasks, cli.names))
     if next(found, None):
         print_aside(f"wipline: These are the first {limit}. --limit 0 lists all.")
 
 
-app.command("search", hidden=True)(search)
-
-
-@app.command()
-@client_command
+@app.client_command()
 def show(cli: Invocation, task: options.Task) -> None:
     """Show a task, with its agent's question or result."""
-    if not (found := cli.api.query(_DETAILS, id=cli.names.task(task, archived=None)["id"])):
-        raise Failure("The task was deleted.")
+    found = cli.api.get("task", _DETAILS, id=cli.names.task(task, archived=None)["id"])
     facts = {
         "Title": found["title"],
         "Id": found["id"],
@@ -143,17 +126,15 @@ def show(cli: Invocation, task: options.Task) -> None:
     cli.show(found, lines)
 
 
-@app.command()
-@client_command
+@app.client_command()
 def move(cli: Invocation, task: options.Task, step: Annotated[str, Argument(help="Its name or id.")]) -> None:
     """Move a task. If the step is full, it queues there."""
     found = cli.names.task(task)
     input = {"taskId": found["id"], "stepId": cli.names.step_id(found["workflowId"], step)}
-    _show(cli, cli.api.mutate("taskMove(input: TaskMoveInput!)", _ONE, input=input))
+    _show(cli, cli.api.change("taskMove(input: TaskMoveInput!)", _ONE, input=input))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def update(
     cli: Invocation,
     task: options.Task,
@@ -168,27 +149,23 @@ def update(
     """Change a task."""
     text = text_or_file(description, description_file)
     input = given(title=title, description=text, priority=priority and priority.name, held=held)
-    id = cli.names.task(task)["id"]
-    _show(cli, cli.api.mutate("taskUpdate(id: ID!, input: TaskUpdateInput!)", _ONE, id=id, input=input))
+    _show(cli, cli.api.update("task", cli.names.task(task)["id"], CARD, **input))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def archive(cli: Invocation, task: options.Task, cascade: Cascade = False) -> None:
     """Take a task off the board, and stop its agent."""
     id = cli.names.task(task)["id"]
-    _show(cli, cli.api.mutate("taskArchive(id: ID!, cascade: Boolean!)", _MANY, id=id, cascade=cascade))
+    _show(cli, cli.api.change("taskArchive(id: ID!, cascade: Boolean!)", _MANY, id=id, cascade=cascade))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def unarchive(cli: Invocation, task: options.Task) -> None:
     """Bring an archived task back."""
-    _show(cli, cli.api.mutate("taskUnarchive(id: ID!)", _MANY, id=cli.names.task(task, archived=True)["id"]))
+    _show(cli, cli.api.change("taskUnarchive(id: ID!)", _MANY, id=cli.names.task(task, archived=True)["id"]))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def delete(cli: Invocation, task: options.Task, cascade: Cascade = False, yes: options.Yes = False) -> None:
     """Delete a task and its sessions, for good."""
     found = cli.names.task(task, archived=None)
@@ -197,8 +174,7 @@ def delete(cli: Invocation, task: options.Task, cascade: Cascade = False, yes: o
     cli.show({"id": found["id"]}, [f'Deleted "{found["title"]}".'])
 
 
-@app.command()
-@client_command
+@app.client_command()
 def start(
     cli: Invocation,
     task: options.Task,
@@ -215,27 +191,35 @@ def start(
         attachments=attachments(attach) or None,
     )
     id = cli.names.task(task)["id"]
-    _show(cli, cli.api.mutate("taskStart(id: ID!, launch: LaunchInput)", _ONE, id=id, launch=launch or None))
+    _show(cli, cli.api.change("taskStart(id: ID!, launch: LaunchInput)", _ONE, id=id, launch=launch or None))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def approve(cli: Invocation, task: options.Task) -> None:
     """Release a task from an outsider, or a move that waits at a gate."""
-    _show(cli, cli.api.mutate("taskApprove(id: ID!)", _ONE, id=cli.names.task(task)["id"]))
+    _show(cli, cli.api.change("taskApprove(id: ID!)", _ONE, id=cli.names.task(task)["id"]))
 
 
-for command in (
-    dependencies.depend,
-    dependencies.undepend,
-    sessions.answer,
-    sessions.cancel,
-    sessions.reset,
-    sessions.transcript,
-):
-    app.command()(command)
+@app.client_command()
+def depend(cli: Invocation, task: options.Task, on: Other) -> None:
+    """Block a task until another is completed, archived or deleted."""
+    _change_dependency(cli, "taskDependencyAdd", task, on)
 
 
-def _show(cli: Invocation, payload: Json) -> None:
-    (changed,) = payload.values()
+@app.client_command()
+def undepend(cli: Invocation, task: options.Task, on: Other) -> None:
+    """Let a task go on without another."""
+    _change_dependency(cli, "taskDependencyRemove", task, on)
+
+
+for command in (sessions.answer, sessions.cancel, sessions.reset, sessions.transcript):
+    app.client_command()(command)
+
+
+def _change_dependency(cli: Invocation, mutation: str, task: str, on: str) -> None:
+    ids = {"taskId": cli.names.task(task)["id"], "dependsOnId": cli.names.task(on, archived=None)["id"]}
+    _show(cli, cli.api.change(f"{mutation}(taskId: ID!, dependsOnId: ID!)", _ONE, **ids))
+
+
+def _show(cli: Invocation, changed: Json | list[Json]) -> None:
     cli.show(changed, cards(changed if isinstance(changed, list) else [changed], cli.names))

@@ -9,11 +9,11 @@ from wipline.cli.client import options
 from wipline.cli.client.api import Json
 from wipline.cli.client.asking import confirm
 from wipline.cli.client.failures import Failure
-from wipline.cli.client.invocation import Invocation, client_command, group
+from wipline.cli.client.invocation import Group, Invocation
 from wipline.cli.client.names import pick
 from wipline.cli.client.output import in_words, table
 
-app = group("Give people and programs access to one workspace.")
+app = Group("Give people and programs access to one workspace.")
 
 _TOKEN = "id name role createdAt"
 
@@ -24,8 +24,7 @@ class Role(StrEnum):
     ADMIN = "admin"
 
 
-@app.command("list")
-@client_command
+@app.client_command("list")
 def list_tokens(cli: Invocation) -> None:
     """List the tokens, without their secrets."""
     tokens = _tokens(cli)
@@ -33,8 +32,7 @@ def list_tokens(cli: Invocation) -> None:
     cli.show(tokens, table(("ID", "NAME", "ROLE", "CREATED"), rows))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def create(
     cli: Invocation, name: str, role: Annotated[Role, Option(case_sensitive=False)] = Role.MEMBER
 ) -> None:
@@ -46,8 +44,7 @@ def create(
     cli.show(made["token"] | {"secret": made["secret"]}, [made["secret"]])
 
 
-@app.command()
-@client_command
+@app.client_command()
 def revoke(
     cli: Invocation, token: Annotated[str, Argument(help="Its name or id.")], yes: options.Yes = False
 ) -> None:

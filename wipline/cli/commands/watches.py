@@ -8,15 +8,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from wipline.cli.client import options
-from wipline.cli.client.api import Json, given
+from wipline.cli.client.api import Api, Json, given
 from wipline.cli.client.asking import confirm
 from wipline.cli.client.failures import Failure
 from wipline.cli.client.files import read_text
-from wipline.cli.client.invocation import Invocation, client_command, group
+from wipline.cli.client.invocation import Group, Invocation
 from wipline.cli.client.names import pick
 from wipline.cli.client.output import table
 
-app = group("Bring work in from GitHub and other sources.")
+app = Group("Bring work in from GitHub and other sources.")
 
 Watch = Annotated[str, Argument(help="Its id, or its kind if there is one of that kind.")]
 
@@ -59,21 +59,18 @@ WATCH = """id kind workflowId stepId settings intervalSeconds connectionId maxIn
 trustedAuthors trustAll webhookPath paused failures lastPolledAt nextPollAt lastError
 lastCounts { seen created heldBack invalid }"""
 
-_ONE = f"watch {{ {WATCH} }}"
 _PREVIEW = """preview { isCut known heldBack problems
   tasks { externalId title url description workflowStepId queuedForStepId needsApproval } }"""
 
 
-@app.command("list")
-@client_command
+@app.client_command("list")
 def list_watches(cli: Invocation) -> None:
     """List the watches, with their health."""
     watches = cli.names.listed("watches", WATCH)
     cli.show(watches, _table(cli, watches))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def create(
     cli: Invocation,
     kind: Annotated[str, Argument(help="Such as github-review or schedule.")],
@@ -97,53 +94,47 @@ def create(
     if dry_run:
         _preview(cli, input=input)
     else:
-        _show(cli, cli.api.mutate("watchCreate(input: WatchCreateInput!)", _ONE, input=input))
+        _show(cli, cli.api.create("watch", WATCH, **input))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def preview(cli: Invocation, watch: Watch) -> None:
     """List what a poll would create, and change nothing."""
     _preview(cli, id=_find(cli, watch)["id"])
 
 
-@app.command()
-@client_command
+@app.client_command()
 def update(cli: Invocation, watch: Watch, shared: WatchOptions) -> None:
     """Change a watch. --set keeps its other settings."""
     found = _find(cli, watch)
     input = shared.input(cli, found["workflowId"])
     if shared.settings or shared.settings_file:
         input["settings"] = _settings(found["settings"], shared, _watcher(cli, found["kind"]))
-    _update(cli, found, input)
+    _show(cli, cli.api.update("watch", found["id"], WATCH, **input))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def pause(cli: Invocation, watch: Watch) -> None:
     """Take nothing in from a watch."""
-    _update(cli, _find(cli, watch), {"paused": True})
+    _show(cli, cli.api.update("watch", _find(cli, watch)["id"], WATCH, paused=True))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def resume(cli: Invocation, watch: Watch) -> None:
     """End a watch's pause. It is polled at once."""
-    _update(cli, _find(cli, watch), {"paused": False})
+    _show(cli, cli.api.update("watch", _find(cli, watch)["id"], WATCH, paused=False))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def poll(cli: Invocation, watch: Watch) -> None:
     """Poll now, and wait for the outcome."""
-    payload = cli.api.mutate("watchPoll(id: ID!)", _ONE, id=_find(cli, watch)["id"])
-    _show(cli, payload)
-    if error := payload["watch"]["lastError"]:
+    polled = poll_now(cli.api, _find(cli, watch)["id"])
+    _show(cli, polled)
+    if error := polled["lastError"]:
         raise Failure(f"The poll failed: {error}")
 
 
-@app.command()
-@client_command
+@app.client_command()
 def delete(cli: Invocation, watch: Watch, yes: options.Yes = False) -> None:
     """Delete a watch. Its tasks stay."""
     found = _find(cli, watch)
@@ -151,6 +142,11 @@ def delete(cli: Invocation, watch: Watch, yes: options.Yes = False) -> None:
     confirm(f"Delete {what}?", yes)
     cli.api.mutate("watchDelete(id: ID!)", id=found["id"])
     cli.show({"id": found["id"]}, [f"Deleted {what}."])
+
+
+def poll_now(api: Api, watch_id: str) -> Json:
+    """Polls a watch, and returns it as it is afterwards."""
+    return dict(api.change("watchPoll(id: ID!)", f"watch {{ {WATCH} }}", id=watch_id))
 
 
 def _find(cli: Invocation, wanted: str) -> Json:
@@ -192,13 +188,8 @@ def _typed(texts: list[str], schema: Json) -> object:
         return texts[-1]
 
 
-def _update(cli: Invocation, watch: Json, input: Json) -> None:
-    signature = "watchUpdate(id: ID!, input: WatchUpdateInput!)"
-    _show(cli, cli.api.mutate(signature, _ONE, id=watch["id"], input=input))
-
-
 def _preview(cli: Invocation, **which: object) -> None:
-    found = cli.api.mutate("watchPreview(id: ID, input: WatchCreateInput)", _PREVIEW, **which)["preview"]
+    found = cli.api.change("watchPreview(id: ID, input: WatchCreateInput)", _PREVIEW, **which)
     rows = [
         (
             cli.names.name_of(task["workflowStepId"]),
@@ -213,8 +204,8 @@ def _preview(cli: Invocation, **which: object) -> None:
     cli.show(found, [*(table(("STEP", "STATE", "TITLE"), rows) if rows else ()), summary, *found["problems"]])
 
 
-def _show(cli: Invocation, payload: Json) -> None:
-    cli.show(payload["watch"], _table(cli, [payload["watch"]]))
+def _show(cli: Invocation, watch: Json) -> None:
+    cli.show(watch, _table(cli, [watch]))
 
 
 def _table(cli: Invocation, watches: list[Json]) -> list[str]:

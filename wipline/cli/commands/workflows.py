@@ -10,10 +10,10 @@ from wipline.cli.client.api import Json, given
 from wipline.cli.client.asking import confirm
 from wipline.cli.client.failures import Failure
 from wipline.cli.client.files import read_text
-from wipline.cli.client.invocation import Invocation, client_command, group
+from wipline.cli.client.invocation import Group, Invocation
 from wipline.cli.client.output import lines_of, print_aside, print_json, print_lines, print_yaml, table
 
-app = group("Keep workflows in files, and change their steps.")
+app = Group("Keep workflows in files, and change their steps.")
 
 File = Annotated[Path, Argument(help="A workflow file, or - for stdin.")]
 
@@ -22,8 +22,7 @@ _OUTCOME = "workflows { id name } unsupported diff"
 _APPLY = "workflowApply(workspaceId: ID!, document: String!, dryRun: Boolean!)"
 
 
-@app.command("list")
-@client_command
+@app.client_command("list")
 def list_workflows(cli: Invocation) -> None:
     """List the workflows, with their steps."""
     workflows = cli.names.listed("workflows", f"id name workspaceId steps {{ {_STEP} }}")
@@ -40,24 +39,21 @@ def list_workflows(cli: Invocation) -> None:
     cli.show(workflows, table(("ID", "WORKSPACE", "NAME", "STEPS"), rows))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def export(
     cli: Invocation,
     workflow: Annotated[str | None, Argument(help="Its name or id, if there are several.")] = None,
 ) -> None:
     """Print a workflow as a file."""
     id = cli.names.workflow(workflow)["id"]
-    if not (found := cli.api.query("query($id: ID!) { workflow(id: $id) { id name export } }", id=id)):
-        raise Failure("The workflow was deleted.")
+    found = cli.api.get("workflow", "query($id: ID!) { workflow(id: $id) { id name export } }", id=id)
     if cli.as_json:
         print_json(found)
     else:
         print_yaml(found["export"])
 
 
-@app.command("import")
-@client_command
+@app.client_command("import")
 def import_file(cli: Invocation, file: File) -> None:
     """Create the workflows in a file."""
     outcome = cli.api.mutate(
@@ -70,8 +66,7 @@ def import_file(cli: Invocation, file: File) -> None:
     cli.show(outcome, [f"Imported {each['name']} ({each['id']})." for each in outcome["workflows"]])
 
 
-@app.command()
-@client_command
+@app.client_command()
 def apply(
     cli: Invocation,
     file: File,
@@ -97,8 +92,7 @@ def apply(
     cli.show(outcome, lines)
 
 
-@app.command()
-@client_command
+@app.client_command()
 def step(
     cli: Invocation,
     step: Annotated[str, Argument(help="Its name or id.")],
@@ -121,18 +115,14 @@ def step(
     else:
         later_id = cli.names.step_id(workflow_id, back_pressure)
         input |= given(backPressureStepId=later_id, backPressureAt=back_pressure_at)
-    changed = cli.api.mutate(
-        "stepUpdate(id: ID!, input: StepUpdateInput!)",
-        f"step {{ {_STEP} }}",
-        id=cli.names.step_id(workflow_id, step),
-        input=input | ({"pullFromStepId": None} if no_feeder else {}),
-    )["step"]
+    if no_feeder:
+        input["pullFromStepId"] = None
+    changed = cli.api.update("step", str(cli.names.step_id(workflow_id, step)), _STEP, **input)
     load = f"{changed['admittedCount']} admitted, {changed['queuedCount']} queued"
     cli.show(changed, [f"{_told(cli, changed)}: {load}"])
 
 
-@app.command()
-@client_command
+@app.client_command()
 def delete(
     cli: Invocation,
     workflow: Annotated[str, Argument(help="Its name or id.")],

@@ -1,20 +1,17 @@
 """`wipline init`: from nothing to a working board."""
 
 import shlex
-import time
 from typing import Annotated
 
 from typer import Option
 
-from wipline.cli.client.api import Json
 from wipline.cli.client.failures import Failure, Unreachable
 from wipline.cli.client.invocation import Invocation, client_command
 from wipline.cli.client.output import lines_of, print_lines
-from wipline.cli.commands import profiles
 from wipline.cli.commands.board import read_board
 from wipline.cli.commands.init.apply import Made, make
-from wipline.cli.commands.init.options import Options, completed
-from wipline.cli.commands.watches import WATCH
+from wipline.cli.commands.init.options import Options, make_plan
+from wipline.cli.commands.watches import poll_now
 
 RETRY_SECONDS = 0.1
 
@@ -26,34 +23,17 @@ _UNAPPROVED = (
 @client_command
 def init(
     cli: Invocation,
-    template: Annotated[str | None, Option(help="Such as implement or overnight-review.")] = None,
-    agent: profiles.Agent = None,
-    command: profiles.Command = None,
-    model: profiles.Model = None,
-    unattended: profiles.Unattended = None,
-    name: Annotated[str | None, Option(help="The workflow's name. Otherwise the template's.")] = None,
-    repository: Annotated[str | None, Option(help="A git repository to work in: a path or a URL.")] = None,
-    github_repository: Annotated[str | None, Option(help="The one to watch, as OWNER/NAME.")] = None,
-    github_url: Annotated[str | None, Option(help="The address of GitHub Enterprise.")] = None,
+    options: Options,
     wait: Annotated[float, Option(min=0, help="Seconds to wait for a server that is starting.")] = 30,
 ) -> None:
     """Set up a workspace, an agent and a workflow. Running it again makes nothing twice."""
     _wait_for_the_server(cli, wait)
-    options = Options(
-        workspace=cli.names.wanted_workspace,
-        template=template,
-        preset=agent,
-        command=command,
-        model=model,
-        unattended=unattended,
-        name=name,
-        repository=repository,
-        github_repository=github_repository,
-        github_url=github_url and github_url.rstrip("/"),
-    )
-    options = completed(options, cli.api)
-    made = make(cli.api, options)
-    watches = [_polled(cli, watch) for watch in made.watches]
+    plan = make_plan(options, cli.api, cli.names.wanted_workspace)
+    made = make(cli.api, plan)
+    watches = [
+        watch | {"lastError": None} if watch["paused"] else poll_now(cli.api, watch["id"])
+        for watch in made.watches
+    ]
     board, lines = read_board(cli, made.workflow_id)
     cli.show(
         {
@@ -63,7 +43,7 @@ def init(
             "workflow": board,
             "watches": watches,
         },
-        [*lines, "", options.summary, *_advice(cli, made)],
+        [*lines, "", plan.template["summary"], *_advice(cli, made)],
     )
     if errors := [
         f"The {each['kind']} watch failed: {each['lastError']}" for each in watches if each["lastError"]
@@ -72,25 +52,18 @@ def init(
 
 
 def _wait_for_the_server(cli: Invocation, seconds: float) -> None:
-    deadline, has_said_so = time.monotonic() + seconds, cli.as_json
-    while True:
-        try:
-            cli.api.query("{ __typename }")
-            return
-        except Unreachable:
-            if time.monotonic() >= deadline:
-                raise
-        if not has_said_so:
+    import stamina
+
+    # Its own hooks would print a line for each try.
+    stamina.instrumentation.set_on_retry_hooks(())
+    attempts = None if seconds else 1
+    for attempt in stamina.retry_context(
+        Unreachable, attempts, seconds or None, wait_initial=RETRY_SECONDS, wait_jitter=0, wait_exp_base=1
+    ):
+        if attempt.num == 2 and not cli.as_json:
             print_lines(["Waiting for Wipline to start."])
-            has_said_so = True
-        time.sleep(RETRY_SECONDS)
-
-
-def _polled(cli: Invocation, watch: Json) -> Json:
-    if watch["paused"]:
-        return watch | {"lastError": None}
-    polled: Json = cli.api.mutate("watchPoll(id: ID!)", f"watch {{ {WATCH} }}", id=watch["id"])["watch"]
-    return polled
+        with attempt:
+            cli.api.query("{ __typename }")
 
 
 def _advice(cli: Invocation, made: Made) -> list[str]:

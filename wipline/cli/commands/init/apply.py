@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from wipline.cli.client.api import Api, Json, given
 from wipline.cli.client.failures import Failure
-from wipline.cli.commands.init.options import Options
-from wipline.cli.commands.profiles import check_of, permissions
+from wipline.cli.commands.init.options import Options, Plan
+from wipline.cli.commands.profiles import check_of, command_words, permissions
 
 _PROFILE = "id name preset command model allowedTools otherTools"
 _CONTENTS = f"""query($id: ID!) {{ workspace(id: $id) {{
@@ -26,18 +26,19 @@ class Made:
     watches: list[Json]
 
 
-def make(api: Api, options: Options) -> Made:
-    workspace_id = options.workspace_id or api.create("workspace", name=options.workspace)["id"]
+def make(api: Api, plan: Plan) -> Made:
+    options, workspace, template, workflow_id = plan
+    workspace_id = workspace.get("id") or api.create("workspace", name=workspace["name"])["id"]
     has = api.query(_CONTENTS, id=workspace_id)
-    _check_github_repository(options, _watches_of(has, options.workflow_id))
+    _check_github_repository(options, _watches_of(has, workflow_id))
     connection_id = _connection(api, has, options.github_url)
     repository_id = _repository(api, has, options, connection_id)
     # Before the workflow, whose watches start agents at once.
     profile = _profile(api, has, options)
     check = check_of(api, profile["id"])
-    if check["status"] == "FAILED" and options.starts_agents_at_once:
+    if check["status"] == "FAILED" and template["unattended"] and not workflow_id:
         raise Failure(f"{check['message']} Then run this again: every task from the watch would fail now.")
-    if workflow_id := options.workflow_id:
+    if workflow_id:
         if repository_id:
             api.update("workflow", workflow_id, repositoryId=repository_id)
         for watch in _watches_of(has, workflow_id):
@@ -46,14 +47,14 @@ def make(api: Api, options: Options) -> Made:
     else:
         input = given(
             workspaceId=workspace_id,
-            template=options.template,
+            template=template["name"],
             name=options.name,
             repositoryId=repository_id,
             githubRepository=options.github_repository,
             connectionId=connection_id,
         )
         signature = "workflowFromTemplate(input: WorkflowFromTemplateInput!)"
-        workflow_id = api.mutate(signature, "workflow { id }", input=input)["workflow"]["id"]
+        workflow_id = api.change(signature, "workflow { id }", input=input)["id"]
     watches = _watches_of(api.query(_CONTENTS, id=workspace_id), workflow_id)
     return Made(workspace_id, profile, check, str(workflow_id), watches)
 
@@ -103,10 +104,10 @@ def _repository(api: Api, has: Json, options: Options, connection_id: str | None
 
 
 def _profile(api: Api, has: Json, options: Options) -> Json:
-    found, command = options.profile_in(has), options.command_words()
+    found, command = options.profile_in(has), command_words(options.command)
     manner = permissions(options.unattended) | given(model=options.model)
     if not found:
-        agent = {"name": PurePath(command[0]).name if command else options.preset, "preset": options.preset}
+        agent = {"name": PurePath(command[0]).name if command else options.agent, "preset": options.agent}
         found = api.create(
             "agentProfile", _PROFILE, workspaceId=has["id"], command=command, **agent, **manner
         )
@@ -114,7 +115,7 @@ def _profile(api: Api, has: Json, options: Options) -> Json:
         api.update("agentProfile", found["id"], **manner)
     if has["defaultAgentProfileId"] != found["id"]:
         api.update("workspace", has["id"], defaultAgentProfileId=found["id"])
-    return found | manner
+    return {**found, **manner}
 
 
 def _with(things: list[Json], field: str, value: object) -> Json | None:

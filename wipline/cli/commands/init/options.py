@@ -3,6 +3,9 @@
 import re
 import shlex
 from dataclasses import dataclass, replace
+from typing import Annotated, NamedTuple
+
+from typer import Option
 
 from wipline.cli.client.api import Api, Json
 from wipline.cli.client.asking import agrees, ask, choose, has_terminal
@@ -18,33 +21,25 @@ _WORKSPACES = """{ workspaces {
 _TEMPLATES = "{ workflowTemplates { name summary unattended needsGithubRepository } }"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Options:
-    """None is for what was not said, and leaves what exists as it is."""
+    """The options of `wipline init`. One that is None leaves what exists as it is."""
 
-    workspace: str | None
-    template: str | None
-    preset: str | None
-    command: str | None
-    model: str | None
-    unattended: bool | None
-    name: str | None
-    repository: str | None
-    github_repository: str | None
-    github_url: str | None
-    workspace_id: str | None = None
-    workflow_id: str | None = None
-    summary: str = ""
-    starts_agents_at_once: bool = False
-
-    def command_words(self) -> list[str] | None:
-        return profiles.command_words(self.command)
+    template: Annotated[str | None, Option(help="Such as implement or overnight-review.")] = None
+    agent: profiles.Agent = None
+    command: profiles.Command = None
+    model: profiles.Model = None
+    unattended: profiles.Unattended = None
+    name: Annotated[str | None, Option(help="The workflow's name. Otherwise the template's.")] = None
+    repository: Annotated[str | None, Option(help="A git repository to work in: a path or a URL.")] = None
+    github_repository: Annotated[str | None, Option(help="The one to watch, as OWNER/NAME.")] = None
+    github_url: Annotated[str | None, Option(help="The address of GitHub Enterprise.")] = None
 
     def profile_in(self, workspace: Json) -> Json | None:
         """The one that runs the agent that was named, or with none named the default."""
         wanted = {
-            "command": self.command_words(),
-            "preset": self.preset,
+            "command": profiles.command_words(self.command),
+            "preset": self.agent,
             "id": workspace.get("defaultAgentProfileId"),
         }
         field = next((field for field, value in wanted.items() if value), "id")
@@ -53,27 +48,32 @@ class Options:
         )
 
 
-def completed(options: Options, api: Api) -> Options:
-    workspace = _workspace(api.query(_WORKSPACES), options.workspace)
+class Plan(NamedTuple):
+    """What `wipline init` is to set up: its options with the answers filled in, and what they refer to."""
+
+    options: Options
+    workspace: Json
+    """The workspace's name, and its id if it exists already."""
+    template: Json
+    workflow_id: str | None
+    """The workflow that an earlier run made, if there is one."""
+
+
+def make_plan(options: Options, api: Api, wanted_workspace: str | None) -> Plan:
+    """Checks the options against what the server has, and asks for those that are missing."""
+    workspace = _workspace(api.query(_WORKSPACES), wanted_workspace)
     template = _template(api.query(_TEMPLATES), options.template)
     workflows = _made_before(workspace.get("workflows", []), options.name, template["name"])
-    options = replace(
-        options,
-        workspace=workspace["name"],
-        workspace_id=workspace.get("id"),
-        template=template["name"],
-        summary=template["summary"],
-        starts_agents_at_once=template["unattended"] and not workflows,
-        workflow_id=pick("workflow", workflows, None)["id"] if workflows else None,
-    )
+    workflow_id = pick("workflow", workflows, None)["id"] if workflows else None
+    options = replace(options, github_url=options.github_url and options.github_url.rstrip("/"))
     options = _with_agent(options, api, has_one=bool(workspace.get("defaultAgentProfileId")))
-    if workflows:
-        return options
+    if workflow_id:
+        return Plan(options, workspace, template, workflow_id)
     is_unattended = (options.profile_in(workspace) or {}).get("otherTools") == "DENY"
     if options.unattended is None and not is_unattended and has_terminal():
         question = "May the agent edit files and run commands as the server's user, without asking?"
         options = replace(options, unattended=agrees(question) or None)
-    return _with_repositories(options, template)
+    return Plan(_with_repositories(options, template), workspace, template, None)
 
 
 def _workspace(workspaces: list[Json], wanted: str | None) -> Json:
@@ -102,9 +102,9 @@ def _template(templates: list[Json], wanted: str | None) -> Json:
 
 
 def _with_agent(options: Options, api: Api, has_one: bool) -> Options:
-    profiles.refuse_both(options.preset, options.command)
+    profiles.refuse_both(options.agent, options.command)
     presets = api.query("{ agentPresets { name command } }")
-    if options.preset is None and options.command is None and not has_one:
+    if options.agent is None and options.command is None and not has_one:
         summaries = {each["name"]: shlex.join(each["command"]) for each in presets}
         if not has_terminal():
             raise Failure(f"Give --command, or --agent with one of: {', '.join(summaries)}.")
@@ -112,10 +112,10 @@ def _with_agent(options: Options, api: Api, has_one: bool) -> Options:
         if chosen == ANOTHER_AGENT:
             options = replace(options, command=ask("Its command"))
         else:
-            options = replace(options, preset=chosen)
-    if options.command_words() or options.preset is None:
+            options = replace(options, agent=chosen)
+    if profiles.command_words(options.command) or options.agent is None:
         return options
-    return replace(options, preset=pick("agent", presets, options.preset)["name"])
+    return replace(options, agent=pick("agent", presets, options.agent)["name"])
 
 
 def _with_repositories(options: Options, template: Json) -> Options:
