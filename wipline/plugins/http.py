@@ -1,6 +1,5 @@
 """The HTTP client that plugins are given, and the reading of what a service answers."""
 
-import asyncio
 import base64
 import json
 import time
@@ -12,6 +11,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
 import httpx2
+import stamina
 
 from wipline.plugins.failures import Failed
 
@@ -21,6 +21,9 @@ LONGEST_QUOTE = 300
 
 _AFTER_ANY_SECONDS_SINCE_1970 = 10**11
 _SECRETS = "wipline.secrets"
+
+# Its own hooks would log each retry, with a failure whose secrets nothing has masked yet.
+stamina.instrumentation.set_on_retry_hooks(())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +75,7 @@ class Client(httpx2.AsyncClient):
                 del request.headers[name]
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        response = await self._send_patiently(request, options)
+        response = await self._send_with_retries(request, options)
         response.extensions[_SECRETS] = self._secrets
         was_led_away = self._is_own(request.url) and not self._is_own(response.url)
         if response.status_code == 401 and self._credential and was_led_away:
@@ -83,15 +86,15 @@ class Client(httpx2.AsyncClient):
             )
         return response
 
-    async def _send_patiently(self, request: httpx2.Request, options: dict[str, Any]) -> httpx2.Response:
-        for wait in self._waits:
-            try:
-                return await self._send_once(request, options)
-            except Failed as failure:
-                if failure.retry_after or not request.url.host:
-                    raise
-            await asyncio.sleep(wait)
-        return await self._send_once(request, options)
+    async def _send_with_retries(self, request: httpx2.Request, options: dict[str, Any]) -> httpx2.Response:
+        waits = iter(self._waits)
+
+        def wait_after(error: BaseException) -> bool | float:
+            may_pass = isinstance(error, Failed) and not error.retry_after and bool(request.url.host)
+            return may_pass and next(waits, False)
+
+        retrying = stamina.AsyncRetryingCaller(attempts=len(self._waits) + 1, timeout=None)
+        return await retrying(wait_after, self._send_once, request, options)
 
     async def _send_once(self, request: httpx2.Request, options: dict[str, Any]) -> httpx2.Response:
         if not (host := request.url.host):
