@@ -63,10 +63,8 @@ def _examine(connection: sa.Connection) -> tuple[list[Finding], SetUp]:
     name = f"{product} {'.'.join(map(str, connection.dialect.server_version_info or ()))}"
     faults = [_finding(Verdict.FAILED, fault) for fault in faults_of(connection)]
     if revision is None:
-        return [
-            _finding(Verdict.NOTE, f"{name} has no tables yet. `wipline serve` makes them."),
-            *faults,
-        ], SetUp()
+        text = f"{name} has no tables yet. `wipline serve` makes them."
+        return [_finding(Verdict.NOTE, text), *faults], SetUp()
     if revision != latest:
         text = (
             f"{name} is at revision {revision}, so its profiles and watches were not checked. "

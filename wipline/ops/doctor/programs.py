@@ -13,7 +13,7 @@ from wipline.ops.doctor.database import SetUp
 from wipline.ops.doctor.findings import Finding, Verdict
 from wipline.plugins.local.wrappers import COMMAND
 from wipline.plugins.registry import Plugins
-from wipline.runtime.agents.checks import AgentStatus, check_agent
+from wipline.runtime.agents.checks import AgentStatus, Obstacle, check_agent, obstacles_to_starting
 from wipline.runtime.agents.processes import SHORTEST_SECRET
 from wipline.runtime.presets import preset_for
 from wipline.runtime.presets.base import Preset
@@ -54,9 +54,8 @@ def check_profiles(set_up: SetUp, plugins: Plugins) -> Iterator[Finding]:
             text = f"{text} {found}"
         yield Finding(verdict, subject, text)
         if unset := [name for name in profile.environment if name not in os.environ]:
-            yield Finding(
-                Verdict.NOTE, subject, f"Its environment names what is not set: {', '.join(unset)}."
-            )
+            text = f"Its environment names what is not set: {', '.join(unset)}."
+            yield Finding(Verdict.NOTE, subject, text)
         if profile.paused_because:
             yield Finding(Verdict.NOTE, subject, "It is paused. Needs you, on the board, says why.")
 
@@ -67,19 +66,21 @@ def _check_command(
     kind = executor.kind if executor else DEFAULT_EXECUTOR
     if kind not in plugins.executors:
         return Verdict.FAILED, f"No plugin provides its executor, {kind}. Install it."
-    if executor and kind != DEFAULT_EXECUTOR:
+    wrapper = executor.settings.get("wrapper", []) if executor and kind == DEFAULT_EXECUTOR else []
+    if wrapper and wrapper[0] == COMMAND:
+        # It only adds arguments, so the agent's own program is the one to look for and to start.
+        executor, wrapper = None, []
+    program = _program_of(wrapper or profile.command or preset.command)
+    obstacles = obstacles_to_starting(program, executor)
+    if Obstacle.EXECUTOR in obstacles:
         return Verdict.NOTE, f"The executor {kind} runs its command, which was not checked."
-    wrapper = executor.settings.get("wrapper", []) if executor else []
-    is_wrapped = bool(wrapper) and wrapper[0] != COMMAND
-    command = profile.command or preset.command
-    program = _program_of(wrapper if is_wrapped else command)
-    if os.sep in program and not program.startswith(os.sep):
+    if Obstacle.RELATIVE_PATH in obstacles:
         return Verdict.NOTE, f"{program} is in each task's own folder, so it was not checked."
     if (found := shutil.which(program)) is None:
         advice = "Install it, add its folder to PATH, or change the profile."
         is_its_own = preset.command[:1] == (program.rpartition(os.sep)[2],)
         return Verdict.FAILED, f"Cannot run {program}. {preset.how_to_install() if is_its_own else advice}"
-    if is_wrapped:
+    if Obstacle.WRAPPER in obstacles:
         return Verdict.NOTE, f"Its wrapper is {found}. The agent behind that was not checked."
     return Verdict.OK, f"Its command is {found}."
 

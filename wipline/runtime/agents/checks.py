@@ -6,13 +6,14 @@ import secrets
 import tempfile
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Flag, StrEnum, auto
 from pathlib import Path
 from typing import Any
 
 from wipline.domain.commands.profiles import CreateProfile, FindProfileToCheck, UpdateProfile
 from wipline.domain.core.actors import Actor
 from wipline.domain.core.refusals import invalid
+from wipline.domain.core.rows import replace
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.transcripts import EntryKind
 from wipline.domain.model.workplaces import DEFAULT_EXECUTOR, ExecutorProfile
@@ -26,6 +27,16 @@ from wipline.runtime.loops import within_seconds
 from wipline.runtime.presets.base import Preset
 
 CHECKS_AT_ONCE = 2
+REUSE_SECONDS = 5
+"""How long a check that passed while a profile was saved can answer the next request to check it."""
+
+
+class Obstacle(Flag):
+    """A reason why an agent cannot be started here, with no task."""
+
+    EXECUTOR = auto()
+    WRAPPER = auto()
+    RELATIVE_PATH = auto()
 
 
 class AgentStatus(StrEnum):
@@ -54,17 +65,26 @@ class ProfileChecker:
         self._writer = writer
         self._seconds = seconds
         self._runs_agents = runs_agents
-        self._room = asyncio.Semaphore(CHECKS_AT_ONCE)
+        self._semaphore = asyncio.Semaphore(CHECKS_AT_ONCE)
+        self._passed_on_save: dict[str, AgentCheck] = {}
 
     async def check(self, actor: Actor, profile: str | CreateProfile | UpdateProfile) -> AgentCheck:
-        """Of a profile with this id, or of the one that a command would save."""
-        found = await self._writer.dry_run(actor, FindProfileToCheck.of(profile))
+        """Checks the profile with this id, or the one that a command would save."""
+        found, executor = await self._writer.dry_run(actor, FindProfileToCheck.of(profile))
         if not self._runs_agents:
             return AgentCheck(
                 AgentStatus.NOT_CHECKED, "This server runs no agents. Run the doctor on a worker."
             )
-        async with self._room:
-            return await check_agent(*found, self._seconds)
+        # `wipline init --model` saves a profile and then checks it, and an agent takes seconds to start.
+        key, is_saving = repr((replace(found, id=""), executor)), not isinstance(profile, str)
+        if (check := self._passed_on_save.pop(key, None)) and not is_saving:
+            return check
+        async with self._semaphore:
+            check = await check_agent(found, executor, self._seconds)
+        if is_saving and check.status is AgentStatus.READY:
+            self._passed_on_save[key] = check
+            asyncio.get_running_loop().call_later(REUSE_SECONDS, self._passed_on_save.pop, key, None)
+        return check
 
     async def require_offered(self, actor: Actor, command: CreateProfile | UpdateProfile) -> None:
         """Refuses a model or an effort that the agent, if it can be asked here, does not have."""
@@ -74,18 +94,27 @@ class ProfileChecker:
                 raise invalid(check.message, check.wrong_field)
 
 
+def obstacles_to_starting(program: str, executor: ExecutorProfile | None) -> Obstacle:
+    """Returns all that keeps a program from being started for a check."""
+    obstacles = (
+        Obstacle.RELATIVE_PATH if os.sep in program and not program.startswith(os.sep) else Obstacle(0)
+    )
+    if executor and executor.kind != DEFAULT_EXECUTOR:
+        return obstacles | Obstacle.EXECUTOR
+    return obstacles | Obstacle.WRAPPER if executor and executor.settings.get("wrapper") else obstacles
+
+
 async def check_agent(profile: AgentProfile, executor: ExecutorProfile | None, seconds: float) -> AgentCheck:
-    program = profile.command[0] if profile.command else ""
-    if executor and (executor.kind != DEFAULT_EXECUTOR or executor.settings.get("wrapper")):
+    obstacles = obstacles_to_starting(profile.command[0] if profile.command else "", executor)
+    if executor and obstacles & (Obstacle.EXECUTOR | Obstacle.WRAPPER):
         return AgentCheck(AgentStatus.NOT_CHECKED, f"It runs through {executor.name}, so it was not started.")
-    if os.sep in program and not program.startswith(os.sep):
+    if obstacles:
         return AgentCheck(AgentStatus.NOT_CHECKED, "It is in each task's own folder, so it was not started.")
     with tempfile.TemporaryDirectory(prefix="wipline-check-", ignore_cleanup_errors=True) as folder:
 
         async def prepare(preset: Preset) -> Workplace:
-            return preset.adapt_workplace(
-                Workplace(folder=Path(folder).resolve(), command=preset.whole_command())
-            )
+            workplace = Workplace(folder=Path(folder).resolve(), command=preset.whole_command())
+            return preset.adapt_workplace(workplace)
 
         start = AgentStart(
             profile=profile,
@@ -100,10 +129,8 @@ async def check_agent(profile: AgentProfile, executor: ExecutorProfile | None, s
     check.version = start.version or None
     if start.version is not None:
         model, effort = map(start.conversation.options.of, (MODEL, EFFORT))
-        check.models, check.efforts = (
-            list(model.labels if model else ()),
-            list(effort.labels if effort else ()),
-        )
+        check.models = list(model.labels if model else ())
+        check.efforts = list(effort.labels if effort else ())
     return check
 
 
