@@ -6,7 +6,6 @@ It reads no more of a message than HTTP's headers need, so it starts without the
 import asyncio
 import base64
 import codecs
-import ipaddress
 import json
 import os
 import sys
@@ -16,6 +15,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import httpx2
+
+from wipline.cli.client.finding import is_loopback
 
 CONNECT_SECONDS = 10
 LAST_ANSWERS_SECONDS = 30
@@ -41,7 +42,7 @@ async def _serve(address: str, token: str) -> None:
         },
         # An answer can take as long as a person does.
         timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-        trust_env=not _is_this_machine(address),
+        trust_env=not is_loopback(urlsplit(address).hostname or ""),
     ) as http:
         relay = _Relay(http, address)
         while line := await lines.get():
@@ -128,16 +129,6 @@ def _fit_for_a_header(text: str) -> str:
     if text.isascii() and text.isprintable() and text == text.strip():
         return text
     return f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="
-
-
-def _is_this_machine(address: str) -> bool:
-    """A proxy could not reach it, and should not see the token."""
-    host = urlsplit(address).hostname or ""
-    try:
-        number = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost"
-    return number.is_loopback or number.is_unspecified
 
 
 def _error(request_id: object, code: int, message: str) -> dict[str, Any]:

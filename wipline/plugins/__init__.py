@@ -1,8 +1,8 @@
 """The public plugin API. A plugin imports from here and from nowhere else in Wipline."""
 
 from wipline.plugins.actions import ActionContext, StepAction
+from wipline.plugins.base import Failed
 from wipline.plugins.executors import Checkout, Executor, LaunchRequest, Workplace
-from wipline.plugins.failures import Failed
 from wipline.plugins.hookspecs import hookimpl
 from wipline.plugins.http import Service, json_of, rate_limited
 from wipline.plugins.listeners import Event, Listener, ListenerContext

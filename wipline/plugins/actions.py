@@ -3,14 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
 
 import httpx2
 
+from wipline.plugins.base import Extension, Settings
 from wipline.plugins.executors import Checkout, Workplace
 from wipline.plugins.pull_requests import PullRequest
-
-Settings = TypeVar("Settings")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,10 +30,7 @@ class ActionContext:
     checkout: Checkout | None = None
 
 
-class StepAction(ABC, Generic[Settings]):
-    kind: ClassVar[str]
-    settings_type: type[Settings]
-
+class StepAction(ABC, Extension[Settings]):
     @abstractmethod
     async def run(self, settings: Settings, context: ActionContext) -> PullRequest | None:
         """Runs after the commit, at least once. If it raises, it is tried 3 times in all."""

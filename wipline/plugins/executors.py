@@ -4,9 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
 
-Settings = TypeVar("Settings")
+from wipline.plugins.base import Extension, Settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,11 +49,7 @@ class Workplace:
     base_commit: str | None = None
 
 
-class Executor(ABC, Generic[Settings]):
-    kind: ClassVar[str]
-    settings_type: type[Settings]
-    """A dataclass or pydantic model, for the settings of an executor profile."""
-
+class Executor(ABC, Extension[Settings]):
     @abstractmethod
     async def prepare(self, settings: Settings, request: LaunchRequest) -> Workplace:
         """Make the place, or find it again. Called before each start of an admitted task's agent."""

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import httpx2
 import stamina
 
-from wipline.plugins.failures import Failed
+from wipline.plugins.base import Failed
 
 TIMEOUT_SECONDS = 30
 UNSTATED_WAIT_SECONDS = 60

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import httpx2
 
-Settings = TypeVar("Settings")
+from wipline.plugins.base import Extension, Settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,9 +25,7 @@ class ListenerContext:
     """The value of the listener's `secretVariable`."""
 
 
-class Listener(ABC, Generic[Settings]):
-    kind: ClassVar[str]
-    settings_type: type[Settings]
+class Listener(ABC, Extension[Settings]):
     needs_secret: ClassVar[bool] = False
 
     @abstractmethod

@@ -2,14 +2,13 @@
 
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import httpx2
 
+from wipline.plugins.base import Extension, Settings
 from wipline.plugins.http import Service
 from wipline.plugins.pull_requests import Feedback, PullRequestEnded
-
-Settings = TypeVar("Settings")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,12 +103,9 @@ class WrongSignature(Exception):
     pass
 
 
-class Watcher(Generic[Settings]):
+class Watcher(Extension[Settings]):
     """It has `poll`, `receive`, or both."""
 
-    kind: ClassVar[str]
-    settings_type: type[Settings]
-    """A dataclass or pydantic model. It checks a watch's settings and gives their JSON Schema."""
     default_service: ClassVar[Service | None] = None
     """The connection for a watch that names none."""
     needs_connection: ClassVar[bool] = False

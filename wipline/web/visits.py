@@ -78,9 +78,8 @@ class Frame:
 
     @property
     def needs_you(self) -> int:
-        return self.tasks_needing_you + len(
-            [*self.failing_watches, *self.failing_listeners, *self.paused_profiles]
-        )
+        others = [*self.failing_watches, *self.failing_listeners, *self.paused_profiles]
+        return self.tasks_needing_you + len(others)
 
     def steps_of(self, workflow_id: str) -> list[Step]:
         return [step for step in self.steps.values() if step.workflow_id == workflow_id]
@@ -101,6 +100,9 @@ class Visit:
         self.request = request
         self.context = context
         self.page_key = page_key
+        self.query = request.query_params
+        self.load = context.load
+        self.read = context.installation.database.read
         self.subject_id: str = request.path_params.get("id", "")
         self.actor = context.actor
         self.can_change = self.actor.role is not Role.VIEWER
@@ -118,23 +120,28 @@ class Visit:
             return row
         raise not_found(row_type.noun)
 
-    async def frame(self, row_id: str) -> Frame:
+    async def rows(self, row_type: type[R]) -> list[R]:
+        """Returns the rows of one type in the page's workspace. Call `frame` first, which checks access."""
+        return await self.load.rows(row_type, "workspace_id", str(workspace_of(self.subject_id)))
+
+    async def frame(self) -> Frame:
         """Call it before any other read, so that the page's cursor is older than all that it shows."""
-        workspace_id = workspace_of(row_id)
-        if workspace_id is None or not self.actor.sees(row_id):
+        workspace_id = workspace_of(self.subject_id)
+        if workspace_id is None or not self.actor.sees(self.subject_id):
             raise not_found("page")
-        read, rows = self.context.installation.database.read, self.context.load.rows
-        ends = await read(last_events, workspace_id)
+        ends = await self.read(last_events, workspace_id)
         workspaces, workflows, profiles, watches, listeners, count = await asyncio.gather(
             self.context.workspaces(),
-            rows(Workflow, "workspace_id", workspace_id),
-            rows(AgentProfile, "workspace_id", workspace_id),
-            rows(Watch, "workspace_id", workspace_id),
-            rows(Listener, "workspace_id", workspace_id),
-            read(count_needing_attention, workspace_id, MOST_COUNTED),
+            self.rows(Workflow),
+            self.rows(AgentProfile),
+            self.rows(Watch),
+            self.rows(Listener),
+            self.read(count_needing_attention, workspace_id, MOST_COUNTED),
         )
         workspace = among(workspaces, workspace_id)
-        of_workflows = await asyncio.gather(*(rows(Step, "workflow_id", each.id) for each in workflows))
+        of_workflows = await asyncio.gather(
+            *(self.load.rows(Step, "workflow_id", each.id) for each in workflows)
+        )
         steps = {step.id: step for some in of_workflows for step in sorted(some, key=attrgetter("position"))}
         cursor = cursor_at(workspace_id, ends[workspace_id])
         return Frame(workspace, cursor, workspaces, workflows, steps, profiles, watches, listeners, count)

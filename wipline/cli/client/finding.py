@@ -28,7 +28,8 @@ def find_server(given_url: str | None, data_dir: Path) -> Server:
         raise Unreachable(f"No server is running on {data_dir}. Start `wipline serve`, or give --url.")
     for variable in TOKEN_VARIABLES:
         if token := os.environ.get(variable, "").strip():
-            is_local = url == own_url or _is_loopback(url)
+            host = (urlsplit(url).hostname or "").removesuffix(".")
+            is_local = url == own_url or is_loopback(host) or host.endswith(".localhost")
             return Server(url, _checked(token, variable), variable, may_use_proxy=not is_local)
     if not (own_url and _is_same(url, own_url)):
         raise Unreachable(
@@ -65,10 +66,10 @@ def _is_same(url: str, own_url: str) -> bool:
     return len({each.lower().replace("//localhost:", "//127.0.0.1:") for each in (url, own_url)}) == 1
 
 
-def _is_loopback(url: str) -> bool:
-    host = (urlsplit(url).hostname or "").removesuffix(".")
+def is_loopback(host: str) -> bool:
+    """Whether a URL's host is this machine. A proxy could not reach it, and should not see the token."""
     try:
         number = ipaddress.ip_address(host)
     except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
+        return host == "localhost"
     return number.is_loopback or number.is_unspecified

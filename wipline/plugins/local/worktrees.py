@@ -1,11 +1,17 @@
 """Makes a task's worktree, finds it again, and keeps it up with a pull request."""
 
+import re
+import unicodedata
+
 from wipline.plugins import Checkout, Failed
-from wipline.plugins.local.branches import branch_name, branch_pattern
 from wipline.plugins.local.folders import Place, Record, WorktreeRecord
 from wipline.plugins.local.git import Git
 from wipline.plugins.local.repositories import Repository, held_repository, tracking_ref
 
+BRANCH_PREFIX = "wipline/"
+SLUG_LENGTH = 40
+# A workspace's ids all begin alike.
+ID_LENGTH = 12
 # Git keeps refs/worktree/ apart for each worktree, and removes it with the worktree.
 START = "refs/worktree/wipline/start"
 """The newest commit that the task was given. Those after it are the task's own."""
@@ -132,3 +138,18 @@ async def _carry_commits(git: Git, head: str) -> bool:
         return True
     await git.attempt(command[0], "--abort")
     return False
+
+
+def branch_name(task_id: str, title: str) -> str:
+    unaccented = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode()
+    slug = "-".join(re.findall(r"[a-z0-9]+", unaccented.lower()))[:SLUG_LENGTH].rstrip("-")
+    return f"{BRANCH_PREFIX}{slug or 'task'}-{_id_suffix(task_id)}"
+
+
+def branch_pattern(task_id: str) -> str:
+    """Matches the task's branch whatever its title was."""
+    return f"{BRANCH_PREFIX}*-{_id_suffix(task_id)}"
+
+
+def _id_suffix(task_id: str) -> str:
+    return task_id.replace("-", "")[-ID_LENGTH:]

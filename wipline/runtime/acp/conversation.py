@@ -14,8 +14,7 @@ from wipline.domain.model.transcripts import EntryKind
 from wipline.runtime.acp import messages
 from wipline.runtime.acp.attachments import block_for
 from wipline.runtime.acp.board_tools import BoardTools
-from wipline.runtime.acp.endings import ending_of
-from wipline.runtime.acp.errors import failure_from
+from wipline.runtime.acp.errors import ending_of, failure_from
 from wipline.runtime.acp.options import EFFORT, MODEL, SessionOption, SessionOptions
 from wipline.runtime.acp.questions import Questions
 from wipline.runtime.acp.transport import Transport, not_the_protocol

@@ -7,10 +7,17 @@ from acp import RequestError
 
 from wipline.runtime.acp.messages import as_json
 from wipline.runtime.acp.retry_times import seconds_until_retry
-from wipline.runtime.acp.types import ContextFull, Outage, OutOfService, RateLimited, SignedOut
+from wipline.runtime.acp.turns import Turn
+from wipline.runtime.acp.types import ContextFull, Outage, OutOfService, RateLimited, SignedOut, TurnEnd
 from wipline.runtime.agents.processes import AgentFailed
 
 MAX_ERROR_LENGTH = 2_000
+
+_ENDED_BADLY = {
+    "max_tokens": "The agent reached its limit of tokens.",
+    "max_turn_requests": "The agent reached its limit of requests for one turn.",
+    "refusal": "The agent refused the prompt.",
+}
 
 # The protocol's own codes, and the HTTP statuses that some agents pass on as codes.
 _SIGN_IN_CODES = {-32000, 401}
@@ -115,3 +122,22 @@ def failure_of(words: str, code: int | None = None) -> AgentFailed:
     if code in _OUTAGE_CODES or _OUTAGE.search(words):
         return Outage(f"The agent's model is not answering: {words}", retry_after)
     return AgentFailed(f"The agent reported an error: {words}")
+
+
+def ending_of(turn: Turn, stop_reason: str, reported_error: str | None, *, must_answer: bool) -> TurnEnd:
+    """Raises an error that concerns more than this turn."""
+    if stop_reason != "end_turn" and not reported_error:
+        error = _ENDED_BADLY.get(stop_reason, f"The agent stopped early: {stop_reason[:100]}.")
+        return TurnEnd(error=error, last_message=turn.last_message)
+    failure = (
+        failure_of(reported_error)
+        if reported_error
+        else failure_in(turn.closing_text, is_only_text=not turn.has_earlier_text)
+    )
+    if isinstance(failure, OutOfService | ContextFull):
+        raise failure
+    if failure:
+        return TurnEnd(error=str(failure))
+    if must_answer and turn.is_empty:
+        return TurnEnd(error="The agent ended its turn without doing or saying anything.")
+    return TurnEnd(last_message=turn.last_message)

@@ -60,13 +60,14 @@ class AgentStart:
     async def _try(self, stack: AsyncExitStack, *, may_change_preset: bool) -> type[Preset] | None:
         """Answers with another preset if the agent turns out to be that one."""
         workplace = await self.prepare(self.preset)
-        conversation_type = await _conversation_type()
+        # The protocol's library takes a third of a server's start and 30 MB, so the first agent loads it.
+        await asyncio.to_thread(import_module, "wipline.runtime.acp.conversation")
         late = "The agent's command did not speak the Agent Client Protocol"
         async with self.lock, within_seconds(self.seconds, AgentFailed, late):
             restore_folder(workplace.folder)
             with self.preset.starting(workplace.folder):
                 try:
-                    known = await self._greet(stack, workplace, conversation_type)
+                    known = await self._greet(stack, workplace)
                     if known and may_change_preset and not isinstance(self.preset, known):
                         return known
                     if known and self.version:
@@ -79,9 +80,9 @@ class AgentStart:
                     raise
         return None
 
-    async def _greet(
-        self, stack: AsyncExitStack, workplace: Workplace, conversation_type: "type[Conversation]"
-    ) -> type[Preset] | None:
+    async def _greet(self, stack: AsyncExitStack, workplace: Workplace) -> type[Preset] | None:
+        from wipline.runtime.acp.conversation import Conversation
+
         preset = self.preset
         ours = preset.process_variables(workplace.folder)
         if self.tools:
@@ -89,11 +90,8 @@ class AgentStart:
         try:
             running = processes.running(workplace, preset.variables, self.mark, ours)
             self.process = await stack.enter_async_context(running)
-            self.conversation = await stack.enter_async_context(
-                aclosing(
-                    conversation_type(self.process, workplace.folder, self.files_dir, self.listener, preset)
-                )
-            )
+            conversation = Conversation(self.process, workplace.folder, self.files_dir, self.listener, preset)
+            self.conversation = await stack.enter_async_context(aclosing(conversation))
             agent = await self.conversation.greet()
         except AgentFailed as failure:
             if not preset.package or type(failure) is not AgentFailed:
@@ -103,11 +101,3 @@ class AgentStart:
             ) from failure
         self.version = agent.version[:100]
         return preset_named(agent.name)
-
-
-async def _conversation_type() -> "type[Conversation]":
-    """The protocol's library takes a third of a server's start and 30 MB, so the first agent loads it."""
-    await asyncio.to_thread(import_module, "wipline.runtime.acp.conversation")
-    from wipline.runtime.acp.conversation import Conversation
-
-    return Conversation

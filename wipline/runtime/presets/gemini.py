@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import MappingProxyType
 
-from wipline.domain.model.profiles import AgentProfile, ToolKind
+from wipline.domain.model.profiles import ToolKind
 from wipline.domain.operations.prompts import QUESTION_TOOL, SIGNAL_TOOL, TOOL_SERVER
 from wipline.runtime.acp.turns import Turn
 from wipline.runtime.presets.base import Json, Preset, text_inside
@@ -50,9 +50,7 @@ class Gemini(Preset):
     how_to_sign_in = "Run `gemini` and sign in, or give the server GEMINI_API_KEY."
     early_settings = MappingProxyType({"GEMINI_CLI_TRUST_WORKSPACE": "false"})
 
-    def __init__(self, profile: AgentProfile | None = None) -> None:
-        super().__init__(profile)
-        self._lost_its_reply = False
+    _lost_its_reply = False
 
     def settings(self) -> Mapping[str, str | Json]:
         return {"GEMINI_CLI_TRUST_WORKSPACE": "true"}

@@ -16,7 +16,7 @@ FEWEST_CARDS_IN_AN_AREA = 5
 
 
 async def board(visit: Visit) -> Response:
-    frame = await visit.frame(visit.subject_id)
+    frame = await visit.frame()
     workflow, steps = frame.workflow(visit.subject_id), frame.steps_of(visit.subject_id)
     # A parked card shows its place in the queue of a step that pulls from its column.
     feeders = {step.pull_from_step_id for step in steps if visit.wants(step.id)}
@@ -24,15 +24,13 @@ async def board(visit: Visit) -> Response:
     size = max(FEWEST_CARDS_IN_AN_AREA, min(CARDS_IN_AN_AREA, CARDS_ON_A_WIDE_BOARD // max(1, len(steps))))
     after_keys = {
         (match[1], Area(match[2])): key
-        for name, key in visit.request.query_params.items()
+        for name, key in visit.query.items()
         if (match := re.fullmatch(r"(.*)\.(ACTIVE|QUEUED)", name)) and re.fullmatch("[0-9a-f]+", key)
     }
     areas = await columns.areas_of(visit, drawn, size, after_keys)
     tasks = columns.tasks_in(areas)
     standings, results, repositories = await asyncio.gather(
-        columns.standings_of(visit, tasks),
-        columns.results_of(visit, tasks),
-        visit.context.load.rows(Repository, "workspace_id", workflow.workspace_id),
+        columns.standings_of(visit, tasks), columns.results_of(visit, tasks), visit.rows(Repository)
     )
     return await visit.show(
         "board.html",

@@ -41,7 +41,7 @@ async def areas_of(
         for step in steps
         for area, total in ((Area.ACTIVE, step.active_count), (Area.QUEUED, step.queued_here_count))
     ]
-    pages = await visit.context.load.area_page.load_many(page for page, _ in asked)
+    pages = await visit.load.area_page.load_many(page for page, _ in asked)
     areas: dict[str, dict[Area, Cards]] = {step.id: {} for step in steps}
     for (page, total), found in zip(asked, pages, strict=True):
         next_key = found[size - 1].order_key if len(found) > size else None
@@ -54,7 +54,7 @@ def tasks_in(areas: Mapping[str, Mapping[Area, Cards]]) -> list[Task]:
 
 
 async def standings_of(visit: Visit, tasks: Sequence[Task]) -> dict[str, Standing]:
-    load, queued = visit.context.load, [task for task in tasks if task.queued_for_step_id]
+    load, queued = visit.load, [task for task in tasks if task.queued_for_step_id]
     waits, places, estimates = await asyncio.gather(
         load.wait.load_many(tasks), load.queue_place.load_many(queued), load.estimate.load_many(queued)
     )
@@ -68,4 +68,4 @@ async def standings_of(visit: Visit, tasks: Sequence[Task]) -> dict[str, Standin
 async def results_of(visit: Visit, tasks: Iterable[Task]) -> dict[str, str]:
     """How each result begins, by its id."""
     ids = {task.result_id for task in tasks if task.result_id}
-    return await visit.context.installation.database.read(openings, ids) if ids else {}
+    return await visit.read(openings, ids) if ids else {}

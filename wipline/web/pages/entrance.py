@@ -50,7 +50,7 @@ async def home(visit: Visit) -> Response:
 
 
 async def workspace_home(visit: Visit) -> Response:
-    frame = await visit.frame(visit.subject_id)
+    frame = await visit.frame()
     if frame.workflows:
         return RedirectResponse(f"/workflows/{frame.workflows[0].id}", 303)
     if not visit.is_admin:

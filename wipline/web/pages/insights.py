@@ -15,8 +15,8 @@ TASKS_IN_A_LIST = 8
 
 
 async def insights(visit: Visit) -> Response:
-    frame = await visit.frame(visit.subject_id)
-    workflow, asked = frame.workflow(visit.subject_id), visit.request.query_params.get("days")
+    frame = await visit.frame()
+    workflow, asked = frame.workflow(visit.subject_id), visit.query.get("days")
     days = next((each for each in PERIODS if str(each) == asked), USUAL_DAYS)
     # A month's figures are not worth working out again for each task that moves.
     facts = await _figures(visit, days) if visit.wants(workflow.id) else {"flow": None}
@@ -26,13 +26,12 @@ async def insights(visit: Visit) -> Response:
 
 
 async def _figures(visit: Visit, days: int) -> dict[str, object]:
-    load = visit.context.load
-    flow = await load.flow(visit.subject_id, wall_clock() - days * DAY)
+    flow = await visit.load.flow(visit.subject_id, wall_clock() - days * DAY)
     oldest, dearest = flow.work_in_progress[:TASKS_IN_A_LIST], flow.spending_by_task[:TASKS_IN_A_LIST]
     scatter = charts.cycle_times(flow)
     named = {span.task_id for span in oldest} | {str(spending.task_id) for spending in dearest}
     named |= {dot.task_id for dot in scatter.dots} if scatter else set()
-    tasks = await asyncio.gather(*(load.row(Task, task_id) for task_id in named))
+    tasks = await asyncio.gather(*(visit.load.row(Task, task_id) for task_id in named))
     has_stays = any(each.departures or any(each.counts) for each in flow.steps)
     return {
         "flow": flow,

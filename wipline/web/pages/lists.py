@@ -16,11 +16,10 @@ ROWS = 50
 
 
 async def search(visit: Visit) -> Response:
-    frame = await visit.frame(visit.subject_id)
-    asked = visit.request.query_params
-    text = limits.cut(asked.get("q", ""), limits.TITLE)
-    wanted = Search(frame.workspace.id, text, archived="archived" in asked)
-    found = await visit.context.load.search_page.load(SearchPage(wanted, _after(visit, "after"), ROWS + 1))
+    frame = await visit.frame()
+    text = limits.cut(visit.query.get("q", ""), limits.TITLE)
+    wanted = Search(frame.workspace.id, text, archived="archived" in visit.query)
+    found = await visit.load.search_page.load(SearchPage(wanted, _after(visit, "after"), ROWS + 1))
     standings = await columns.standings_of(visit, found)
     return await visit.show(
         "search.html", frame=frame, wanted=wanted, found=found, standings=standings, rows=ROWS
@@ -28,14 +27,14 @@ async def search(visit: Visit) -> Response:
 
 
 async def needs_you(visit: Visit) -> Response:
-    frame, load = await visit.frame(visit.subject_id), visit.context.load
-    pages = await load.search_page.load_many(
+    frame = await visit.frame()
+    pages = await visit.load.search_page.load_many(
         SearchPage(Search(frame.workspace.id, attention=each), _after(visit, each), ROWS + 1)
         for each in Attention
     )
     groups = dict(zip(Attention, pages, strict=True))
     asking = await asyncio.gather(
-        *(load.row(Session, str(task.session_id)) for task in groups[Attention.QUESTION])
+        *(visit.load.row(Session, str(task.session_id)) for task in groups[Attention.QUESTION])
     )
     return await visit.show(
         "needs_you.html",
@@ -51,5 +50,5 @@ async def needs_you(visit: Visit) -> Response:
 
 
 def _after(visit: Visit, parameter: str) -> str:
-    after = visit.request.query_params.get(parameter, "")
+    after = visit.query.get(parameter, "")
     return after if re.fullmatch("[0-9a-f-]+", after) else ""

@@ -18,14 +18,10 @@ from wipline.web.visits import Visit, among
 
 
 async def settings(visit: Visit) -> Response:
-    frame = await visit.frame(visit.subject_id)
+    frame = await visit.frame()
     visit.actor.require(Role.ADMIN)
-    rows, workspace_id = visit.context.load.rows, frame.workspace.id
     repositories, connections, executors, tokens = await asyncio.gather(
-        rows(Repository, "workspace_id", workspace_id),
-        rows(Connection, "workspace_id", workspace_id),
-        rows(ExecutorProfile, "workspace_id", workspace_id),
-        rows(Token, "workspace_id", workspace_id),
+        visit.rows(Repository), visit.rows(Connection), visit.rows(ExecutorProfile), visit.rows(Token)
     )
     sections: dict[str, Sequence[Row]] = {
         "workflows": frame.workflows,
@@ -39,7 +35,7 @@ async def settings(visit: Visit) -> Response:
         "tokens": [token for token in tokens if not token.task_id],
         "workspace": [frame.workspace],
     }
-    section, edited_id = visit.request.path_params["section"], visit.request.query_params.get("edit")
+    section, edited_id = visit.request.path_params["section"], visit.query.get("edit")
     if section not in sections or (section == "steps" and edited_id in (None, "new")):
         raise not_found("page")
     plugins = visit.context.installation.plugins

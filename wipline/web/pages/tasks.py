@@ -6,14 +6,16 @@ from collections.abc import Sequence
 
 from starlette.responses import PlainTextResponse, Response
 
+from wipline.domain.core import limits
 from wipline.domain.model.sessions import Session, SessionState, Turn
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.workflows import Step
 from wipline.domain.model.workplaces import Workplace
+from wipline.domain.queries.tasks import dependency_candidates
 from wipline.schema.pages import check_page
 from wipline.schema.sessions import entry_cursor
 from wipline.web import transcripts
-from wipline.web.pages import columns, dependencies
+from wipline.web.pages import columns
 from wipline.web.visits import Visit, among
 
 TASKS_IN_A_SIDEBAR_AREA = 12
@@ -21,10 +23,10 @@ VIEWS = ("conversation", "changes", "details")
 
 
 async def task_page(visit: Visit) -> Response:
-    frame = await visit.frame(visit.subject_id)
+    frame = await visit.frame()
     task = await visit.get(Task, visit.subject_id)
     steps = frame.steps_of(task.workflow_id)
-    view = visit.request.query_params.get("view")
+    view = visit.query.get("view")
     view = view if view in VIEWS else VIEWS[0]
     sidebar, main = await asyncio.gather(_sidebar(visit, task, steps), _main(visit, task, view))
     workflow = frame.workflow(task.workflow_id)
@@ -42,9 +44,8 @@ async def _sidebar(visit: Visit, task: Task, steps: Sequence[Step]) -> dict[str,
 async def _main(visit: Visit, task: Task, view: str) -> dict[str, object]:
     if not visit.wants(task.id, task.session_id, task.queued_for_step_id, *(task.depends_on_ids or ())):
         return {"is_drawn": False}
-    load = visit.context.load
     sessions, workplace = await asyncio.gather(
-        load.rows(Session, "task_id", task.id), load.row(Workplace, task.id)
+        visit.load.rows(Session, "task_id", task.id), visit.load.row(Workplace, task.id)
     )
     session = next((each for each in sessions if each.state is not SessionState.ENDED), None)
     facts: dict[str, object] = {
@@ -59,21 +60,22 @@ async def _main(visit: Visit, task: Task, view: str) -> dict[str, object]:
     if view == "details":
         return (
             facts
-            | _spending(await load.rows(Turn, "task_id", task.id))
-            | await dependencies.facts_of(visit, task)
+            | _spending(await visit.load.rows(Turn, "task_id", task.id))
+            | await _dependencies(visit, task)
             | {"result": await _text(visit, task.result_id)}
         )
-    chosen_id = visit.request.query_params.get("session")
+    chosen_id = visit.query.get("session")
     shown = among(sessions, chosen_id) if chosen_id else sessions[-1] if sessions else None
     # A page that is open follows its transcript by itself.
     is_needed = not visit.is_refresh
-    read = visit.context.installation.database.read
     facts |= {
         "shown": shown,
-        "stretch": await read(transcripts.stretch_before, shown.id, None) if shown and is_needed else None,
+        "stretch": await visit.read(transcripts.stretch_before, shown.id, None)
+        if shown and is_needed
+        else None,
     }
     if session:
-        queue = await load.queue.load(session.id)
+        queue = await visit.load.queue.load(session.id)
         texts = await asyncio.gather(
             *(_text(visit, each.long_text_id, each.short_text) for each in queue.entries)
         )
@@ -97,7 +99,7 @@ def _spending(turns: Sequence[Turn]) -> dict[str, object]:
 
 
 async def _text(visit: Visit, long_id: str | None, short: str = "") -> str:
-    return await visit.context.load.long_text(long_id) if long_id else short
+    return await visit.load.long_text(long_id) if long_id else short
 
 
 async def whole_diff(visit: Visit) -> Response:
@@ -107,11 +109,26 @@ async def whole_diff(visit: Visit) -> Response:
 
 async def transcript(visit: Visit) -> Response:
     session = await visit.get(Session, visit.subject_id)
-    asked, read = visit.request.query_params, visit.context.installation.database.read
-    if "after" in asked:
-        after = check_page(0, asked["after"] or None, entry_cursor(session))
-        stretch = await read(transcripts.stretch_after, session.id, after)
+    if "after" in visit.query:
+        after = check_page(0, visit.query["after"] or None, entry_cursor(session))
+        stretch = await visit.read(transcripts.stretch_after, session.id, after)
     else:
-        before = check_page(0, asked.get("before"), entry_cursor(session))
-        stretch = await read(transcripts.stretch_before, session.id, before)
+        before = check_page(0, visit.query.get("before"), entry_cursor(session))
+        stretch = await visit.read(transcripts.stretch_before, session.id, before)
     return await visit.show("transcript.html", stretch=stretch)
+
+
+CANDIDATES = 8
+
+
+async def _dependencies(visit: Visit, task: Task) -> dict[str, object]:
+    sought = limits.cut(visit.query.get("q", ""), limits.TITLE)
+    others = await asyncio.gather(*(visit.load.row(Task, each) for each in task.depends_on_ids or ()))
+    words = sought.split() if visit.can_change else []
+    found = await visit.read(dependency_candidates, task, words, CANDIDATES + 1) if words else []
+    return {
+        "dependencies": list(filter(None, others)),
+        "sought": sought,
+        "candidates": found[:CANDIDATES],
+        "has_more_candidates": len(found) > CANDIDATES,
+    }

@@ -2,8 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass
 from pathlib import Path, PurePath
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from wipline.cli.client.api import Api, Json, given
@@ -17,8 +17,7 @@ _CONTENTS = f"""query($id: ID!) {{ workspace(id: $id) {{
   repositories {{ id path url }} watches {{ id kind workflowId connectionId settings paused }} }} }}"""
 
 
-@dataclass(frozen=True)
-class Made:
+class Made(NamedTuple):
     workspace_id: str
     profile: Json
     check: Json

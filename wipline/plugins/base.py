@@ -1,0 +1,22 @@
+"""What all four families of plugin share: a kind with settings, and a way to fail."""
+
+from typing import ClassVar, Generic, TypeVar
+
+Settings = TypeVar("Settings")
+
+
+class Extension(Generic[Settings]):
+    """The base of watchers, executors, step actions and listeners."""
+
+    kind: ClassVar[str]
+    """The name by which users choose it, such as `github-review`."""
+    settings_type: type[Settings]
+    """The dataclass or pydantic model that checks its settings and gives their JSON Schema."""
+
+
+class Failed(Exception):
+    """The message is shown to people. The next try waits at least `retry_after` seconds."""
+
+    def __init__(self, message: str, *, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = float(retry_after)
