@@ -44,7 +44,7 @@ EVENTS = f"""subscription($id: ID!, $after: Cursor) {{ events(workspaceId: $id, 
 
 
 class Failed(Exception):
-    """Something that trying again will not mend."""
+    """An error that ends the program, because trying again would not help."""
 
 
 class Board:
@@ -129,8 +129,8 @@ async def load(url: str, token: str, wanted: str | None) -> tuple[str, Board]:
         if id is None:
             raise Failed(f"No such workspace. The token sees: {[each['name'] for each in workspaces]}")
         pages = [(await query(SNAPSHOT, id=id))["workspace"]]
-        while (place := pages[-1]["tasks"]["pageInfo"])["hasNextPage"]:
-            pages.append((await query(SNAPSHOT, id=id, after=place["endCursor"]))["workspace"])
+        while (page_info := pages[-1]["tasks"]["pageInfo"])["hasNextPage"]:
+            pages.append((await query(SNAPSHOT, id=id, after=page_info["endCursor"]))["workspace"])
         return id, Board(pages)
 
 

@@ -114,7 +114,7 @@ async def test_a_transcripts_cursor_from_after_the_backup_misses_nothing_new(
         assert [each["kind"] for each in await entries.take(2)] == ["PROMPT", "MESSAGE"]
 
 
-async def test_a_listener_goes_on_from_its_place(servers, board, cluster, elsewhere, tmp_path, monkeypatch):
+async def test_a_listener_goes_on_from_its_cursor(servers, board, cluster, elsewhere, tmp_path, monkeypatch):
     monkeypatch.setenv("HOOK_SECRET", "whsec_" + "A" * 32)
     await board.steps("Work")
     await board.create(title="Before the listener")
@@ -122,13 +122,15 @@ async def test_a_listener_goes_on_from_its_place(servers, board, cluster, elsewh
     with local_service(lambda request: posted.put(json.loads(request.content)) or Response(204)) as url:
         input = {"workspaceId": board.id, "settings": {"url": url}, "secretVariable": "HOOK_SECRET"}
         made = await board.client.mutate("listenerCreate", "listener { id }", input=input | {"paused": True})
-        await board.create(title="Not heard yet")
+        await board.create(title="Not delivered yet")
         await restore(target := await elsewhere(cluster), await back_up(servers, tmp_path / "backup"))
 
         client = await target.start()
         await client.mutate("listenerUpdate", id=made["listener"]["id"], input={"paused": False})
 
-        assert (await asyncio.to_thread(posted.get, timeout=60))["data"]["task"]["title"] == "Not heard yet"
+        assert (await asyncio.to_thread(posted.get, timeout=60))["data"]["task"][
+            "title"
+        ] == "Not delivered yet"
 
 
 async def test_a_restore_that_fails_at_its_very_end_leaves_no_table(

@@ -30,7 +30,7 @@ def github(node_modules):
         yield github
 
 
-async def set_up_of(servers):
+async def config_of(servers):
     return (await check_database(servers.settings.database()))[1]
 
 
@@ -41,7 +41,7 @@ async def of_the_database(url):
 async def of_the_watches(servers):
     return [
         (each.verdict, each.text)
-        for each in await credentials.check_watches(await set_up_of(servers), Plugins())
+        for each in await credentials.check_watches(await config_of(servers), Plugins())
     ]
 
 
@@ -167,7 +167,7 @@ async def test_an_agents_program_is_found_behind_env_and_a_wrapper_is_not_looked
     for wrapper in ("sh", "no-such-wrapper"):
         await board.profile(["elsewhere"], executorProfileId=await executor_profile(board, wrapper=[wrapper]))
 
-    found = list(programs.check_profiles(await set_up_of(servers), Plugins()))
+    found = list(programs.check_profiles(await config_of(servers), Plugins()))
 
     assert [each.verdict for each in found] == ["FAILED", "FAILED", "note", "note", "FAILED"]
     assert "no-such-agent" in found[0].text and "no-such-wrapper" in found[-1].text
@@ -179,7 +179,7 @@ async def test_an_old_git_is_reported(tmp_path, monkeypatch):
     (tmp_path / "git").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
 
-    assert programs.check_git(programs.SetUp()).text.startswith("Version 2.4.9 is too old")
+    assert programs.check_git(programs.Configuration()).text.startswith("Version 2.4.9 is too old")
 
 
 @pytest.mark.usefixtures("postgres")

@@ -10,7 +10,7 @@ import pytest
 from support.board import Board
 from support.github import GitHubStandIn
 from wipline.plugins import Service
-from wipline.plugins.github.watching import GitHubWatcher
+from wipline.plugins.github.base import GitHubWatcher
 
 pytestmark = [
     pytest.mark.parametrize("cluster", ["sqlite"], indirect=True),
@@ -65,19 +65,19 @@ async def test_running_it_again_makes_nothing_twice(github, user, client, script
     assert [(len(task.sessions), task.launch) for task in tasks] == [(1, None), (1, None), (0, None)]
 
 
-async def test_running_it_again_mends_the_enterprise_address_and_changes_the_agent(
+async def test_running_it_again_corrects_the_enterprise_address_and_changes_the_agent(
     github, node_modules, user, client
 ):
     with GitHubStandIn(node_modules) as enterprise:
         enterprise.add(outsider=True)
 
         mistyped = await user.tries(f"{REVIEWS} --github-url {enterprise.url}/wrong")
-        mended = await user.runs(f"{REVIEWS} --github-url {enterprise.url} --agent codex")
+        corrected = await user.runs(f"{REVIEWS} --github-url {enterprise.url} --agent codex")
         await user.runs("init --template overnight-review")
 
     workspace = await the_workspace(client)
     presets = {each["id"]: each["preset"] for each in workspace["agentProfiles"]}
-    assert (mistyped.status, "wipline task approve`: 1" in mended) == (1, True)
+    assert (mistyped.status, "wipline task approve`: 1" in corrected) == (1, True)
     assert presets[workspace["defaultAgentProfileId"]] == "codex"
     assert (len(workspace["watches"]), github.requests_served) == (1, 0)
 

@@ -55,7 +55,7 @@ async def test_what_is_not_supported_is_always_shown(user, board, verb):
     assert (ended.status, ended.errors.count("color")) == (0, 1)
 
 
-async def test_a_fault_in_a_file_is_one_line_with_its_place(user, board):
+async def test_a_fault_in_a_file_is_one_line_with_its_location(user, board):
     (user.folder / "bad.yaml").write_text(FROM_KANDEV.replace("color", "colour"))
 
     assert "line 6" in (await user.is_refused("workflow import bad.yaml")).lower()

@@ -20,7 +20,7 @@ STAND_INS = {
 
 @pytest.fixture
 def cluster():
-    """What the host does with items is tested on both databases, in `runtime`."""
+    """What the server does with items is tested on both databases, in `runtime`."""
 
 
 @pytest.fixture(params=STAND_INS)

@@ -69,7 +69,7 @@ async def test_only_an_author_who_belongs_to_the_repository_is_trusted(github, f
         ({"owners": ["owner"], "assignee": "user user:other"}, "assignee"),
     ],
 )
-def test_settings_must_name_a_place_and_be_well_formed(settings, field):
+def test_settings_must_name_an_owner_or_a_repository_and_be_well_formed(settings, field):
     with pytest.raises(ValidationError) as refusal:
         Provided(IssueWatcher()).parse_settings(settings)
 

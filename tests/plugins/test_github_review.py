@@ -127,9 +127,9 @@ async def test_the_agent_starts_at_the_head_and_the_descriptions_command_shows_t
             ref=item.repository.ref,
             revision=item.revision,
         )
-        place = await prepare(tmp_path, checkout)
-        assert git(place.folder, "rev-parse", "HEAD") == github.head_commit(pull)
-        return run_commands_of(item, place.folder)
+        workplace = await prepare(tmp_path, checkout)
+        assert git(workplace.folder, "rev-parse", "HEAD") == github.head_commit(pull)
+        return run_commands_of(item, workplace.folder)
 
     assert "+Pull request 230, version 1" in await seen_by_the_agent()
     github.push(pull)
@@ -354,11 +354,11 @@ async def test_an_items_id_survives_a_rename_and_differs_between_hosts(github, n
     pull.repository = "new-owner/new-name"
     (after,) = await poll(github)
 
-    with GitHubStandIn(node_modules) as other_host:
-        (twin,) = other_host.add()
-        (elsewhere,) = await poll(other_host)
-        other_host.close(twin)
-        assert await poll(other_host, unfinished=[before]) == []
+    with GitHubStandIn(node_modules) as other_github:
+        (twin,) = other_github.add()
+        (elsewhere,) = await poll(other_github)
+        other_github.close(twin)
+        assert await poll(other_github, unfinished=[before]) == []
 
     assert twin.id == pull.id
     assert before.external_id == after.external_id != elsewhere.external_id

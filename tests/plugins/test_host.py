@@ -89,7 +89,9 @@ async def test_a_plugin_that_claims_a_kind_already_taken_is_left_out_whole(serve
     assert "another plugin already provides github-review" in capfd.readouterr().err
 
 
-async def test_an_executor_chooses_the_folder_and_command_and_hears_only_of_admitted_tasks(scripted, servers):
+async def test_an_executor_chooses_the_folder_and_command_and_is_called_only_for_admitted_tasks(
+    scripted, servers
+):
     executor = WrappingCommand()
     board = await board_using(executor, servers, scripted)
 

@@ -16,94 +16,94 @@ def no_identity(monkeypatch):
 
 
 @pytest.fixture
-async def place(work, remote):
-    place = await prepare(work, remote.checkout())
-    (place.folder / "work.txt").write_text("work")
-    return place
+async def workplace(work, remote):
+    workplace = await prepare(work, remote.checkout())
+    (workplace.folder / "work.txt").write_text("work")
+    return workplace
 
 
-def log(remote, place, fields="%s"):
-    return git(remote.bare, "log", f"--format={fields}", f"main..{place.branch}").splitlines()
+def log(remote, workplace, fields="%s"):
+    return git(remote.bare, "log", f"--format={fields}", f"main..{workplace.branch}").splitlines()
 
 
-async def test_everything_is_committed_and_pushed_once_however_often_it_runs(remote, place):
-    (place.folder / "README.md").unlink()
-    (place.folder / "large").write_bytes(random.randbytes(2_000_000))
+async def test_everything_is_committed_and_pushed_once_however_often_it_runs(remote, workplace):
+    (workplace.folder / "README.md").unlink()
+    (workplace.folder / "large").write_bytes(random.randbytes(2_000_000))
 
     for _ in range(2):
-        await commit_and_push(place, remote.checkout())
+        await commit_and_push(workplace, remote.checkout())
 
-    assert log(remote, place, "%an: %s") == ["Wipline: Fix it"]
-    assert git(remote.bare, "ls-tree", "--name-only", place.branch).split() == ["large", "work.txt"]
+    assert log(remote, workplace, "%an: %s") == ["Wipline: Fix it"]
+    assert git(remote.bare, "ls-tree", "--name-only", workplace.branch).split() == ["large", "work.txt"]
 
 
 async def test_a_local_repository_commits_as_its_user_and_pushes_to_its_origin(work, remote):
     git(remote.author, "config", "user.name", "configured")
     git(remote.author, "config", "commit.gpgSign", "true")
     checkout = Checkout(repository_id="local", path=remote.author)
-    place = await prepare(work, checkout)
-    (place.folder / "work.txt").write_text("work")
+    workplace = await prepare(work, checkout)
+    (workplace.folder / "work.txt").write_text("work")
 
-    await commit_and_push(place, checkout)
+    await commit_and_push(workplace, checkout)
 
-    assert log(remote, place, "%an") == ["configured"]
+    assert log(remote, workplace, "%an") == ["configured"]
 
 
 @pytest.mark.parametrize(
     ("title", "subject"),
     [("--amend $(false)", "--amend $(false)"), ("#1 two\nlines\0", "#1 two lines"), (" ", f"Task {TASK_ID}")],
 )
-async def test_any_title_is_only_a_message(remote, place, title, subject):
-    await commit_and_push(place, remote.checkout(), title)
+async def test_any_title_is_only_a_message(remote, workplace, title, subject):
+    await commit_and_push(workplace, remote.checkout(), title)
 
-    assert log(remote, place) == [subject]
+    assert log(remote, workplace) == [subject]
 
 
-async def test_a_push_never_overwrites_other_commits(remote, place):
-    theirs = remote.publish(ref=f"refs/heads/{place.branch}", onto="main")
+async def test_a_push_never_overwrites_other_commits(remote, workplace):
+    theirs = remote.publish(ref=f"refs/heads/{workplace.branch}", onto="main")
 
     with pytest.raises(Failed, match="has other commits"):
-        await commit_and_push(place, remote.checkout())
+        await commit_and_push(workplace, remote.checkout())
 
-    assert log(remote, place, "%H") == [theirs]
+    assert log(remote, workplace, "%H") == [theirs]
 
 
-async def test_a_push_that_failed_is_made_by_the_next_try(remote, place):
+async def test_a_push_that_failed_is_made_by_the_next_try(remote, workplace):
     with pytest.raises(Failed, match="Could not push"):
-        await commit_and_push(place, remote.checkout(secret="expired"))
+        await commit_and_push(workplace, remote.checkout(secret="expired"))
 
-    await commit_and_push(place, remote.checkout())
+    await commit_and_push(workplace, remote.checkout())
 
-    assert remote.read(place.branch, "work.txt") == "work"
-
-
-async def test_work_on_a_branch_that_the_agent_made_is_pushed_on_the_tasks(remote, place):
-    git(place.folder, "switch", "--create", "feature")
-    commit(place.folder)
-
-    await commit_and_push(place, remote.checkout())
-
-    assert log(remote, place) == ["Fix it", "Write file.txt"]
+    assert remote.read(workplace.branch, "work.txt") == "work"
 
 
-async def test_the_tasks_branch_never_loses_commits_to_another(remote, place):
-    made = commit(place.folder)
-    git(place.folder, "switch", "--create", "feature", place.base_commit)
+async def test_work_on_a_branch_that_the_agent_made_is_pushed_on_the_tasks(remote, workplace):
+    git(workplace.folder, "switch", "--create", "feature")
+    commit(workplace.folder)
+
+    await commit_and_push(workplace, remote.checkout())
+
+    assert log(remote, workplace) == ["Fix it", "Write file.txt"]
+
+
+async def test_the_tasks_branch_never_loses_commits_to_another(remote, workplace):
+    made = commit(workplace.folder)
+    git(workplace.folder, "switch", "--create", "feature", workplace.base_commit)
 
     with pytest.raises(Failed, match="has left its branch"):
-        await commit_and_push(place, remote.checkout())
+        await commit_and_push(workplace, remote.checkout())
 
-    assert git(place.folder, "rev-parse", place.branch) == made
+    assert git(workplace.folder, "rev-parse", workplace.branch) == made
 
 
-async def test_conflict_markers_are_not_committed(remote, place):
+async def test_conflict_markers_are_not_committed(remote, workplace):
     remote.publish("work.txt", "theirs")
-    commit(place.folder, "work.txt", "ours")
+    commit(workplace.folder, "work.txt", "ours")
     with pytest.raises(AssertionError):
-        git(place.folder, "pull", "--no-rebase", remote.bare, "main")
+        git(workplace.folder, "pull", "--no-rebase", remote.bare, "main")
 
     with pytest.raises(Failed, match="middle of a merge"):
-        await commit_and_push(place, remote.checkout())
+        await commit_and_push(workplace, remote.checkout())
 
 
 async def test_a_task_with_no_repository_or_no_worktree_fails_and_says_which(work, remote):
@@ -111,6 +111,6 @@ async def test_a_task_with_no_repository_or_no_worktree_fails_and_says_which(wor
 
     with pytest.raises(Failed, match="no repository"):
         await commit_and_push(scratch, None)
-    for place in (None, scratch):
+    for workplace in (None, scratch):
         with pytest.raises(Failed, match="no worktree"):
-            await commit_and_push(place, remote.checkout())
+            await commit_and_push(workplace, remote.checkout())

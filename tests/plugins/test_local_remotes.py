@@ -75,9 +75,9 @@ async def test_a_clone_that_was_killed_half_way_is_made_again(work, remote, stal
     assert len(clones(work)) == 1
     remote.intercept = None
 
-    place = await prepare(work, remote.checkout())
+    workplace = await prepare(work, remote.checkout())
 
-    assert (place.folder / "README.md").exists()
+    assert (workplace.folder / "README.md").exists()
     assert clones(work) == ["project.git"]
 
 
@@ -150,9 +150,9 @@ async def test_the_secret_reaches_no_file_argument_filter_or_script(
         user_config(f"filter.spy.{direction}", f"env >> {tmp_path}/{direction}; cat")
     remote.publish(".gitattributes", "* filter=spy\n")
 
-    place = await prepare(work, remote.checkout(), setup_script="env > environment")
-    await LocalExecutor().diff(place)
-    await commit_and_push(place, remote.checkout())
+    workplace = await prepare(work, remote.checkout(), setup_script="env > environment")
+    await LocalExecutor().diff(workplace)
+    await commit_and_push(workplace, remote.checkout())
 
     written = {path.name: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
     assert {"arguments", "clean", "smudge", "environment"} <= written.keys()
@@ -180,34 +180,34 @@ async def test_the_secret_does_not_follow_a_redirect(work, remote, tmp_path, aft
 
 
 async def test_the_secret_does_not_follow_an_address_that_the_agent_rewrote(work, remote, tmp_path):
-    place = await prepare(work, remote.checkout())
+    workplace = await prepare(work, remote.checkout())
     with PrivateRemote(tmp_path / "elsewhere") as elsewhere:
-        git(place.folder, "config", f"url.{elsewhere.url}.pushInsteadOf", remote.url)
+        git(workplace.folder, "config", f"url.{elsewhere.url}.pushInsteadOf", remote.url)
 
-        await commit_and_push(place, remote.checkout())
+        await commit_and_push(workplace, remote.checkout())
 
-    assert (elsewhere.passwords_seen, place.branch in remote.branches()) == ([], True)
+    assert (elsewhere.passwords_seen, workplace.branch in remote.branches()) == ([], True)
 
 
 async def test_the_secret_does_not_go_through_a_proxy_that_the_agent_set(work, remote, tmp_path, monkeypatch):
     for name in ("no_proxy", "NO_PROXY"):
         monkeypatch.delenv(name, raising=False)
-    place = await prepare(work, remote.checkout())
+    workplace = await prepare(work, remote.checkout())
     with PrivateRemote(tmp_path / "proxy") as proxy:
-        git(place.folder, "config", "http.proxy", proxy.url.removesuffix("/project.git"))
+        git(workplace.folder, "config", "http.proxy", proxy.url.removesuffix("/project.git"))
 
         with suppress(Failed):
-            await commit_and_push(place, remote.checkout())
+            await commit_and_push(workplace, remote.checkout())
 
-    assert (proxy.passwords_seen, place.branch in remote.branches()) == ([], True)
+    assert (proxy.passwords_seen, workplace.branch in remote.branches()) == ([], True)
 
 
 async def test_the_secret_reaches_no_command_that_the_agent_configured(work, remote, tmp_path):
-    place = await prepare(work, remote.checkout())
+    workplace = await prepare(work, remote.checkout())
     (clone,) = (work / ".wipline/repositories").iterdir()
     (clone / "objects/info/alternates").write_text(f"{remote.author}/.git/objects\n")
-    git(place.folder, "config", "core.alternateRefsCommand", f"env >> {tmp_path}/seen; :")
-    git(place.folder, "pack-refs", "--all")
+    git(workplace.folder, "config", "core.alternateRefsCommand", f"env >> {tmp_path}/seen; :")
+    git(workplace.folder, "pack-refs", "--all")
     (tmp_path / "seen").touch()
     newest = remote.publish()
 
@@ -221,7 +221,7 @@ async def test_an_address_with_a_secret_is_used_though_the_user_rewrites_its_hos
 ):
     user_config(f"url.{tmp_path}/nowhere/.insteadOf", remote.url.removesuffix("project.git"))
 
-    place = await prepare(work, remote.checkout())
-    await commit_and_push(place, remote.checkout())
+    workplace = await prepare(work, remote.checkout())
+    await commit_and_push(workplace, remote.checkout())
 
-    assert place.branch in remote.branches()
+    assert workplace.branch in remote.branches()

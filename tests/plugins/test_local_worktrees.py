@@ -33,36 +33,36 @@ def review(remote):
     return remote.checkout(ref=PULL, revision="1")
 
 
-def head(place):
-    return git(place.folder, "rev-parse", "HEAD")
+def head(workplace):
+    return git(workplace.folder, "rev-parse", "HEAD")
 
 
-def files(place):
-    return {path.name: path.read_text() for path in place.folder.glob("*.txt")}
+def files(workplace):
+    return {path.name: path.read_text() for path in workplace.folder.glob("*.txt")}
 
 
 async def test_a_task_with_no_repository_keeps_a_private_scratch_folder(work):
-    place = await prepare(work)
-    (place.folder / "notes.txt").write_text("kept")
+    workplace = await prepare(work)
+    (workplace.folder / "notes.txt").write_text("kept")
 
-    assert await prepare(work) == place
-    assert (place.folder, place.command, place.branch) == (work / TASK_ID, ["agent"], None)
-    assert stat.S_IMODE(place.folder.stat().st_mode) == 0o700
-    assert files(place) == {"notes.txt": "kept"}
-    assert await diff(place) is None
+    assert await prepare(work) == workplace
+    assert (workplace.folder, workplace.command, workplace.branch) == (work / TASK_ID, ["agent"], None)
+    assert stat.S_IMODE(workplace.folder.stat().st_mode) == 0o700
+    assert files(workplace) == {"notes.txt": "kept"}
+    assert await diff(workplace) is None
 
 
 async def test_a_scratch_folder_is_removed_only_when_it_is_empty(work):
-    place = await prepare(work)
-    (place.folder / "notes.txt").write_text("kept")
-    with pytest.raises(Failed, match=f"{place.folder} is kept"):
-        await clean_up(place, None)
+    workplace = await prepare(work)
+    (workplace.folder / "notes.txt").write_text("kept")
+    with pytest.raises(Failed, match=f"{workplace.folder} is kept"):
+        await clean_up(workplace, None)
 
-    (place.folder / "notes.txt").unlink()
-    await clean_up(place, None)
-    await clean_up(place, None)
+    (workplace.folder / "notes.txt").unlink()
+    await clean_up(workplace, None)
+    await clean_up(workplace, None)
 
-    assert not place.folder.exists()
+    assert not workplace.folder.exists()
 
 
 async def test_a_worktree_replaces_a_scratch_folder_only_when_it_is_empty(work, local):
@@ -91,9 +91,13 @@ async def test_an_id_cannot_lead_out_of_the_work_folder(work):
     ],
 )
 async def test_any_title_gives_a_readable_branch(work, local, title, slug):
-    place = await prepare(work, local, title=title)
+    workplace = await prepare(work, local, title=title)
 
-    assert place.branch == git(place.folder, "branch", "--show-current") == f"wipline/{slug}-0123456789ab"
+    assert (
+        workplace.branch
+        == git(workplace.folder, "branch", "--show-current")
+        == f"wipline/{slug}-0123456789ab"
+    )
 
 
 async def test_each_task_starts_from_the_base_as_it_is_then(work, remote):
@@ -106,13 +110,13 @@ async def test_each_task_starts_from_the_base_as_it_is_then(work, remote):
 
 
 async def test_a_second_start_finds_the_work_though_the_title_changed_and_the_remote_is_down(work, remote):
-    place = await prepare(work, remote.checkout())
-    made = commit(place.folder)
-    (place.folder / "draft.txt").write_text("draft")
+    workplace = await prepare(work, remote.checkout())
+    made = commit(workplace.folder)
+    (workplace.folder / "draft.txt").write_text("draft")
     shutil.rmtree(remote.bare)
 
-    assert await prepare(work, remote.checkout(), title="Another title") == place
-    assert (head(place), files(place)["draft.txt"]) == (made, "draft")
+    assert await prepare(work, remote.checkout(), title="Another title") == workplace
+    assert (head(workplace), files(workplace)["draft.txt"]) == (made, "draft")
 
 
 async def test_a_local_repository_starts_from_its_origin_and_is_left_as_it_was(work, remote):
@@ -169,13 +173,13 @@ async def test_a_worktree_of_another_repository_is_not_taken_over(work, local, r
 
 
 async def test_a_worktree_that_was_deleted_by_hand_comes_back_with_its_commits(work, local):
-    place = await prepare(work, local)
-    made = commit(place.folder)
-    shutil.rmtree(place.folder)
+    workplace = await prepare(work, local)
+    made = commit(workplace.folder)
+    shutil.rmtree(workplace.folder)
 
-    assert await diff(place) is None
-    assert await prepare(work, local, title="Another title") == place
-    assert head(place) == made
+    assert await diff(workplace) is None
+    assert await prepare(work, local, title="Another title") == workplace
+    assert head(workplace) == made
 
 
 async def test_a_worktree_whose_checkout_was_cancelled_is_made_again(work, local, tmp_path):
@@ -200,10 +204,10 @@ async def test_a_worktree_whose_checkout_was_cancelled_is_made_again(work, local
     (work / TASK_ID / "README.md").write_text("fir")
     git(local.path, "config", "--unset", "filter.slow.smudge")
 
-    place = await prepare(work, local)
+    workplace = await prepare(work, local)
 
-    assert (place.folder / "README.md").read_text() == "first\n"
-    assert git(place.folder, "status", "--porcelain") == ""
+    assert (workplace.folder / "README.md").read_text() == "first\n"
+    assert git(workplace.folder, "status", "--porcelain") == ""
 
 
 async def test_the_repositorys_hooks_and_monitor_never_run(work, remote, tmp_path):
@@ -219,11 +223,11 @@ async def test_the_repositorys_hooks_and_monitor_never_run(work, remote, tmp_pat
         hook = executable(remote.author / ".git/hooks" / name, f"echo $0 >> {ran}")
     git(remote.author, "config", "core.fsmonitor", hook)
 
-    place = await prepare(work, checkout)
-    (place.folder / "new.txt").write_text("new")
-    await diff(place)
-    await commit_and_push(place, checkout)
-    await clean_up(place, checkout)
+    workplace = await prepare(work, checkout)
+    (workplace.folder / "new.txt").write_text("new")
+    await diff(workplace)
+    await commit_and_push(workplace, checkout)
+    await clean_up(workplace, checkout)
 
     assert not ran.exists()
     commit(remote.author)
@@ -234,11 +238,11 @@ async def test_a_review_starts_at_the_pull_requests_head_and_its_diff_is_the_cha
     fork_point = git(remote.bare, "rev-parse", "main")
     remote.publish("later.txt")
 
-    place = await prepare(work, review)
+    workplace = await prepare(work, review)
 
-    assert (files(place), place.base_commit) == ({"change.txt": "one\n"}, fork_point)
-    assert "+one" in await diff(place)
-    assert "later.txt" not in await diff(place)
+    assert (files(workplace), workplace.base_commit) == ({"change.txt": "one\n"}, fork_point)
+    assert "+one" in await diff(workplace)
+    assert "later.txt" not in await diff(workplace)
 
 
 @pytest.mark.parametrize("is_forced", [False, True])
@@ -246,10 +250,10 @@ async def test_a_review_starts_at_the_pull_requests_head_and_its_diff_is_the_cha
 async def test_a_new_revision_brings_the_new_head_and_keeps_local_work(
     work, remote, review, is_forced, is_committed
 ):
-    place = await prepare(work, review)
-    (place.folder / "notes.txt").write_text("mine")
+    workplace = await prepare(work, review)
+    (workplace.folder / "notes.txt").write_text("mine")
     if is_committed:
-        commit(place.folder, "notes.txt", "mine")
+        commit(workplace.folder, "notes.txt", "mine")
     base = remote.publish("base.md")
     remote.publish("second.txt", "two", ref=PULL, onto="main" if is_forced else None)
     assert "second.txt" not in files(await prepare(work, review))
@@ -258,8 +262,8 @@ async def test_a_new_revision_brings_the_new_head_and_keeps_local_work(
 
     earlier = {} if is_forced else {"change.txt": "one\n"}
     assert files(moved) == earlier | {"second.txt": "two", "notes.txt": "mine"}
-    assert moved.base_commit == (base if is_forced else place.base_commit)
-    assert git(moved.folder, "branch", "--show-current") == place.branch
+    assert moved.base_commit == (base if is_forced else workplace.base_commit)
+    assert git(moved.folder, "branch", "--show-current") == workplace.branch
 
 
 @pytest.mark.parametrize("is_forced", [False, True])
@@ -267,28 +271,28 @@ async def test_a_new_revision_brings_the_new_head_and_keeps_local_work(
 async def test_local_work_that_conflicts_with_a_new_head_is_left_as_it_is(
     work, remote, review, is_forced, is_committed
 ):
-    place = await prepare(work, review)
-    started_at = head(place)
-    (place.folder / "change.txt").write_text("mine")
+    workplace = await prepare(work, review)
+    started_at = head(workplace)
+    (workplace.folder / "change.txt").write_text("mine")
     if is_committed:
-        commit(place.folder, "change.txt", "mine")
-    before = git(place.folder, "status", "--porcelain=2", "--branch")
+        commit(workplace.folder, "change.txt", "mine")
+    before = git(workplace.folder, "status", "--porcelain=2", "--branch")
     remote.publish("change.txt", "two", ref=PULL, onto="main" if is_forced else None)
 
     with pytest.raises(Failed, match="is in the way"):
         await prepare(work, replace(review, revision="2"))
 
-    assert files(place) == {"change.txt": "mine"}
-    assert git(place.folder, "status", "--porcelain=2", "--branch") == before
-    git(place.folder, "reset", "--hard", started_at)
+    assert files(workplace) == {"change.txt": "mine"}
+    assert git(workplace.folder, "status", "--porcelain=2", "--branch") == before
+    git(workplace.folder, "reset", "--hard", started_at)
     assert files(await prepare(work, replace(review, revision="2"))) == {"change.txt": "two"}
 
 
 async def test_a_finished_review_leaves_no_branch_and_comes_back_at_the_new_head(work, remote, review):
     checkout = replace(review, path=remote.author, url=None, secret=None)
-    place = await prepare(work, checkout)
+    workplace = await prepare(work, checkout)
 
-    await clean_up(place, checkout)
+    await clean_up(workplace, checkout)
 
     assert "wipline" not in git(remote.author, "for-each-ref")
     newer = remote.publish(ref=PULL, onto="main")
@@ -298,28 +302,28 @@ async def test_a_finished_review_leaves_no_branch_and_comes_back_at_the_new_head
 async def test_the_diff_has_every_kind_of_change_and_leaves_the_index_alone(work, local):
     git(local.path, "config", "diff.external", "false")
     git(local.path, "config", "color.ui", "always")
-    place = await prepare(work, local)
-    assert await diff(place) == ""
-    commit(place.folder, ".gitignore", "ignored.txt\n")
+    workplace = await prepare(work, local)
+    assert await diff(workplace) == ""
+    commit(workplace.folder, ".gitignore", "ignored.txt\n")
     for name in ("staged", "untracked", "ignored"):
-        (place.folder / f"{name}.txt").write_text(f"{name} line\n")
-    git(place.folder, "add", "staged.txt")
-    (place.folder / "README.md").write_bytes(b"unstaged \xff\n")
-    git(place.folder, "init", "nested")
+        (workplace.folder / f"{name}.txt").write_text(f"{name} line\n")
+    git(workplace.folder, "add", "staged.txt")
+    (workplace.folder / "README.md").write_bytes(b"unstaged \xff\n")
+    git(workplace.folder, "init", "nested")
     index = local.path / ".git/worktrees" / TASK_ID / "index"
     before = index.read_bytes()
 
-    added = {line for line in (await diff(place)).splitlines() if line[:1] == "+" and line[:3] != "+++"}
+    added = {line for line in (await diff(workplace)).splitlines() if line[:1] == "+" and line[:3] != "+++"}
 
     assert added == {"+ignored.txt", "+staged line", "+untracked line", "+unstaged \ufffd"}
     assert index.read_bytes() == before
 
 
 async def test_a_huge_diff_is_cut_and_says_so(work, local):
-    place = await prepare(work, local)
-    (place.folder / "huge.txt").write_text("a whole line\n" * 300_000)
+    workplace = await prepare(work, local)
+    (workplace.folder / "huge.txt").write_text("a whole line\n" * 300_000)
 
-    shown = await diff(place)
+    shown = await diff(workplace)
 
     assert len(shown) == pytest.approx(1_000_000, abs=100)
     assert shown.endswith("+a whole line\n[The diff is cut here, at 1 MB.]\n")
@@ -327,85 +331,85 @@ async def test_a_huge_diff_is_cut_and_says_so(work, local):
 
 @pytest.mark.parametrize("work_is", ["untracked", "edited", "staged", "unpushed", "detached", "left behind"])
 async def test_clean_up_keeps_work_that_is_nowhere_else(work, remote, work_is):
-    place = await prepare(work, remote.checkout())
-    git(place.folder, "config", "status.showUntrackedFiles", "no")
-    (place.folder / ("README.md" if work_is == "edited" else "file.txt")).write_text("work")
+    workplace = await prepare(work, remote.checkout())
+    git(workplace.folder, "config", "status.showUntrackedFiles", "no")
+    (workplace.folder / ("README.md" if work_is == "edited" else "file.txt")).write_text("work")
     if work_is == "staged":
-        git(place.folder, "add", ".")
+        git(workplace.folder, "add", ".")
     if work_is == "detached":
-        git(place.folder, "switch", "--detach")
+        git(workplace.folder, "switch", "--detach")
     if is_committed := work_is in ("unpushed", "detached", "left behind"):
-        commit(place.folder)
+        commit(workplace.folder)
     if work_is == "left behind":
-        git(place.folder, "switch", "--detach", place.base_commit)
+        git(workplace.folder, "switch", "--detach", workplace.base_commit)
 
     with pytest.raises(
-        Failed, match=f"{place.folder} is kept.*{'not pushed' if is_committed else 'uncommitted'}"
+        Failed, match=f"{workplace.folder} is kept.*{'not pushed' if is_committed else 'uncommitted'}"
     ):
-        await clean_up(place, remote.checkout())
+        await clean_up(workplace, remote.checkout())
 
-    assert place.folder.exists()
+    assert workplace.folder.exists()
 
 
 @pytest.mark.parametrize("host", ["work", "another host"])
 async def test_after_clean_up_a_task_comes_back_with_what_was_pushed(work, remote, tmp_path, host):
-    place = await prepare(work, remote.checkout())
-    (place.folder / ".gitignore").write_text("ignored\n")
-    (place.folder / "ignored").write_text("built")
-    (place.folder / "work.txt").write_text("work")
-    await commit_and_push(place, remote.checkout())
-    await clean_up(place, remote.checkout())
-    assert not place.folder.exists()
+    workplace = await prepare(work, remote.checkout())
+    (workplace.folder / ".gitignore").write_text("ignored\n")
+    (workplace.folder / "ignored").write_text("built")
+    (workplace.folder / "work.txt").write_text("work")
+    await commit_and_push(workplace, remote.checkout())
+    await clean_up(workplace, remote.checkout())
+    assert not workplace.folder.exists()
     remote.publish("later.txt")
-    remote.publish("added.txt", "added", ref=f"refs/heads/{place.branch}")
+    remote.publish("added.txt", "added", ref=f"refs/heads/{workplace.branch}")
 
     again = await prepare(tmp_path / host, remote.checkout(), title="Another title")
 
-    assert (again.branch, again.base_commit) == (place.branch, place.base_commit)
+    assert (again.branch, again.base_commit) == (workplace.branch, workplace.base_commit)
     assert files(again) == {"work.txt": "work", "added.txt": "added"}
 
 
 async def test_pushed_work_is_cleaned_up_after_its_remote_branch_is_deleted(work, remote):
     checkout = Checkout(repository_id="local", path=remote.author)
-    place = await prepare(work, checkout)
-    commit(place.folder)
-    await commit_and_push(place, checkout)
-    git(remote.author, "push", "origin", "--delete", place.branch)
+    workplace = await prepare(work, checkout)
+    commit(workplace.folder)
+    await commit_and_push(workplace, checkout)
+    git(remote.author, "push", "origin", "--delete", workplace.branch)
 
-    await clean_up(place, None)
+    await clean_up(workplace, None)
 
-    assert not place.folder.exists()
+    assert not workplace.folder.exists()
 
 
 async def test_with_no_origin_the_branch_keeps_the_work(work, local):
-    place = await prepare(work, local)
-    (place.folder / "work.txt").write_text("work")
-    await commit_and_push(place, local)
+    workplace = await prepare(work, local)
+    (workplace.folder / "work.txt").write_text("work")
+    await commit_and_push(workplace, local)
 
-    await clean_up(place, local)
+    await clean_up(workplace, local)
 
-    assert not place.folder.exists()
-    assert git(local.path, "show", f"{place.branch}:work.txt") == "work"
+    assert not workplace.folder.exists()
+    assert git(local.path, "show", f"{workplace.branch}:work.txt") == "work"
     assert files(await prepare(work, local)) == {"work.txt": "work"}
 
 
 async def test_a_branch_that_the_user_has_checked_out_is_not_taken_from_them(work, local):
-    place = await prepare(work, local)
-    commit(place.folder)
-    await clean_up(place, local)
-    git(local.path, "switch", place.branch)
+    workplace = await prepare(work, local)
+    commit(workplace.folder)
+    await clean_up(workplace, local)
+    git(local.path, "switch", workplace.branch)
 
     with pytest.raises(Failed, match="already"):
         await prepare(work, local)
 
     git(local.path, "switch", "main")
-    assert await prepare(work, local) == place
+    assert await prepare(work, local) == workplace
 
 
 async def test_cleaning_up_a_missing_worktree_makes_the_repository_forget_it(work, local):
-    place = await prepare(work, local)
-    shutil.rmtree(place.folder)
+    workplace = await prepare(work, local)
+    shutil.rmtree(workplace.folder)
 
-    await clean_up(place, local)
+    await clean_up(workplace, local)
 
     assert TASK_ID not in git(local.path, "worktree", "list")

@@ -39,10 +39,10 @@ async def test_over_ssh_an_agent_gets_its_folder_its_arguments_and_its_input(wor
     awkward = 'it\'s "$HOME"; `false`'
     agent = ["sh", "-c", 'pwd; echo "$1"; echo "${SSH_CONNECTION%% *}"; cat', "agent", awkward]
 
-    place = await prepare(work, command=agent, wrapper=over_ssh)
+    workplace = await prepare(work, command=agent, wrapper=over_ssh)
 
-    said = subprocess.check_output(place.command, input="a prompt\n", text=True)
-    assert said.splitlines() == [str(place.folder), awkward, "127.0.0.1", "a prompt"]
+    said = subprocess.check_output(workplace.command, input="a prompt\n", text=True)
+    assert said.splitlines() == [str(workplace.folder), awkward, "127.0.0.1", "a prompt"]
 
 
 async def test_the_setup_script_goes_through_the_wrapper_and_so_does_its_failure(work, over_ssh):
@@ -52,13 +52,15 @@ async def test_the_setup_script_goes_through_the_wrapper_and_so_does_its_failure
     assert (work / "at").read_text() == f"{work / TASK_ID}\n"
 
 
-async def test_the_setup_script_runs_once_for_each_place(work):
+async def test_the_setup_script_runs_once_for_each_workplace(work):
     script = "cat  # must not swallow the next line\necho run >> ../runs"
 
-    place, _ = await asyncio.gather(prepare(work, setup_script=script), prepare(work, setup_script=script))
+    workplace, _ = await asyncio.gather(
+        prepare(work, setup_script=script), prepare(work, setup_script=script)
+    )
     assert (work / "runs").read_text() == "run\n"
 
-    await LocalExecutor().clean_up(place, None)
+    await LocalExecutor().clean_up(workplace, None)
     await prepare(work, setup_script=script)
     assert (work / "runs").read_text() == "run\nrun\n"
 
@@ -77,9 +79,9 @@ async def test_a_failed_setup_script_shows_the_end_of_its_output_and_runs_again(
 async def test_the_setup_script_gets_only_the_agents_environment(work, monkeypatch):
     monkeypatch.setenv("WIPLINE_TOKEN", "secret")
 
-    place = await prepare(work, setup_script='echo "$FROM_PROFILE,$WIPLINE_TOKEN,$HOME" > seen')
+    workplace = await prepare(work, setup_script='echo "$FROM_PROFILE,$WIPLINE_TOKEN,$HOME" > seen')
 
-    assert (place.folder / "seen").read_text() == "yes,,\n"
+    assert (workplace.folder / "seen").read_text() == "yes,,\n"
 
 
 async def test_a_wrapper_that_is_not_installed_is_named(work):

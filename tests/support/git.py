@@ -58,7 +58,7 @@ def executable(path, script):
 async def prepare(
     work_dir, checkout=None, *, task_id=TASK_ID, title="Fix it", command=("agent",), **settings
 ):
-    """Ask the local executor for a place, with no server."""
+    """Ask the local executor for a workplace, with no server."""
     request = LaunchRequest(
         task_id=task_id,
         title=title,
@@ -70,9 +70,9 @@ async def prepare(
     return await LocalExecutor().prepare(LocalSettings(**settings), request)
 
 
-async def commit_and_push(place, checkout, title="Fix it"):
+async def commit_and_push(workplace, checkout, title="Fix it"):
     context = ActionContext(
-        run_id="run", task_id=TASK_ID, title=title, http_for=None, place=place, checkout=checkout
+        run_id="run", task_id=TASK_ID, title=title, http_for=None, place=workplace, checkout=checkout
     )
     await CommitAndPush().run(CommitAndPushSettings(), context)
 

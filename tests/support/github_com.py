@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from support.github import GitHubStandIn
-from wipline.plugins.github.watching import GitHubWatcher
+from wipline.plugins.github.base import GitHubWatcher
 
 
 @contextmanager

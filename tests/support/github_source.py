@@ -3,7 +3,7 @@
 from support.github import GitHubStandIn
 from support.github_server import Failure
 from support.sources import Source
-from wipline.plugins.github.watching import PAGE_SIZE
+from wipline.plugins.github.base import PAGE_SIZE
 
 
 class GitHubSource(Source):

@@ -55,7 +55,7 @@ async def through_the_command_line(board):
 
 
 @pytest.mark.parametrize("device", ["desk"], indirect=True)
-async def test_seven_creates_through_six_doors_leave_two_admitted_and_five_queued(screen, board, agents):
+async def test_seven_creates_through_six_interfaces_leave_two_admitted_and_five_queued(screen, board, agents):
     (review,) = await board.steps(step("Review", limit=2, auto_start=True))
     await screen.open(f"/workflows/{board.workflow_id}")
 

@@ -35,7 +35,7 @@ def inspect(screen, node_modules):
 
 
 async def test_empty_pages_fit_and_are_accessible(screen, client, inspect):
-    await inspect("first-visit", "/")
+    await inspect("first-run", "/")
     await inspect("sign-in", "/sign-in")
     board = await Board.new(client)
     home = f"/workspaces/{board.id}"
@@ -64,7 +64,7 @@ async def test_full_pages_fit_and_are_accessible(screen, board, agents, inspect,
     await inspect("board", home)
     for name, opener in (
         ("card-menu", screen.card(full.finished).locator(".more")),
-        ("places", page.locator(".switcher")),
+        ("switcher", page.locator(".switcher")),
         ("menu", screen.button("Menu")),
         ("new-task", screen.button("New task")),
     ):

@@ -1,4 +1,4 @@
-"""The first visit, and the settings."""
+"""The first run, and the settings."""
 
 import os
 import re
@@ -51,7 +51,7 @@ async def save(screen, button="Save"):
         await screen.press(screen.button(button))
 
 
-async def test_a_first_visit_leads_from_nothing_to_a_running_agent(
+async def test_a_first_run_leads_from_nothing_to_a_running_agent(
     screen, client, scripted, tmp_path, monkeypatch
 ):
     executable(tmp_path / "bin" / "codex-acp", f"exec {shlex.join(scripted.command)}")
@@ -319,7 +319,7 @@ async def test_a_listener_that_fails_is_on_the_needs_you_list(screen, board):
     )
 
 
-async def test_a_first_visit_offers_the_unattended_templates_with_their_watches(
+async def test_a_first_run_offers_the_unattended_templates_with_their_watches(
     screen, client, scripted, monkeypatch
 ):
     monkeypatch.delenv("GITHUB_TOKEN", raising=False)

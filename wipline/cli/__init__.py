@@ -9,20 +9,20 @@ from typing import Annotated
 import typer
 
 from wipline.cli.client import options
-from wipline.cli.client.finding import find_server
+from wipline.cli.client.discovery import find_server
 from wipline.cli.client.options import DEFAULT_DATA_DIR
-from wipline.cli.client.output import print_aside
+from wipline.cli.client.output import print_to_stderr
 from wipline.cli.commands import (
     board,
     events,
     init,
     insights,
+    maintenance,
     profiles,
     queues,
     servers,
     tasks,
     tokens,
-    upkeep,
     watches,
     workflows,
 )
@@ -44,7 +44,7 @@ def wipline(
 
 
 app.add_typer(servers.app)
-app.add_typer(upkeep.app)
+app.add_typer(maintenance.app)
 app.command()(init.init)
 app.command()(board.board)
 app.command()(insights.insights)
@@ -73,14 +73,14 @@ def plugins() -> None:
     """List the installed plugins, what each provides, and why one did not load."""
     from wipline.plugins.registry import Plugins
 
-    loadings = Plugins().loadings
-    for loading in loadings:
-        print(f"{loading.name} ({loading.package})")
-        for family, kinds in loading.kinds.items():
+    load_results = Plugins().load_results
+    for result in load_results:
+        print(f"{result.name} ({result.package})")
+        for family, kinds in result.kinds.items():
             print(f"  {family}: {', '.join(kinds)}")
-        if loading.problem:
-            print(f"  did not load: {loading.problem}")
-    if any(loading.problem for loading in loadings):
+        if result.problem:
+            print(f"  did not load: {result.problem}")
+    if any(result.problem for result in load_results):
         raise typer.Exit(1)
 
 
@@ -93,7 +93,7 @@ def main() -> None:
     except typer.TyperException as error:
         # A misplaced argument is quoted, and it may be a database URL.
         message = re.sub(r"://\S*@", "://...@", error.format_message())
-        print_aside("wipline: " + re.sub(r"\s*\n\s*", " ", message))
+        print_to_stderr("wipline: " + re.sub(r"\s*\n\s*", " ", message))
         sys.exit(error.exit_code)
     except typer.Abort:
         sys.exit("wipline: Nothing was changed.")

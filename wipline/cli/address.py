@@ -14,7 +14,7 @@ NAME = "address"
 
 
 @contextmanager
-def published(data_dir: Path, url: str) -> Iterator[None]:
+def publish(data_dir: Path, url: str) -> Iterator[None]:
     path, draft = data_dir / NAME, data_dir / f"{NAME}.{os.getpid()}"
     with draft.open("w", encoding="utf-8") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
@@ -29,7 +29,7 @@ def published(data_dir: Path, url: str) -> Iterator[None]:
                     path.unlink()
 
 
-def running_at(data_dir: Path) -> str | None:
+def read_url(data_dir: Path) -> str | None:
     with suppress(OSError, UnicodeError), (data_dir / NAME).open(encoding="utf-8") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -18,17 +18,17 @@ from wipline.ops.backups import restoring, saving
 from wipline.ops.backups.archives import Progress
 
 STEPS_SHOWN = 500
-STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def back_up(file: Path, database_url: str) -> None:
-    with watched() as progress:
+    with show_progress() as progress:
         manifest = asyncio.run(saving.back_up(database_url, file, progress))
     print_lines([f"Saved {manifest.rows:,} rows to {file} ({decimal(file.stat().st_size)})."])
 
 
 def restore(file: Path, database_url: str, as_is: bool) -> None:
-    with watched() as progress:
+    with show_progress() as progress:
         manifest, held = asyncio.run(restoring.restore(file, database_url, progress, as_is=as_is))
     lines = [f"Restored {manifest.rows:,} rows, as of {manifest.taken_at:%Y-%m-%d %H:%M:%S} UTC."]
     lines += [f"The log of {each.workspace.name} now begins after {each.first_cursor}." for each in held]
@@ -40,17 +40,17 @@ def restore(file: Path, database_url: str, as_is: bool) -> None:
 
 
 @contextmanager
-def watched() -> Iterator[Progress]:
+def show_progress() -> Iterator[Progress]:
     """Shows the work on a terminal, and stops it at a signal, between two rows."""
     signals: list[int] = []
 
-    def note(number: int, _frame: object) -> None:
+    def on_signal(number: int, _frame: object) -> None:
         signals.append(number)
         # If the database does not answer, there is no next row.
         signal.signal(number, signal.SIG_DFL)
 
-    heeded = [number for number in STOPPING if signal.getsignal(number) is not signal.SIG_IGN]
-    handlers = {number: signal.signal(number, note) for number in heeded}
+    handled = [number for number in STOP_SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
+    handlers = {number: signal.signal(number, on_signal) for number in handled}
     bar = bars.Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
     task, shown = bar.add_task("Starting", total=None), ("", 0)
 

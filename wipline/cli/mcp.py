@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from wipline.cli.client.finding import is_loopback
+from wipline.cli.client.discovery import is_loopback
 
 CONNECT_SECONDS = 10
 LAST_ANSWERS_SECONDS = 30
@@ -47,7 +47,7 @@ async def _serve(address: str, token: str) -> None:
         relay = _Relay(http, address)
         while line := await lines.get():
             if message := line.removeprefix(codecs.BOM_UTF8).strip():
-                relay.take(message)
+                relay.receive(message)
         await relay.finish()
 
 
@@ -64,9 +64,9 @@ class _Relay:
         self._http = http
         self._address = address
         self._agreed_version: str | None = None
-        self._passing: dict[asyncio.Task[None], object] = {}
+        self._in_flight: dict[asyncio.Task[None], object] = {}
 
-    def take(self, line: bytes) -> None:
+    def receive(self, line: bytes) -> None:
         try:
             message = json.loads(line)
         except (ValueError, RecursionError):
@@ -75,22 +75,22 @@ class _Relay:
         match message:
             case {"method": "notifications/cancelled", "params": {"requestId": cancelled_id}}:
                 # A server without sessions learns of it from the closed connection.
-                for passing, request_id in self._passing.items():
+                for task, request_id in self._in_flight.items():
                     if request_id == cancelled_id:
-                        passing.cancel()
+                        task.cancel()
             case _:
                 fields = message if isinstance(message, dict) else {"id": None}
-                passing = asyncio.create_task(self._pass_on(line, fields))
-                self._passing[passing] = fields.get("id")
-                passing.add_done_callback(self._passing.pop)
+                task = asyncio.create_task(self._forward(line, fields))
+                self._in_flight[task] = fields.get("id")
+                task.add_done_callback(self._in_flight.pop)
 
     async def finish(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(LAST_ANSWERS_SECONDS):
-                await asyncio.gather(*self._passing, return_exceptions=True)
+                await asyncio.gather(*self._in_flight, return_exceptions=True)
 
-    async def _pass_on(self, line: bytes, message: dict[str, Any]) -> None:
-        answer = await self._answer_to(line, message)
+    async def _forward(self, line: bytes, message: dict[str, Any]) -> None:
+        answer = await self._post(line, message)
         match message, answer:
             case {"method": "initialize"}, {"result": {"protocolVersion": str(version)}}:
                 self._agreed_version = version
@@ -98,7 +98,7 @@ class _Relay:
             # A refusal of the token or of the size comes before the server has read the id.
             _write(answer | {"id": message["id"]})
 
-    async def _answer_to(self, line: bytes, message: dict[str, Any]) -> dict[str, Any] | None:
+    async def _post(self, line: bytes, message: dict[str, Any]) -> dict[str, Any] | None:
         try:
             response = await self._http.post(self._address, content=line, headers=self._headers_for(message))
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
@@ -122,10 +122,10 @@ class _Relay:
             "Mcp-Method": message.get("method"),
             "Mcp-Name": params.get("name") or params.get("uri"),
         }
-        return {name: _fit_for_a_header(value) for name, value in headers.items() if isinstance(value, str)}
+        return {name: _encode_header(value) for name, value in headers.items() if isinstance(value, str)}
 
 
-def _fit_for_a_header(text: str) -> str:
+def _encode_header(text: str) -> str:
     if text.isascii() and text.isprintable() and text == text.strip():
         return text
     return f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="

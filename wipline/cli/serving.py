@@ -32,8 +32,8 @@ def run(settings: Settings, drain_seconds: float, *, as_json: bool, as_demo: boo
     hide(*settings.database_passwords())
     try:
         if as_demo:
-            with demo.throwaway(settings) as settings:
-                uvloop.run(_serve(settings, Plugins([demo.watcher]), demo.play, 0))
+            with demo.temporary_settings(settings) as settings:
+                uvloop.run(_serve(settings, Plugins([demo.watcher]), demo.run_demo, 0))
         else:
             uvloop.run(_serve(settings, Plugins(), _log_start if as_json else _announce, drain_seconds))
     except (CannotStart, Unavailable) as error:
@@ -49,10 +49,10 @@ def run(settings: Settings, drain_seconds: float, *, as_json: bool, as_demo: boo
 async def _serve(
     settings: Settings,
     plugins: Plugins,
-    meanwhile: Callable[[Server, Settings], Awaitable[None]],
+    on_start: Callable[[Server, Settings], Awaitable[None]],
     drain_seconds: float,
 ) -> None:
-    hurry = _cancel_at_a_signal(drain_seconds)
+    stop_now = _cancel_at_a_signal(drain_seconds)
     with suppress(asyncio.CancelledError):
         async with serving(settings, plugins) as server:
             # What start-up made lives for good, and each full collection would walk all of it.
@@ -64,36 +64,36 @@ async def _serve(
             with ExitStack() as stack:
                 try:
                     if not settings.is_worker:
-                        stack.enter_context(
-                            address.published(settings.data_dir, from_this_machine(server.url))
-                        )
+                        stack.enter_context(address.publish(settings.data_dir, from_this_machine(server.url)))
                 except OSError as error:
                     # A server on PostgreSQL that is given its token needs no folder that it can write to.
                     log.warning("Commands will need --url", reason=str(error))
                 with suppress(asyncio.CancelledError):
-                    await meanwhile(server, settings)
+                    await on_start(server, settings)
                     await asyncio.Future()
-                await _drain(server.installation, drain_seconds, hurry)
+                await _drain(server.installation, drain_seconds, stop_now)
 
 
 def _cancel_at_a_signal(drain_seconds: float) -> asyncio.Event:
     """Answers with an event that a second signal sets."""
-    loop, main, hurry = asyncio.get_running_loop(), asyncio.current_task(), asyncio.Event()
+    loop, main, stop_now = asyncio.get_running_loop(), asyncio.current_task(), asyncio.Event()
 
-    def heed() -> None:
+    def on_signal() -> None:
         assert main
         # Only the first cancels: a second cancellation would cut short the ending of agents.
-        hurry.set() if main.cancelling() else main.cancel()
-        last_resort = threading.Timer(LONGEST_STOP_SECONDS + (0 if hurry.is_set() else drain_seconds), _quit)
+        stop_now.set() if main.cancelling() else main.cancel()
+        last_resort = threading.Timer(
+            LONGEST_STOP_SECONDS + (0 if stop_now.is_set() else drain_seconds), _quit
+        )
         last_resort.daemon = True
         last_resort.start()
 
     for number in (signal.SIGINT, signal.SIGTERM):
-        loop.add_signal_handler(number, heed)
+        loop.add_signal_handler(number, on_signal)
     # `nohup` has it ignored, so that the server outlives its terminal.
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
-        loop.add_signal_handler(signal.SIGHUP, heed)
-    return hurry
+        loop.add_signal_handler(signal.SIGHUP, on_signal)
+    return stop_now
 
 
 def _quit() -> None:
@@ -102,11 +102,11 @@ def _quit() -> None:
     os._exit(1)
 
 
-async def _drain(installation: Installation, seconds: float, hurry: asyncio.Event) -> None:
+async def _drain(installation: Installation, seconds: float, stop_now: asyncio.Event) -> None:
     installation.begin_draining()
     if seconds and (turns := installation.runner.turns_running):
         log.info("Waiting for turns to end. Signal again to stop now", turns=turns, seconds=seconds)
-    ends = asyncio.create_task(installation.drained()), asyncio.create_task(hurry.wait())
+    ends = asyncio.create_task(installation.drained()), asyncio.create_task(stop_now.wait())
     await asyncio.wait(ends, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
     await stop(*ends)
 

@@ -19,7 +19,7 @@ TIMEOUT_SECONDS = 30
 UNSTATED_WAIT_SECONDS = 60
 LONGEST_QUOTE = 300
 
-_AFTER_ANY_SECONDS_SINCE_1970 = 10**11
+_SMALLEST_EPOCH_MILLISECONDS = 10**11
 _SECRETS = "wipline.secrets"
 
 # Its own hooks would log each retry, with a failure whose secrets nothing has masked yet.
@@ -77,8 +77,8 @@ class Client(httpx2.AsyncClient):
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         response = await self._send_with_retries(request, options)
         response.extensions[_SECRETS] = self._secrets
-        was_led_away = self._is_own(request.url) and not self._is_own(response.url)
-        if response.status_code == 401 and self._credential and was_led_away:
+        was_redirected = self._is_own(request.url) and not self._is_own(response.url)
+        if response.status_code == 401 and self._credential and was_redirected:
             await response.aclose()
             raise Failed(
                 f"{request.url.host} redirected to {response.url.scheme}://{response.url.netloc.decode()}, "
@@ -163,7 +163,7 @@ def _seconds_in(header: str) -> float:
     """Services give a wait or a moment: in seconds, in milliseconds, or as a date. 0 if it is none."""
     with suppress(ValueError):
         number = float(header)
-        moment = number / 1000 if number > _AFTER_ANY_SECONDS_SINCE_1970 else number
+        moment = number / 1000 if number > _SMALLEST_EPOCH_MILLISECONDS else number
         return max(1, moment - time.time() if moment > time.time() / 2 else moment)
     for parse in (datetime.fromisoformat, parsedate_to_datetime):
         with suppress(ValueError):

@@ -39,7 +39,7 @@ def implements(watcher: Watcher[Any], method: str) -> bool:
     return getattr(type(watcher), method) is not getattr(Watcher, method)
 
 
-class Loading(NamedTuple):
+class LoadResult(NamedTuple):
     """What became of one plugin."""
 
     name: str
@@ -56,23 +56,25 @@ class Plugins:
         self.executors: dict[str, Provided[Executor[Any]]] = {}
         self.actions: dict[str, Provided[StepAction[Any]]] = {}
         self.listeners: dict[str, Provided[Listener[Any]]] = {}
-        self.loadings: list[Loading] = []
+        self.load_results: list[LoadResult] = []
         # Ours first, so that another plugin cannot take a built-in kind from the watches that use it.
-        for point in sorted(entry_points(group=hookspecs.PROJECT) if installed else (), key=_is_a_strangers):
-            self._try(point.name, f"{point.dist.name} {point.dist.version}" if point.dist else "", point.load)
+        for point in sorted(entry_points(group=hookspecs.PROJECT) if installed else (), key=_is_third_party):
+            self._load(
+                point.name, f"{point.dist.name} {point.dist.version}" if point.dist else "", point.load
+            )
         for plugin in extra:
-            self._try(repr(plugin), "", partial(lambda loaded: loaded, plugin))
+            self._load(repr(plugin), "", partial(lambda loaded: loaded, plugin))
 
-    def _try(self, name: str, package: str, load: Callable[[], object]) -> None:
+    def _load(self, name: str, package: str, load: Callable[[], object]) -> None:
         try:
-            self.loadings.append(Loading(name, package, self._add(load())))
+            self.load_results.append(LoadResult(name, package, self._add(load())))
         except (Exception, SystemExit) as error:
-            self.loadings.append(Loading(name, package, {}, f"{type(error).__name__}: {error}"))
+            self.load_results.append(LoadResult(name, package, {}, f"{type(error).__name__}: {error}"))
 
     def log_problems(self) -> None:
-        for loading in self.loadings:
-            if loading.problem:
-                log.error("A plugin did not load", plugin=loading.name, reason=loading.problem)
+        for result in self.load_results:
+            if result.problem:
+                log.error("A plugin did not load", plugin=result.name, reason=result.problem)
 
     def _add(self, plugin: object) -> dict[str, list[str]]:
         # A manager for each plugin, so that a hook that raises costs only its own plugin.
@@ -100,5 +102,5 @@ class Plugins:
         return {family: list(new) for family, new in added.items() if new}
 
 
-def _is_a_strangers(point: EntryPoint) -> bool:
+def _is_third_party(point: EntryPoint) -> bool:
     return not point.module.startswith(f"{__package__}.")

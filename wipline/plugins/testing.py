@@ -110,7 +110,7 @@ async def board_for(
 ) -> AsyncIterator[Board]:
     """`source` answers the watcher's requests, over real HTTP. Nothing is polled until `poll` is called."""
     plugins = Plugins([SimpleNamespace(wipline_watchers=hookimpl(lambda: [watcher]))], installed=False)
-    if problem := plugins.loadings[0].problem:
+    if problem := plugins.load_results[0].problem:
         raise AssertionError(f"The watcher did not load. {problem}")
     with (
         TemporaryDirectory(prefix="wipline-test-") as folder,

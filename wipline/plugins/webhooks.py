@@ -25,7 +25,7 @@ from wipline.plugins import (
 )
 
 SHORTEST_KEY = 24
-SECONDS_TO_MEND_A_KEY = 60
+BAD_KEY_RETRY_SECONDS = 60
 
 _LIKE_A_TOKEN = re.compile(r"[A-Za-z0-9]{20}|(?=[\w-]*\d)[\w-]{20}")
 
@@ -38,7 +38,7 @@ def _signer(secret: str | None) -> Webhook:
     if len(key) < SHORTEST_KEY:
         raise Failed(
             "The webhook's secret is not a key. Make one with: echo whsec_$(openssl rand -base64 32)",
-            retry_after=SECONDS_TO_MEND_A_KEY,
+            retry_after=BAD_KEY_RETRY_SECONDS,
         )
     return Webhook(key)
 
@@ -64,7 +64,7 @@ def _require_meant_for_this_watch(posted: _Posted, delivery: Delivery) -> None:
         raise Failed(
             "Another watch has the same secret. Give each its own, "
             f'or put "watch": "{delivery.watch_id}" in the body.',
-            retry_after=SECONDS_TO_MEND_A_KEY,
+            retry_after=BAD_KEY_RETRY_SECONDS,
         )
     if posted.watch not in (None, delivery.watch_id):
         raise WrongSignature("The message is for another watch.")

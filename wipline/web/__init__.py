@@ -6,13 +6,13 @@ from starlette.routing import BaseRoute, Mount, Route
 from wipline.http.keys import Keys
 from wipline.schema.context import Contexts
 from wipline.web import assets
-from wipline.web.pages import boards, entrance, insights, lists, settings, tasks
-from wipline.web.visits import Site
+from wipline.web.page_requests import Endpoints
+from wipline.web.pages import boards, insights, landing, lists, settings, tasks
 
 _PAGES = {
-    "/": entrance.home,
-    "/start": entrance.first_visit,
-    "/workspaces/{id}": entrance.workspace_home,
+    "/": landing.home,
+    "/start": landing.first_run,
+    "/workspaces/{id}": landing.workspace_home,
     "/workspaces/{id}/needs-you": lists.needs_you,
     "/workspaces/{id}/search": lists.search,
     "/workspaces/{id}/settings/{section}": settings.settings,
@@ -25,11 +25,11 @@ _PAGES = {
 
 
 def routes(contexts: Contexts, keys: Keys, schema: GraphQLSchema) -> list[BaseRoute]:
-    site = Site(contexts, keys)
+    endpoints = Endpoints(contexts, keys)
     return [
-        *(Route(path, site.signed_in(page), name=path) for path, page in _PAGES.items()),
-        Route("/sign-in", site.open(entrance.sign_in), methods=["GET", "POST"]),
-        Route("/sign-out", site.open(entrance.sign_out), methods=["POST"]),
+        *(Route(path, endpoints.signed_in(handler), name=path) for path, handler in _PAGES.items()),
+        Route("/sign-in", endpoints.open(landing.sign_in), methods=["GET", "POST"]),
+        Route("/sign-out", endpoints.open(landing.sign_out), methods=["POST"]),
         Route("/static/mutations.js", assets.mutations_module(schema)),
         Mount("/static", assets.Files()),
     ]

@@ -17,49 +17,49 @@ MOST_STEPS = 20_000
 CHARACTERS_OF_A_LINK_IN_A_STEP = 50
 
 
-class _TooIntricate(Exception):
+class _OverBudget(Exception):
     pass
 
 
-class _Work:
+class _Budget:
     def __init__(self, text: str) -> None:
         # In proportion, so that a page of short texts is bounded too.
         self._steps_left = min(MOST_STEPS, 300 + len(text))
 
-    def take(self, steps: int = 1) -> None:
+    def spend(self, steps: int = 1) -> None:
         self._steps_left -= steps
         if self._steps_left < 0:
-            raise _TooIntricate
+            raise _OverBudget
 
 
 class _CountedTokens(list[Token]):
     """A table fills its short rows with cells, and calls no rule meanwhile."""
 
-    def __init__(self, work: _Work) -> None:
-        self._work = work
+    def __init__(self, budget: _Budget) -> None:
+        self._budget = budget
 
     def append(self, token: Token) -> None:
-        self._work.take()
+        self._budget.spend()
         super().append(token)
 
 
 def _count_tokens(state: StateCore) -> None:
-    state.tokens = _CountedTokens(state.env["work"])
+    state.tokens = _CountedTokens(state.env["budget"])
 
 
 def _count_step(state: StateBlock | StateInline, *_: object) -> bool:
-    state.env["work"].take()
+    state.env["budget"].spend()
     return False
 
 
-def _tame(state: StateCore) -> None:
+def _sanitize(state: StateCore) -> None:
     for token in _all_tokens(state):
         if token.type.startswith("heading"):
             # The page's own headings are its outline.
             token.tag, token.attrs = "p", {"class": "heading"} if token.nesting == 1 else {}
         elif token.type == "link_open":
             # Each use of a reference repeats its address and title.
-            state.env["work"].take(len(str(token.attrs)) // CHARACTERS_OF_A_LINK_IN_A_STEP)
+            state.env["budget"].spend(len(str(token.attrs)) // CHARACTERS_OF_A_LINK_IN_A_STEP)
             token.attrs |= {"rel": "noopener noreferrer nofollow", "target": "_blank"}
         elif "style" in token.attrs:
             token.attrs = {"class": str(token.attrs["style"]).replace("text-align:", "align-")}
@@ -76,14 +76,14 @@ _MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable("image")
 _MARKDOWN.core.ruler.before("block", "count", _count_tokens)
 _MARKDOWN.block.ruler.before("table", "count", _count_step, {"alt": ["paragraph", "reference", "blockquote"]})
 _MARKDOWN.inline.ruler.before("text", "count", _count_step)
-_MARKDOWN.core.ruler.push("tame", _tame)
+_MARKDOWN.core.ruler.push("sanitize", _sanitize)
 
 
 def as_html(text: str) -> Markup:
     """A text that is too long or too intricate is shown as it was written."""
     if len(text) <= LONGEST_PARSED:
-        with suppress(_TooIntricate, RecursionError):
-            return Markup(_MARKDOWN.render(text, {"work": _Work(text)}))
+        with suppress(_OverBudget, RecursionError):
+            return Markup(_MARKDOWN.render(text, {"budget": _Budget(text)}))
     return Markup("<pre>{}</pre>").format(text)
 
 

@@ -39,7 +39,7 @@ class Block:
 
 
 @dataclass
-class Stretch:
+class Segment:
     blocks: list[Block]
     resume_after: str = ""
     """Read again from here as the transcript grows. Every block before it is final."""
@@ -48,26 +48,26 @@ class Stretch:
     has_later: bool = False
 
 
-def stretch_before(connection: sa.Connection, session_id: str, before_id: str | None) -> Stretch:
+def segment_before(connection: sa.Connection, session_id: str, before_id: str | None) -> Segment:
     entries = entries_before(connection, session_id, before_id, ENTRIES)
     blocks = _blocks(entries)
     cut = _first_that_fits(entries, blocks)
     if not cut and len(entries) < ENTRIES:
-        return _stretch(entries, "")
-    # The first block may have begun earlier, so it is left for the earlier stretch to show whole.
+        return _segment(entries, "")
+    # The first block may have begun earlier, so it is left for the earlier segment to show whole.
     cut = cut or (blocks[1].start if len(blocks) > 1 and blocks[1].start < ENTRIES // 2 else 1)
-    stretch = _stretch(entries[cut:], entries[cut - 1].id)
-    stretch.earlier_before = entries[cut].id
-    return stretch
+    segment = _segment(entries[cut:], entries[cut - 1].id)
+    segment.earlier_before = entries[cut].id
+    return segment
 
 
-def stretch_after(connection: sa.Connection, session_id: str, after_id: str) -> Stretch:
+def segment_after(connection: sa.Connection, session_id: str, after_id: str) -> Segment:
     (entries,) = transcript_pages(connection, [TranscriptPage(session_id, after_id, ENTRIES)])
-    stretch = _stretch(entries, after_id)
-    stretch.has_later = len(entries) == ENTRIES
-    if stretch.has_later and stretch.resume_after == after_id:
-        stretch.resume_after = entries[-1].id
-    return stretch
+    segment = _segment(entries, after_id)
+    segment.has_later = len(entries) == ENTRIES
+    if segment.has_later and segment.resume_after == after_id:
+        segment.resume_after = entries[-1].id
+    return segment
 
 
 def details_of(call: dict[str, Any]) -> list[str]:
@@ -109,7 +109,7 @@ def _first_that_fits(entries: Sequence[TranscriptEntry], blocks: Sequence[Block]
     return cut
 
 
-def _stretch(entries: Sequence[TranscriptEntry], after_id: str) -> Stretch:
+def _segment(entries: Sequence[TranscriptEntry], after_id: str) -> Segment:
     blocks = _blocks(entries)
     cut = len(entries)
     for block in reversed(blocks):
@@ -117,21 +117,21 @@ def _stretch(entries: Sequence[TranscriptEntry], after_id: str) -> Stretch:
         may_grow = block is blocks[-1] or (is_current and block.is_unfinished_call)
         if may_grow or block.end >= cut:
             cut = block.start
-    return Stretch(blocks, entries[cut - 1].id if cut else after_id)
+    return Segment(blocks, entries[cut - 1].id if cut else after_id)
 
 
 def _blocks(entries: Sequence[TranscriptEntry]) -> list[Block]:
     blocks: list[Block] = []
     calls: dict[object, Block] = {}
-    for place, entry in enumerate(entries):
+    for index, entry in enumerate(entries):
         if entry.kind is EntryKind.USAGE or (entry.kind is EntryKind.OTHER and entry.update_json):
             continue
-        block, last = Block(entry, place), blocks[-1].first if blocks else None
+        block, last = Block(entry, index), blocks[-1].first if blocks else None
         if entry.kind is EntryKind.TOOL_CALL:
             update = json.loads(entry.update_json or "{}")
             key = entry.turn_id, update.get("toolCallId")
             if key not in calls and not (update.get("title") or update.get("status")):
-                # It adds to a call that is in an earlier stretch.
+                # It adds to a call that is in an earlier segment.
                 continue
             block = calls.setdefault(key, block)
             block.call |= {name: value for name, value in update.items() if value is not None}
@@ -139,6 +139,6 @@ def _blocks(entries: Sequence[TranscriptEntry]) -> list[Block]:
             block = blocks[-1]
         if block.first is entry:
             blocks.append(block)
-        block.end = place
+        block.end = index
         block.pieces.append(entry.text)
     return blocks

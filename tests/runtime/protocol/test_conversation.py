@@ -112,7 +112,7 @@ async def start(tmp_path, folder):
             )
             agent = Agent(process, folder, record)
             stack.push_async_callback(agent.conversation.aclose)
-            await agent.conversation.greet()
+            await agent.conversation.initialize()
             if opened:
                 assert not await agent.conversation.open(None)
             return agent

@@ -14,7 +14,7 @@ CHANGES = {
     "repeated lines": ("a\n" * 20, "a\n" * 21),
     "other line breaks": ("a\fb\r\n", "a\fc\r\n"),
     "first line": (SHORT, "new\n" + SHORT),
-    "two places": (SHORT, SHORT.replace("line 9\n", "").replace("line 30\n", "new\n")),
+    "two changes": (SHORT, SHORT.replace("line 9\n", "").replace("line 30\n", "new\n")),
     "too long to compare": (LONG, LONG.replace("5\n", "five\n")),
 }
 

@@ -13,8 +13,8 @@ from typing import Any
 from urllib import request
 from urllib.error import URLError
 
+from wipline.cli.client.discovery import Server, find_server
 from wipline.cli.client.failures import Failure, Unreachable
-from wipline.cli.client.finding import Server, find_server
 
 Json = dict[str, Any]
 

@@ -43,16 +43,16 @@ def _invocation(
 def client_command(function: Handler) -> Handler:
     """Puts options in the place of each dataclass: the shared ones for an `Invocation`, else its fields."""
     own = inspect.signature(function).parameters
-    makers: dict[str, Any] = {
+    factories: dict[str, Any] = {
         name: _invocation if each.annotation is Invocation else each.annotation
         for name, each in own.items()
         if is_dataclass(each.annotation)
     }
-    bundles = {name: inspect.signature(make).parameters for name, make in makers.items()}
+    bundles = {name: inspect.signature(factory).parameters for name, factory in factories.items()}
 
     def command(**arguments: Any) -> None:
         for name, bundle in bundles.items():
-            arguments[name] = makers[name](**{each: arguments.pop(each) for each in bundle})
+            arguments[name] = factories[name](**{each: arguments.pop(each) for each in bundle})
         function(**arguments)
 
     spread = (part for name, each in own.items() for part in bundles.get(name, {name: each}).values())

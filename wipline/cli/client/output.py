@@ -62,7 +62,7 @@ def print_yaml(text: str) -> None:
     sys.stdout.buffer.flush()
 
 
-def print_aside(*lines: str) -> None:
+def print_to_stderr(*lines: str) -> None:
     """On standard error, out of the way of a script that reads the result."""
     for line in lines:
         print(printable(line), file=sys.stderr, flush=True)

@@ -14,8 +14,8 @@ from wipline.cli.client.failures import Unreachable
 from wipline.cli.client.invocation import Invocation, client_command
 from wipline.cli.client.names import Names
 from wipline.cli.client.output import printable, table
-from wipline.cli.commands.cards import CARD, standing
-from wipline.cli.commands.events import RECONNECT_SECONDS, present_cursor
+from wipline.cli.commands.cards import CARD, state_text
+from wipline.cli.commands.events import RECONNECT_SECONDS, current_cursor
 
 ROWS = 10
 REDRAW_SECONDS = 0.2
@@ -56,7 +56,7 @@ def read_board(cli: Invocation, workflow_id: str, rows: int = ROWS) -> tuple[Jso
         queued = f", {step['queuedCount']} queued" if step["queuedCount"] else ""
         lines.append(f"  {step['name']} {step['admittedCount']}{limit}{queued}")
         for area in (step["active"], step["queued"]):
-            shown = [(task["id"], task["title"], standing(task, names)) for task in area["nodes"]]
+            shown = [(task["id"], task["title"], state_text(task, names)) for task in area["nodes"]]
             lines += [f"    {line}" for line in table((), shown)]
             if (more := area["totalCount"] - len(shown)) > 0 and shown:
                 lines.append(f"    and {more} more")
@@ -70,7 +70,7 @@ def _frames(cli: Invocation, workflow: Json, rows: int) -> Iterator[tuple[Json, 
     lines: list[str] = []
     while True:
         try:
-            cursor = present_cursor(cli.api, workflow["workspaceId"])
+            cursor = current_cursor(cli.api, workflow["workspaceId"])
             seen, lines = read_board(cli, workflow["id"], rows)
             if (frame := (seen | {"live": True}, [*lines, "[Live]"])) != last:
                 yield (last := frame)

@@ -11,7 +11,7 @@ attention error sessionId completedAt archivedAt queuePlace { position size } se
 waitMessage blockedBy estimatedStart { median p85 }"""
 
 
-def standing(task: Json, names: Names) -> str:
+def state_text(task: Json, names: Names) -> str:
     if task["archivedAt"]:
         return "archived"
     notes = []
@@ -39,7 +39,7 @@ def cards(tasks: list[Json], names: Names) -> list[str]:
     return table(
         ("ID", "STEP", "STATE", "TITLE"),
         [
-            (task["id"], names.name_of(task["workflowStepId"]), standing(task, names), task["title"])
+            (task["id"], names.name_of(task["workflowStepId"]), state_text(task, names), task["title"])
             for task in tasks
         ],
     )

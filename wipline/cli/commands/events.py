@@ -9,7 +9,7 @@ from typer import Option
 from wipline.cli.client.api import Api, Json
 from wipline.cli.client.failures import Failure, Unreachable
 from wipline.cli.client.invocation import Invocation, client_command
-from wipline.cli.client.output import in_words, print_aside
+from wipline.cli.client.output import in_words, print_to_stderr
 
 RECONNECT_SECONDS = 0.5
 
@@ -43,21 +43,21 @@ def events(
     if not (follow or after):
         raise Failure("Give --follow for new events, --after CURSOR for stored ones, or both.")
     workspace_id = cli.names.workspace()["id"]
-    end = present_cursor(cli.api, workspace_id)
+    end = current_cursor(cli.api, workspace_id)
     if follow:
-        stream = _following(cli.api, workspace_id, after or end)
+        stream = _follow(cli.api, workspace_id, after or end)
     else:
-        stream = _stored(cli.api, workspace_id, after or end, end)
+        stream = _read_stored(cli.api, workspace_id, after or end, end)
     for event in stream:
         cli.show(event, [_line(event)])
 
 
-def present_cursor(api: Api, workspace_id: str) -> str:
+def current_cursor(api: Api, workspace_id: str) -> str:
     workspace = api.get("workspace", "query($id: ID!) { workspace(id: $id) { cursor } }", id=workspace_id)
     return str(workspace["cursor"])
 
 
-def _stored(api: Api, workspace_id: str, cursor: str, end: str) -> Iterator[Json]:
+def _read_stored(api: Api, workspace_id: str, cursor: str, end: str) -> Iterator[Json]:
     if cursor == end:
         return
     for event in api.subscribe(_EVENTS, id=workspace_id, after=cursor):
@@ -67,19 +67,19 @@ def _stored(api: Api, workspace_id: str, cursor: str, end: str) -> Iterator[Json
     raise Unreachable("The server ended the stream before the last event.")
 
 
-def _following(api: Api, workspace_id: str, cursor: str) -> Iterator[Json]:
+def _follow(api: Api, workspace_id: str, cursor: str) -> Iterator[Json]:
     was_connected = True
     while True:
         try:
             # A stream just ends, whatever the cause. A query says if it is one that waiting will not mend.
-            present_cursor(api, workspace_id)
+            current_cursor(api, workspace_id)
             was_connected = True
             for event in api.subscribe(_EVENTS, id=workspace_id, after=cursor):
                 yield event
                 cursor = event["cursor"]
         except Unreachable:
             if was_connected:
-                print_aside(f"wipline: Reconnecting, to go on after {cursor}.")
+                print_to_stderr(f"wipline: Reconnecting, to go on after {cursor}.")
             was_connected = False
         time.sleep(RECONNECT_SECONDS)
 

@@ -141,14 +141,14 @@ def resume(cli: Invocation, profile: Profile) -> None:
 @app.client_command()
 def check(cli: Invocation, profile: Profile) -> None:
     """Have the server start the agent, and show its version, its sign-in and its models."""
-    found = check_of(cli.api, _id_of(cli, profile))
+    found = run_check(cli.api, _id_of(cli, profile))
     offers = [f"{key.capitalize()}: {', '.join(found[key])}" for key in ("models", "efforts") if found[key]]
     if found["status"] in ("FAILED", "SIGNED_OUT"):
         raise Failure(found["message"])
     cli.show(found, [found["message"], *offers])
 
 
-def check_of(api: Api, profile_id: str) -> Json:
+def run_check(api: Api, profile_id: str) -> Json:
     selection = "check { status message version account models efforts }"
     return dict(api.change("agentProfileCheck(id: ID!)", selection, id=profile_id))
 

@@ -8,9 +8,9 @@ from typer import Argument, Option
 
 from wipline.cli.client import options
 from wipline.cli.client.api import Json
-from wipline.cli.client.asking import confirm
 from wipline.cli.client.failures import Failure
 from wipline.cli.client.files import attachments, text_or_file
+from wipline.cli.client.interactive import confirm
 from wipline.cli.client.invocation import Group, Invocation
 from wipline.cli.client.names import pick
 from wipline.cli.client.output import in_words, table
@@ -62,7 +62,7 @@ def remove(cli: Invocation, task: options.Task, entry: Entry, yes: options.Yes =
     """Remove a message."""
     id = cli.names.session_id(task)
     found = _entry(cli, id, entry)
-    confirm(f'Remove "{_beginning(found["text"])}"?', yes)
+    confirm(f'Remove "{_shortened(found["text"])}"?', yes)
     signature = "messageRemove(sessionId: ID!, entryId: ID!)"
     _show(cli, cli.api.change(signature, _QUEUE, sessionId=id, entryId=found["id"]))
 
@@ -120,7 +120,7 @@ def _entry(cli: Invocation, session_id: str, wanted: str) -> Json:
     return pick("message", [each | {"name": str(number)} for number, each in enumerate(entries, 1)], wanted)
 
 
-def _beginning(text: str) -> str:
+def _shortened(text: str) -> str:
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
@@ -130,7 +130,7 @@ def _show(cli: Invocation, queue: Json) -> None:
             number,
             entry["id"],
             in_words(entry["origin"]),
-            _beginning(entry["text"]),
+            _shortened(entry["text"]),
             ", ".join(each["name"] for each in entry["attachments"]),
         )
         for number, entry in enumerate(queue["entries"], 1)

@@ -8,12 +8,12 @@ from typer import Argument, Option
 
 from wipline.cli.client import options
 from wipline.cli.client.api import PAGE, Json, given
-from wipline.cli.client.asking import confirm
 from wipline.cli.client.files import attachments, text_or_file
+from wipline.cli.client.interactive import confirm
 from wipline.cli.client.invocation import Group, Invocation
-from wipline.cli.client.output import in_words, lines_of, print_aside, table
+from wipline.cli.client.output import in_words, lines_of, print_to_stderr, table
 from wipline.cli.commands import answers, sessions
-from wipline.cli.commands.cards import CARD, cards, standing, time_until
+from wipline.cli.commands.cards import CARD, cards, state_text, time_until
 
 app = Group("Create, find, move and run tasks.")
 
@@ -86,7 +86,7 @@ def search(
     tasks = list(islice(found, limit or None))
     cli.show(tasks, cards(tasks, cli.names))
     if next(found, None):
-        print_aside(f"wipline: These are the first {limit}. --limit 0 lists all.")
+        print_to_stderr(f"wipline: These are the first {limit}. --limit 0 lists all.")
 
 
 @app.client_command()
@@ -98,7 +98,7 @@ def show(cli: Invocation, task: options.Task) -> None:
         "Id": found["id"],
         "Workflow": cli.names.name_of(found["workflowId"]),
         "Step": cli.names.name_of(found["workflowStepId"]),
-        "State": standing(found, cli.names),
+        "State": state_text(found, cli.names),
         "Waiting": found["waitMessage"],
         "Starts": (start := found["estimatedStart"])
         and f"within {time_until(start['p85'])}, 85 times in 100",

@@ -9,9 +9,9 @@ from typer import Argument, Option
 
 from wipline.cli.client import options
 from wipline.cli.client.api import Api, Json, given
-from wipline.cli.client.asking import confirm
 from wipline.cli.client.failures import Failure
 from wipline.cli.client.files import read_text
+from wipline.cli.client.interactive import confirm
 from wipline.cli.client.invocation import Group, Invocation
 from wipline.cli.client.names import pick
 from wipline.cli.client.output import table

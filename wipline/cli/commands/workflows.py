@@ -7,11 +7,11 @@ from typer import Argument, Option
 
 from wipline.cli.client import options
 from wipline.cli.client.api import Json, given
-from wipline.cli.client.asking import confirm
 from wipline.cli.client.failures import Failure
 from wipline.cli.client.files import read_text
+from wipline.cli.client.interactive import confirm
 from wipline.cli.client.invocation import Group, Invocation
-from wipline.cli.client.output import lines_of, print_aside, print_json, print_lines, print_yaml, table
+from wipline.cli.client.output import lines_of, print_json, print_lines, print_to_stderr, print_yaml, table
 
 app = Group("Keep workflows in files, and change their steps.")
 
@@ -32,7 +32,7 @@ def list_workflows(cli: Invocation) -> None:
             each["id"],
             workspaces[each["workspaceId"]],
             each["name"],
-            " > ".join(_told(cli, step) for step in each["steps"]),
+            " > ".join(_describe_step(cli, step) for step in each["steps"]),
         )
         for each in workflows
     ]
@@ -62,7 +62,7 @@ def import_file(cli: Invocation, file: File) -> None:
         document=read_text(file),
         workspaceId=cli.names.workspace()["id"],
     )
-    _tell_unsupported(outcome)
+    _warn_of_unsupported(outcome)
     cli.show(outcome, [f"Imported {each['name']} ({each['id']})." for each in outcome["workflows"]])
 
 
@@ -75,19 +75,19 @@ def apply(
 ) -> None:
     """Show what a file would change, then update the live workflow in place."""
     arguments = {"document": read_text(file), "workspaceId": cli.names.workspace()["id"]}
-    foreseen = cli.api.mutate(_APPLY, _OUTCOME, dryRun=True, **arguments)
-    _tell_unsupported(foreseen)
-    if dry_run or not foreseen["diff"]:
-        cli.show(foreseen, lines_of(foreseen["diff"] or "Nothing changes."))
+    preview = cli.api.mutate(_APPLY, _OUTCOME, dryRun=True, **arguments)
+    _warn_of_unsupported(preview)
+    if dry_run or not preview["diff"]:
+        cli.show(preview, lines_of(preview["diff"] or "Nothing changes."))
         return
     if not cli.as_json:
-        print_lines(lines_of(foreseen["diff"]))
+        print_lines(lines_of(preview["diff"]))
     elif not yes:
-        print_aside(*lines_of(foreseen["diff"]))
+        print_to_stderr(*lines_of(preview["diff"]))
     confirm("Apply these changes?", yes)
     outcome = cli.api.mutate(_APPLY, _OUTCOME, dryRun=False, **arguments)
     lines = [f"Applied {each['name']} ({each['id']})." for each in outcome["workflows"]]
-    if outcome["diff"] != foreseen["diff"]:
+    if outcome["diff"] != preview["diff"]:
         lines += ["It had been changed meanwhile, so this was applied:", *lines_of(outcome["diff"])]
     cli.show(outcome, lines)
 
@@ -119,7 +119,7 @@ def step(
         input["pullFromStepId"] = None
     changed = cli.api.update("step", str(cli.names.step_id(workflow_id, step)), _STEP, **input)
     load = f"{changed['admittedCount']} admitted, {changed['queuedCount']} queued"
-    cli.show(changed, [f"{_told(cli, changed)}: {load}"])
+    cli.show(changed, [f"{_describe_step(cli, changed)}: {load}"])
 
 
 @app.client_command()
@@ -136,11 +136,11 @@ def delete(
     cli.show({"id": found["id"]}, [f"Deleted {found['name']}."])
 
 
-def _tell_unsupported(outcome: Json) -> None:
-    print_aside(*(f"wipline: Not supported, and left out: {each}" for each in outcome["unsupported"]))
+def _warn_of_unsupported(outcome: Json) -> None:
+    print_to_stderr(*(f"wipline: Not supported, and left out: {each}" for each in outcome["unsupported"]))
 
 
-def _told(cli: Invocation, step: Json) -> str:
+def _describe_step(cli: Invocation, step: Json) -> str:
     notes = [f"limit {step['wipLimit']}"] if step["wipLimit"] else []
     notes += [f"fed by {cli.names.name_of(step['pullFromStepId'])}"] if step["pullFromStepId"] else []
     if later_id := step["backPressureStepId"]:

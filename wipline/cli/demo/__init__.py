@@ -22,13 +22,13 @@ from wipline.runtime.roles import ProcessRoles
 from wipline.server.serving import Server
 from wipline.server.settings import Settings
 
-__all__ = ["play", "throwaway", "watcher"]
+__all__ = ["run_demo", "temporary_settings", "watcher"]
 
 LIMIT = 2
 
 
 @contextmanager
-def throwaway(settings: Settings) -> Iterator[Settings]:
+def temporary_settings(settings: Settings) -> Iterator[Settings]:
     with TemporaryDirectory(prefix="wipline-demo-") as folder:
         data_dir = Path(folder, "data")
         yield replace(
@@ -42,19 +42,19 @@ def throwaway(settings: Settings) -> Iterator[Settings]:
         )
 
 
-async def play(server: Server, settings: Settings) -> None:
+async def run_demo(server: Server, settings: Settings) -> None:
     """Sets the board up, then tells what happens on it."""
     print(f"Wipline is serving {server.url}/graphql")
     print(f"This is a demonstration, and nothing is kept. Its token is {settings.owner_token}", flush=True)
     installation = server.installation
     review, _ = await _set_up(server)
     print(f"Open the board: {server.sign_in_link}\n", flush=True)
-    narrator = _Narrator(review)
+    printer = _EventPrinter(review)
     async with aclosing(installation.feeds.follow(review.workspace_id, 0, 0)) as pages:
         async for page in pages:
             for event in page:
-                narrator.tell(event.change)
-            if narrator.finished == len(watcher.TITLES):
+                printer.print_change(event.change)
+            if printer.finished == len(watcher.TITLES):
                 break
     print(
         "\nAll are reviewed. Move cards back to Review on the board to see it again, or stop with Ctrl-C.",
@@ -80,35 +80,35 @@ async def _set_up(server: Server) -> list[Step]:
     return await server.installation.database.read(fetch_where, Step, "workflow_id", [workflow.id])
 
 
-class _Narrator:
+class _EventPrinter:
     def __init__(self, review: Step) -> None:
         self.finished = 0
         self._review = review
         self._titles: dict[str, str] = {}
         self._load = ""
 
-    def tell(self, change: Change) -> None:
+    def print_change(self, change: Change) -> None:
         if isinstance(change, TaskChange):
-            self._tell_of_task(change)
+            self._print_task_change(change)
         elif isinstance(change, SessionChange) and change.session.state is SessionState.RUNNING:
-            self._say(change.session.task_id, "agent started")
+            self._print_line(change.session.task_id, "agent started")
         elif isinstance(change, SessionChange) and change.session.error:
-            self._say(change.session.task_id, change.session.error)
+            self._print_line(change.session.task_id, change.session.error)
 
-    def _tell_of_task(self, change: TaskChange) -> None:
+    def _print_task_change(self, change: TaskChange) -> None:
         task = change.task
         self._titles[task.id] = task.title
         for counts in change.step_counts:
             if counts.step_id == self._review.id:
                 self._load = f"Review {counts.admitted_count}/{LIMIT}, {counts.queued_count} queued"
         if change.kind is EventKind.TASK_CREATED:
-            self._say(task.id, "admitted" if task.wip_admitted else "Queued for Review")
+            self._print_line(task.id, "admitted" if task.wip_admitted else "Queued for Review")
         elif change.cause is Cause.WIP_PULL:
-            self._say(task.id, "promoted")
+            self._print_line(task.id, "promoted")
         elif change.kind is EventKind.TASK_MOVED and task.completed_at:
             self.finished += 1
-            self._say(task.id, "reviewed, moved to Done")
+            self._print_line(task.id, "reviewed, moved to Done")
 
-    def _say(self, task_id: str, what: str) -> None:
+    def _print_line(self, task_id: str, what: str) -> None:
         title = "".join(filter(str.isprintable, self._titles[task_id]))
         print(f"{self._load}  {title:<34} {what}", flush=True)

@@ -68,7 +68,7 @@ class Archive:
                 lines.write(msgspec.json.encode(tuple(row)) + b"\n")
 
     def manifest(self) -> Manifest:
-        with _as_damage(self._path):
+        with _damage_reported(self._path):
             text = self._members.read(MANIFEST)
             origin = msgspec.json.decode(text, type=Origin)
             if origin.format != FORMAT or origin.revision not in revisions():
@@ -80,7 +80,7 @@ class Archive:
     def lines(self, part: Part) -> Iterator[bytes]:
         """Its checksum and its count are checked at its end."""
         count = 0
-        with _as_damage(self._path):
+        with _damage_reported(self._path):
             member: Any = self._members.open(part.member)
             with BufferedReader(member, BUFFER_BYTES) as lines:
                 for line in lines:
@@ -90,16 +90,16 @@ class Archive:
                 raise ValueError(f"{part.table} has {count:,} of its {part.rows:,} rows")
 
     def rows_in(self, lines: Iterable[bytes]) -> list[tuple[Any, ...]]:
-        with _as_damage(self._path):
+        with _damage_reported(self._path):
             return list(map(_decode_row, lines))
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[Archive]:
-    with _as_a_failure_to("read", path):
+    with _os_errors_reported("read", path):
         file = path.open("rb")
     with file:
-        with _as_damage(path):
+        with _damage_reported(path):
             members = ZipFile(file)
         yield Archive(path, members)
 
@@ -108,8 +108,8 @@ def opened(path: Path) -> Iterator[Archive]:
 def created(path: Path) -> Iterator[Archive]:
     """The file appears whole or not at all, and only its user can read it."""
     with (
-        _as_a_failure_to("write", path),
-        _draft_of(path) as draft,
+        _os_errors_reported("write", path),
+        _atomic_write(path) as draft,
         # The quickest level, because a snapshot keeps the database from reusing space while it lasts.
         ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as members,
     ):
@@ -117,7 +117,7 @@ def created(path: Path) -> Iterator[Archive]:
 
 
 @contextmanager
-def _draft_of(path: Path) -> Iterator[IO[bytes]]:
+def _atomic_write(path: Path) -> Iterator[IO[bytes]]:
     _require_free(path)
     descriptor, name = tempfile.mkstemp(".partial", f".{path.name}.", path.parent)
     draft = Path(name)
@@ -148,7 +148,7 @@ def _require_free(path: Path) -> None:
 
 
 @contextmanager
-def _as_a_failure_to(verb: str, path: Path) -> Iterator[None]:
+def _os_errors_reported(verb: str, path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -156,7 +156,7 @@ def _as_a_failure_to(verb: str, path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _as_damage(path: Path) -> Iterator[None]:
+def _damage_reported(path: Path) -> Iterator[None]:
     try:
         yield
     # A wrong byte in a header can ask for any offset, any compression or a password.

@@ -10,48 +10,48 @@ from wipline.domain.model.listeners import Listener
 from wipline.domain.model.watches import Connection, Watch
 from wipline.domain.model.workflows import Workflow
 from wipline.domain.model.workplaces import Repository
-from wipline.ops.doctor.database import SetUp
-from wipline.ops.doctor.findings import Finding, Verdict
+from wipline.ops.doctor.database import Configuration
+from wipline.ops.doctor.results import CheckResult, Verdict
 from wipline.plugins import Failed, PollContext
 from wipline.plugins.http import Client
 from wipline.plugins.registry import Plugins, implements
 from wipline.runtime.secrets import masked, secret_in, service_of
 from wipline.runtime.threads import PluginThreads, message_for
 
-ASKED_AT_ONCE = 4
-ASKING_SECONDS = 60
+POLLS_AT_ONCE = 4
+POLL_SECONDS = 60
 
 
-async def check_watches(set_up: SetUp, plugins: Plugins) -> list[Finding]:
-    turns, threads = asyncio.Semaphore(ASKED_AT_ONCE), PluginThreads()
+async def check_watches(config: Configuration, plugins: Plugins) -> list[CheckResult]:
+    semaphore, threads = asyncio.Semaphore(POLLS_AT_ONCE), PluginThreads()
 
-    async def check(watch: Watch) -> Finding:
-        workflow = set_up.find(Workflow, watch.workflow_id)
+    async def check(watch: Watch) -> CheckResult:
+        workflow = config.find(Workflow, watch.workflow_id)
         where = f" in {workflow.name}" if workflow else ""
-        subject = set_up.label(f"watch {watch.kind} {watch.id}{where}", watch.workspace_id)
+        subject = config.label(f"watch {watch.kind} {watch.id}{where}", watch.workspace_id)
         if watch.paused:
-            return Finding(Verdict.NOTE, subject, "It is paused, so it was not checked.")
-        trial = _Trial(watch, set_up, plugins)
-        async with turns:
-            error = await threads.run(watch.id, "poll", ASKING_SECONDS, trial.run)
+            return CheckResult(Verdict.NOTE, subject, "It is paused, so it was not checked.")
+        poll = _TestPoll(watch, config, plugins)
+        async with semaphore:
+            error = await threads.run(watch.id, "poll", POLL_SECONDS, poll.run)
         if error:
-            reason = masked(message_for(error), trial.connection, watch.webhook_secret_variable)
+            reason = masked(message_for(error), poll.connection, watch.webhook_secret_variable)
             advice = "" if isinstance(error, Failed) else " Check its settings and its plugin."
-            return Finding(Verdict.FAILED, subject, reason + advice)
-        verdict, text = trial.outcome()
-        return Finding(verdict, subject, text)
+            return CheckResult(Verdict.FAILED, subject, reason + advice)
+        verdict, text = poll.outcome()
+        return CheckResult(verdict, subject, text)
 
-    return list(await asyncio.gather(*map(check, set_up.all(Watch))))
+    return list(await asyncio.gather(*map(check, config.all(Watch))))
 
 
-class _Trial:
+class _TestPoll:
     """A poll as far as the service's first report, which goes nowhere."""
 
-    def __init__(self, watch: Watch, set_up: SetUp, plugins: Plugins) -> None:
-        self.connection = set_up.find(Connection, watch.connection_id)
+    def __init__(self, watch: Watch, config: Configuration, plugins: Plugins) -> None:
+        self.connection = config.find(Connection, watch.connection_id)
         self._watch = watch
         self._kind = plugins.watchers.get(watch.kind)
-        self._pull_request = set_up.pull_requests.get(watch.workflow_id)
+        self._pull_request = config.pull_requests.get(watch.workflow_id)
         self._statuses: list[int] = []
 
     async def run(self) -> None:
@@ -63,7 +63,7 @@ class _Trial:
         if not (self.connection and implements(kind.plugin, "poll")):
             return
         async with Client(service_of(self.connection), secret_in(self.connection.secret_variable)) as http:
-            http.event_hooks["response"].append(self._note)
+            http.event_hooks["response"].append(self._record_status)
             follows = self._pull_request and kind.plugin.follows_pull_requests
             context = PollContext(
                 http=http,
@@ -75,7 +75,7 @@ class _Trial:
                 if self._statuses:
                     break
 
-    async def _note(self, response: httpx2.Response) -> None:
+    async def _record_status(self, response: httpx2.Response) -> None:
         if not response.is_redirect:
             self._statuses.append(response.status_code)
 
@@ -94,28 +94,28 @@ class _Trial:
         return Verdict.OK, f"{host} answered a request with {variable or 'no secret'}."
 
 
-def check_repositories(set_up: SetUp) -> Iterator[Finding]:
-    for repository in set_up.all(Repository):
-        if connection := set_up.find(Connection, repository.connection_id):
-            subject = set_up.label(f"repository {repository.name}", repository.workspace_id)
+def check_repositories(config: Configuration) -> Iterator[CheckResult]:
+    for repository in config.all(Repository):
+        if connection := config.find(Connection, repository.connection_id):
+            subject = config.label(f"repository {repository.name}", repository.workspace_id)
             yield from _check_variable(subject, connection.secret_variable)
 
 
-def check_listeners(set_up: SetUp, plugins: Plugins) -> Iterator[Finding]:
-    for listener in set_up.all(Listener):
-        subject = set_up.label(f"listener {listener.kind} {listener.id}", listener.workspace_id)
+def check_listeners(config: Configuration, plugins: Plugins) -> Iterator[CheckResult]:
+    for listener in config.all(Listener):
+        subject = config.label(f"listener {listener.kind} {listener.id}", listener.workspace_id)
         if listener.paused:
-            yield Finding(Verdict.NOTE, subject, "It is paused, so it was not checked.")
+            yield CheckResult(Verdict.NOTE, subject, "It is paused, so it was not checked.")
         elif listener.kind not in plugins.listeners:
-            yield Finding(Verdict.FAILED, subject, "No plugin provides it. Install one, or delete it.")
+            yield CheckResult(Verdict.FAILED, subject, "No plugin provides it. Install one, or delete it.")
         else:
             yield from _check_variable(subject, listener.secret_variable)
 
 
-def _check_variable(subject: str, variable: str | None) -> Iterator[Finding]:
+def _check_variable(subject: str, variable: str | None) -> Iterator[CheckResult]:
     """Trying such a secret would push or post something, so it only has to be there."""
     try:
         if secret_in(variable):
-            yield Finding(Verdict.OK, subject, f"{variable} is set.")
+            yield CheckResult(Verdict.OK, subject, f"{variable} is set.")
     except Failed as failure:
-        yield Finding(Verdict.FAILED, subject, str(failure))
+        yield CheckResult(Verdict.FAILED, subject, str(failure))

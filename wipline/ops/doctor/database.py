@@ -20,7 +20,7 @@ from wipline.domain.model.watches import Connection, Watch
 from wipline.domain.model.workflows import Workflow
 from wipline.domain.model.workplaces import ExecutorProfile, Repository
 from wipline.migrations import explained, revision_of, revisions
-from wipline.ops.doctor.findings import Finding, Verdict
+from wipline.ops.doctor.results import CheckResult, Verdict
 
 LEAST_FREE_BYTES = 100 * 10**6
 
@@ -28,7 +28,7 @@ _READ = (Workspace, Workflow, AgentProfile, ExecutorProfile, Repository, Connect
 
 
 @dataclass
-class SetUp:
+class Configuration:
     rows: dict[str, Row] = field(default_factory=dict)
     pull_requests: dict[str, str] = field(default_factory=dict)
     """One that is open, for each workflow that has any."""
@@ -44,49 +44,49 @@ class SetUp:
         return f"{what} ({workspace.name})" if workspace and len(self.all(Workspace)) > 1 else what
 
 
-async def check_database(url: str) -> tuple[list[Finding], SetUp]:
+async def check_database(url: str) -> tuple[list[CheckResult], Configuration]:
     try:
         with explained("open the database"):
             file = sqlite_path(url)
             if file and not file.exists():
                 text = f"There is none at {file} yet. `wipline serve` makes it, or check --data-dir."
-                return [_finding(Verdict.NOTE, text)], SetUp()
-            findings, set_up = await in_a_snapshot(url, _examine)
-            return findings + (_check_file(file) if file else []), set_up
+                return [_result(Verdict.NOTE, text)], Configuration()
+            results, config = await in_a_snapshot(url, _check_connection)
+            return results + (_check_file(file) if file else []), config
     except Unavailable as error:
-        return [_finding(Verdict.FAILED, str(error))], SetUp()
+        return [_result(Verdict.FAILED, str(error))], Configuration()
 
 
-def _examine(connection: sa.Connection) -> tuple[list[Finding], SetUp]:
+def _check_connection(connection: sa.Connection) -> tuple[list[CheckResult], Configuration]:
     revision, latest = revision_of(connection), revisions()[0]
     product = "SQLite" if connection.dialect.name == "sqlite" else "PostgreSQL"
     name = f"{product} {'.'.join(map(str, connection.dialect.server_version_info or ()))}"
-    faults = [_finding(Verdict.FAILED, fault) for fault in faults_of(connection)]
+    faults = [_result(Verdict.FAILED, fault) for fault in faults_of(connection)]
     if revision is None:
         text = f"{name} has no tables yet. `wipline serve` makes them."
-        return [_finding(Verdict.NOTE, text), *faults], SetUp()
+        return [_result(Verdict.NOTE, text), *faults], Configuration()
     if revision != latest:
         text = (
             f"{name} is at revision {revision}, so its profiles and watches were not checked. "
             f"Back it up, and `wipline serve` will migrate it to {latest}."
         )
-        return [_finding(Verdict.NOTE, text), *faults], SetUp()
+        return [_result(Verdict.NOTE, text), *faults], Configuration()
     rows = [row for each in _READ for row in fetch(connection, each, each.table.select().order_by("id"))]
     opened = tasks.c.open_pull_request_id
     first_open = sa.select(tasks.c.workflow_id, sa.func.min(opened)).where(opened.is_not(None))
     pull_requests = dict(connection.execute(first_open.group_by(tasks.c.workflow_id)).all())
-    reached = _finding(Verdict.OK, f"{name} answers, at revision {revision}.")
-    return [reached, *faults], SetUp({row.id: row for row in rows}, pull_requests)
+    reached = _result(Verdict.OK, f"{name} answers, at revision {revision}.")
+    return [reached, *faults], Configuration({row.id: row for row in rows}, pull_requests)
 
 
-def _check_file(file: Path) -> list[Finding]:
+def _check_file(file: Path) -> list[CheckResult]:
     faults = []
     if not (os.access(file, os.W_OK) and os.access(file.parent, os.W_OK)):
         faults.append(f"This user cannot write {file} or its folder. Run as the server's user.")
     if (free := shutil.disk_usage(file).free) < LEAST_FREE_BYTES:
         faults.append(f"The disk of {file} has {free / 1e6:.0f} MB left. Free some space.")
-    return [_finding(Verdict.FAILED, fault) for fault in faults]
+    return [_result(Verdict.FAILED, fault) for fault in faults]
 
 
-def _finding(verdict: Verdict, text: str) -> Finding:
-    return Finding(verdict, "database", text)
+def _result(verdict: Verdict, text: str) -> CheckResult:
+    return CheckResult(verdict, "database", text)

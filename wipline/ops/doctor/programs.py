@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.workplaces import DEFAULT_EXECUTOR, ExecutorProfile, Repository
-from wipline.ops.doctor.database import SetUp
-from wipline.ops.doctor.findings import Finding, Verdict
+from wipline.ops.doctor.database import Configuration
+from wipline.ops.doctor.results import CheckResult, Verdict
 from wipline.plugins.local.wrappers import COMMAND
 from wipline.plugins.registry import Plugins
 from wipline.runtime.agents.checks import AgentStatus, Obstacle, check_agent, obstacles_to_starting
@@ -23,41 +23,43 @@ OLDEST_GIT = (2, 31)
 GIT_SECONDS = 30
 
 
-def check_plugins(plugins: Plugins) -> Iterator[Finding]:
-    broken = [each for each in plugins.loadings if each.problem]
-    yield Finding(Verdict.OK, "plugins", f"{len(plugins.loadings) - len(broken)} loaded.")
+def check_plugins(plugins: Plugins) -> Iterator[CheckResult]:
+    broken = [each for each in plugins.load_results if each.problem]
+    yield CheckResult(Verdict.OK, "plugins", f"{len(plugins.load_results) - len(broken)} loaded.")
     for each in broken:
         text = f"It did not load ({each.problem}). Upgrade or uninstall {each.package}."
-        yield Finding(Verdict.FAILED, f"plugin {each.name}", text)
+        yield CheckResult(Verdict.FAILED, f"plugin {each.name}", text)
 
 
-def check_git(set_up: SetUp) -> Finding:
+def check_git(config: Configuration) -> CheckResult:
     try:
         said = subprocess.run(["git", "--version"], capture_output=True, timeout=GIT_SECONDS).stdout
     except (OSError, subprocess.TimeoutExpired):
         said = b""
     found = re.search(r"(\d+)\.(\d+)\S*", said.decode(errors="replace"))
     if found and (int(found[1]), int(found[2])) >= OLDEST_GIT:
-        return Finding(Verdict.OK, "git", f"Version {found[0]}.")
+        return CheckResult(Verdict.OK, "git", f"Version {found[0]}.")
     problem = f"Version {found[0]} is too old" if found else "It does not run from PATH"
     advice = "Tasks with a repository need it: install git {}.{} or later.".format(*OLDEST_GIT)
-    return Finding(Verdict.FAILED if set_up.all(Repository) else Verdict.NOTE, "git", f"{problem}. {advice}")
+    return CheckResult(
+        Verdict.FAILED if config.all(Repository) else Verdict.NOTE, "git", f"{problem}. {advice}"
+    )
 
 
-def check_profiles(set_up: SetUp, plugins: Plugins) -> Iterator[Finding]:
-    for profile in set_up.all(AgentProfile):
-        subject = set_up.label(f"agent {profile.name}", profile.workspace_id)
-        preset, executor = preset_for(profile), set_up.find(ExecutorProfile, profile.executor_profile_id)
+def check_profiles(config: Configuration, plugins: Plugins) -> Iterator[CheckResult]:
+    for profile in config.all(AgentProfile):
+        subject = config.label(f"agent {profile.name}", profile.workspace_id)
+        preset, executor = preset_for(profile), config.find(ExecutorProfile, profile.executor_profile_id)
         verdict, text = _check_command(profile, preset, executor, plugins)
         if verdict is Verdict.OK:
             verdict, found = _check_start(profile, preset)
             text = f"{text} {found}"
-        yield Finding(verdict, subject, text)
+        yield CheckResult(verdict, subject, text)
         if unset := [name for name in profile.environment if name not in os.environ]:
             text = f"Its environment names what is not set: {', '.join(unset)}."
-            yield Finding(Verdict.NOTE, subject, text)
+            yield CheckResult(Verdict.NOTE, subject, text)
         if profile.paused_because:
-            yield Finding(Verdict.NOTE, subject, "It is paused. Needs you, on the board, says why.")
+            yield CheckResult(Verdict.NOTE, subject, "It is paused. Needs you, on the board, says why.")
 
 
 def _check_command(

@@ -79,7 +79,7 @@ class GitHub:
                 return
             variables["after"] = page["pageInfo"]["endCursor"]
 
-    async def whole_list(self, node: Json, field: str, selection: str) -> list[Json]:
+    async def all_nodes(self, node: Json, field: str, selection: str) -> list[Json]:
         """A connection of which `node` has the first page. The node selects `__typename` and `id`."""
         first = node[field]
         found = list(first["nodes"])

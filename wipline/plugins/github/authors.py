@@ -6,18 +6,18 @@ AUTHOR = "author { __typename login } authorAssociation"
 INSIDERS = {"OWNER", "MEMBER", "COLLABORATOR"}
 
 
-def login_of(written: Json) -> str | None:
+def login_of(post: Json) -> str | None:
     """None for a deleted account."""
-    if written["author"] is None:
+    if post["author"] is None:
         return None
     # GraphQL drops the suffix, and trusting an app must not trust a user of the same name.
-    return f"{written['author']['login']}{'[bot]' if _is_by_an_app(written) else ''}"
+    return f"{post['author']['login']}{'[bot]' if _is_by_an_app(post) else ''}"
 
 
-def belongs(written: Json) -> bool:
+def is_insider(post: Json) -> bool:
     # An app can repeat what anyone has told it, so it is trusted only by name.
-    return written["authorAssociation"] in INSIDERS and not _is_by_an_app(written)
+    return post["authorAssociation"] in INSIDERS and not _is_by_an_app(post)
 
 
-def _is_by_an_app(written: Json) -> bool:
-    return written["author"] is not None and written["author"]["__typename"] == "Bot"
+def _is_by_an_app(post: Json) -> bool:
+    return post["author"] is not None and post["author"]["__typename"] == "Bot"

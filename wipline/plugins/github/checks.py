@@ -27,7 +27,7 @@ async def failed_on(github: GitHub, pull: Json) -> list[Feedback]:
         )
         for head in heads
         if head["statusCheckRollup"]
-        for check in await github.whole_list(head["statusCheckRollup"], "contexts", CHECK)
+        for check in await github.all_nodes(head["statusCheckRollup"], "contexts", CHECK)
         if _outcome(check) in FAILURES
     ]
 

@@ -10,9 +10,9 @@ from pydantic_core import PydanticCustomError
 
 from wipline.plugins import PollContext, Report, Repository, WorkItem
 from wipline.plugins.github.api import GitHub, Json
-from wipline.plugins.github.authors import belongs, login_of
-from wipline.plugins.github.scope import LOGIN, Owner, Scope, folded, or_say, owner_of
-from wipline.plugins.github.watching import GitHubWatcher, closed_among, search_for
+from wipline.plugins.github.authors import is_insider, login_of
+from wipline.plugins.github.base import GitHubWatcher, closed_among, search_for
+from wipline.plugins.github.scope import LOGIN, Owner, Scope, folded, owner_of, with_error_message
 
 SEARCH = search_for(
     "Issue", "timelineItems(last: 1, itemTypes: [REOPENED_EVENT]) { nodes { ... on ReopenedEvent { id } } }"
@@ -21,7 +21,9 @@ REPOSITORIES_SEARCHED_APART = 5
 # What is left of a search's 256 characters beside the longest label and assignee.
 LONGEST_NAME_SEARCHED = 60
 
-Assignee = Annotated[str, Field(pattern=rf"^({LOGIN}|@me)$"), or_say("give the login alone, or @me")]
+Assignee = Annotated[
+    str, Field(pattern=rf"^({LOGIN}|@me)$"), with_error_message("give the login alone, or @me")
+]
 
 
 class IssueSettings(Scope, frozen=True):
@@ -38,7 +40,7 @@ class IssueSettings(Scope, frozen=True):
     @classmethod
     def _is_not_all_of_github(cls, owners: list[str], others: ValidationInfo) -> list[str]:
         if not owners and others.data.get("repositories") == []:
-            raise PydanticCustomError("no_place", "name at least one owner, or give repositories")
+            raise PydanticCustomError("no_scope", "name at least one owner, or give repositories")
         return owners
 
     def searches(self) -> list[str]:
@@ -48,11 +50,11 @@ class IssueSettings(Scope, frozen=True):
         counts = Counter(map(owner_of, named))
         owners = folded(self.owners) | {each for each in counts if counts[each] > REPOSITORIES_SEARCHED_APART}
         owners |= {owner_of(each) for each in named if len(each) > LONGEST_NAME_SEARCHED}
-        places = [f"user:{each}" for each in owners]
-        places += [f"repo:{each}" for each in named if owner_of(each) not in owners]
+        scopes = [f"user:{each}" for each in owners]
+        scopes += [f"repo:{each}" for each in named if owner_of(each) not in owners]
         can_be_quoted = not any(re.search(r'["\\\n]', label) for label in self.labels)
         labels = [f' label:"{label}"' for label in self.labels if can_be_quoted] or [""]
-        return sorted(f"{terms} {place}{label}" for place in places for label in labels)
+        return sorted(f"{terms} {scope}{label}" for scope in scopes for label in labels)
 
 
 class IssueWatcher(GitHubWatcher[IssueSettings]):
@@ -83,7 +85,7 @@ def _work_item(external_id: str, issue: Json) -> WorkItem:
         url=issue["url"],
         revision="".join(reopening["id"] for reopening in issue["timelineItems"]["nodes"] if reopening),
         author=author,
-        trusted=belongs(issue),
+        trusted=is_insider(issue),
         repository=Repository(name=repository, url=issue["repository"]["url"]),
         facts={
             "issue.link": issue["url"],

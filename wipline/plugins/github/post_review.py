@@ -48,7 +48,7 @@ class PostReview(StepAction[PostReviewSettings]):
             raise Failed(NOT_A_REVIEW)
 
         mine = [
-            each for each in await github.whole_list(pulls[0], "reviews", REVIEW) if each["viewerDidAuthor"]
+            each for each in await github.all_nodes(pulls[0], "reviews", REVIEW) if each["viewerDidAuthor"]
         ]
         run = _digest(context.run_id)
         if any(f"wipline run:{run}" in review["body"] for review in mine):

@@ -6,16 +6,18 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from wipline.plugins import PollContext, PullRequestEnded, Report
-from wipline.plugins.github import checks, remarks
+from wipline.plugins.github import checks, comments
 from wipline.plugins.github.api import GitHub, Json
-from wipline.plugins.github.scope import LOGIN, folded, or_say
-from wipline.plugins.github.watching import STATES, GitHubWatcher
+from wipline.plugins.github.base import STATES, GitHubWatcher
+from wipline.plugins.github.scope import LOGIN, folded, with_error_message
 
 # Each brings lists within lists, and GitHub ends a query after ten seconds.
 AT_A_TIME = 10
 
 Author = Annotated[
-    str, Field(pattern=rf"^{LOGIN}(\[bot\])?$"), or_say("give the login alone, or an app's as name[bot]")
+    str,
+    Field(pattern=rf"^{LOGIN}(\[bot\])?$"),
+    with_error_message("give the login alone, or an app's as name[bot]"),
 ]
 
 
@@ -40,8 +42,8 @@ class PullRequestWatcher(GitHubWatcher[PullRequestSettings]):
                 still_open.append(pull["id"])
 
         ignored = folded(settings.ignore_authors)
-        async for pull in _read(github, still_open, remarks.FIELDS):
-            for feedback in await remarks.on(github, pull):
+        async for pull in _read(github, still_open, comments.FIELDS):
+            for feedback in await comments.feedback_on(github, pull):
                 if (feedback.author or "").casefold() not in ignored:
                     yield feedback
 

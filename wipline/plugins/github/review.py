@@ -7,10 +7,10 @@ from pydantic import Field
 
 from wipline.plugins import PollContext, Report, Repository, WorkItem
 from wipline.plugins.github.api import GitHub, Json
-from wipline.plugins.github.authors import belongs, login_of
+from wipline.plugins.github.authors import is_insider, login_of
+from wipline.plugins.github.base import GitHubWatcher, closed_among, search_for
 from wipline.plugins.github.reviewer import RECENT_REQUESTS, Reviewer
 from wipline.plugins.github.scope import Scope, folded, owner_of
-from wipline.plugins.github.watching import GitHubWatcher, closed_among, search_for
 
 SEARCH = search_for("PullRequest", f"baseRefName headRefName isCrossRepository {RECENT_REQUESTS}")
 DESCRIPTION = """\
@@ -115,7 +115,7 @@ def _work_item(external_id: str, pull: Json, asked_at: str, checkout: bool) -> W
         url=pull["url"],
         revision=asked_at,
         author=author,
-        trusted=belongs(pull) and not pull["isCrossRepository"],
+        trusted=is_insider(pull) and not pull["isCrossRepository"],
         repository=code if checkout else None,
         facts={
             "pr.link": pull["url"],

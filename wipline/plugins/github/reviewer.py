@@ -39,7 +39,7 @@ class Reviewer:
         Answered requests count too. Otherwise, answering the newer of two would uncover the older
         one, and it would look like a new request.
         """
-        await self._learn_teams(event for pull in pulls for event in pull["timelineItems"]["nodes"])
+        await self._load_teams(event for pull in pulls for event in pull["timelineItems"]["nodes"])
         return [await self._last_asked(pull) for pull in pulls]
 
     async def _last_asked(self, pull: Json) -> str:
@@ -47,18 +47,18 @@ class Reviewer:
         asked = self._newest_for_me(recent["nodes"])
         if not asked and recent["pageInfo"]["hasPreviousPage"]:
             async for page in self._github.pages(ALL_REQUESTS, "node", "timelineItems", id=pull["id"]):
-                await self._learn_teams(page["nodes"])
+                await self._load_teams(page["nodes"])
                 asked = self._newest_for_me(page["nodes"]) or asked
         return asked
 
     def _newest_for_me(self, events: list[Json]) -> str:
-        mine = (event for event in events if self._includes_me.get(_asked_of(event).get("id", "")))
+        mine = (event for event in events if self._includes_me.get(_reviewer_of(event).get("id", "")))
         return max((event["createdAt"] for event in mine), default="")
 
-    async def _learn_teams(self, events: Iterable[Json]) -> None:
+    async def _load_teams(self, events: Iterable[Json]) -> None:
         if not self._with_teams:
             return
-        reviewers = filter(None, map(_asked_of, events))
+        reviewers = filter(None, map(_reviewer_of, events))
         unknown = {
             each["id"]: each["__typename"] for each in reviewers if each["id"] not in self._includes_me
         }
@@ -79,6 +79,6 @@ class Reviewer:
         return any(member and member["isViewer"] for member in members)
 
 
-def _asked_of(event: Json | None) -> Json:
+def _reviewer_of(event: Json | None) -> Json:
     """Empty when the reviewer is deleted, or hidden from the token."""
     return (event or {}).get("requestedReviewer") or {}

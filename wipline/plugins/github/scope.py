@@ -9,7 +9,7 @@ from pydantic_core import PydanticCustomError
 from wipline.plugins.github.api import Json
 
 
-def or_say(advice: LiteralString) -> WrapValidator:
+def with_error_message(advice: LiteralString) -> WrapValidator:
     """Pydantic's own message would only quote the pattern."""
 
     def checked(value: object, check: ValidatorFunctionWrapHandler) -> object:
@@ -22,11 +22,13 @@ def or_say(advice: LiteralString) -> WrapValidator:
 
 
 LOGIN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,38}"
-Owner = Annotated[str, Field(pattern=rf"^{LOGIN}$"), or_say("give the login alone, such as my-org")]
+Owner = Annotated[
+    str, Field(pattern=rf"^{LOGIN}$"), with_error_message("give the login alone, such as my-org")
+]
 RepositoryName = Annotated[
     str,
     Field(pattern=rf"^{LOGIN}/[A-Za-z0-9._-]{{1,100}}$"),
-    or_say("give it as owner/name, such as my-org/my-app"),
+    with_error_message("give it as owner/name, such as my-org/my-app"),
 ]
 Label = Annotated[str, Field(min_length=1, max_length=50)]
 
@@ -46,8 +48,8 @@ class Scope(BaseModel, frozen=True):
         if found["state"] != "OPEN":
             return False
         repository = found["repository"]["nameWithOwner"].casefold()
-        places = folded([*self.repositories, *self.owners])
-        if places and places.isdisjoint({repository, owner_of(repository)}):
+        scopes = folded([*self.repositories, *self.owners])
+        if scopes and scopes.isdisjoint({repository, owner_of(repository)}):
             return False
         labels = folded(label["name"] for label in found["labels"]["nodes"])
         if self.labels and labels.isdisjoint(folded(self.labels)):

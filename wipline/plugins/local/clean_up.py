@@ -4,43 +4,43 @@ import asyncio
 import shutil
 
 from wipline.plugins import Failed
-from wipline.plugins.local.folders import Place
+from wipline.plugins.local.folders import TaskFolder
 from wipline.plugins.local.git import Git
 from wipline.plugins.local.remotes import Remote
 from wipline.plugins.local.worktrees import PUSHED, START, unregister
 
 
-async def remove_folder(place: Place) -> None:
-    worktree = place.read().worktree
-    if not place.folder.exists():
+async def remove_folder(folder: TaskFolder) -> None:
+    worktree = folder.read().worktree
+    if not folder.path.exists():
         if worktree and worktree.git_dir.exists():
-            async with place.repository_lock(worktree.git_dir):
-                await unregister(Git(worktree.git_dir), place)
+            async with folder.repository_lock(worktree.git_dir):
+                await unregister(Git(worktree.git_dir), folder)
     elif worktree:
-        await _refuse_if_work_is_unsaved(Git(place.folder), worktree.branch)
-        async with place.repository_lock(worktree.git_dir):
-            await _remove_worktree(Git(worktree.git_dir), place, worktree.branch)
-    elif any(place.folder.iterdir()):
+        await _refuse_if_work_is_unsaved(Git(folder.path), worktree.branch)
+        async with folder.repository_lock(worktree.git_dir):
+            await _remove_worktree(Git(worktree.git_dir), folder, worktree.branch)
+    elif any(folder.path.iterdir()):
         raise Failed(
-            f"{place.folder} is kept, because it has files in it. Delete it when you have no use for them."
+            f"{folder.path} is kept, because it has files in it. Delete it when you have no use for them."
         )
     else:
-        place.folder.rmdir()
-    place.forget()
+        folder.path.rmdir()
+    folder.delete_record()
 
 
-async def discard_unused_folder(place: Place) -> None:
+async def discard_unused_folder(folder: TaskFolder) -> None:
     """No agent has been in it, so none of its files is work."""
-    worktree = place.read().worktree
-    is_unused = worktree and await _has_no_commits(place, worktree.branch)
-    await asyncio.to_thread(shutil.rmtree, place.folder, ignore_errors=True)
+    worktree = folder.read().worktree
+    is_unused = worktree and await _has_no_commits(folder, worktree.branch)
+    await asyncio.to_thread(shutil.rmtree, folder.path, ignore_errors=True)
     if worktree:
         repository = Git(worktree.git_dir)
-        async with place.repository_lock(worktree.git_dir):
-            await unregister(repository, place)
+        async with folder.repository_lock(worktree.git_dir):
+            await unregister(repository, folder)
             if is_unused:
                 await _delete_branch(repository, worktree.branch)
-    place.forget()
+    folder.delete_record()
 
 
 async def _refuse_if_work_is_unsaved(git: Git, branch: str) -> None:
@@ -58,18 +58,18 @@ async def _refuse_if_work_is_unsaved(git: Git, branch: str) -> None:
         raise Failed(f"{git.folder} is kept, because it has commits that {lack}. {remedy} them on {branch}.")
 
 
-async def _remove_worktree(repository: Git, place: Place, branch: str) -> None:
-    is_unused = await _has_no_commits(place, branch)
+async def _remove_worktree(repository: Git, folder: TaskFolder, branch: str) -> None:
+    is_unused = await _has_no_commits(folder, branch)
     # Not forced, so git looks once more, and keeps a worktree whose submodules could hold work.
-    outcome = await repository.attempt("worktree", "remove", "--", str(place.folder))
+    outcome = await repository.attempt("worktree", "remove", "--", str(folder.path))
     if not outcome.succeeded:
-        raise Failed(f"{place.folder} is kept: {outcome.reason()}. Remove it with `git worktree remove`.")
+        raise Failed(f"{folder.path} is kept: {outcome.reason()}. Remove it with `git worktree remove`.")
     if is_unused:
         await _delete_branch(repository, branch)
 
 
-async def _has_no_commits(place: Place, branch: str) -> bool:
-    return await Git(place.folder).is_ancestor(f"refs/heads/{branch}", START)
+async def _has_no_commits(folder: TaskFolder, branch: str) -> bool:
+    return await Git(folder.path).is_ancestor(f"refs/heads/{branch}", START)
 
 
 async def _delete_branch(repository: Git, branch: str) -> None:

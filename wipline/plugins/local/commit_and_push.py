@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from wipline.plugins import ActionContext, Failed, StepAction
-from wipline.plugins.local.folders import Place
+from wipline.plugins.local.folders import TaskFolder
 from wipline.plugins.local.git import Git
 from wipline.plugins.local.remotes import CONTROL_CHARACTER, Remote
 from wipline.plugins.local.repositories import tracking_ref
@@ -19,21 +19,21 @@ class CommitAndPush(StepAction[CommitAndPushSettings]):
     settings_type = CommitAndPushSettings
 
     async def run(self, settings: CommitAndPushSettings, context: ActionContext) -> None:
-        place, checkout = context.place, context.checkout
+        workplace, checkout = context.place, context.checkout
         if not checkout:
             raise Failed(
                 "The task has no repository to commit to. Give it one, or take this action off the step."
             )
-        if not (place and place.branch and place.folder.is_dir()):
+        if not (workplace and workplace.branch and workplace.folder.is_dir()):
             raise Failed("The task has no worktree to commit. Run an agent on it before this action.")
-        git = Git(place.folder)
-        async with Place(place.folder).held():
-            await return_to_branch(git, place.branch)
+        git = Git(workplace.folder)
+        async with TaskFolder(workplace.folder).lock():
+            await return_to_branch(git, workplace.branch)
             await _commit_everything(git, context)
             if remote := await Remote.origin_of(git) if checkout.path else Remote.at_url_of(checkout):
                 commit = await git.run("rev-parse", "HEAD")
-                await remote.push(git, commit, place.branch)
-                for ref in (tracking_ref(place.branch), PUSHED):
+                await remote.push(git, commit, workplace.branch)
+                for ref in (tracking_ref(workplace.branch), PUSHED):
                     await git.run("update-ref", ref, commit)
 
 

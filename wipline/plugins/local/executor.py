@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from wipline.plugins import Checkout, Executor, LaunchRequest, Workplace
 from wipline.plugins.local.clean_up import discard_unused_folder, remove_folder
 from wipline.plugins.local.diffs import diff_since
-from wipline.plugins.local.folders import Place
+from wipline.plugins.local.folders import TaskFolder
 from wipline.plugins.local.setup_scripts import run_setup_script
 from wipline.plugins.local.worktrees import prepare_worktree
 from wipline.plugins.local.wrappers import wrap
@@ -34,30 +34,30 @@ class LocalExecutor(Executor[LocalSettings]):
     settings_type = LocalSettings
 
     async def prepare(self, settings: LocalSettings, request: LaunchRequest) -> Workplace:
-        place = Place.of_task(request.work_dir, request.task_id)
-        async with place.held():
-            is_new = not place.folder.is_dir()
+        folder = TaskFolder.of_task(request.work_dir, request.task_id)
+        async with folder.lock():
+            is_new = not folder.path.is_dir()
             if request.checkout:
-                await prepare_worktree(place, request.checkout, request.title)
+                await prepare_worktree(folder, request.checkout, request.title)
             elif is_new:
-                await remove_folder(place)
-                place.folder.mkdir(mode=0o700)
-            record = place.read()
+                await remove_folder(folder)
+                folder.path.mkdir(mode=0o700)
+            record = folder.read()
             if settings.setup_script and not record.is_set_up:
                 try:
                     await run_setup_script(
-                        settings.setup_script, settings.wrapper, place.folder, request.environment
+                        settings.setup_script, settings.wrapper, folder.path, request.environment
                     )
                 except BaseException:
-                    # The server never learns of this place, so nothing would clean it up later.
+                    # The server never learns of this folder, so nothing would clean it up later.
                     if is_new:
-                        await discard_unused_folder(place)
+                        await discard_unused_folder(folder)
                     raise
                 record.is_set_up = True
-                place.write(record)
+                folder.write(record)
         return Workplace(
-            folder=place.folder,
-            command=wrap(settings.wrapper, request.command, place.folder),
+            folder=folder.path,
+            command=wrap(settings.wrapper, request.command, folder.path),
             branch=record.worktree.branch if record.worktree else None,
             base_commit=record.worktree.base_commit if record.worktree else None,
         )
@@ -68,6 +68,6 @@ class LocalExecutor(Executor[LocalSettings]):
         return await diff_since(place.folder, place.base_commit)
 
     async def clean_up(self, place: Workplace, checkout: Checkout | None) -> None:
-        own = Place(place.folder)
-        async with own.held():
-            await remove_folder(own)
+        folder = TaskFolder(place.folder)
+        async with folder.lock():
+            await remove_folder(folder)

@@ -31,18 +31,18 @@ class Record(BaseModel):
 
 
 @dataclass(frozen=True)
-class Place:
+class TaskFolder:
     """Its record is kept outside the folder, where it is neither committed nor taken for work."""
 
-    folder: Path
+    path: Path
 
     @classmethod
-    def of_task(cls, work_dir: Path, task_id: str) -> "Place":
+    def of_task(cls, work_dir: Path, task_id: str) -> "TaskFolder":
         return cls(work_dir.absolute() / _file_name(task_id))
 
     @property
     def task_id(self) -> str:
-        return self.folder.name
+        return self.path.name
 
     def clone_of(self, repository_id: str) -> Path:
         return self._own_folder("repositories") / f"{_file_name(repository_id)}.git"
@@ -54,7 +54,7 @@ class Place:
             return Record()
         except ValidationError as error:
             raise Failed(
-                f"{self._record_file} is damaged. Delete it, move {self.folder} away, and try again."
+                f"{self._record_file} is damaged. Delete it, move {self.path} away, and try again."
             ) from error
 
     def write(self, record: Record) -> None:
@@ -64,21 +64,21 @@ class Place:
 
     async def _discard_if_half_made(self) -> None:
         worktree = self.read().worktree
-        if worktree and not worktree.base_commit and self.folder.exists():
-            await asyncio.to_thread(shutil.rmtree, self.folder)
+        if worktree and not worktree.base_commit and self.path.exists():
+            await asyncio.to_thread(shutil.rmtree, self.path)
 
-    def forget(self) -> None:
+    def delete_record(self) -> None:
         self._record_file.unlink(missing_ok=True)
 
     @asynccontextmanager
-    async def held(self) -> AsyncIterator[None]:
+    async def lock(self) -> AsyncIterator[None]:
         try:
             async with self._lock(self.task_id):
                 await self._discard_if_half_made()
                 yield
         except OSError as error:
             raise Failed(
-                f"Could not work in {self.folder}: {error}. Check the folder's permissions and free space."
+                f"Could not work in {self.path}: {error}. Check the folder's permissions and free space."
             ) from error
 
     def repository_lock(self, git_dir: Path) -> AsyncFileLock:
@@ -93,7 +93,7 @@ class Place:
         return self._own_folder("places") / f"{self.task_id}.json"
 
     def _own_folder(self, name: str) -> Path:
-        folder = self.folder.parent / ".wipline" / name
+        folder = self.path.parent / ".wipline" / name
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder
 

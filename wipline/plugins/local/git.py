@@ -92,7 +92,9 @@ class Git:
             given.write(stdin.encode(errors="replace"))
             given.seek(0)
             async with running(["git", *arguments], self.folder, self._environment(), stdin=given) as process:
-                output, errors = await asyncio.gather(_start_of(process.stdout), _start_of(process.stderr))
+                output, errors = await asyncio.gather(
+                    _read_limited(process.stdout), _read_limited(process.stderr)
+                )
                 succeeded = await process.wait() == 0
         return Outcome(succeeded, _text(output[:OUTPUT_LIMIT]), len(output) > OUTPUT_LIMIT, _text(errors))
 
@@ -115,7 +117,7 @@ class Git:
         return environment | dict(self.variables)
 
 
-async def _start_of(stream: asyncio.StreamReader | None) -> bytes:
+async def _read_limited(stream: asyncio.StreamReader | None) -> bytes:
     kept = b""
     while stream and (chunk := await stream.read(OUTPUT_LIMIT)):
         if len(kept) <= OUTPUT_LIMIT:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wipline.plugins import Checkout, Failed
-from wipline.plugins.local.folders import Place
+from wipline.plugins.local.folders import TaskFolder
 from wipline.plugins.local.git import Git
 from wipline.plugins.local.remotes import CONTROL_CHARACTER, Remote
 
@@ -71,17 +71,17 @@ class Repository:
 
 
 @asynccontextmanager
-async def held_repository(place: Place, checkout: Checkout) -> AsyncIterator[Repository]:
+async def lock_repository(folder: TaskFolder, checkout: Checkout) -> AsyncIterator[Repository]:
     """Git fails rather than waits when two commands update one ref, so they take turns."""
     if checkout.path:
         git = Git(checkout.path)
         git_dir = await _git_dir_of(git)
-        async with place.repository_lock(git_dir):
+        async with folder.repository_lock(git_dir):
             yield Repository(git, git_dir, await Remote.origin_of(git))
         return
     remote = Remote.at_url_of(checkout)
-    git = Git(place.clone_of(checkout.repository_id))
-    async with place.repository_lock(git.folder):
+    git = Git(folder.clone_of(checkout.repository_id))
+    async with folder.repository_lock(git.folder):
         if not git.folder.exists():
             await _clone(remote, git.folder)
         elif await git.find("config", "remote.origin.url") != remote.address:

@@ -4,9 +4,9 @@ import re
 import unicodedata
 
 from wipline.plugins import Checkout, Failed
-from wipline.plugins.local.folders import Place, Record, WorktreeRecord
+from wipline.plugins.local.folders import Record, TaskFolder, WorktreeRecord
 from wipline.plugins.local.git import Git
-from wipline.plugins.local.repositories import Repository, held_repository, tracking_ref
+from wipline.plugins.local.repositories import Repository, lock_repository, tracking_ref
 
 BRANCH_PREFIX = "wipline/"
 SLUG_LENGTH = 40
@@ -20,29 +20,29 @@ PUSHED = "refs/worktree/wipline/pushed"
 UNFINISHED_OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
-async def prepare_worktree(place: Place, checkout: Checkout, title: str) -> None:
-    record = place.read()
-    if not (record.worktree and place.folder.exists()):
-        async with held_repository(place, checkout) as repository:
-            await _clear_the_way(place, repository)
-            record = await _create(place, repository, checkout, title)
+async def prepare_worktree(folder: TaskFolder, checkout: Checkout, title: str) -> None:
+    record = folder.read()
+    if not (record.worktree and folder.path.exists()):
+        async with lock_repository(folder, checkout) as repository:
+            await _make_room(folder, repository)
+            record = await _create(folder, repository, checkout, title)
     worktree = record.worktree
     assert worktree
     if worktree.repository_id != checkout.repository_id:
         raise Failed(
-            f"{place.folder} is a worktree of the task's earlier repository. "
+            f"{folder.path} is a worktree of the task's earlier repository. "
             "Save what you need from it, delete it, and try again."
         )
-    git = Git(place.folder)
+    git = Git(folder.path)
     await git.run("rev-parse", "--git-dir")
     if checkout.ref and worktree.followed != (checkout.ref, checkout.revision):
-        async with held_repository(place, checkout) as repository:
+        async with lock_repository(folder, checkout) as repository:
             base = await repository.fetch_base(checkout.base_branch)
-            head = await repository.fetch_ref(checkout.ref, place.task_id)
-        await _follow(git, worktree.branch, head, checkout.ref)
+            head = await repository.fetch_ref(checkout.ref, folder.task_id)
+        await _move_to_head(git, worktree.branch, head, checkout.ref)
         worktree.base_commit = await _fork_point(git, base, head)
         worktree.followed = (checkout.ref, checkout.revision)
-        place.write(record)
+        folder.write(record)
 
 
 async def return_to_branch(git: Git, branch: str) -> None:
@@ -60,28 +60,28 @@ async def return_to_branch(git: Git, branch: str) -> None:
     await git.run("switch", f"--force-create={branch}")
 
 
-async def unregister(git: Git, place: Place) -> None:
+async def unregister(git: Git, folder: TaskFolder) -> None:
     """For a folder that is gone. `worktree prune` would also drop the user's worktrees on unmounted disks."""
-    await git.attempt("worktree", "remove", "--force", "--force", "--", str(place.folder))
+    await git.attempt("worktree", "remove", "--force", "--force", "--", str(folder.path))
 
 
-async def _clear_the_way(place: Place, repository: Repository) -> None:
-    if place.folder.exists():
-        if any(place.folder.iterdir()):
-            raise Failed(f"{place.folder} has files where the worktree must go. Move them, and try again.")
-        place.folder.rmdir()
-    await unregister(repository.git, place)
+async def _make_room(folder: TaskFolder, repository: Repository) -> None:
+    if folder.path.exists():
+        if any(folder.path.iterdir()):
+            raise Failed(f"{folder.path} has files where the worktree must go. Move them, and try again.")
+        folder.path.rmdir()
+    await unregister(repository.git, folder)
 
 
-async def _create(place: Place, repository: Repository, checkout: Checkout, title: str) -> Record:
+async def _create(folder: TaskFolder, repository: Repository, checkout: Checkout, title: str) -> Record:
     base = await repository.fetch_base(checkout.base_branch)
-    kept = await repository.own_branch(branch_pattern(place.task_id))
-    pushed = await repository.fetch_pushed_branch(kept or branch_pattern(place.task_id))
-    branch = kept or pushed or branch_name(place.task_id, title)
+    kept = await repository.own_branch(branch_pattern(folder.task_id))
+    pushed = await repository.fetch_pushed_branch(kept or branch_pattern(folder.task_id))
+    branch = kept or pushed or branch_name(folder.task_id, title)
     worktree = WorktreeRecord(repository_id=checkout.repository_id, git_dir=repository.git_dir, branch=branch)
     start = base
     if checkout.ref and not (kept or pushed):
-        start = await repository.fetch_ref(checkout.ref, place.task_id)
+        start = await repository.fetch_ref(checkout.ref, folder.task_id)
         worktree.followed = (checkout.ref, checkout.revision)
     if not kept:
         await repository.git.run(
@@ -89,16 +89,16 @@ async def _create(place: Place, repository: Repository, checkout: Checkout, titl
         )
 
     record = Record(worktree=worktree)
-    place.write(record)
-    place.folder.mkdir(mode=0o700)
-    await repository.git.run("worktree", "add", "--quiet", "--", str(place.folder), branch)
-    git = Git(place.folder)
+    folder.write(record)
+    folder.path.mkdir(mode=0o700)
+    await repository.git.run("worktree", "add", "--quiet", "--", str(folder.path), branch)
+    git = Git(folder.path)
     if kept and pushed:
         # If the two have diverged, ours stays, and the next push says so.
         await git.attempt("merge", "--ff-only", tracking_ref(pushed))
     await git.run("update-ref", START, await _fork_point(git, start, "HEAD"))
     worktree.base_commit = await _fork_point(git, base, "HEAD")
-    place.write(record)
+    folder.write(record)
     return record
 
 
@@ -106,7 +106,7 @@ async def _fork_point(git: Git, base: str, head: str) -> str:
     return await git.find("merge-base", base, head) or base
 
 
-async def _follow(git: Git, branch: str, head: str, ref: str) -> None:
+async def _move_to_head(git: Git, branch: str, head: str, ref: str) -> None:
     if await git.commit_at(START) == head:
         return
     await return_to_branch(git, branch)
@@ -115,7 +115,7 @@ async def _follow(git: Git, branch: str, head: str, ref: str) -> None:
         switch = ("switch", "--no-overwrite-ignore", f"--force-create={branch}", head)
         has_moved = (await git.attempt(*switch)).succeeded
     else:
-        has_moved = await git.is_ancestor(head, "HEAD") or await _carry_commits(git, head)
+        has_moved = await git.is_ancestor(head, "HEAD") or await _carry_commits_over(git, head)
     if not has_moved:
         raise Failed(
             f"{ref} is now at {head[:12]}, and the work in {git.folder} is in the way. Nothing was changed. "
@@ -124,7 +124,7 @@ async def _follow(git: Git, branch: str, head: str, ref: str) -> None:
     await git.run("update-ref", START, head)
 
 
-async def _carry_commits(git: Git, head: str) -> bool:
+async def _carry_commits_over(git: Git, head: str) -> bool:
     # Aborting restores only what was committed.
     if await git.run("status", "--porcelain", "--untracked-files=no"):
         return False

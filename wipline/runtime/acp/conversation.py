@@ -17,15 +17,15 @@ from wipline.runtime.acp.board_tools import BoardTools
 from wipline.runtime.acp.errors import ending_of, failure_from
 from wipline.runtime.acp.options import EFFORT, MODEL, SessionOption, SessionOptions
 from wipline.runtime.acp.questions import Questions
-from wipline.runtime.acp.transport import Transport, not_the_protocol
+from wipline.runtime.acp.transport import Transport, protocol_error
 from wipline.runtime.acp.turns import Turn
 from wipline.runtime.acp.types import (
     File,
-    Listener,
     NotOffered,
     OutOfService,
     SignedOut,
     TurnEnd,
+    TurnListener,
 )
 from wipline.runtime.acp.updates import Updates, describe_tokens
 from wipline.runtime.acp.usage import add_tokens, read_tokens
@@ -44,7 +44,7 @@ class Conversation:
     """Nothing here has a time limit: the caller decides how long an agent may be silent."""
 
     def __init__(
-        self, process: AgentProcess, folder: Path, files_dir: Path, listener: Listener, preset: Preset
+        self, process: AgentProcess, folder: Path, files_dir: Path, listener: TurnListener, preset: Preset
     ) -> None:
         self.session_id = ""
         self._folder = folder
@@ -71,15 +71,15 @@ class Conversation:
         """What the agent last said that the whole conversation had cost."""
         return self._updates.spending.accounted_for
 
-    async def greet(self) -> messages.AgentInfo:
-        hello = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": _OUR_CAPABILITIES}
-        greeting = await self._ask("initialize", hello, messages.Greeting)
-        if greeting.protocol_version != PROTOCOL_VERSION:
-            spoken = greeting.protocol_version
+    async def initialize(self) -> messages.AgentInfo:
+        params = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": _OUR_CAPABILITIES}
+        result = await self._request("initialize", params, messages.InitializeResult)
+        if result.protocol_version != PROTOCOL_VERSION:
+            spoken = result.protocol_version
             raise AgentFailed(f"The agent speaks version {spoken} of the protocol, not {PROTOCOL_VERSION}.")
-        self._capabilities = greeting.agent_capabilities or self._capabilities
-        self._always_answers = bool(self._preset.name and greeting.agent_info)
-        return greeting.agent_info or messages.AgentInfo()
+        self._capabilities = result.agent_capabilities or self._capabilities
+        self._always_answers = bool(self._preset.name and result.agent_info)
+        return result.agent_info or messages.AgentInfo()
 
     async def open(self, resume: str | None, spent: float = 0, tools: BoardTools | None = None) -> bool:
         """True if it resumed. `spent` is what that session had cost."""
@@ -95,7 +95,9 @@ class Conversation:
             if self._preset.sign_in_method is None:
                 raise
             try:
-                await self._ask("authenticate", {"methodId": self._preset.sign_in_method}, messages.Message)
+                await self._request(
+                    "authenticate", {"methodId": self._preset.sign_in_method}, messages.Message
+                )
             except AgentFailed:
                 raise signed_out from None
         return await self._open(params, resume, spent)
@@ -104,7 +106,7 @@ class Conversation:
         """How it is signed in, if it can tell."""
         if (self._capabilities.auth or {}).get("status") is None:
             return None
-        status = await self._ask("auth/status", {}, messages.AuthStatus)
+        status = await self._request("auth/status", {}, messages.AuthStatus)
         if status.state == "unauthenticated":
             raise SignedOut("The agent needs to be signed in.")
         return next((account.label for account in status.accounts), None)
@@ -119,11 +121,11 @@ class Conversation:
     async def set_plan_mode(self, wanted: bool) -> None:
         """Also puts the agent back in the mode in which it asks."""
         self._raise_if_failed()
-        mode, asking = self.options.of("mode"), self._preset.mode(wanted)
-        if mode and asking and not (wanted and mode.current == mode.plan):
-            await self._set(mode, asking)
+        mode, safe_mode = self.options.of("mode"), self._preset.mode(wanted)
+        if mode and safe_mode and not (wanted and mode.current == mode.plan):
+            await self._set(mode, safe_mode)
         if option := self.options.with_plan_mode:
-            await self._set(option, self.options.next_mode(option, wanted))
+            await self._set(option, self.options.choose_mode(option, wanted))
         elif wanted and not self._questions.is_planning:
             self._listener.note(EntryKind.OTHER, "Plan mode was asked for, and this agent has none.", None)
         self._questions.is_planning = wanted
@@ -138,7 +140,7 @@ class Conversation:
         self._is_in_turn = True
         try:
             stop_reason = await self._prompt(blocks)
-            # Some agents stop at a denial to hear from a person. Others go on, as these then must too.
+            # Some agents stop at a denial to wait for a person. Others go on, as these then must too.
             for _ in range(0 if is_attended else MOST_DENIALS):
                 if not self._stopped_at_a_denial(stop_reason):
                     break
@@ -155,7 +157,7 @@ class Conversation:
     def take_usage(self) -> Usage | None:
         """What has been used since the last call, however the turn ended."""
         turn = self._updates.turn
-        usage, turn.tokens = Usage(*turn.tokens, *self._updates.spending.settle()), (None, None)
+        usage, turn.tokens = Usage(*turn.tokens, *self._updates.spending.take_increase()), (None, None)
         return None if usage == Usage() else usage
 
     async def cancel(self) -> None:
@@ -168,7 +170,7 @@ class Conversation:
     async def aclose(self) -> None:
         self._fail(AgentFailed("The conversation with the agent was closed."))
         await self._connection.close()
-        await self._questions.all_closed()
+        await self._questions.wait_closed()
 
     async def _open(self, params: dict[str, Any], resume: str | None, spent: float) -> bool:
         if resume is not None and await self._resume({**params, "sessionId": resume}):
@@ -177,12 +179,12 @@ class Conversation:
             return True
         self._is_replaying = False
         self._updates = Updates()
-        session = await self._ask("session/new", params, messages.NewSession)
+        session = await self._request("session/new", params, messages.NewSession)
         self.session_id = session.session_id
-        self.options.learn(session)
+        self.options.update(session)
         return False
 
-    def _ways_to_resume(self) -> list[str]:
+    def _resume_methods(self) -> list[str]:
         offered = {
             "session/resume": (self._capabilities.session_capabilities or {}).get("resume") is not None,
             "session/load": self._capabilities.load_session,
@@ -192,11 +194,11 @@ class Conversation:
     async def _resume(self, params: dict[str, Any]) -> bool:
         # It lasts until the first prompt, because an agent may answer first and replay afterwards.
         self._is_replaying = True
-        for method in self._ways_to_resume():
+        for method in self._resume_methods():
             try:
-                self.options.learn(await self._ask(method, params, messages.Settings))
+                self.options.update(await self._request(method, params, messages.Settings))
             except AgentFailed as failure:
-                if self._outlasts_the_request(failure):
+                if self._is_fatal(failure):
                     raise
                 self._listener.note(EntryKind.OTHER, f"{method} failed. {failure}", None)
             else:
@@ -218,26 +220,26 @@ class Conversation:
         try:
             await self._set(option, name)
         except AgentFailed as failure:
-            raise failure if self._outlasts_the_request(failure) else wrong from None
+            raise failure if self._is_fatal(failure) else wrong from None
 
     async def _set(self, option: SessionOption, value: str) -> None:
         if option.current != value:
             params = {"sessionId": self.session_id, **option.parameters_for(value)}
-            changed = await self._ask(option.method, params, messages.Settings)
+            changed = await self._request(option.method, params, messages.Settings)
             option.current = value
-            self.options.learn(changed)
+            self.options.update(changed)
 
     async def _prompt(self, blocks: list[dict[str, Any]]) -> str:
         """Answers with the reason for which the agent stopped."""
         turn = self._updates.turn
         before = turn.tokens
         try:
-            stop = await self._ask(
+            stop = await self._request(
                 "session/prompt", {"sessionId": self.session_id, "prompt": blocks}, messages.Stop
             )
         except AgentFailed as failure:
             # Some agents answer a cancelled prompt with the error of the request that they dropped.
-            if not self._was_cancelled or self._outlasts_the_request(failure):
+            if not self._was_cancelled or self._is_fatal(failure):
                 raise
             return "cancelled"
         if turn.tokens == before and (tokens := read_tokens(stop.usage)) != (None, None):
@@ -256,7 +258,7 @@ class Conversation:
         reported = self._preset.error_in(turn, stop_reason)
         if self._was_cancelled or stop_reason == "cancelled":
             # Not every agent ends its commands. One that can resume loses nothing by being ended with them.
-            may_have_commands = turn.has_run_commands if self._ways_to_resume() else turn.is_running_commands
+            may_have_commands = turn.has_run_commands if self._resume_methods() else turn.is_running_commands
             return TurnEnd(
                 cancelled=True,
                 last_message=turn.last_message,
@@ -265,9 +267,9 @@ class Conversation:
             )
         return ending_of(turn, stop_reason, reported, must_answer=self._always_answers)
 
-    async def _ask(self, method: str, params: dict[str, Any], answer_type: type[T]) -> T:
+    async def _request(self, method: str, params: dict[str, Any], answer_type: type[T]) -> T:
         self._raise_if_failed()
-        self._transport.renew_allowance()
+        self._transport.reset_limits()
         try:
             answer = await self._connection.send_request(method, params)
         except RequestError as error:
@@ -275,11 +277,11 @@ class Conversation:
         except ConnectionError as error:
             raise self._failure or AgentFailed("The connection to the agent was lost.") from error
         finally:
-            self._transport.renew_allowance()
+            self._transport.reset_limits()
         try:
             return msgspec.convert({} if answer is None else answer, answer_type)
         except msgspec.ValidationError as error:
-            raise not_the_protocol(msgspec.json.encode(answer)) from error
+            raise protocol_error(msgspec.json.encode(answer)) from error
 
     async def _handle(self, method: str, params: Any, is_notification: bool) -> dict[str, Any] | None:
         if is_notification:
@@ -312,7 +314,7 @@ class Conversation:
         self._failure = self._failure or failure
         self._questions.withdraw()
 
-    def _outlasts_the_request(self, failure: AgentFailed) -> bool:
+    def _is_fatal(self, failure: AgentFailed) -> bool:
         """True if any other request would fail too."""
         return self._failure is not None or isinstance(failure, OutOfService)
 

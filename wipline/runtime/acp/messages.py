@@ -37,7 +37,7 @@ class AgentInfo(Message, frozen=True):
     version: str = ""
 
 
-class Greeting(Message, frozen=True):
+class InitializeResult(Message, frozen=True):
     protocol_version: int
     agent_capabilities: Capabilities | None = None
     agent_info: AgentInfo | None = None

@@ -47,7 +47,7 @@ class SessionOptions:
         self._older: dict[str, SessionOption] = {}
         self._before_planning: str | None = None
 
-    def learn(self, settings: Settings) -> None:
+    def update(self, settings: Settings) -> None:
         if settings.config_options is not None:
             self._config = []
         for option in settings.config_options or ():
@@ -75,12 +75,12 @@ class SessionOptions:
     def with_plan_mode(self) -> SessionOption | None:
         return next((option for option in self._all() if option.plan), None)
 
-    def mode_changed_to(self, mode: str) -> None:
+    def set_current_mode(self, mode: str) -> None:
         for option in (self.of("mode"), self.with_plan_mode):
             if option and mode in option.labels:
                 option.current = mode
 
-    def next_mode(self, option: SessionOption, plan_is_wanted: bool) -> str:
+    def choose_mode(self, option: SessionOption, plan_is_wanted: bool) -> str:
         """The value of the option with plan mode that turns it on or off."""
         if option.current != option.plan:
             self._before_planning = option.current

@@ -10,7 +10,7 @@ import msgspec
 from wipline.runtime.acp import messages
 from wipline.runtime.acp.board_tools import needs_no_permission
 from wipline.runtime.acp.turns import Tool, Turn
-from wipline.runtime.acp.types import Listener, Option, ToolRequest
+from wipline.runtime.acp.types import Option, ToolRequest, TurnListener
 from wipline.runtime.agents.processes import AgentFailed
 from wipline.runtime.presets.base import Preset
 
@@ -24,7 +24,7 @@ class _Withdrawn(Exception):
 
 
 class Questions:
-    def __init__(self, listener: Listener, folder: Path, files_dir: Path, preset: Preset) -> None:
+    def __init__(self, listener: TurnListener, folder: Path, files_dir: Path, preset: Preset) -> None:
         self._preset = preset
         self._listener = listener
         self._folder = folder
@@ -71,7 +71,7 @@ class Questions:
         for question in self._open:
             _cancel_once(question)
 
-    async def all_closed(self) -> None:
+    async def wait_closed(self) -> None:
         if self._open:
             await asyncio.wait(self._open)
 

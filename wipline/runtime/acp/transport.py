@@ -24,7 +24,7 @@ _SUSPECT_ESCAPE = re.compile(rb"\\u(?:0000|d[89a-f])", re.I)
 _ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\u0000|\\ud[89a-f]\w\w", re.I)
 
 
-def not_the_protocol(output: bytes) -> AgentFailed:
+def protocol_error(output: bytes) -> AgentFailed:
     return AgentFailed(f"The agent wrote something that is not the Agent Client Protocol: {_quoted(output)}")
 
 
@@ -42,9 +42,9 @@ class Transport:
         self._process = process
         self._on_failure = on_failure
         self._buffer = bytearray()
-        self.renew_allowance()
+        self.reset_limits()
 
-    def renew_allowance(self) -> None:
+    def reset_limits(self) -> None:
         self._bytes_read = 0
         self._lines_read = 0
         self._skipped: list[str] = []
@@ -110,7 +110,7 @@ class Transport:
     async def _read_more(self) -> bytes:
         if chunk := await self._read_chunk():
             return chunk
-        raise AgentFailed(await self._last_words())
+        raise AgentFailed(await self._describe_exit())
 
     async def _read_chunk(self) -> bytes:
         read = asyncio.create_task(self._process.stdout.read(2**16))
@@ -133,8 +133,8 @@ class Transport:
         if self._bytes_read > MAX_BYTES:
             raise AgentFailed(f"The agent flooded its output with more than {MAX_BYTES // MEGABYTE} MB.")
 
-    async def _last_words(self) -> str:
-        words = (await self._process.last_words()).replace("\0", "\ufffd")
+    async def _describe_exit(self) -> str:
+        words = (await self._process.describe_exit()).replace("\0", "\ufffd")
         if rest := self._process.without_secrets(bytes(self._buffer)).strip():
             return f"{words} Its output ended with {_quoted(rest)}"
         return " ".join([words, *self._skipped[-1:]])
@@ -158,7 +158,7 @@ def _parse(line: bytes) -> dict[str, Any] | None:
                 # It answers no request, so the one that it could not read would wait for ever.
                 raise AgentFailed(f"The agent could not read a request: {text[:QUOTED_LENGTH]}")
         case {"jsonrpc": "2.0", "id": _}:
-            raise not_the_protocol(line)
+            raise protocol_error(line)
         case _:
             return None
     parsed: dict[str, Any] = message

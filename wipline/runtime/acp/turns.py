@@ -31,16 +31,14 @@ class Tool:
             root, files = folder.resolve(), files_dir.resolve()
             named = [root / Path(path).expanduser() for path in self.paths]
             # An agent may apply ".." before it follows links, or after.
-            places = [way.resolve() for path in named for way in (path, Path(os.path.normpath(path)))]
+            resolved = [way.resolve() for path in named for way in (path, Path(os.path.normpath(path)))]
         except (OSError, RuntimeError, ValueError):
             return False
         are_paths = all(path and "://" not in path for path in self.paths)
-        are_ours = all(
-            workplace.is_relative_to(root) or workplace.is_relative_to(files) for workplace in places
-        )
-        return bool(places) and are_paths and are_ours
+        are_ours = all(path.is_relative_to(root) or path.is_relative_to(files) for path in resolved)
+        return bool(resolved) and are_paths and are_ours
 
-    def new_diffs(self, call: ToolCall) -> list[ToolContent]:
+    def take_new_diffs(self, call: ToolCall) -> list[ToolContent]:
         """Agents repeat a call's content as its status changes."""
         diffs = [each for each in call.content or () if each.type == "diff"]
         unseen = [diff for diff in diffs if hash(diff) not in self.diffs_seen]
@@ -88,7 +86,7 @@ class Turn:
     def offer_plan(self, plan: str) -> None:
         self._plan = plan.strip()[:MAX_MESSAGE_LENGTH] or self._plan
 
-    def say(self, text: str, message_id: str | None) -> None:
+    def add_text(self, text: str, message_id: str | None) -> None:
         if message_id and self._message_id not in (None, message_id):
             text = f"\n\n{text}"
         self._message_id = message_id or self._message_id

@@ -89,7 +89,7 @@ class NotOffered(AgentFailed):
         self.field = field
 
 
-class Listener(Protocol):
+class TurnListener(Protocol):
     def note(self, kind: EntryKind, text: str, update_json: str | None) -> None:
         """Called in the order in which the agent wrote. Text and thoughts come in fragments."""
 

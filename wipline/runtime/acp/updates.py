@@ -54,10 +54,10 @@ class Updates:
                 self.turn.tokens = add_tokens(self.turn.tokens, tokens)
                 yield EntryKind.USAGE, describe_tokens(*tokens), as_json(update)
             case {"sessionUpdate": "current_mode_update", "currentModeId": str(mode)}:
-                self.options.mode_changed_to(mode)
+                self.options.set_current_mode(mode)
                 yield EntryKind.OTHER, f"Mode: {mode}", as_json(update)
             case {"sessionUpdate": "config_option_update"}:
-                self.options.learn(msgspec.convert(update, messages.Settings))
+                self.options.update(msgspec.convert(update, messages.Settings))
                 yield _other(update)
             case _:
                 yield _other(update)
@@ -67,7 +67,7 @@ class Updates:
         if chunk.content.text is None:
             return kind, f"[{chunk.content.uri or chunk.content.type}]", as_json(update)
         if kind is EntryKind.MESSAGE:
-            self.turn.say(chunk.content.text, chunk.message_id)
+            self.turn.add_text(chunk.content.text, chunk.message_id)
         # With no JSON, which would only repeat the text, fragments can be joined into one entry.
         return kind, chunk.content.text, None
 
@@ -76,7 +76,7 @@ class Updates:
         tool = self.turn.track(call)
         status = f" ({call.status.replace('_', ' ')})" if call.status else ""
         yield EntryKind.TOOL_CALL, f"{tool.title or 'A tool call'}{status}", as_json(_shortened(update))
-        for diff in tool.new_diffs(call):
+        for diff in tool.take_new_diffs(call):
             text = _cut(unified_diff(diff.path, diff.old_text, diff.new_text or ""), LONGEST_DIFF)
             yield EntryKind.DIFF, text, as_json({"toolCallId": call.tool_call_id, "path": diff.path})
 

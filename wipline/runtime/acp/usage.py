@@ -19,7 +19,7 @@ class Spending:
         self.accounted_for: float = 0
         self.reported: Cost | None = None
 
-    def settle(self) -> tuple[float | None, str | None]:
+    def take_increase(self) -> tuple[float | None, str | None]:
         """The amount and currency since the last call."""
         cost, self.reported = self.reported, None
         if cost is None:

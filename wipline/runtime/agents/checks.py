@@ -120,12 +120,12 @@ async def check_agent(profile: AgentProfile, executor: ExecutorProfile | None, s
             profile=profile,
             prepare=prepare,
             files_dir=Path(folder),
-            listener=_Nobody(),
+            listener=_NullListener(),
             mark=f"check {secrets.token_hex(8)}",
             seconds=seconds,
             lock=asyncio.Lock(),
         )
-        check = await _outcome_of(start)
+        check = await _run_check(start)
     check.version = start.version or None
     if start.version is not None:
         model, effort = map(start.conversation.options.of, (MODEL, EFFORT))
@@ -134,7 +134,7 @@ async def check_agent(profile: AgentProfile, executor: ExecutorProfile | None, s
     return check
 
 
-async def _outcome_of(start: AgentStart) -> AgentCheck:
+async def _run_check(start: AgentStart) -> AgentCheck:
     try:
         async with AsyncExitStack() as stack:
             await start.run(stack)
@@ -156,7 +156,7 @@ def _name(start: AgentStart) -> str:
     return " ".join(filter(None, (start.preset.title, start.version)))
 
 
-class _Nobody:
+class _NullListener:
     """A listener that keeps nothing and allows nothing."""
 
     def note(self, kind: EntryKind, text: str, update_json: str | None) -> None:

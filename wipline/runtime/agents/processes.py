@@ -45,7 +45,7 @@ class AgentProcess:
         self._mark = mark
         self._secrets = [os.fsencode(form) for each in secrets for form in (json.dumps(each)[1:-1], each)]
         self._stderr = b""
-        self._stderr_read = asyncio.create_task(self._keep_the_end_of(process.stderr))
+        self._stderr_read = asyncio.create_task(self._read_stderr(process.stderr))
 
     def without_secrets(self, output: bytes) -> bytes:
         """Viewers read what an agent writes, and `env` or `curl -v` prints a member's token."""
@@ -53,27 +53,27 @@ class AgentProcess:
             output = output.replace(secret, b"***")
         return output
 
-    async def last_words(self) -> str:
+    async def describe_exit(self) -> str:
         await asyncio.wait([self.exited, self._stderr_read], timeout=GRACE_SECONDS)
         what = f"exited with status {self.exited.result()}" if self.exited.done() else "closed its output"
         return f"The agent {what}. {self._stderr.decode(errors='replace').strip()}".strip()
 
     async def end(self) -> None:
-        family = None
+        tree = None
         try:
-            family = await asyncio.to_thread(self._family)
-            _signal(self.id, family, signal.SIGTERM)
+            tree = await asyncio.to_thread(self._process_tree)
+            _signal(self.id, tree, signal.SIGTERM)
             await asyncio.wait([self.exited], timeout=GRACE_SECONDS)
         finally:
-            _signal(self.id, self._family() if family is None else family, signal.SIGKILL)
+            _signal(self.id, self._process_tree() if tree is None else tree, signal.SIGKILL)
             self.stdin.close()
             self._stderr_read.cancel()
         await asyncio.wait([self.exited], timeout=GRACE_SECONDS)
 
-    def _family(self) -> set[psutil.Process]:
+    def _process_tree(self) -> set[psutil.Process]:
         return {*by_mark().get(self._mark, ()), *([] if self.exited.done() else _descendants(self.id))}
 
-    async def _keep_the_end_of(self, stderr: asyncio.StreamReader) -> None:
+    async def _read_stderr(self, stderr: asyncio.StreamReader) -> None:
         while chunk := await stderr.read(2**16):
             self._stderr = self.without_secrets(self._stderr + chunk)[-STDERR_KEPT:]
 
@@ -117,8 +117,8 @@ def by_mark() -> dict[str, list[psutil.Process]]:
     return found
 
 
-def kill(family: Iterable[psutil.Process]) -> None:
-    for process in family:
+def kill(tree: Iterable[psutil.Process]) -> None:
+    for process in tree:
         if process.is_running():
             _signal(process.pid, [process, *_descendants(process.pid)], signal.SIGKILL)
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from wipline.domain.model.profiles import AgentProfile
 from wipline.plugins import Workplace
 from wipline.runtime.acp.board_tools import BoardTools
-from wipline.runtime.acp.types import Listener, SignedOut
+from wipline.runtime.acp.types import SignedOut, TurnListener
 from wipline.runtime.agents import processes
 from wipline.runtime.agents.processes import AgentFailed, AgentProcess
 from wipline.runtime.loops import within_seconds
@@ -29,7 +29,7 @@ class AgentStart:
     profile: AgentProfile
     prepare: Callable[[Preset], Awaitable[Workplace]]
     files_dir: Path
-    listener: Listener
+    listener: TurnListener
     mark: str
     seconds: float
     lock: asyncio.Lock
@@ -67,7 +67,7 @@ class AgentStart:
             restore_folder(workplace.folder)
             with self.preset.starting(workplace.folder):
                 try:
-                    known = await self._greet(stack, workplace)
+                    known = await self._start_process(stack, workplace)
                     if known and may_change_preset and not isinstance(self.preset, known):
                         return known
                     if known and self.version:
@@ -80,7 +80,7 @@ class AgentStart:
                     raise
         return None
 
-    async def _greet(self, stack: AsyncExitStack, workplace: Workplace) -> type[Preset] | None:
+    async def _start_process(self, stack: AsyncExitStack, workplace: Workplace) -> type[Preset] | None:
         from wipline.runtime.acp.conversation import Conversation
 
         preset = self.preset
@@ -92,7 +92,7 @@ class AgentStart:
             self.process = await stack.enter_async_context(running)
             conversation = Conversation(self.process, workplace.folder, self.files_dir, self.listener, preset)
             self.conversation = await stack.enter_async_context(aclosing(conversation))
-            agent = await self.conversation.greet()
+            agent = await self.conversation.initialize()
         except AgentFailed as failure:
             if not preset.package or type(failure) is not AgentFailed:
                 raise

@@ -165,7 +165,7 @@ class Preset:
                 theirs = None if isinstance(ours, str) else json.loads(self.given.get(name) or "{}")
             except ValueError as error:
                 raise AgentFailed(f"{name} is not JSON: {error}. Correct it.") from None
-            merged[name] = ours if isinstance(ours, str) else json.dumps(_laid_over(theirs, ours))
+            merged[name] = ours if isinstance(ours, str) else json.dumps(_deep_merge(theirs, ours))
         return merged
 
 
@@ -182,9 +182,9 @@ def _is_assignment(word: str) -> bool:
     return re.match(r"\w+=", word) is not None
 
 
-def _laid_over(theirs: object, ours: object) -> object:
+def _deep_merge(theirs: object, ours: object) -> object:
     if isinstance(theirs, dict) and isinstance(ours, dict):
-        return theirs | {key: _laid_over(theirs.get(key), value) for key, value in ours.items()}
+        return theirs | {key: _deep_merge(theirs.get(key), value) for key, value in ours.items()}
     return [*theirs, *ours] if isinstance(theirs, list) and isinstance(ours, list) else ours
 
 

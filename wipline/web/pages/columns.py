@@ -11,7 +11,7 @@ from wipline.domain.queries.forecasts import Estimate
 from wipline.domain.queries.queue_places import Place
 from wipline.domain.queries.tasks import AreaPage
 from wipline.domain.queries.waits import Wait
-from wipline.web.visits import Visit
+from wipline.web.page_requests import PageRequest
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Cards:
 
 
 @dataclass(frozen=True)
-class Standing:
+class WaitStatus:
     """Why a task waits, where in its queue, and until when."""
 
     wait: Wait | None
@@ -34,18 +34,20 @@ class Standing:
 
 
 async def areas_of(
-    visit: Visit, steps: Sequence[Step], size: int, after_keys: Mapping[tuple[str, Area], str]
+    page: PageRequest, steps: Sequence[Step], size: int, after_keys: Mapping[tuple[str, Area], str]
 ) -> dict[str, dict[Area, Cards]]:
     asked = [
         (AreaPage(step.id, area, after_keys.get((step.id, area), ""), size + 1), total)
         for step in steps
         for area, total in ((Area.ACTIVE, step.active_count), (Area.QUEUED, step.queued_here_count))
     ]
-    pages = await visit.load.area_page.load_many(page for page, _ in asked)
+    pages = await page.load.area_page.load_many(each for each, _ in asked)
     areas: dict[str, dict[Area, Cards]] = {step.id: {} for step in steps}
-    for (page, total), found in zip(asked, pages, strict=True):
+    for (area_page, total), found in zip(asked, pages, strict=True):
         next_key = found[size - 1].order_key if len(found) > size else None
-        areas[page.step_id][page.area] = Cards(found[:size], total, not page.after_key, next_key)
+        areas[area_page.step_id][area_page.area] = Cards(
+            found[:size], total, not area_page.after_key, next_key
+        )
     return areas
 
 
@@ -53,19 +55,19 @@ def tasks_in(areas: Mapping[str, Mapping[Area, Cards]]) -> list[Task]:
     return [task for of_step in areas.values() for cards in of_step.values() for task in cards.tasks]
 
 
-async def standings_of(visit: Visit, tasks: Sequence[Task]) -> dict[str, Standing]:
-    load, queued = visit.load, [task for task in tasks if task.queued_for_step_id]
+async def wait_statuses_of(page: PageRequest, tasks: Sequence[Task]) -> dict[str, WaitStatus]:
+    load, queued = page.load, [task for task in tasks if task.queued_for_step_id]
     waits, places, estimates = await asyncio.gather(
         load.wait.load_many(tasks), load.queue_place.load_many(queued), load.estimate.load_many(queued)
     )
     in_line = {task.id: (place, start) for task, place, start in zip(queued, places, estimates, strict=True)}
     return {
-        task.id: Standing(wait, *in_line.get(task.id, (None, None)))
+        task.id: WaitStatus(wait, *in_line.get(task.id, (None, None)))
         for task, wait in zip(tasks, waits, strict=True)
     }
 
 
-async def results_of(visit: Visit, tasks: Iterable[Task]) -> dict[str, str]:
+async def results_of(page: PageRequest, tasks: Iterable[Task]) -> dict[str, str]:
     """How each result begins, by its id."""
     ids = {task.result_id for task in tasks if task.result_id}
-    return await visit.read(openings, ids) if ids else {}
+    return await page.read(openings, ids) if ids else {}

@@ -14,14 +14,14 @@ from wipline.domain.model.workflows import ACTION_LISTS
 from wipline.domain.model.workplaces import ExecutorProfile, Repository
 from wipline.runtime.catalog import PluginCatalog
 from wipline.runtime.presets import PRESETS
-from wipline.web.visits import Visit, among
+from wipline.web.page_requests import PageRequest, find_or_404
 
 
-async def settings(visit: Visit) -> Response:
-    frame = await visit.frame()
-    visit.actor.require(Role.ADMIN)
+async def settings(page: PageRequest) -> Response:
+    frame = await page.frame()
+    page.actor.require(Role.ADMIN)
     repositories, connections, executors, tokens = await asyncio.gather(
-        visit.rows(Repository), visit.rows(Connection), visit.rows(ExecutorProfile), visit.rows(Token)
+        page.rows(Repository), page.rows(Connection), page.rows(ExecutorProfile), page.rows(Token)
     )
     sections: dict[str, Sequence[Row]] = {
         "workflows": frame.workflows,
@@ -35,17 +35,17 @@ async def settings(visit: Visit) -> Response:
         "tokens": [token for token in tokens if not token.task_id],
         "workspace": [frame.workspace],
     }
-    section, edited_id = visit.request.path_params["section"], visit.query.get("edit")
+    section, edited_id = page.request.path_params["section"], page.query.get("edit")
     if section not in sections or (section == "steps" and edited_id in (None, "new")):
         raise not_found("page")
-    plugins = visit.context.installation.plugins
-    return await visit.show(
+    plugins = page.context.installation.plugins
+    return await page.show(
         f"settings/{section}.html",
         frame=frame,
         section=section,
         sections=sections,
         is_editing=edited_id is not None,
-        row=None if edited_id in (None, "new") else among(sections[section], str(edited_id)),
+        row=None if edited_id in (None, "new") else find_or_404(sections[section], str(edited_id)),
         plugins=plugins,
         presets=PRESETS,
         watchers={kind: PluginCatalog(plugins).watcher(kind) for kind in plugins.watchers},

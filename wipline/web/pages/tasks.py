@@ -15,37 +15,40 @@ from wipline.domain.queries.tasks import dependency_candidates
 from wipline.schema.pages import check_page
 from wipline.schema.sessions import entry_cursor
 from wipline.web import transcripts
+from wipline.web.page_requests import PageRequest, find_or_404
 from wipline.web.pages import columns
-from wipline.web.visits import Visit, among
 
 TASKS_IN_A_SIDEBAR_AREA = 12
 VIEWS = ("conversation", "changes", "details")
 
 
-async def task_page(visit: Visit) -> Response:
-    frame = await visit.frame()
-    task = await visit.get(Task, visit.subject_id)
+async def task_page(page: PageRequest) -> Response:
+    frame = await page.frame()
+    task = await page.get(Task, page.subject_id)
     steps = frame.steps_of(task.workflow_id)
-    view = visit.query.get("view")
+    view = page.query.get("view")
     view = view if view in VIEWS else VIEWS[0]
-    sidebar, main = await asyncio.gather(_sidebar(visit, task, steps), _main(visit, task, view))
+    sidebar, main = await asyncio.gather(_sidebar(page, task, steps), _main(page, task, view))
     workflow = frame.workflow(task.workflow_id)
-    return await visit.show(
+    return await page.show(
         "task.html", frame=frame, task=task, workflow=workflow, steps=steps, view=view, **sidebar, **main
     )
 
 
-async def _sidebar(visit: Visit, task: Task, steps: Sequence[Step]) -> dict[str, object]:
-    drawn = steps if visit.wants(*(step.id for step in steps)) else []
-    areas = await columns.areas_of(visit, drawn, TASKS_IN_A_SIDEBAR_AREA, {})
-    return {"areas": areas, "standings": await columns.standings_of(visit, [*columns.tasks_in(areas), task])}
+async def _sidebar(page: PageRequest, task: Task, steps: Sequence[Step]) -> dict[str, object]:
+    drawn = steps if page.wants(*(step.id for step in steps)) else []
+    areas = await columns.areas_of(page, drawn, TASKS_IN_A_SIDEBAR_AREA, {})
+    return {
+        "areas": areas,
+        "wait_statuses": await columns.wait_statuses_of(page, [*columns.tasks_in(areas), task]),
+    }
 
 
-async def _main(visit: Visit, task: Task, view: str) -> dict[str, object]:
-    if not visit.wants(task.id, task.session_id, task.queued_for_step_id, *(task.depends_on_ids or ())):
+async def _main(page: PageRequest, task: Task, view: str) -> dict[str, object]:
+    if not page.wants(task.id, task.session_id, task.queued_for_step_id, *(task.depends_on_ids or ())):
         return {"is_drawn": False}
     sessions, workplace = await asyncio.gather(
-        visit.load.rows(Session, "task_id", task.id), visit.load.row(Workplace, task.id)
+        page.load.rows(Session, "task_id", task.id), page.load.row(Workplace, task.id)
     )
     session = next((each for each in sessions if each.state is not SessionState.ENDED), None)
     facts: dict[str, object] = {
@@ -53,31 +56,31 @@ async def _main(visit: Visit, task: Task, view: str) -> dict[str, object]:
         "sessions": sessions,
         "session": session,
         "workplace": workplace,
-        "description": await _text(visit, task.long_description_id, task.short_description),
+        "description": await _text(page, task.long_description_id, task.short_description),
     }
     if view == "changes":
-        return facts | {"diff": await _text(visit, task.diff_id)}
+        return facts | {"diff": await _text(page, task.diff_id)}
     if view == "details":
         return (
             facts
-            | _spending(await visit.load.rows(Turn, "task_id", task.id))
-            | await _dependencies(visit, task)
-            | {"result": await _text(visit, task.result_id)}
+            | _spending(await page.load.rows(Turn, "task_id", task.id))
+            | await _dependencies(page, task)
+            | {"result": await _text(page, task.result_id)}
         )
-    chosen_id = visit.query.get("session")
-    shown = among(sessions, chosen_id) if chosen_id else sessions[-1] if sessions else None
+    chosen_id = page.query.get("session")
+    shown = find_or_404(sessions, chosen_id) if chosen_id else sessions[-1] if sessions else None
     # A page that is open follows its transcript by itself.
-    is_needed = not visit.is_refresh
+    is_needed = not page.is_refresh
     facts |= {
         "shown": shown,
-        "stretch": await visit.read(transcripts.stretch_before, shown.id, None)
+        "segment": await page.read(transcripts.segment_before, shown.id, None)
         if shown and is_needed
         else None,
     }
     if session:
-        queue = await visit.load.queue.load(session.id)
+        queue = await page.load.queue.load(session.id)
         texts = await asyncio.gather(
-            *(_text(visit, each.long_text_id, each.short_text) for each in queue.entries)
+            *(_text(page, each.long_text_id, each.short_text) for each in queue.entries)
         )
         detail = json.loads(session.question.detail_json) if session.question else None
         facts |= {"queue": queue, "queue_texts": texts, "question_detail": detail}
@@ -98,34 +101,34 @@ def _spending(turns: Sequence[Turn]) -> dict[str, object]:
     }
 
 
-async def _text(visit: Visit, long_id: str | None, short: str = "") -> str:
-    return await visit.load.long_text(long_id) if long_id else short
+async def _text(page: PageRequest, long_id: str | None, short: str = "") -> str:
+    return await page.load.long_text(long_id) if long_id else short
 
 
-async def whole_diff(visit: Visit) -> Response:
-    task = await visit.get(Task, visit.subject_id)
-    return PlainTextResponse(await _text(visit, task.diff_id))
+async def whole_diff(page: PageRequest) -> Response:
+    task = await page.get(Task, page.subject_id)
+    return PlainTextResponse(await _text(page, task.diff_id))
 
 
-async def transcript(visit: Visit) -> Response:
-    session = await visit.get(Session, visit.subject_id)
-    if "after" in visit.query:
-        after = check_page(0, visit.query["after"] or None, entry_cursor(session))
-        stretch = await visit.read(transcripts.stretch_after, session.id, after)
+async def transcript(page: PageRequest) -> Response:
+    session = await page.get(Session, page.subject_id)
+    if "after" in page.query:
+        after = check_page(0, page.query["after"] or None, entry_cursor(session))
+        segment = await page.read(transcripts.segment_after, session.id, after)
     else:
-        before = check_page(0, visit.query.get("before"), entry_cursor(session))
-        stretch = await visit.read(transcripts.stretch_before, session.id, before)
-    return await visit.show("transcript.html", stretch=stretch)
+        before = check_page(0, page.query.get("before"), entry_cursor(session))
+        segment = await page.read(transcripts.segment_before, session.id, before)
+    return await page.show("transcript.html", segment=segment)
 
 
 CANDIDATES = 8
 
 
-async def _dependencies(visit: Visit, task: Task) -> dict[str, object]:
-    sought = limits.cut(visit.query.get("q", ""), limits.TITLE)
-    others = await asyncio.gather(*(visit.load.row(Task, each) for each in task.depends_on_ids or ()))
-    words = sought.split() if visit.can_change else []
-    found = await visit.read(dependency_candidates, task, words, CANDIDATES + 1) if words else []
+async def _dependencies(page: PageRequest, task: Task) -> dict[str, object]:
+    sought = limits.cut(page.query.get("q", ""), limits.TITLE)
+    others = await asyncio.gather(*(page.load.row(Task, each) for each in task.depends_on_ids or ()))
+    words = sought.split() if page.can_change else []
+    found = await page.read(dependency_candidates, task, words, CANDIDATES + 1) if words else []
     return {
         "dependencies": list(filter(None, others)),
         "sought": sought,

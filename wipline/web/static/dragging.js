@@ -23,7 +23,7 @@ on("dragstart", ".card", (card, { dataTransfer }) => {
   dragged = card;
   dataTransfer.effectAllowed = "move";
   dataTransfer.setData("text/plain", card.querySelector(".title").href);
-  // Cards that shifted under the pointer would be dropped in the wrong place.
+  // Cards that shifted under the pointer would be dropped at the wrong position.
   freeze(card.closest("#columns"));
 });
 

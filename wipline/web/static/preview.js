@@ -21,7 +21,7 @@ function show({ tasks, isCut, known, heldBack, problems }) {
   dialog.querySelector(".problem").textContent = problems.join(" ");
   const rows = tasks.map(({ title, needsApproval }) => {
     const row = element("li", "row", "");
-    row.append(element("span", "about", title), needsApproval ? element("span", "chip asking", words("needsApproval")) : "");
+    row.append(element("span", "about", title), needsApproval ? element("span", "chip attention", words("needsApproval")) : "");
     return row;
   });
   dialog.querySelector("ul").replaceChildren(...rows);

@@ -34,7 +34,7 @@ function begin(id) {
 function connect() {
   socket = new WebSocket(`${location.origin.replace("http", "ws")}/graphql`, "graphql-transport-ws");
   socket.onopen = () => send({ type: "connection_init", payload: { authorization } });
-  socket.onmessage = ({ data }) => hear(JSON.parse(data));
+  socket.onmessage = ({ data }) => onMessage(JSON.parse(data));
   socket.onclose = lose;
   isHeard = false;
   // A connection that dies in a tunnel or in sleep is never closed.
@@ -45,7 +45,7 @@ function connect() {
   }, PING_MS);
 }
 
-function hear({ id, type, payload }) {
+function onMessage({ id, type, payload }) {
   isHeard = true;
   if (type === "connection_ack") {
     isReady = byId("offline").hidden = true;

@@ -1,4 +1,4 @@
-// The first visit: one form, and a mutation for each of its parts.
+// The first run: one form, and a mutation for each of its parts.
 
 import { submit } from "./actions.js";
 import { mutate } from "./api.js";

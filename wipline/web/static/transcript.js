@@ -28,7 +28,7 @@ class Transcript {
     return this.element.querySelector(".blocks");
   }
 
-  async #stretch(parameters) {
+  async #segment(parameters) {
     while (this.element.isConnected) {
       const page = await drawing(`/sessions/${this.sessionId}/transcript?${new URLSearchParams(parameters)}`);
       if (page) return page.querySelector(".blocks");
@@ -37,7 +37,7 @@ class Transcript {
   }
 
   async #begin() {
-    const list = this.#list ?? (await this.#stretch({}));
+    const list = this.#list ?? (await this.#segment({}));
     if (!this.element.isConnected) return;
     if (!this.#list) painting(() => this.element.append(list));
     this.#offerEarlier(list);
@@ -58,13 +58,13 @@ class Transcript {
     this.#isReading = true;
     while (this.#isBehind) {
       this.#isBehind = false;
-      const stretch = await this.#stretch({ after: this.#list.dataset.resume });
-      if (!stretch) return;
+      const segment = await this.#segment({ after: this.#list.dataset.resume });
+      if (!segment) return;
       painting(() => {
-        for (const block of [...stretch.children]) byId(block.id) ? morph(byId(block.id), block) : this.#list.append(block);
+        for (const block of [...segment.children]) byId(block.id) ? morph(byId(block.id), block) : this.#list.append(block);
       });
-      this.#list.dataset.resume = stretch.dataset.resume;
-      this.#isBehind ||= stretch.dataset.later === "true";
+      this.#list.dataset.resume = segment.dataset.resume;
+      this.#isBehind ||= segment.dataset.later === "true";
       await rest(REST_MS);
     }
     this.#isReading = false;
@@ -72,11 +72,11 @@ class Transcript {
 
   async showEarlier() {
     const first = this.#list.firstElementChild;
-    const stretch = await this.#stretch({ before: this.#list.dataset.earlier });
-    if (!stretch || first !== this.#list.firstElementChild) return;
+    const segment = await this.#segment({ before: this.#list.dataset.earlier });
+    if (!segment || first !== this.#list.firstElementChild) return;
     const top = first?.getBoundingClientRect().top;
-    this.#list.prepend(...stretch.children);
-    this.#offerEarlier(stretch);
+    this.#list.prepend(...segment.children);
+    this.#offerEarlier(segment);
     if (first) byId("conversation").scrollBy(0, first.getBoundingClientRect().top - top);
   }
 

@@ -9,8 +9,8 @@ from wipline.cli.client.failures import Failure, Unreachable
 from wipline.cli.client.invocation import Invocation, client_command
 from wipline.cli.client.output import lines_of, print_lines
 from wipline.cli.commands.board import read_board
-from wipline.cli.commands.init.apply import Made, make
-from wipline.cli.commands.init.options import Options, make_plan
+from wipline.cli.commands.init.apply import Applied, apply_plan
+from wipline.cli.commands.init.options import Options, build_plan
 from wipline.cli.commands.watches import poll_now
 
 RETRY_SECONDS = 0.1
@@ -28,22 +28,22 @@ def init(
 ) -> None:
     """Set up a workspace, an agent and a workflow. Running it again makes nothing twice."""
     _wait_for_the_server(cli, wait)
-    plan = make_plan(options, cli.api, cli.names.wanted_workspace)
-    made = make(cli.api, plan)
+    plan = build_plan(options, cli.api, cli.names.wanted_workspace)
+    applied = apply_plan(cli.api, plan)
     watches = [
         watch | {"lastError": None} if watch["paused"] else poll_now(cli.api, watch["id"])
-        for watch in made.watches
+        for watch in applied.watches
     ]
-    board, lines = read_board(cli, made.workflow_id)
+    board, lines = read_board(cli, applied.workflow_id)
     cli.show(
         {
-            "workspaceId": made.workspace_id,
-            "agentProfile": made.profile,
-            "agentCheck": made.check,
+            "workspaceId": applied.workspace_id,
+            "agentProfile": applied.profile,
+            "agentCheck": applied.check,
             "workflow": board,
             "watches": watches,
         },
-        [*lines, "", plan.template["summary"], *_advice(cli, made)],
+        [*lines, "", plan.template["summary"], *_advice(cli, applied)],
     )
     if errors := [
         f"The {each['kind']} watch failed: {each['lastError']}" for each in watches if each["lastError"]
@@ -66,20 +66,20 @@ def _wait_for_the_server(cli: Invocation, seconds: float) -> None:
             cli.api.query("{ __typename }")
 
 
-def _advice(cli: Invocation, made: Made) -> list[str]:
-    if made.profile["otherTools"] == "ASK":
-        manner = "waits for `wipline task answer` when it needs permission. --unattended changes that"
+def _advice(cli: Invocation, applied: Applied) -> list[str]:
+    if applied.profile["otherTools"] == "ASK":
+        permissions = "waits for `wipline task answer` when it needs permission. --unattended changes that"
     else:
-        manner = "works unattended"
-    lines = [*lines_of(made.check["message"]), f"The agent {made.profile['name']} {manner}."]
-    filter = {"workflowId": made.workflow_id, "needsApproval": True}
-    if count := cli.api.query(_UNAPPROVED, id=made.workspace_id, filter=filter)["tasks"]["totalCount"]:
+        permissions = "works unattended"
+    lines = [*lines_of(applied.check["message"]), f"The agent {applied.profile['name']} {permissions}."]
+    filter = {"workflowId": applied.workflow_id, "needsApproval": True}
+    if count := cli.api.query(_UNAPPROVED, id=applied.workspace_id, filter=filter)["tasks"]["totalCount"]:
         lines.append(f"Waiting for `wipline task approve`: {count}")
-    if not made.watches:
-        lines.append(f"Add a task with: wipline task create --workflow {made.workflow_id} TITLE")
-    live = ["wipline", "board", "--watch", "--workflow", made.workflow_id]
+    if not applied.watches:
+        lines.append(f"Add a task with: wipline task create --workflow {applied.workflow_id} TITLE")
+    live = ["wipline", "board", "--watch", "--workflow", applied.workflow_id]
     return [
         *lines,
-        f"The board is at {cli.api.server().url}/workflows/{made.workflow_id}",
+        f"The board is at {cli.api.server().url}/workflows/{applied.workflow_id}",
         f"See it live with: {shlex.join(live)}",
     ]

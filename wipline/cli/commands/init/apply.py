@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from wipline.cli.client.api import Api, Json, given
 from wipline.cli.client.failures import Failure
 from wipline.cli.commands.init.options import Options, Plan
-from wipline.cli.commands.profiles import check_of, command_words, permissions
+from wipline.cli.commands.profiles import command_words, permissions, run_check
 
 _PROFILE = "id name preset command model allowedTools otherTools"
 _CONTENTS = f"""query($id: ID!) {{ workspace(id: $id) {{
@@ -17,7 +17,7 @@ _CONTENTS = f"""query($id: ID!) {{ workspace(id: $id) {{
   repositories {{ id path url }} watches {{ id kind workflowId connectionId settings paused }} }} }}"""
 
 
-class Made(NamedTuple):
+class Applied(NamedTuple):
     workspace_id: str
     profile: Json
     check: Json
@@ -25,22 +25,22 @@ class Made(NamedTuple):
     watches: list[Json]
 
 
-def make(api: Api, plan: Plan) -> Made:
+def apply_plan(api: Api, plan: Plan) -> Applied:
     options, workspace, template, workflow_id = plan
     workspace_id = workspace.get("id") or api.create("workspace", name=workspace["name"])["id"]
-    has = api.query(_CONTENTS, id=workspace_id)
-    _check_github_repository(options, _watches_of(has, workflow_id))
-    connection_id = _connection(api, has, options.github_url)
-    repository_id = _repository(api, has, options, connection_id)
+    existing = api.query(_CONTENTS, id=workspace_id)
+    _check_github_repository(options, _watches_of(existing, workflow_id))
+    connection_id = _ensure_connection(api, existing, options.github_url)
+    repository_id = _ensure_repository(api, existing, options, connection_id)
     # Before the workflow, whose watches start agents at once.
-    profile = _profile(api, has, options)
-    check = check_of(api, profile["id"])
+    profile = _ensure_profile(api, existing, options)
+    check = run_check(api, profile["id"])
     if check["status"] == "FAILED" and template["unattended"] and not workflow_id:
         raise Failure(f"{check['message']} Then run this again: every task from the watch would fail now.")
     if workflow_id:
         if repository_id:
             api.update("workflow", workflow_id, repositoryId=repository_id)
-        for watch in _watches_of(has, workflow_id):
+        for watch in _watches_of(existing, workflow_id):
             if watch["kind"].startswith("github-") and connection_id not in (None, watch["connectionId"]):
                 api.update("watch", watch["id"], connectionId=connection_id)
     else:
@@ -55,11 +55,11 @@ def make(api: Api, plan: Plan) -> Made:
         signature = "workflowFromTemplate(input: WorkflowFromTemplateInput!)"
         workflow_id = api.change(signature, "workflow { id }", input=input)["id"]
     watches = _watches_of(api.query(_CONTENTS, id=workspace_id), workflow_id)
-    return Made(workspace_id, profile, check, str(workflow_id), watches)
+    return Applied(workspace_id, profile, check, str(workflow_id), watches)
 
 
-def _watches_of(has: Json, workflow_id: str | None) -> list[Json]:
-    return [watch for watch in has["watches"] if watch["workflowId"] == workflow_id]
+def _watches_of(existing: Json, workflow_id: str | None) -> list[Json]:
+    return [watch for watch in existing["watches"] if watch["workflowId"] == workflow_id]
 
 
 def _check_github_repository(options: Options, watches: list[Json]) -> None:
@@ -75,47 +75,49 @@ def _check_github_repository(options: Options, watches: list[Json]) -> None:
         )
 
 
-def _connection(api: Api, has: Json, url: str | None) -> str | None:
+def _ensure_connection(api: Api, existing: Json, url: str | None) -> str | None:
     if not url:
         return None
-    found = _with(has["connections"], "url", url) or api.create(
-        "connection", workspaceId=has["id"], name="GitHub", url=url, secretVariable="GITHUB_TOKEN"
+    found = _find_by(existing["connections"], "url", url) or api.create(
+        "connection", workspaceId=existing["id"], name="GitHub", url=url, secretVariable="GITHUB_TOKEN"
     )
     return str(found["id"])
 
 
-def _repository(api: Api, has: Json, options: Options, connection_id: str | None) -> str | None:
-    if not (place := options.repository):
+def _ensure_repository(api: Api, existing: Json, options: Options, connection_id: str | None) -> str | None:
+    if not (location := options.repository):
         return None
     # As git reads it: a colon before any slash makes it a remote.
-    field = "url" if re.match(r"[^/]+:", place) else "path"
+    field = "url" if re.match(r"[^/]+:", location) else "path"
     if field == "path":
-        place = str(Path(place).expanduser().resolve())
-    is_on_github = options.github_url and place.startswith("{}://{}/".format(*urlsplit(options.github_url)))
-    found = _with(has["repositories"], field, place) or api.create(
+        location = str(Path(location).expanduser().resolve())
+    is_on_github = options.github_url and location.startswith(
+        "{}://{}/".format(*urlsplit(options.github_url))
+    )
+    found = _find_by(existing["repositories"], field, location) or api.create(
         "repository",
-        workspaceId=has["id"],
-        name=PurePath(place).name.removesuffix(".git") or place,
+        workspaceId=existing["id"],
+        name=PurePath(location).name.removesuffix(".git") or location,
         connectionId=connection_id if is_on_github else None,
-        **{field: place},
+        **{field: location},
     )
     return str(found["id"])
 
 
-def _profile(api: Api, has: Json, options: Options) -> Json:
-    found, command = options.profile_in(has), command_words(options.command)
-    manner = permissions(options.unattended) | given(model=options.model)
+def _ensure_profile(api: Api, existing: Json, options: Options) -> Json:
+    found, command = options.profile_in(existing), command_words(options.command)
+    fields = permissions(options.unattended) | given(model=options.model)
     if not found:
         agent = {"name": PurePath(command[0]).name if command else options.agent, "preset": options.agent}
         found = api.create(
-            "agentProfile", _PROFILE, workspaceId=has["id"], command=command, **agent, **manner
+            "agentProfile", _PROFILE, workspaceId=existing["id"], command=command, **agent, **fields
         )
-    elif manner:
-        api.update("agentProfile", found["id"], **manner)
-    if has["defaultAgentProfileId"] != found["id"]:
-        api.update("workspace", has["id"], defaultAgentProfileId=found["id"])
-    return {**found, **manner}
+    elif fields:
+        api.update("agentProfile", found["id"], **fields)
+    if existing["defaultAgentProfileId"] != found["id"]:
+        api.update("workspace", existing["id"], defaultAgentProfileId=found["id"])
+    return {**found, **fields}
 
 
-def _with(things: list[Json], field: str, value: object) -> Json | None:
+def _find_by(things: list[Json], field: str, value: object) -> Json | None:
     return next((thing for thing in things if thing[field] == value), None)

@@ -8,8 +8,8 @@ from typing import Annotated, NamedTuple
 from typer import Option
 
 from wipline.cli.client.api import Api, Json
-from wipline.cli.client.asking import agrees, ask, choose, has_terminal
 from wipline.cli.client.failures import Failure
+from wipline.cli.client.interactive import ask, ask_yes_or_no, choose, has_terminal
 from wipline.cli.client.names import matching, pick
 from wipline.cli.commands import profiles
 
@@ -59,11 +59,11 @@ class Plan(NamedTuple):
     """The workflow that an earlier run made, if there is one."""
 
 
-def make_plan(options: Options, api: Api, wanted_workspace: str | None) -> Plan:
+def build_plan(options: Options, api: Api, wanted_workspace: str | None) -> Plan:
     """Checks the options against what the server has, and asks for those that are missing."""
     workspace = _workspace(api.query(_WORKSPACES), wanted_workspace)
     template = _template(api.query(_TEMPLATES), options.template)
-    workflows = _made_before(workspace.get("workflows", []), options.name, template["name"])
+    workflows = _existing_workflows(workspace.get("workflows", []), options.name, template["name"])
     workflow_id = pick("workflow", workflows, None)["id"] if workflows else None
     options = replace(options, github_url=options.github_url and options.github_url.rstrip("/"))
     options = _with_agent(options, api, has_one=bool(workspace.get("defaultAgentProfileId")))
@@ -72,7 +72,7 @@ def make_plan(options: Options, api: Api, wanted_workspace: str | None) -> Plan:
     is_unattended = (options.profile_in(workspace) or {}).get("otherTools") == "DENY"
     if options.unattended is None and not is_unattended and has_terminal():
         question = "May the agent edit files and run commands as the server's user, without asking?"
-        options = replace(options, unattended=agrees(question) or None)
+        options = replace(options, unattended=ask_yes_or_no(question) or None)
     return Plan(_with_repositories(options, template), workspace, template, None)
 
 
@@ -87,7 +87,7 @@ def _workspace(workspaces: list[Json], wanted: str | None) -> Json:
     return pick("workspace", workspaces, wanted) if exists else {"name": wanted or FIRST_WORKSPACE}
 
 
-def _made_before(workflows: list[Json], name: str | None, template: str) -> list[Json]:
+def _existing_workflows(workflows: list[Json], name: str | None, template: str) -> list[Json]:
     if name:
         return matching(workflows, name)
     # A template's workflow is named in words: plan-then-implement makes "Plan, then implement".

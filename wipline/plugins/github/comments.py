@@ -4,7 +4,7 @@ import json
 
 from wipline.plugins import Feedback
 from wipline.plugins.github.api import GitHub, Json, first_page
-from wipline.plugins.github.authors import AUTHOR, belongs, login_of
+from wipline.plugins.github.authors import AUTHOR, is_insider, login_of
 
 LINE_COMMENT = "id body isMinimized path line originalLine"
 REVIEW = f"url body isMinimized state submittedAt {AUTHOR} {first_page('comments', 50, LINE_COMMENT)}"
@@ -18,36 +18,36 @@ FIELDS = f"""
 VERBS = {"APPROVED": "approved", "CHANGES_REQUESTED": "asked for changes to", "COMMENTED": "reviewed"}
 
 
-async def on(github: GitHub, pull: Json) -> list[Feedback]:
-    """Oldest first, since a later remark can take back an earlier one."""
+async def feedback_on(github: GitHub, pull: Json) -> list[Feedback]:
+    """Oldest first, since a later comment can take back an earlier one."""
     resolved = await _comments_in_resolved_threads(github, pull)
-    remarks = [
+    entries = [
         (comment["createdAt"], comment, "commented on", [comment["body"]])
-        for comment in await github.whole_list(pull, "comments", COMMENT)
+        for comment in await github.all_nodes(pull, "comments", COMMENT)
     ]
-    for review in await github.whole_list(pull, "reviews", REVIEW):
+    for review in await github.all_nodes(pull, "reviews", REVIEW):
         if review["state"] in VERBS:
-            on_lines = await github.whole_list(review, "comments", LINE_COMMENT)
+            on_lines = await github.all_nodes(review, "comments", LINE_COMMENT)
             shown = [each for each in on_lines if each["id"] not in resolved and not each["isMinimized"]]
-            parts = [review["body"], *(f"{_place_of(each)}:\n{each['body']}" for each in shown)]
-            remarks.append((review["submittedAt"], review, VERBS[review["state"]], parts))
+            parts = [review["body"], *(f"{_location_of(each)}:\n{each['body']}" for each in shown)]
+            entries.append((review["submittedAt"], review, VERBS[review["state"]], parts))
     return [
-        _feedback(github.id_prefix + pull["id"], written, verb, text)
-        for _, written, verb, parts in sorted(remarks, key=lambda remark: remark[0])
-        if (text := "\n\n".join(parts).strip()) and not written["isMinimized"]
+        _feedback(github.id_prefix + pull["id"], post, verb, text)
+        for _, post, verb, parts in sorted(entries, key=lambda entry: entry[0])
+        if (text := "\n\n".join(parts).strip()) and not post["isMinimized"]
     ]
 
 
 async def _comments_in_resolved_threads(github: GitHub, pull: Json) -> set[str]:
     return {
         comment["id"]
-        for thread in await github.whole_list(pull, "reviewThreads", THREAD)
+        for thread in await github.all_nodes(pull, "reviewThreads", THREAD)
         if thread["isResolved"]
-        for comment in await github.whole_list(thread, "comments", "id")
+        for comment in await github.all_nodes(thread, "comments", "id")
     }
 
 
-def _place_of(comment: Json) -> str:
+def _location_of(comment: Json) -> str:
     path = json.dumps(comment["path"], ensure_ascii=False)
     if comment["line"]:
         return f"On {path}, line {comment['line']}"
@@ -56,12 +56,12 @@ def _place_of(comment: Json) -> str:
     return f"On {path}"
 
 
-def _feedback(pull_request_id: str, written: Json, verb: str, text: str) -> Feedback:
-    author = login_of(written)
+def _feedback(pull_request_id: str, post: Json, verb: str, text: str) -> Feedback:
+    author = login_of(post)
     return Feedback(
         pull_request_id=pull_request_id,
-        key=written["id"],
-        text=f"{author or 'A deleted account'} {verb} your pull request: {written['url']}\n\n{text}",
+        key=post["id"],
+        text=f"{author or 'A deleted account'} {verb} your pull request: {post['url']}\n\n{text}",
         author=author,
-        trusted=belongs(written),
+        trusted=is_insider(post),
     )

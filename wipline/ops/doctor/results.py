@@ -9,7 +9,7 @@ class Verdict(StrEnum):
     FAILED = "FAILED"
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
     verdict: Verdict
     subject: str
     text: str

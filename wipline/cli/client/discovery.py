@@ -23,7 +23,7 @@ class Server:
 
 def find_server(given_url: str | None, data_dir: Path) -> Server:
     data_dir = data_dir.expanduser()
-    own_url = address.running_at(data_dir)
+    own_url = address.read_url(data_dir)
     if not (url := _base_of(given_url) if given_url else own_url):
         raise Unreachable(f"No server is running on {data_dir}. Start `wipline serve`, or give --url.")
     for variable in TOKEN_VARIABLES:

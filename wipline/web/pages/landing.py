@@ -12,12 +12,12 @@ from wipline.domain.core.actors import hash_of
 from wipline.http.bodies import body_of
 from wipline.http.keys import clear_cookie, is_from_our_page
 from wipline.runtime.presets import PRESETS
-from wipline.web.visits import Site, Visit, html
+from wipline.web.page_requests import Endpoints, PageRequest, html
 
 LARGEST_FORM = 2**20
 
 
-async def sign_in(site: Site, request: Request) -> Response:
+async def sign_in(endpoints: Endpoints, request: Request) -> Response:
     form, secret_hash, problem = {}, None, None
     if request.method == "POST":
         if not is_from_our_page(request):
@@ -25,42 +25,42 @@ async def sign_in(site: Site, request: Request) -> Response:
         form = dict(parse_qsl((await body_of(request, LARGEST_FORM)).decode(errors="replace")))
         secret_hash, problem = hash_of(form.get("token", "").strip()), "token"
     elif ticket := request.query_params.get("ticket"):
-        secret_hash, problem = site.keys.in_ticket(ticket), "ticket"
+        secret_hash, problem = endpoints.keys.in_ticket(ticket), "ticket"
     destination = form.get("destination", "")
     destination = destination if re.fullmatch(r"/[a-z][!-~]*", destination) else "/"
-    if secret_hash and await site.contexts.of(secret_hash):
+    if secret_hash and await endpoints.contexts.of(secret_hash):
         response = RedirectResponse(destination, 303)
-        site.keys.set_cookie(request, response, secret_hash)
+        endpoints.keys.set_cookie(request, response, secret_hash)
         return response
     return await html(
         request, "sign_in.html", 401 if problem else 200, problem=problem, destination=destination
     )
 
 
-async def sign_out(_site: Site, request: Request) -> Response:
+async def sign_out(_endpoints: Endpoints, request: Request) -> Response:
     response = RedirectResponse("/sign-in", 303)
     if is_from_our_page(request):
         clear_cookie(request, response)
     return response
 
 
-async def home(visit: Visit) -> Response:
-    workspaces = await visit.context.workspaces()
+async def home(page: PageRequest) -> Response:
+    workspaces = await page.context.workspaces()
     return RedirectResponse(f"/workspaces/{workspaces[0].id}" if workspaces else "/start", 303)
 
 
-async def workspace_home(visit: Visit) -> Response:
-    frame = await visit.frame()
+async def workspace_home(page: PageRequest) -> Response:
+    frame = await page.frame()
     if frame.workflows:
         return RedirectResponse(f"/workflows/{frame.workflows[0].id}", 303)
-    if not visit.is_admin:
-        return await visit.show("no_workflows.html", frame=frame)
-    return await visit.show("start.html", frame=frame, **_agents())
+    if not page.is_admin:
+        return await page.show("no_workflows.html", frame=frame)
+    return await page.show("start.html", frame=frame, **_agents())
 
 
-async def first_visit(visit: Visit) -> Response:
-    visit.actor.require_owner("create a workspace")
-    return await visit.show("start.html", **_agents())
+async def first_run(page: PageRequest) -> Response:
+    page.actor.require_owner("create a workspace")
+    return await page.show("start.html", **_agents())
 
 
 def _agents() -> dict[str, Any]:

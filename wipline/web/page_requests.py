@@ -85,17 +85,17 @@ class Frame:
         return [step for step in self.steps.values() if step.workflow_id == workflow_id]
 
     def workflow(self, workflow_id: str) -> Workflow:
-        return among(self.workflows, workflow_id)
+        return find_or_404(self.workflows, workflow_id)
 
 
-def among(rows: Iterable[R], row_id: str) -> R:
+def find_or_404(rows: Iterable[R], row_id: str) -> R:
     for row in rows:
         if row.id == row_id:
             return row
     raise not_found("page")
 
 
-class Visit:
+class PageRequest:
     def __init__(self, request: Request, context: Context, page_key: str) -> None:
         self.request = request
         self.context = context
@@ -138,7 +138,7 @@ class Visit:
             self.rows(Listener),
             self.read(count_needing_attention, workspace_id, MOST_COUNTED),
         )
-        workspace = among(workspaces, workspace_id)
+        workspace = find_or_404(workspaces, workspace_id)
         of_workflows = await asyncio.gather(
             *(self.load.rows(Step, "workflow_id", each.id) for each in workflows)
         )
@@ -147,34 +147,36 @@ class Visit:
         return Frame(workspace, cursor, workspaces, workflows, steps, profiles, watches, listeners, count)
 
     async def show(self, template: str, status: int = 200, /, **facts: Any) -> Response:
-        return await html(self.request, template, status, visit=self, **facts)
+        return await html(self.request, template, status, page=self, **facts)
 
 
-def _with_headers(page: Endpoint) -> Endpoint:
+def _with_headers(handler: Endpoint) -> Endpoint:
     async def endpoint(request: Request) -> Response:
-        response = await page(request)
+        response = await handler(request)
         response.headers.update(_HEADERS)
         return response
 
     return endpoint
 
 
-class Site:
+class Endpoints:
     def __init__(self, contexts: Contexts, keys: Keys) -> None:
         self.contexts = contexts
         self.keys = keys
 
-    def open(self, page: Callable[["Site", Request], Awaitable[Response]]) -> Endpoint:
+    def open(self, handler: Callable[["Endpoints", Request], Awaitable[Response]]) -> Endpoint:
         def counted(request: Request) -> Awaitable[Response]:
             limiter_of(request).count_request(request, None)
-            return page(self, request)
+            return handler(self, request)
 
         return _with_headers(counted)
 
-    def signed_in(self, page: Callable[[Visit], Awaitable[Response]]) -> Endpoint:
-        return _with_headers(partial(self._visit, page))
+    def signed_in(self, handler: Callable[[PageRequest], Awaitable[Response]]) -> Endpoint:
+        return _with_headers(partial(self._serve, handler))
 
-    async def _visit(self, page: Callable[[Visit], Awaitable[Response]], request: Request) -> Response:
+    async def _serve(
+        self, handler: Callable[[PageRequest], Awaitable[Response]], request: Request
+    ) -> Response:
         bearer = self.keys.in_authorization(request, request.headers.get("authorization", ""))
         secret_hash = bearer or self.keys.in_cookie(request)
         limiter_of(request).count_request(request, secret_hash)
@@ -182,11 +184,11 @@ class Site:
         if context is None:
             here = request.url.replace(scheme="", netloc="")
             return await html(request, "sign_in.html", 401, problem=None, destination=str(here))
-        visit = Visit(request, context, self.keys.of_pages(context.secret_hash))
+        page = PageRequest(request, context, self.keys.of_pages(context.secret_hash))
         try:
-            response = await page(visit)
+            response = await handler(page)
         except Refusal as refusal:
-            response = await visit.show("refused.html", _STATUSES.get(refusal.code, 400), code=refusal.code)
+            response = await page.show("refused.html", _STATUSES.get(refusal.code, 400), code=refusal.code)
         if bearer:
             # The page's scripts have only the cookie to go by.
             self.keys.set_cookie(request, response, bearer)
