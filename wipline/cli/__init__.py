@@ -85,6 +85,7 @@ def plugins() -> None:
 
 
 def main() -> None:
+    """Runs the `wipline` command, and prints any failure as one line on standard error."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A title must not end a listing just because the terminal's encoding lacks one of its letters.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -15,6 +15,7 @@ NAME = "address"
 
 @contextmanager
 def publish(data_dir: Path, url: str) -> Iterator[None]:
+    """Keeps the server's URL in the data folder, in a locked file, until the block ends."""
     path, draft = data_dir / NAME, data_dir / f"{NAME}.{os.getpid()}"
     with draft.open("w", encoding="utf-8") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
@@ -30,6 +31,7 @@ def publish(data_dir: Path, url: str) -> Iterator[None]:
 
 
 def read_url(data_dir: Path) -> str | None:
+    """Returns the URL of the server that is running on a data folder, or None if there is none."""
     with suppress(OSError, UnicodeError), (data_dir / NAME).open(encoding="utf-8") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -1,4 +1,4 @@
-"""`wipline backup` and `wipline restore`."""
+"""Runs `wipline backup` and `wipline restore`, with a progress bar and a summary."""
 
 import asyncio
 import signal
@@ -41,7 +41,7 @@ def restore(file: Path, database_url: str, as_is: bool) -> None:
 
 @contextmanager
 def show_progress() -> Iterator[Progress]:
-    """Shows the work on a terminal, and stops it at a signal, between two rows."""
+    """Yields a callback that draws a progress bar, and stops the work between two rows after a signal."""
     signals: list[int] = []
 
     def on_signal(number: int, _frame: object) -> None:

@@ -1,4 +1,4 @@
-"""`wipline doctor`."""
+"""Runs the checks of `wipline doctor`, and prints their results."""
 
 import asyncio
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from wipline.runtime.roles import ProcessRoles
 
 
 def run_checks(database_url: str, roles: ProcessRoles, *, as_json: bool) -> int:
-    """Answers with the number of failures."""
+    """Runs the checks that apply to a process with these roles, and returns the number that failed."""
     results: list[CheckResult] = []
 
     def report(found: Iterable[CheckResult]) -> None:

@@ -27,7 +27,7 @@ _INTERNAL_ERROR = -32603
 
 
 def bridge(url: str, token: str) -> None:
-    """Returns when the input has ended."""
+    """Relays MCP between the standard streams and the server at `url`, until the input ends."""
     asyncio.run(_serve(f"{url.rstrip('/')}/mcp", token))
 
 
@@ -60,6 +60,8 @@ def _read(loop: asyncio.AbstractEventLoop, lines: asyncio.Queue[bytes]) -> None:
 
 
 class _Relay:
+    """Posts each message to the server, many at a time, and writes each answer as it comes."""
+
     def __init__(self, http: httpx2.AsyncClient, address: str) -> None:
         self._http = http
         self._address = address

@@ -1,4 +1,4 @@
-"""The process of `wipline serve` and `wipline worker`: what it says, and how it stops."""
+"""Runs the process of `wipline serve` and `wipline worker`: its start-up lines, its signals and its stop."""
 
 import asyncio
 import gc
@@ -24,10 +24,14 @@ from wipline.server.settings import Settings
 log = structlog.get_logger()
 
 LONGEST_STOP_SECONDS = 25
-"""After the drain. A stop in good order can take 18, if the database is away and agents and clients hang."""
+"""How long a stop may take after the drain, before the process just exits.
+
+A stop in good order can take 18, if the database is away and agents and clients hang.
+"""
 
 
 def run(settings: Settings, drain_seconds: float, *, as_json: bool, as_demo: bool = False) -> None:
+    """Serves until a signal comes, and then drains. If the server cannot start, it exits with the reason."""
     log_to_stderr(as_json=as_json)
     hide(*settings.database_passwords())
     try:
@@ -75,16 +79,15 @@ async def _serve(
 
 
 def _cancel_at_a_signal(drain_seconds: float) -> asyncio.Event:
-    """Answers with an event that a second signal sets."""
+    """Has the first stop signal cancel the current task, and returns an event that a second one sets."""
     loop, main, stop_now = asyncio.get_running_loop(), asyncio.current_task(), asyncio.Event()
 
     def on_signal() -> None:
         assert main
         # Only the first cancels: a second cancellation would cut short the ending of agents.
         stop_now.set() if main.cancelling() else main.cancel()
-        last_resort = threading.Timer(
-            LONGEST_STOP_SECONDS + (0 if stop_now.is_set() else drain_seconds), _quit
-        )
+        seconds = LONGEST_STOP_SECONDS + (0 if stop_now.is_set() else drain_seconds)
+        last_resort = threading.Timer(seconds, _quit)
         last_resort.daemon = True
         last_resort.start()
 
@@ -97,7 +100,7 @@ def _cancel_at_a_signal(drain_seconds: float) -> asyncio.Event:
 
 
 def _quit() -> None:
-    """A database that has gone silent holds up every step of a stop, even the closing of its connections."""
+    """Exits at once. A silent database holds up every step of a stop, even the closing of its connections."""
     log.error("Gave up stopping in good order. The database or a plugin does not answer")
     os._exit(1)
 
@@ -122,5 +125,5 @@ async def _announce(server: Server, settings: Settings) -> None:
 
 
 async def _log_start(server: Server, settings: Settings) -> None:
-    """Such a log is collected and kept, so it gets no link that signs the owner in."""
+    """Logs the start. A JSON log is collected and kept, so it gets no link that signs the owner in."""
     log.info("Working" if settings.is_worker else "Serving", url=server.url)

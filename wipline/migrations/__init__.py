@@ -19,6 +19,7 @@ VERSION_TABLE = "wipline_version"
 
 
 async def migrate(database: Database) -> None:
+    """Upgrades a database to the latest revision, under a lock that other starting servers wait for."""
     with explained("open the database"):
         if isinstance(database, SQLite):
             # A server's own connection can change the file just by opening and closing it.
@@ -35,19 +36,22 @@ def _upgrade_alone(connection: sa.Connection, database: Database) -> None:
 
 
 def upgrade(connection: sa.Connection, revision: str = "head") -> None:
-    """Inside the caller's transaction."""
+    """Runs the migrations up to a revision, inside the caller's transaction."""
     config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
     config.set_main_option("script_location", str(SCRIPTS).replace("%", "%%"))
     command.upgrade(config, revision)
 
 
 def revisions() -> list[str]:
-    """Those that this release knows, the latest first."""
+    """Returns the revisions that this release knows, the latest first."""
     return [script.revision for script in ScriptDirectory(SCRIPTS).walk_revisions()]
 
 
 def revision_of(connection: sa.Connection) -> str | None:
-    """None for a database that no server has used. One from a newer release is refused."""
+    """Returns a database's revision, or None if no server has used it.
+
+    One from a newer release is refused.
+    """
     context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
     revision = context.get_current_revision()
     if revision is not None and revision not in revisions():
@@ -56,7 +60,10 @@ def revision_of(connection: sa.Connection) -> str | None:
 
 
 def tables_at(revision: str) -> list[sa.Table]:
-    """The domain declares only the latest tables, so these are read from a database made for the purpose."""
+    """Returns the tables as they were at a revision.
+
+    The domain declares only the latest tables, so these are read from a database made for the purpose.
+    """
     metadata = sa.MetaData()
     with sa.create_engine("sqlite://", poolclass=sa.NullPool).begin() as connection:
         upgrade(connection, revision)
@@ -66,7 +73,7 @@ def tables_at(revision: str) -> list[sa.Table]:
 
 @contextmanager
 def explained(attempt: str) -> Iterator[None]:
-    """A driver's error runs to many lines, and can quote a statement."""
+    """Turns any error into a one-line `Unavailable`, since a driver's is long and can quote a statement."""
     try:
         yield
     except Unavailable:

@@ -15,7 +15,10 @@ class Extension(Generic[Settings]):
 
 
 class Failed(Exception):
-    """The message is shown to people. The next try waits at least `retry_after` seconds."""
+    """Raised by a plugin whose work cannot go on.
+
+    The message is shown to people, and the next try waits at least `retry_after` seconds.
+    """
 
     def __init__(self, message: str, *, retry_after: float = 0) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""Executors give an agent a place to work."""
+"""The plugin API for executors, which give an agent its workplace."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -14,27 +14,29 @@ class Checkout:
 
     repository_id: str
     path: Path | None = None
-    """A repository on this host. Otherwise there is a `url`."""
+    """The folder of a repository on this host. If it is None, there is a `url`."""
     url: str | None = None
     secret: str | None = field(default=None, repr=False)
     """The password for `url`, and for no other address."""
     base_branch: str | None = None
-    """None for the repository's default."""
+    """The branch that the work is based on, or None for the repository's default."""
     ref: str | None = None
-    """Where the work begins if not at the base, such as a pull request's head."""
+    """The ref at which the work begins if not at the base, such as a pull request's head."""
     revision: str = ""
-    """Changes when `ref` should be fetched again."""
+    """A value that changes when `ref` should be fetched again."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class LaunchRequest:
+    """What an executor is told about the agent that is about to start."""
+
     task_id: str
     title: str
-    """Text from outside."""
+    """The task's title. It can come from outside, so quote it before a shell or a path sees it."""
     command: Sequence[str]
     """The agent profile's program and arguments."""
     environment: Mapping[str, str] = field(repr=False)
-    """All that the agent will inherit. What runs inside its folder should get no more."""
+    """All the variables that the agent will inherit. What runs inside its folder should get no more."""
     work_dir: Path
     """The folder that the server keeps for agents, outside its data folder."""
     checkout: Checkout | None = None
@@ -42,22 +44,31 @@ class LaunchRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class Workplace:
+    """The folder in which a task's agent works, and the command that starts it there."""
+
     folder: Path
     command: Sequence[str]
     """What to run in the folder: the profile's command, or one that wraps it."""
     branch: str | None = None
+    """The task's git branch. Having one ties the task's later turns and actions to this host."""
     base_commit: str | None = None
+    """The commit from which the task's changes are counted."""
 
 
 class Executor(ABC, Extension[Settings]):
+    """Makes, compares and removes tasks' workplaces. Subclass it to add a kind of workplace."""
+
     @abstractmethod
     async def prepare(self, settings: Settings, request: LaunchRequest) -> Workplace:
-        """Make the place, or find it again. Called before each start of an admitted task's agent."""
+        """Makes the workplace, or finds it again.
+
+        It is called before each start of an admitted task's agent.
+        """
 
     async def diff(self, place: Workplace) -> str | None:
-        """All that has changed since the base, committed or not, as a unified diff."""
+        """Returns all that has changed since the base, committed or not, as a unified diff."""
         return None
 
     async def clean_up(self, place: Workplace, checkout: Checkout | None) -> None:
-        """Remove the place of a task that was archived or deleted. Raise Failed to keep it, and say why."""
+        """Removes the workplace of an archived or deleted task. Raise `Failed` to keep it, and say why."""
         return

@@ -87,6 +87,8 @@ class ReviewSettings(BaseModel, frozen=True):
 
 
 class GitLab:
+    """The REST API of one GitLab installation."""
+
     def __init__(self, http: httpx2.AsyncClient) -> None:
         self._http = http
         self._api = f"{str(http.base_url).rstrip('/').removesuffix('/api/v4')}/api/v4"
@@ -96,6 +98,7 @@ class GitLab:
         return json_of(await self._http.get(f"{self._api}/user"))
 
     async def each(self, path: str, params: Json, *, missing_ok: bool = False) -> AsyncIterator[Json]:
+        """Yields every entry of a paged list."""
         page = "1"
         while page:
             # The Link header names the host that GitLab believes it has, which a proxy can make wrong.
@@ -108,7 +111,10 @@ class GitLab:
             page = response.headers.get("x-next-page", "")
 
     async def waiting_since(self, request: Json, user: Json) -> str | None:
-        """When the user was last asked, unless they have answered: GitLab goes on listing it then."""
+        """Returns when the user was last asked to review, or None if they have answered.
+
+        GitLab goes on listing a merge request after the answer.
+        """
         path = f"/projects/{request['project_id']}/merge_requests/{request['iid']}"
         reviewers = {
             each["user"]["id"]: each async for each in self.each(f"{path}/reviewers", {}, missing_ok=True)
@@ -135,6 +141,7 @@ class GitLab:
         return self._memberships[path]
 
     async def ended(self, keys: Iterable[str]) -> AsyncIterator[str]:
+        """Yields the keys of those merge requests that are closed or merged."""
         numbers = defaultdict(list)
         for project, _, number in (key.partition("!") for key in sorted(keys)):
             numbers[project].append(number)

@@ -1,4 +1,4 @@
-"""Every hook that a plugin can implement."""
+"""Declares every hook that a plugin can implement."""
 
 from collections.abc import Iterable
 from typing import Any

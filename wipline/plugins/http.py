@@ -28,17 +28,18 @@ stamina.instrumentation.set_on_retry_hooks(())
 
 @dataclass(frozen=True, kw_only=True)
 class Service:
-    """An address, the environment variable that holds its secret, and how that is sent."""
+    """An outside service: its address, the variable that holds its secret, and how that is sent."""
 
     url: str
     secret_variable: str | None = None
     sign_in: Literal["BEARER", "BASIC", "HEADER"] = "BEARER"
     username: str | None = None
-    """For BASIC."""
+    """The name that goes with the secret, for BASIC."""
     header: str | None = None
-    """For HEADER: the header whose whole value is the secret."""
+    """The header whose whole value is the secret, for HEADER."""
 
     def credential(self, secret: str) -> tuple[str, str]:
+        """Returns the name and the value of the header that signs a request in."""
         if self.sign_in == "BASIC":
             return "Authorization", f"Basic {base64.b64encode(f'{self.username}:{secret}'.encode()).decode()}"
         return (
@@ -47,7 +48,11 @@ class Service:
 
 
 class Client(httpx2.AsyncClient):
-    """Raises `Failed` for no answer, a server's error and a rate limit. `waits` lie between its tries."""
+    """An HTTP client that sends a service's secret to that service alone.
+
+    It raises `Failed` for no answer, a server's error and a rate limit. Unless the service said how long to
+    wait, it first tries again after each of `waits`, which are in seconds.
+    """
 
     def __init__(self, service: Service | None, secret: str | None, waits: Sequence[float] = ()) -> None:
         super().__init__(
@@ -117,7 +122,7 @@ class Client(httpx2.AsyncClient):
 
 
 def json_of(response: httpx2.Response) -> Any:
-    """The body of a good answer. Any other raises `Failed`, with what to do about it."""
+    """Returns the JSON body of a successful answer. Any other raises `Failed`, with what to do about it."""
     host, status = response.url.host, response.status_code
     if response.is_success:
         with suppress(ValueError):
@@ -133,7 +138,10 @@ def json_of(response: httpx2.Response) -> Any:
 
 
 def _quote_of(response: httpx2.Response) -> str:
-    """The host masks only a whole secret, so it would miss one that is escaped, or that the cut divides."""
+    """Returns the start of an answer's body, with the secret masked.
+
+    The server masks only a whole secret, so it would miss one that is escaped, or that the cut divides.
+    """
     text = response.text
     with suppress(ValueError):
         text = json.dumps(response.json(), ensure_ascii=False, separators=(",", ":"))
@@ -143,7 +151,10 @@ def _quote_of(response: httpx2.Response) -> str:
 
 
 def rate_limited(response: httpx2.Response) -> Failed:
-    """For a service that says so with another status than 429."""
+    """Returns the failure to raise for a rate limit, with the wait that the answer's headers give.
+
+    The client does this for a 429. Call it for a service that says so with another status.
+    """
     headers = response.headers
     # Every answer has the reset time of every budget, so one counts only when its budget is spent.
     resets = [
@@ -160,7 +171,10 @@ def rate_limited(response: httpx2.Response) -> Failed:
 
 
 def _seconds_in(header: str) -> float:
-    """Services give a wait or a moment: in seconds, in milliseconds, or as a date. 0 if it is none."""
+    """Returns the seconds to wait that a header gives, or 0 if it gives none.
+
+    Services give a wait or a moment: in seconds, in milliseconds, or as a date.
+    """
     with suppress(ValueError):
         number = float(header)
         moment = number / 1000 if number > _SMALLEST_EPOCH_MILLISECONDS else number

@@ -108,6 +108,8 @@ class LinearSettings(BaseModel, frozen=True):
 
 
 class Linear:
+    """Linear's GraphQL API."""
+
     def __init__(self, http: httpx2.AsyncClient) -> None:
         self._http = http
         self._endpoint = f"{str(http.base_url).rstrip('/').removesuffix('/graphql')}/graphql"
@@ -134,6 +136,7 @@ class Linear:
             page = found["pageInfo"]
 
     async def reopened_at(self, issue: Json) -> str:
+        """Returns when an issue last left a closed state, or an empty text if it never has."""
         history = issue["stateHistory"]
         spans = list(history["nodes"])
         while history["pageInfo"]["hasNextPage"]:
@@ -201,7 +204,10 @@ def _work_item(issue: Json, reopened_at: str) -> WorkItem:
 
 
 def _writer(issue: Json) -> Json | None:
-    """An integration can file a stranger's words under a member's name."""
+    """Returns the user who wrote an issue, or None if that is not certain.
+
+    An integration can file a stranger's words under a member's name.
+    """
     creator: Json | None = issue["creator"]
     if creator is None or any(issue[sign] for sign in RELAYED) or (issue["botActor"] and not creator["app"]):
         return None

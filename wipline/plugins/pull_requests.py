@@ -1,11 +1,11 @@
-"""A task's pull request: an action opens it, and a watcher reports what becomes of it."""
+"""The plugin API for a task's pull request: an action opens it, and a watcher reports what becomes of it."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)
 class PullRequest:
-    """An action returns it, and it becomes `Task.pullRequest`."""
+    """A pull request that an action has opened. When the action returns it, it becomes `Task.pullRequest`."""
 
     external_id: str
     number: int
@@ -18,15 +18,20 @@ class Feedback:
 
     pull_request_id: str
     key: str
-    """Tells it from the pull request's other feedback."""
+    """A key that tells it from the pull request's other feedback."""
     text: str
     author: str | None = None
     trusted: bool = False
-    """Feedback that is not trusted is dropped, unless the watch trusts its author."""
+    """Whether its author may instruct the agent.
+
+    If not, it is dropped, unless the watch trusts that author.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
 class PullRequestEnded:
+    """A watcher's report that a task's pull request was merged or closed."""
+
     pull_request_id: str
     merged: bool
-    """A merge moves the task to the watch's step."""
+    """True for a merge, which moves the task to the watch's step."""

@@ -32,26 +32,33 @@ class Provided(Generic[P]):
         self.settings_schema: dict[str, Any] = self._settings.json_schema() | {"additionalProperties": False}
 
     def parse_settings(self, settings: object) -> object:
+        """Returns settings as the plugin's own type.
+
+        It raises pydantic's `ValidationError` if they do not fit.
+        """
         return self._settings.validate_python(settings, extra="forbid")
 
 
 def implements(watcher: Watcher[Any], method: str) -> bool:
+    """Tells whether a watcher overrides `poll` or `receive`."""
     return getattr(type(watcher), method) is not getattr(Watcher, method)
 
 
 class LoadResult(NamedTuple):
-    """What became of one plugin."""
+    """What one plugin provided, or why it did not load."""
 
     name: str
     package: str
     kinds: Mapping[str, Sequence[str]]
-    """By family."""
+    """The kinds that it provides, by family."""
     problem: str | None = None
 
 
 class Plugins:
+    """The registry of all watchers, executors, actions and listeners, each by its kind."""
+
     def __init__(self, extra: Iterable[object] = (), *, installed: bool = True) -> None:
-        """Load the installed plugins, and `extra` ones that have no entry point."""
+        """Loads the installed plugins, and `extra` ones that have no entry point."""
         self.watchers: dict[str, Provided[Watcher[Any]]] = {}
         self.executors: dict[str, Provided[Executor[Any]]] = {}
         self.actions: dict[str, Provided[StepAction[Any]]] = {}
@@ -59,9 +66,8 @@ class Plugins:
         self.load_results: list[LoadResult] = []
         # Ours first, so that another plugin cannot take a built-in kind from the watches that use it.
         for point in sorted(entry_points(group=hookspecs.PROJECT) if installed else (), key=_is_third_party):
-            self._load(
-                point.name, f"{point.dist.name} {point.dist.version}" if point.dist else "", point.load
-            )
+            package = f"{point.dist.name} {point.dist.version}" if point.dist else ""
+            self._load(point.name, package, point.load)
         for plugin in extra:
             self._load(repr(plugin), "", partial(lambda loaded: loaded, plugin))
 

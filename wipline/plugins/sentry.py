@@ -65,6 +65,8 @@ class SentrySettings(BaseModel, frozen=True):
 
 
 class Sentry:
+    """The REST API of one Sentry organization."""
+
     def __init__(self, http: httpx2.AsyncClient, organization: str) -> None:
         self._http = http
         root = str(http.base_url).rstrip("/").removesuffix("/api/0")
@@ -90,7 +92,10 @@ class Sentry:
         return [ids[slug] for slug in slugs]
 
     async def regressions(self, scope: Json) -> dict[str, str]:
-        """When each issue last regressed. Sentry's list forgets that after a week, or once it is reviewed."""
+        """Returns when each issue last regressed.
+
+        Sentry's list forgets that after a week, or once it is reviewed.
+        """
         moments = {}
         async for issue in self.each("/issues/", scope | {"query": "is:regressed", "expand": "inbox"}):
             if (inbox := issue.get("inbox")) and inbox["reason"] == INBOX_REASON_REGRESSION:
@@ -136,7 +141,10 @@ class SentryWatcher(Watcher[SentrySettings]):
 
 
 def _id_prefix(url: httpx2.URL) -> str:
-    """One organization answers at sentry.io, at its region's host and at its own."""
+    """Returns the start of external ids.
+
+    It is the same at sentry.io, at a region's host and at an organization's.
+    """
     return f"sentry:{'sentry.io' if url.host.endswith('.sentry.io') else url.netloc.decode()}:"
 
 

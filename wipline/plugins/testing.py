@@ -31,7 +31,7 @@ from wipline.runtime.installation import Installation, open_installation
 from wipline.runtime.timing import Timing
 
 SECRET = "the-test-secret"
-"""What the connection and the webhook of a test board sign with, unless it is given another."""
+"""The secret that the connection and the webhook of a test board sign with, unless it is given another."""
 
 _VARIABLE = "WIPLINE_PLUGIN_TEST_SECRET"
 
@@ -39,11 +39,13 @@ Handler = Callable[[httpx2.Request], httpx2.Response]
 
 
 class PollFailed(AssertionError):
-    """The message is what the watch's `lastError` would show."""
+    """Raised by `Board.poll` when the poll fails. The message is what the watch's `lastError` would show."""
 
 
 @dataclass(frozen=True)
 class Task:
+    """A task of the test board, as it was when it was read."""
+
     id: str
     external_id: str | None
     title: str
@@ -56,7 +58,7 @@ class Task:
 
 
 class Board:
-    """One watch, on a workflow of two steps that starts no agent."""
+    """A test board: one watch, on a workflow of two steps that starts no agent."""
 
     def __init__(self, installation: Installation, watch: Watch, done: Step) -> None:
         self._installation = installation
@@ -64,19 +66,19 @@ class Board:
         self._done = done
 
     async def poll(self) -> list[Task]:
-        """Polls once, and answers as `tasks` does."""
+        """Polls once, and returns all the board's tasks."""
         watch = await self._installation.scheduler.poll_now(OWNER, self._watch.id)
         if watch.last_error:
             raise PollFailed(watch.last_error)
         return await self.tasks()
 
     async def deliver(self, body: bytes, headers: dict[str, str]) -> int:
-        """Posts a webhook, and answers with the status that its sender would get."""
+        """Posts a webhook, and returns the status that its sender would get."""
         lowered = {name.lower(): value for name, value in headers.items()}
         return (await self._installation.receiver.receive(self._watch.id, lowered, body)).status
 
     async def tasks(self) -> list[Task]:
-        """All of them, archived ones too, oldest first."""
+        """Returns all the board's tasks, archived ones too, oldest first."""
         read = self._installation.database.read
         rows = await read(fetch_where, TaskRow, "workflow_id", [self._watch.workflow_id])
         texts = await read(fetch_by_id, LongText, [row.long_description_id or "" for row in rows])
@@ -96,6 +98,7 @@ class Board:
         ]
 
     async def complete(self, task: Task) -> None:
+        """Moves a task to the last step, which completes it."""
         await self._installation.writer.run(OWNER, MoveTask(task.id, self._done.id))
 
 
@@ -108,7 +111,10 @@ async def board_for(
     secret: str = SECRET,
     limit: int = 0,
 ) -> AsyncIterator[Board]:
-    """`source` answers the watcher's requests, over real HTTP. Nothing is polled until `poll` is called."""
+    """Yields a temporary board with one watch of this watcher.
+
+    `source` answers the watcher's requests, over real HTTP. Nothing is polled until `poll` is called.
+    """
     plugins = Plugins([SimpleNamespace(wipline_watchers=hookimpl(lambda: [watcher]))], installed=False)
     if problem := plugins.load_results[0].problem:
         raise AssertionError(f"The watcher did not load. {problem}")

@@ -1,4 +1,4 @@
-"""Watchers report work from an outside source. The host turns their reports into tasks."""
+"""The plugin API for watchers, which report work from an outside source for the server to turn into tasks."""
 
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,54 +13,60 @@ from wipline.plugins.pull_requests import Feedback, PullRequestEnded
 
 @dataclass(frozen=True, kw_only=True)
 class Repository:
-    """The code that an item is about."""
+    """The repository that an item is about."""
 
     name: str
-    """Finds the workspace's repository of that name."""
+    """The name by which the workspace's repository is found."""
     url: str | None = None
-    """Adds the repository to a workspace that lacks it, if the address belongs to the watch's connection."""
+    """Its git address.
+
+    A workspace that lacks the repository gains it, if this belongs to the watch's connection.
+    """
     ref: str | None = None
-    """Where the work begins if not at the base, such as a pull request's head."""
+    """The ref at which the work begins if not at the base, such as a pull request's head."""
     base_branch: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class WorkItem:
-    """Something open at the source. Reporting it again changes nothing."""
+    """A watcher's report of something that is open at the source. Reporting it again changes nothing."""
 
     external_id: str
-    """Unique in the workspace, so begin it with the source's name."""
+    """The item's id. It must be unique in the workspace, so begin it with the source's name."""
     title: str
     description: str = ""
     url: str | None = None
     revision: str | None = None
-    """A new value brings a finished or archived task back. None leaves it as it was last reported."""
+    """The item's version. A new one brings a finished or archived task back, and None leaves it as it was."""
     author: str | None = None
-    """Matched against the watch's trusted authors."""
+    """Who wrote the item. It is matched against the watch's trusted authors."""
     trusted: bool = False
-    """An item that is not trusted waits for a person's approval."""
+    """Whether an agent may start on it unread. An item that is not trusted waits for a person's approval."""
     repository: Repository | None = None
     facts: Mapping[str, str] = field(default_factory=dict)
-    """For the watch's prompt template, by the names in the watcher's `facts`."""
+    """Values for the watch's prompt template, by the names in the watcher's `facts`."""
 
 
 @dataclass(frozen=True)
 class Closed:
-    """The source says that this item is closed. Being absent from a list is not enough."""
+    """A watcher's report that the source says an item is closed. Being absent from a list is not enough."""
 
     external_id: str
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A JSON value that is saved once every earlier item is settled, and returns as `context.place`."""
+    """A watcher's report of how far it has read.
+
+    Its JSON value is saved once every earlier item is settled, and returns as `context.place`.
+    """
 
     value: Any
 
 
 @dataclass(frozen=True)
 class PollAgain:
-    """Asks for the next poll no later than this many seconds after this one."""
+    """A watcher's request for the next poll to come no later than this many seconds after this one."""
 
     seconds: float
 
@@ -70,18 +76,20 @@ Report = WorkItem | Closed | Checkpoint | PollAgain | Feedback | PullRequestEnde
 
 @dataclass(frozen=True, kw_only=True)
 class PollContext:
+    """What a watcher is given for one poll."""
+
     http: httpx2.AsyncClient
-    """Goes to the watch's connection, signed in."""
+    """A client that goes to the watch's connection, signed in."""
     watch_id: str = ""
     place: Any = None
-    """The last checkpoint that was saved."""
+    """The value of the last checkpoint that was saved, or None if there is none yet."""
     unfinished: Sequence[str] = ()
     """The external ids of this watch's tasks that are not completed, archived or closed."""
     pull_requests: Sequence[str] = ()
-    """For a watcher that follows them, the external ids of the open ones of the workflow's tasks."""
+    """The external ids of the open pull requests of the workflow's tasks, for a watcher that follows them."""
 
     def unfinished_under(self, prefix: str) -> set[str]:
-        """What follows the prefix in each unfinished id that has it."""
+        """Returns what follows the prefix in each unfinished id that has it."""
         return {each.removeprefix(prefix) for each in self.unfinished if each.startswith(prefix)}
 
 
@@ -91,7 +99,7 @@ class Delivery:
 
     watch_id: str
     headers: Mapping[str, str]
-    """Their names are in lower case."""
+    """The request's headers, with their names in lower case."""
     body: bytes
     secret: str = field(repr=False)
     """The value of the watch's `webhookSecretVariable`."""
@@ -100,26 +108,30 @@ class Delivery:
 
 
 class WrongSignature(Exception):
-    pass
+    """Raised by `Watcher.receive` to refuse a delivery that was not signed with the watch's secret."""
 
 
 class Watcher(Extension[Settings]):
-    """It has `poll`, `receive`, or both."""
+    """Reports items from an outside source. Subclass it, and implement `poll`, `receive`, or both."""
 
     default_service: ClassVar[Service | None] = None
     """The connection for a watch that names none."""
     needs_connection: ClassVar[bool] = False
-    """Whether a watch must name one, for a source that has no usual address."""
+    """Whether a watch must name a connection, as for a source that has no usual address."""
     facts: ClassVar[Sequence[str]] = ()
     """The names in its items' `facts`, which a prompt template may use."""
     follows_pull_requests: ClassVar[bool] = False
+    """Whether it is given `PollContext.pull_requests`, to report their feedback and their ends."""
 
     async def poll(self, settings: Settings, context: PollContext) -> AsyncIterator[Report]:
-        """Yield what the source has now."""
+        """Yields what the source has now."""
         nothing: tuple[Report, ...] = ()
         for report in nothing:
             yield report
 
     def receive(self, settings: Settings, delivery: Delivery) -> Iterable[WorkItem | Closed]:
-        """Check the signature, and return any items. Unless it raises, the watch is polled soon after."""
+        """Checks a webhook's signature, and returns any items.
+
+        Unless it raises, the watch is polled soon after.
+        """
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""Webhooks in and out, signed as Standard Webhooks says."""
+"""The `webhook` watcher and listener, which take tasks in and post events out, as Standard Webhooks."""
 
 import base64
 import json
@@ -59,7 +59,7 @@ class _Posted(BaseModel, extra="forbid", coerce_numbers_to_str=True):
 
 
 def _require_meant_for_this_watch(posted: _Posted, delivery: Delivery) -> None:
-    """The standard signs the body, and not the address that it is posted to."""
+    """Refuses a message that may be meant for another watch, since the standard does not sign the address."""
     if posted.watch is None and delivery.is_secret_shared:
         raise Failed(
             "Another watch has the same secret. Give each its own, "

@@ -25,6 +25,7 @@ _PAGES = {
 
 
 def routes(contexts: Contexts, keys: Keys, schema: GraphQLSchema) -> list[BaseRoute]:
+    """Returns the routes of the board's pages, scripts and styles."""
     endpoints = Endpoints(contexts, keys)
     return [
         *(Route(path, endpoints.signed_in(handler), name=path) for path, handler in _PAGES.items()),

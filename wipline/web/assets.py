@@ -1,4 +1,4 @@
-"""The board's scripts and styles."""
+"""Serves the board's scripts and styles, and a generated script that holds every mutation."""
 
 import json
 from pathlib import Path
@@ -13,6 +13,8 @@ _ASK_FIRST = {"Cache-Control": "no-cache"}
 
 
 class Files(StaticFiles):
+    """The static files, which a browser must revalidate before each use."""
+
     def __init__(self) -> None:
         super().__init__(directory=Path(__file__).with_name("static"))
 
@@ -23,7 +25,7 @@ class Files(StaticFiles):
 
 
 def mutations_module(schema: graphql.GraphQLSchema) -> Response:
-    """A document for each mutation, so that a form only has to name one."""
+    """Returns a JavaScript module with a document for each mutation, so that a form only has to name one."""
     assert schema.mutation_type
     documents = {name: _document(name, field) for name, field in schema.mutation_type.fields.items()}
     return Response(f"export default {json.dumps(documents)};", 200, _ASK_FIRST, "text/javascript")

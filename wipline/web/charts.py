@@ -10,7 +10,10 @@ from wipline.domain.queries.flow_records import TaskSpan
 
 MOST_DOTS = 500
 SHOWN_BELOW_THE_MEDIAN = 10
-"""A task that was done this many times faster may lie on the axis, as one made in its last step does."""
+"""How far below the median the axis of cycle times must reach, as a factor.
+
+A task that was done faster still may lie on the axis, as one made in its last step does.
+"""
 
 _MINUTE, _HOUR, _DAY = 60, 3_600, 86_400
 _TIME_STEPS = (
@@ -28,20 +31,26 @@ _DURATION_MARKS = (
 
 
 class Tick(NamedTuple):
+    """A mark on an axis: where it is, and the value that it stands for."""
+
     at: float
     value: float
 
 
 class Band(NamedTuple):
+    """One layer of the cumulative flow chart, as the points of an SVG polygon."""
+
     name: str | None
-    """A step's, or None for the completed tasks."""
+    """The step's name, or None for the completed tasks."""
     points: str
     latest: int
 
 
 class Stack(NamedTuple):
+    """The cumulative flow chart."""
+
     bands: list[Band]
-    """In board order, which is from the top down."""
+    """The layers in board order, which is from the top down."""
     ticks: list[Tick]
 
 
@@ -53,6 +62,8 @@ class Dot(NamedTuple):
 
 
 class Scatter(NamedTuple):
+    """The chart of cycle times, with a dot for each completed task."""
+
     dots: list[Dot]
     ticks: list[Tick]
     has_dots_below: bool
@@ -65,13 +76,16 @@ def seconds_of(span: TaskSpan) -> float:
 
 
 def time_ticks(flow: Flow) -> list[Tick]:
-    """In seconds before the end, since the server does not know a reader's time zone."""
+    """Returns the time axis's marks, in seconds before the end, since the server does not know a reader's
+    zone.
+    """
     length = (flow.until - flow.since) / SECOND
     step = next((each for each in _TIME_STEPS if length < 4 * each), _TIME_STEPS[-1])
     return [Tick(_x(flow, flow.until - ago * SECOND), ago) for ago in range(0, int(length) + 1, step)]
 
 
 def cumulative_flow(flow: Flow) -> Stack:
+    """Lays out how many tasks were at each step over the period, as stacked bands."""
     series: list[tuple[str | None, list[int]]] = [(each.step.name, each.counts) for each in flow.steps]
     series.append((None, flow.completed_counts))
     highest = max(1, *map(sum, zip(*(counts for _, counts in series), strict=True)))
@@ -94,7 +108,9 @@ def cumulative_flow(flow: Flow) -> Stack:
 
 
 def cycle_times(flow: Flow) -> Scatter | None:
-    """On a logarithmic scale, where one task that took a week does not flatten the rest."""
+    """Lays out the cycle times on a logarithmic scale, where one task that took a week does not flatten the
+    rest.
+    """
     if flow.cycle_time is None:
         return None
     lengths = [max(1, seconds_of(span)) for span in flow.completions]

@@ -11,7 +11,7 @@ _KINDS = {"+": "added", "-": "removed", "@": "hunk"}
 class File:
     name: str
     lines: list[tuple[str, str]] = field(default_factory=list)
-    """The kind of each, and its text."""
+    """Each line's kind, such as `added`, and its text."""
 
     def count(self, kind: str) -> int:
         return sum(each == kind for each, _ in self.lines)
@@ -24,6 +24,7 @@ class Diff:
 
 
 def files_in(diff: str) -> Diff:
+    """Parses the first `MOST_LINES` lines of a unified diff."""
     lines = diff.removesuffix("\n").split("\n", MOST_LINES)
     files = [File("")]
     in_hunks = False

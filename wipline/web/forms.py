@@ -26,6 +26,7 @@ class Field:
 
 
 def fields_of(schema: object, values: Mapping[str, object] | None = None) -> list[Field]:
+    """Returns a form field for each property of a schema, filled in from `values` or its default."""
     root = _object(schema)
     fields = []
     for name, declared in _object(root.get("properties")).items():

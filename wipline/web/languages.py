@@ -1,4 +1,7 @@
-"""The catalogues. English is the text in the sources that babel.cfg names. Each other is a PO file."""
+"""Chooses a reader's language, and loads its translations.
+
+English is the text in the sources that babel.cfg names. Each other language is a PO file.
+"""
 
 from functools import cache
 from gettext import GNUTranslations, NullTranslations
@@ -26,6 +29,7 @@ def language_of(request: Request) -> str:
 
 @cache
 def own_names() -> dict[str, str]:
+    """Returns each language's name in that language."""
     return {language: str(Locale(language).display_name) for language in LANGUAGES}
 
 

@@ -1,4 +1,4 @@
-"""Markdown from agents and strangers. HTML in it stays text, and it loads nothing."""
+"""Renders Markdown from agents and strangers. HTML in it stays text, and it loads nothing."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,15 +13,20 @@ from markupsafe import Markup
 
 LONGEST_PARSED = 100_000
 MOST_STEPS = 20_000
-"""Prose takes a step for about ten characters. A run of brackets takes a hundred for each."""
+"""The most parsing steps that one text may take.
+
+Prose takes a step for about ten characters. A run of brackets takes a hundred for each.
+"""
 CHARACTERS_OF_A_LINK_IN_A_STEP = 50
 
 
 class _OverBudget(Exception):
-    pass
+    """Raised when a text has taken all its parsing steps."""
 
 
 class _Budget:
+    """The parsing steps that a text has left."""
+
     def __init__(self, text: str) -> None:
         # In proportion, so that a page of short texts is bounded too.
         self._steps_left = min(MOST_STEPS, 300 + len(text))
@@ -33,7 +38,7 @@ class _Budget:
 
 
 class _CountedTokens(list[Token]):
-    """A table fills its short rows with cells, and calls no rule meanwhile."""
+    """A list that spends a step for each token, since a table pads its short rows and calls no rule."""
 
     def __init__(self, budget: _Budget) -> None:
         self._budget = budget
@@ -80,7 +85,7 @@ _MARKDOWN.core.ruler.push("sanitize", _sanitize)
 
 
 def as_html(text: str) -> Markup:
-    """A text that is too long or too intricate is shown as it was written."""
+    """Renders Markdown as safe HTML. A text that is too long or too intricate is shown as it was written."""
     if len(text) <= LONGEST_PARSED:
         with suppress(_OverBudget, RecursionError):
             return Markup(_MARKDOWN.render(text, {"budget": _Budget(text)}))
@@ -89,4 +94,5 @@ def as_html(text: str) -> Markup:
 
 @lru_cache(maxsize=2_048)
 def as_text(opening: str) -> str:
+    """Returns the start of a Markdown text without its markup."""
     return str(as_html(opening).striptags())

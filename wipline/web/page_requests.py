@@ -42,9 +42,11 @@ _HEADERS = {
 _STATUSES = {Code.NOT_FOUND: 404, Code.FORBIDDEN: 403}
 
 Endpoint = Callable[[Request], Awaitable[Response]]
+Handler = Callable[["PageRequest"], Awaitable[Response]]
 
 
 async def html(request: Request, template: str, status: int = 200, **facts: object) -> Response:
+    """Renders a template in the reader's language."""
     # In a thread, because a long transcript or diff would hold up every other request.
     text = await asyncio.to_thread(render, language_of(request), template, {"request": request, **facts})
     return HTMLResponse(text, status)
@@ -52,7 +54,7 @@ async def html(request: Request, template: str, status: int = 200, **facts: obje
 
 @dataclass(frozen=True)
 class Frame:
-    """The workspace around a page."""
+    """What the top bar and the menus around every page show of its workspace."""
 
     workspace: Workspace
     cursor: str
@@ -89,6 +91,7 @@ class Frame:
 
 
 def find_or_404(rows: Iterable[R], row_id: str) -> R:
+    """Returns the row with this id, or refuses the page as not found."""
     for row in rows:
         if row.id == row_id:
             return row
@@ -96,6 +99,8 @@ def find_or_404(rows: Iterable[R], row_id: str) -> R:
 
 
 class PageRequest:
+    """A signed-in request for a page, with the means to read its rows and to render it."""
+
     def __init__(self, request: Request, context: Context, page_key: str) -> None:
         self.request = request
         self.context = context
@@ -112,10 +117,11 @@ class PageRequest:
         self._changed = None if changed in (None, "*") else set(str(changed).split(","))
 
     def wants(self, *ids: str | None) -> bool:
-        """Whether to draw a part that shows these rows. An open page asks only for what has changed."""
+        """Tells whether to draw a part that shows these rows. An open page asks only for what has changed."""
         return self._changed is None or not self._changed.isdisjoint(ids)
 
     async def get(self, row_type: type[R], row_id: str) -> R:
+        """Returns a row that the reader may see, or refuses the page as not found."""
         if row := await self.context.find(row_type, row_id):
             return row
         raise not_found(row_type.noun)
@@ -125,7 +131,10 @@ class PageRequest:
         return await self.load.rows(row_type, "workspace_id", str(workspace_of(self.subject_id)))
 
     async def frame(self) -> Frame:
-        """Call it before any other read, so that the page's cursor is older than all that it shows."""
+        """Reads the frame of the page's workspace, if the reader may see it.
+
+        Call it before any other read, so that the page's cursor is older than all that it shows.
+        """
         workspace_id = workspace_of(self.subject_id)
         if workspace_id is None or not self.actor.sees(self.subject_id):
             raise not_found("page")
@@ -147,6 +156,7 @@ class PageRequest:
         return Frame(workspace, cursor, workspaces, workflows, steps, profiles, watches, listeners, count)
 
     async def show(self, template: str, status: int = 200, /, **facts: Any) -> Response:
+        """Renders a template, which is given this request as `page`."""
         return await html(self.request, template, status, page=self, **facts)
 
 
@@ -160,23 +170,26 @@ def _with_headers(handler: Endpoint) -> Endpoint:
 
 
 class Endpoints:
+    """Turns page functions into Starlette endpoints, with the rate limit and the security headers."""
+
     def __init__(self, contexts: Contexts, keys: Keys) -> None:
         self.contexts = contexts
         self.keys = keys
 
     def open(self, handler: Callable[["Endpoints", Request], Awaitable[Response]]) -> Endpoint:
+        """Returns an endpoint that needs no sign-in."""
+
         def counted(request: Request) -> Awaitable[Response]:
             limiter_of(request).count_request(request, None)
             return handler(self, request)
 
         return _with_headers(counted)
 
-    def signed_in(self, handler: Callable[[PageRequest], Awaitable[Response]]) -> Endpoint:
+    def signed_in(self, handler: Handler) -> Endpoint:
+        """Returns an endpoint that shows the sign-in form to a reader with no valid token."""
         return _with_headers(partial(self._serve, handler))
 
-    async def _serve(
-        self, handler: Callable[[PageRequest], Awaitable[Response]], request: Request
-    ) -> Response:
+    async def _serve(self, handler: Handler, request: Request) -> Response:
         bearer = self.keys.in_authorization(request, request.headers.get("authorization", ""))
         secret_hash = bearer or self.keys.in_cookie(request)
         limiter_of(request).count_request(request, secret_hash)

@@ -24,6 +24,7 @@ def render(language: str, template: str, facts: Mapping[str, object]) -> str:
 
 @cache
 def environment(language: str) -> jinja2.Environment:
+    """Returns the Jinja environment for a language, with the board's filters and globals."""
     jinja = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         extensions=["jinja2.ext.i18n"],
@@ -81,19 +82,19 @@ def _from_now(locale: Locale, moment: Micros) -> str:
 
 
 def _duration(locale: Locale, seconds: float) -> str:
-    """Finer than Babel's own, which would call both 50 and 80 minutes an hour."""
+    """Formats a duration more finely than Babel does, which would call both 50 and 80 minutes an hour."""
     unit, size = next((each for each in _UNITS if seconds >= 0.99 * each[1]), _UNITS[-1])
     amount = round(seconds / size, 1 if size > 60 and seconds < 10 * size else 0)
     return units.format_unit(amount, f"duration-{unit}", "short", locale=locale)
 
 
 def _time_until(locale: Locale, moment: Micros) -> str:
-    """At least a minute, since that is how often a page's times are drawn again."""
+    """Formats the time until a moment as at least a minute, since that is how often a page is drawn again."""
     return _duration(locale, max(60, (moment - wall_clock()) / SECOND))
 
 
 def _source_name(url: str) -> str:
-    """The host, since that is what a reader should know before following a stranger's link."""
+    """Returns a URL's host, since that is what a reader should know before following a stranger's link."""
     try:
         return urlsplit(url).hostname or url
     except ValueError:

@@ -21,13 +21,15 @@ _STREAMED = (EntryKind.MESSAGE, EntryKind.THOUGHT)
 
 @dataclass
 class Block:
+    """The entries that are shown as one: a message in all its fragments, or a tool call with its updates."""
+
     first: TranscriptEntry
     start: int
     end: int = 0
-    """With `start`, the places of its first and last entries among those that were read."""
+    """The index of its last entry among those that were read, as `start` is of its first."""
     pieces: list[str] = field(default_factory=list)
     call: dict[str, Any] = field(default_factory=dict)
-    """For a tool call, all its updates in one."""
+    """All the updates of a tool call, merged into one."""
 
     @property
     def text(self) -> str:
@@ -40,15 +42,18 @@ class Block:
 
 @dataclass
 class Segment:
+    """A run of consecutive blocks, with the cursors for reading on in either direction."""
+
     blocks: list[Block]
     resume_after: str = ""
-    """Read again from here as the transcript grows. Every block before it is final."""
+    """The entry to read again from as the transcript grows. Every block before it is final."""
     earlier_before: str = ""
-    """Its first entry, if there are others before that."""
+    """The id of its first entry, if there are others before that."""
     has_later: bool = False
 
 
 def segment_before(connection: sa.Connection, session_id: str, before_id: str | None) -> Segment:
+    """Reads the blocks that come before an entry, or with None the transcript's last blocks."""
     entries = entries_before(connection, session_id, before_id, ENTRIES)
     blocks = _blocks(entries)
     cut = _first_that_fits(entries, blocks)
@@ -62,6 +67,7 @@ def segment_before(connection: sa.Connection, session_id: str, before_id: str | 
 
 
 def segment_after(connection: sa.Connection, session_id: str, after_id: str) -> Segment:
+    """Reads the blocks that follow an entry."""
     (entries,) = transcript_pages(connection, [TranscriptPage(session_id, after_id, ENTRIES)])
     segment = _segment(entries, after_id)
     segment.has_later = len(entries) == ENTRIES
@@ -71,7 +77,7 @@ def segment_after(connection: sa.Connection, session_id: str, after_id: str) -> 
 
 
 def details_of(call: dict[str, Any]) -> list[str]:
-    """What a tool was given, and what it answered."""
+    """Returns the texts to show for a tool call: what it was given, and what it answered."""
     content = call["content"] if isinstance(call.get("content"), list) else []
     said = [text for each in content if (text := _text_in(each))]
     details = [call.get("rawInput"), "\n".join(said) or call.get("rawOutput")]
@@ -96,7 +102,7 @@ def _flat(value: object) -> str:
 
 
 def _first_that_fits(entries: Sequence[TranscriptEntry], blocks: Sequence[Block]) -> int:
-    """Where to begin so that about `CHARACTERS` follow, without parting a tool call from its updates."""
+    """Returns the index from which about `CHARACTERS` follow, keeping a tool call with its updates."""
     sizes = (len(entry.text) + len(entry.update_json or "") for entry in entries)
     before = list(accumulate(sizes, initial=0))
     cut, reached = 0, -1

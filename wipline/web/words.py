@@ -1,4 +1,7 @@
-"""Texts that are chosen by a code. They are translated where they are used."""
+"""The board's texts that are chosen by a code, such as a priority.
+
+They are translated where they are used.
+"""
 
 from wipline.domain.core.actors import Role
 from wipline.domain.core.refusals import Code
@@ -33,7 +36,10 @@ WAITS = {
     WaitReason.HOST_OFFLINE: ("failed", N_("Host offline")),
     WaitReason.LOOP_GUARD: ("failed", N_("Stopped in a loop")),
 }
-"""The tone and the text of each. A full step has none, since a queued task's own chip names the step."""
+"""The tone and the text of each wait reason's chip.
+
+A full step has none, since a queued task's own names it.
+"""
 
 RETRIED = (WaitReason.LAUNCH_FAILED, WaitReason.TURN_FAILED, WaitReason.ACTION_FAILED)
 

@@ -20,21 +20,26 @@ Json = dict[str, Any]
 
 PAGE = 1_000
 QUERY_SECONDS = 60
-"""Also for a stream, which the server pings four times as often."""
+"""How long a query or a stream may be silent. The server pings a stream four times as often."""
 MUTATION_SECONDS = 3_600
-"""A poll answers only when it has read its whole source."""
+"""How long a mutation may take. It is long because a poll answers only when it has read its whole source."""
 
 
 class Api:
+    """A client of the server's GraphQL API. Each method raises `Failure` for an error or a refusal."""
+
     def __init__(self, url: str | None, data_dir: Path) -> None:
         self._url, self._data_dir = url, data_dir
 
     def server(self) -> Server:
-        """Found anew for each request: after a restart, its old port may be another program's."""
+        """Finds the server.
+
+        It is done for each request, because after a restart the old port may be another program's.
+        """
         return find_server(self._url, self._data_dir)
 
     def query(self, document: str, /, **variables: object) -> Any:
-        """The one root field of the answer."""
+        """Runs a query, and returns its one root field."""
         with self._post(document, variables, "application/json", QUERY_SECONDS) as response:
             return _root_of(response.read())
 
@@ -46,7 +51,7 @@ class Api:
         return found
 
     def mutate(self, signature: str, selection: str = "", /, **arguments: object) -> Json:
-        """The payload of a mutation, named as the schema has it: `taskApprove(id: ID!)`."""
+        """Runs a mutation, named as the schema has it (`taskApprove(id: ID!)`), and returns its payload."""
         name, _, parameters = signature.partition("(")
         declared = re.sub(r"(\w+):", r"$\1:", parameters)
         passed = ", ".join(f"{each}: ${each}" for each in re.findall(r"(\w+):", parameters))
@@ -73,7 +78,7 @@ class Api:
         return self.change(signature, f"{noun} {{ {selection} }}", id=id, input=input)
 
     def nodes(self, document: str, /, **variables: object) -> Iterator[Json]:
-        """Every node of the connection that the document calls `page`, which takes `$after`."""
+        """Yields every node of the connection that the document calls `page`, which takes `$after`."""
         after = None
         while parent := self.query(document, after=after, **variables):
             yield from parent["page"]["nodes"]
@@ -82,6 +87,7 @@ class Api:
             after = parent["page"]["pageInfo"]["endCursor"]
 
     def subscribe(self, document: str, /, **variables: object) -> Generator[Json]:
+        """Yields the root field of each event of a subscription, until the stream ends."""
         with self._post(document, variables, "text/event-stream", QUERY_SECONDS) as response:
             for line in response:
                 # A line with no end was cut off by a lost connection.
@@ -113,12 +119,12 @@ class Api:
 
 
 def given(**fields: object) -> Json:
-    """An input without the options that were left out, since null would clear a field."""
+    """Returns an input without the options that were left out, since null would clear a field."""
     return {name: value for name, value in fields.items() if value is not None}
 
 
 def _opener_for(server: Server) -> request.OpenerDirector:
-    """It has no handler for redirects, which would take the token along."""
+    """Builds a URL opener that follows no redirects, since one would take the token along."""
     opener = request.OpenerDirector()
     opener.add_handler(request.HTTPHandler())
     opener.add_handler(request.UnknownHandler())

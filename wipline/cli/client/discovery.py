@@ -1,4 +1,4 @@
-"""Which server to call, and with which token."""
+"""Finds the server that a command should call, and the token to send it."""
 
 import ipaddress
 import os
@@ -15,6 +15,8 @@ TOKEN_VARIABLES = ("WIPLINE_AGENT_TOKEN", "WIPLINE_TOKEN")
 
 @dataclass(frozen=True)
 class Server:
+    """A server's URL, with the token for it and where that token came from."""
+
     url: str
     token: str = field(repr=False)
     token_source: str
@@ -22,6 +24,10 @@ class Server:
 
 
 def find_server(given_url: str | None, data_dir: Path) -> Server:
+    """Returns the server at --url, or else the data folder's.
+
+    The folder's token goes only to its own server.
+    """
     data_dir = data_dir.expanduser()
     own_url = address.read_url(data_dir)
     if not (url := _base_of(given_url) if given_url else own_url):
@@ -67,7 +73,7 @@ def _is_same(url: str, own_url: str) -> bool:
 
 
 def is_loopback(host: str) -> bool:
-    """Whether a URL's host is this machine. A proxy could not reach it, and should not see the token."""
+    """Tells whether a URL's host is this machine, which a proxy could not reach."""
     try:
         number = ipaddress.ip_address(host)
     except ValueError:

@@ -1,11 +1,11 @@
-"""Why a command ends early. Each becomes one line on standard error."""
+"""The exceptions that end a command early. Each becomes one line on standard error."""
 
 import typer
 
 
 class Failure(typer.TyperException):
-    """Trying again will not mend it."""
+    """An error that ends the command with its message. Trying again will not help."""
 
 
 class Unreachable(Failure):
-    """The server is away, and may come back."""
+    """A failure to reach the server, which may pass when it comes back."""

@@ -21,12 +21,14 @@ def read_text(path: Path) -> str:
 
 
 def text_or_file(text: str | None, path: Path | None) -> str | None:
+    """Returns the text that was given, or else the file's. Giving both is a failure."""
     if text is not None and path:
         raise Failure("Give the text or a file, not both.")
     return read_text(path) if path else text
 
 
 def attachments(paths: Sequence[Path] | None) -> list[Json]:
+    """Reads files into the API's input for attachments."""
     return [
         {
             "name": path.name,

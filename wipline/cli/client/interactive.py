@@ -1,4 +1,4 @@
-"""Questions for the person at the terminal."""
+"""Asks the person at the terminal to confirm, to type an answer or to choose from a list."""
 
 import sys
 from collections.abc import Mapping
@@ -14,6 +14,7 @@ def has_terminal() -> bool:
 
 
 def confirm(question: str, yes: bool) -> None:
+    """Raises `Failure` unless --yes was given or the person agrees."""
     if yes:
         return
     if not has_terminal():
@@ -27,11 +28,12 @@ def ask_yes_or_no(question: str) -> bool:
 
 
 def ask(question: str, default: str | None = None) -> str:
+    """Asks for a line of text."""
     return str(typer.prompt(printable(question), default, show_default=bool(default), err=True)).strip()
 
 
 def choose(question: str, summaries: Mapping[str, str]) -> str:
-    """One of the names, which can be given by its number."""
+    """Lists some names, and returns the one that the person gives by name or by number."""
     numbered = {str(number): name for number, name in enumerate(summaries, 1)}
     print_to_stderr(*table((), [(f" {number}", name, summaries[name]) for number, name in numbered.items()]))
     answers = numbered | {name.casefold(): name for name in summaries}

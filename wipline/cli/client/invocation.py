@@ -18,11 +18,14 @@ Handler = Callable[..., None]
 
 @dataclass(frozen=True)
 class Invocation:
+    """What every client command is given: the API, the look-up of names, and the form of its output."""
+
     api: Api
     names: Names
     as_json: bool
 
     def show(self, data: object, lines: Iterable[str]) -> None:
+        """Prints the data under --json, and otherwise the lines."""
         if self.as_json:
             print_json(data)
         else:
@@ -41,7 +44,10 @@ def _invocation(
 
 
 def client_command(function: Handler) -> Handler:
-    """Puts options in the place of each dataclass: the shared ones for an `Invocation`, else its fields."""
+    """Wraps a function for Typer, turning each dataclass parameter into options.
+
+    An `Invocation` becomes the shared options, and any other dataclass becomes its fields.
+    """
     own = inspect.signature(function).parameters
     factories: dict[str, Any] = {
         name: _invocation if each.annotation is Invocation else each.annotation

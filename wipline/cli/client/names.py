@@ -18,13 +18,17 @@ _TASK_BY_ID = f"query($id: ID!) {{ task(id: $id) {{ {_TASK} }} }}"
 
 
 def matching(things: Sequence[Json], wanted: str, key: str = "name") -> list[Json]:
+    """Returns the things with this id, or else those with this name in any letter case."""
     folded = wanted.strip().casefold()
     with_that_id = [thing for thing in things if thing.get("id") == folded]
     return with_that_id or [thing for thing in things if thing[key].casefold() == folded]
 
 
 def pick(noun: str, things: Sequence[Json], wanted: str | None, key: str = "name") -> Json:
-    """With nothing wanted, the only one that there is."""
+    """Returns the one thing with this name or id, or fails with the choices.
+
+    With no name, there must be only one.
+    """
     found = things if wanted is None else matching(things, wanted, key)
     if len(found) == 1:
         return found[0]
@@ -45,7 +49,7 @@ def _listed(things: Sequence[Json], key: str) -> str:
 
 
 class Names:
-    """Looks in the workspace that was named, else in all that the token sees."""
+    """Looks things up by name, in the workspace that was named or else in all that the token sees."""
 
     def __init__(self, api: Api, workspace: str | None) -> None:
         self._api = api
@@ -68,7 +72,10 @@ class Names:
         return list(filter(None, [self._api.query(document, id=self._wanted_id)]))
 
     def _workspaces_to_search(self, filter: Json) -> Iterator[str]:
-        """Their ids. Past the first few, one request finds those that have a match."""
+        """Yields the ids of the workspaces that may have a match.
+
+        Past the first few, one request finds those that do.
+        """
         if workflow_id := filter.get("workflowId"):
             yield self.workflow(workflow_id)["workspaceId"]
             return
@@ -87,7 +94,7 @@ class Names:
         return {each["id"]: each["name"] for flow in self.workflows for each in (flow, *flow["steps"])}
 
     def name_of(self, id: str | None) -> str:
-        """Of a workflow or a step."""
+        """Returns the name of the workflow or the step with this id."""
         return self._names_by_id.get(id, id) if id else ""
 
     def workspace(self) -> Json:
@@ -100,11 +107,12 @@ class Names:
         return None if wanted is None else pick("step", self.workflow(workflow_id)["steps"], wanted)["id"]
 
     def listed(self, field: str, selection: str) -> list[Json]:
-        """The things in one of a workspace's lists, such as `watches`."""
+        """Returns the things in one of the workspaces' lists, such as `watches`."""
         found = self._of_each_workspace(f"{field} {{ {selection} }}")
         return [thing for workspace in found for thing in workspace[field] or ()]
 
     def id_in(self, field: str, noun: str, wanted: str | None) -> str | None:
+        """Returns the id of the named thing in one of the workspaces' lists, or None if none was named."""
         return None if wanted is None else pick(noun, self.listed(field, "id name"), wanted)["id"]
 
     def search(self, filter: Json, selection: str, page_size: int = PAGE) -> Iterator[Json]:
@@ -116,7 +124,10 @@ class Names:
             yield from self._api.nodes(document, id=id, filter=filter)
 
     def task(self, wanted: str, archived: bool | None = False) -> Json:
-        """A title is looked for among the tasks on the board, the archived, or with None both."""
+        """Finds a task by its id or title.
+
+        A title is looked for on the board, among the archived, or with None both.
+        """
         task: Json | None = self._api.query(_TASK_BY_ID, id=wanted.strip().lower())
         if task and task["workflowId"] in self._names_by_id:
             return task
@@ -124,6 +135,7 @@ class Names:
         return pick("archived task" if archived else "task", with_those_words, wanted, "title")
 
     def session_id(self, task: str, archived: bool | None = False) -> str:
+        """Returns the id of the latest session of the task with this id or title."""
         found = self.task(task, archived)
         if not found["sessionId"]:
             raise Failure(f'"{found["title"]}" has no session yet. Begin one with `wipline task start`.')

@@ -1,4 +1,7 @@
-"""All that the client commands print. Text comes from strangers, and a terminal obeys control characters."""
+"""Formats and prints the client commands' output.
+
+It escapes control characters, because text comes from strangers and a terminal would obey them.
+"""
 
 import json
 import re
@@ -13,7 +16,7 @@ _UNSAFE = re.compile(f"[{_CONTROLS}{_DIRECTIONS}]")
 
 
 def printable(line: str) -> str:
-    """Shows what a terminal would obey as its escape, so that nothing is hidden either."""
+    """Replaces each character that a terminal would obey with its escape, so that nothing is hidden."""
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), line)
 
 
@@ -22,10 +25,12 @@ def lines_of(text: str, indent: str = "") -> list[str]:
 
 
 def in_words(constant: str | None) -> str:
+    """Turns an enum's value, such as NEEDS_ANSWER, into lower-case words."""
     return (constant or "").lower().replace("_", " ")
 
 
 def length_of_time(seconds: float) -> str:
+    """Formats a duration in its largest fitting unit, such as `2.5 h`."""
     for unit, size in (("d", 86_400), ("h", 3_600), ("min", 60)):
         if seconds >= 2 * size:
             return f"{seconds / size:.{0 if seconds >= 10 * size else 1}f} {unit}"
@@ -33,7 +38,10 @@ def length_of_time(seconds: float) -> str:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
-    """One line for each row, never wrapped or cut, so that an id can be copied and a row found by grep."""
+    """Lays rows out in columns.
+
+    A row is never wrapped or cut, so that an id can be copied and found by grep.
+    """
     cells = [[_cell(value) for value in row] for row in ([headings, *rows] if headings else rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(_padded, row, widths)).rstrip() for row in cells]
@@ -57,12 +65,16 @@ def print_json(data: object) -> None:
 
 
 def print_yaml(text: str) -> None:
-    """Always UTF-8. An export has unprintable text only in double quotes, where its escape means the same."""
+    """Prints a workflow file, always in UTF-8.
+
+    Escaping is safe, because an export has unprintable text only in double quotes, where its escape means the
+    same.
+    """
     sys.stdout.buffer.write("\n".join(map(printable, text.split("\n"))).encode())
     sys.stdout.buffer.flush()
 
 
 def print_to_stderr(*lines: str) -> None:
-    """On standard error, out of the way of a script that reads the result."""
+    """Prints lines on standard error, out of the way of a script that reads the result."""
     for line in lines:
         print(printable(line), file=sys.stderr, flush=True)

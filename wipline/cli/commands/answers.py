@@ -18,7 +18,7 @@ def question_text(question: Json) -> str:
 
 
 def value_of(answer: str, question: Json) -> object:
-    """A shell has only text, so what was asked says how to read it."""
+    """Converts a typed answer to the JSON value that the question asks for, since a shell has only text."""
     folded = _folded(answer)
     if question["kind"] == "PERMISSION":
         named = [
@@ -55,7 +55,7 @@ def value_of(answer: str, question: Json) -> object:
 
 
 def _fields_of(question: Json) -> dict[str, Json]:
-    """An agent wrote the form, so none of it has to be well made."""
+    """Returns the fields of a question's form. An agent wrote it, so none of it has to be well formed."""
     match question["detail"]:
         case {"properties": dict(fields)}:
             return {name: field for name, field in fields.items() if isinstance(field, dict)}
@@ -63,7 +63,7 @@ def _fields_of(question: Json) -> dict[str, Json]:
 
 
 def _options_of(field: Json) -> dict[str, object]:
-    """The values that a form's field offers, by their labels."""
+    """Returns the values that a form's field offers, by their labels."""
     match field:
         case {"items": dict(each)}:
             return _options_of(each)

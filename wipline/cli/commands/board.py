@@ -1,4 +1,4 @@
-"""`wipline board`."""
+"""`wipline board` prints a workflow's steps and cards, once or as they change."""
 
 import sys
 import time
@@ -47,6 +47,7 @@ def board(
 
 
 def read_board(cli: Invocation, workflow_id: str, rows: int = ROWS) -> tuple[Json, list[str]]:
+    """Reads a workflow's board, and returns it both as data and as lines to print."""
     workflow = cli.api.get("workflow", _BOARD, id=workflow_id, rows=rows)
     # Steps may have been added or renamed since the command began.
     names = Names(cli.api, workflow["workspaceId"])
@@ -64,7 +65,10 @@ def read_board(cli: Invocation, workflow_id: str, rows: int = ROWS) -> tuple[Jso
 
 
 def _frames(cli: Invocation, workflow: Json, rows: int) -> Iterator[tuple[Json, list[str]]]:
-    """It reads the board again after a change, so a burst costs one reading, and no order is kept here."""
+    """Yields the board each time that it differs.
+
+    It reads the whole board again after a change, so a burst costs one reading, and no order is kept here.
+    """
     last: tuple[Json, list[str]] | None = None
     seen: Json = {}
     lines: list[str] = []

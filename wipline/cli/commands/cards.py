@@ -1,4 +1,4 @@
-"""How a task is told in a line."""
+"""Formats tasks as lines of a table, and holds the fields that this needs."""
 
 from datetime import UTC, datetime
 
@@ -12,6 +12,7 @@ waitMessage blockedBy estimatedStart { median p85 }"""
 
 
 def state_text(task: Json, names: Names) -> str:
+    """Describes a task's state in a few words, such as `queued for Review, 2 of 5`."""
     if task["archivedAt"]:
         return "archived"
     notes = []
@@ -36,6 +37,7 @@ def time_until(moment: str) -> str:
 
 
 def cards(tasks: list[Json], names: Names) -> list[str]:
+    """Lays tasks out as a table, one to a line."""
     return table(
         ("ID", "STEP", "STATE", "TITLE"),
         [

@@ -1,4 +1,4 @@
-"""`wipline events`."""
+"""`wipline events` prints a workspace's stored events, or follows new ones across reconnections."""
 
 import time
 from collections.abc import Iterator
@@ -53,6 +53,7 @@ def events(
 
 
 def current_cursor(api: Api, workspace_id: str) -> str:
+    """Returns the cursor of a workspace's latest event."""
     workspace = api.get("workspace", "query($id: ID!) { workspace(id: $id) { cursor } }", id=workspace_id)
     return str(workspace["cursor"])
 

@@ -1,4 +1,4 @@
-"""`wipline insights`."""
+"""`wipline insights` prints a workflow's throughput, waiting times and cost over a period."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Annotated

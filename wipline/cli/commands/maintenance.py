@@ -1,4 +1,4 @@
-"""The commands that go to a server's database themselves, and so work with or without that server."""
+"""The `backup`, `restore` and `doctor` commands. They open the database, so they need no running server."""
 
 from pathlib import Path
 from typing import Annotated

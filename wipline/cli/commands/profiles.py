@@ -1,4 +1,4 @@
-"""`wipline profile`."""
+"""`wipline profile` lists, creates, changes and checks agent profiles."""
 
 import shlex
 from dataclasses import dataclass
@@ -149,11 +149,13 @@ def check(cli: Invocation, profile: Profile) -> None:
 
 
 def run_check(api: Api, profile_id: str) -> Json:
+    """Has the server start a profile's agent, and returns what it found."""
     selection = "check { status message version account models efforts }"
     return dict(api.change("agentProfileCheck(id: ID!)", selection, id=profile_id))
 
 
 def command_words(command: str | None) -> list[str] | None:
+    """Splits --command into words, as a shell would."""
     try:
         words = None if command is None else shlex.split(command)
     except ValueError as error:
@@ -164,11 +166,13 @@ def command_words(command: str | None) -> list[str] | None:
 
 
 def refuse_both(agent: str | None, command: str | None) -> None:
+    """Fails if both --agent and --command were given."""
     if agent is not None and command is not None:
         raise Failure("Give --agent or --command, not both.")
 
 
 def permissions(unattended: bool | None) -> Json:
+    """Returns the profile's fields for --unattended or --attended, and none if neither was given."""
     return {} if unattended is None else UNATTENDED if unattended else ATTENDED
 
 

@@ -1,4 +1,4 @@
-"""`wipline queue`."""
+"""`wipline queue` sends messages to a task's agent, and changes those that wait."""
 
 from enum import StrEnum
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`wipline task`: the commands for a task's agent."""
+"""The `wipline task` commands that deal with a task's agent: answer, cancel, reset and transcript."""
 
 from itertools import groupby
 from typing import Annotated
@@ -76,7 +76,10 @@ def transcript(cli: Invocation, task: options.Task) -> None:
 
 
 def _is_worth_reading(entry: Json) -> bool:
-    """Real agents report their state and the size of their context after nearly every step."""
+    """Tells whether to print an entry.
+
+    Real agents report their state and context size after nearly every step.
+    """
     match entry:
         case {"kind": "OTHER", "update": dict()}:
             return False

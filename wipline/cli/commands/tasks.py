@@ -1,4 +1,4 @@
-"""`wipline task`: tasks on the board."""
+"""`wipline task` creates, finds, moves and starts tasks."""
 
 from itertools import islice
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`wipline token`."""
+"""`wipline token` lists, creates and revokes a workspace's tokens."""
 
 from enum import StrEnum
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`wipline watch`."""
+"""`wipline watch` creates, previews, polls and changes watches."""
 
 import json
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ Watch = Annotated[str, Argument(help="Its id, or its kind if there is one of tha
 
 @dataclass(frozen=True)
 class WatchOptions:
-    """Those of both `create` and `update`."""
+    """The options that `create` and `update` share."""
 
     settings: Annotated[
         list[str] | None,
@@ -43,7 +43,7 @@ class WatchOptions:
     )
 
     def input(self, cli: Invocation, workflow_id: str) -> Json:
-        """Without the settings, which depend on the watch's kind."""
+        """Returns the mutation's input, apart from the settings, which depend on the watch's kind."""
         return given(
             stepId=cli.names.step_id(workflow_id, self.step),
             intervalSeconds=self.interval,
@@ -176,7 +176,9 @@ def _settings(present: Json, shared: WatchOptions, watcher: Json) -> Json:
 
 
 def _typed(texts: list[str], schema: Json) -> object:
-    """The setting's schema says how to read it, so that a label called 2024 stays text."""
+    """Converts the texts of a --set to the type in the setting's schema, so that a label called 2024 stays
+    text.
+    """
     choices = {each.get("type"): each for each in schema.get("anyOf", [schema])}
     if "array" in choices:
         return [_typed([text], choices["array"].get("items", {})) for text in texts if text]

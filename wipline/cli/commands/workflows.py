@@ -1,4 +1,4 @@
-"""`wipline workflow`."""
+"""`wipline workflow` imports, exports and applies workflow files, and changes steps."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`wipline serve --demo`: the main job, on a board that is thrown away afterwards."""
+"""`wipline serve --demo` runs made-up reviews through a limited step, on a board that is thrown away."""
 
 import sys
 from collections.abc import Iterator
@@ -29,6 +29,7 @@ LIMIT = 2
 
 @contextmanager
 def temporary_settings(settings: Settings) -> Iterator[Settings]:
+    """Yields the settings with a new token and a data folder that is deleted afterwards."""
     with TemporaryDirectory(prefix="wipline-demo-") as folder:
         data_dir = Path(folder, "data")
         yield replace(
@@ -43,7 +44,7 @@ def temporary_settings(settings: Settings) -> Iterator[Settings]:
 
 
 async def run_demo(server: Server, settings: Settings) -> None:
-    """Sets the board up, then tells what happens on it."""
+    """Sets the board up, then prints what happens on it until every task is reviewed."""
     print(f"Wipline is serving {server.url}/graphql")
     print(f"This is a demonstration, and nothing is kept. Its token is {settings.owner_token}", flush=True)
     installation = server.installation
@@ -81,6 +82,8 @@ async def _set_up(server: Server) -> list[Step]:
 
 
 class _EventPrinter:
+    """Prints a line for each event that shows the limit at work."""
+
     def __init__(self, review: Step) -> None:
         self.finished = 0
         self._review = review

@@ -18,7 +18,7 @@ TITLES = (
 
 @dataclass
 class NoSettings:
-    pass
+    """The watcher has no settings."""
 
 
 class DemoReviews(Watcher[NoSettings]):

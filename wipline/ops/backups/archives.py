@@ -1,4 +1,4 @@
-"""A backup's file: a ZIP of a manifest and, for each table, its rows as lines of JSON arrays."""
+"""Reads and writes a backup's file: a ZIP of a manifest and, for each table, its rows as JSON arrays."""
 
 import os
 import tempfile
@@ -21,12 +21,17 @@ MANIFEST = "wipline-backup.json"
 BUFFER_BYTES = 2**20
 
 Progress = Callable[[str, int, int], None]
-"""Is told what is being done, and how many rows of how many are through. It may raise, to stop the work."""
+"""A callback that is given what is being done, the rows done and their total.
+
+It may raise, to stop the work.
+"""
 
 _decode_row = msgspec.json.Decoder(tuple[str | int | float | bool | None, ...]).decode
 
 
 class Part(msgspec.Struct, frozen=True):
+    """The manifest's entry for one table."""
+
     table: str
     columns: list[str]
     rows: int
@@ -37,7 +42,7 @@ class Part(msgspec.Struct, frozen=True):
 
 
 class Origin(msgspec.Struct, frozen=True):
-    """What the manifest of every format says."""
+    """The fields that the manifest has in every format, so that any release can tell a newer one's backup."""
 
     format: int
     release: str
@@ -45,6 +50,8 @@ class Origin(msgspec.Struct, frozen=True):
 
 
 class Manifest(Origin, frozen=True):
+    """A backup's table of contents."""
+
     taken_at: datetime
     parts: list[Part]
 
@@ -54,6 +61,8 @@ class Manifest(Origin, frozen=True):
 
 
 class Archive:
+    """An open backup file."""
+
     def __init__(self, path: Path, members: ZipFile) -> None:
         self._path = path
         self._members = members
@@ -68,6 +77,7 @@ class Archive:
                 lines.write(msgspec.json.encode(tuple(row)) + b"\n")
 
     def manifest(self) -> Manifest:
+        """Reads the manifest, and refuses a backup from a newer release."""
         with _damage_reported(self._path):
             text = self._members.read(MANIFEST)
             origin = msgspec.json.decode(text, type=Origin)
@@ -78,7 +88,7 @@ class Archive:
             return msgspec.json.decode(text, type=Manifest)
 
     def lines(self, part: Part) -> Iterator[bytes]:
-        """Its checksum and its count are checked at its end."""
+        """Yields a table's rows, still encoded. Their checksum and their count are checked at the end."""
         count = 0
         with _damage_reported(self._path):
             member: Any = self._members.open(part.member)
@@ -90,12 +100,14 @@ class Archive:
                 raise ValueError(f"{part.table} has {count:,} of its {part.rows:,} rows")
 
     def rows_in(self, lines: Iterable[bytes]) -> list[tuple[Any, ...]]:
+        """Decodes rows that `lines` gave."""
         with _damage_reported(self._path):
             return list(map(_decode_row, lines))
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[Archive]:
+    """Opens a backup for reading."""
     with _os_errors_reported("read", path):
         file = path.open("rb")
     with file:
@@ -106,7 +118,7 @@ def opened(path: Path) -> Iterator[Archive]:
 
 @contextmanager
 def created(path: Path) -> Iterator[Archive]:
-    """The file appears whole or not at all, and only its user can read it."""
+    """Opens a new backup for writing. The file appears whole or not at all, and only its user can read it."""
     with (
         _os_errors_reported("write", path),
         _atomic_write(path) as draft,

@@ -17,6 +17,7 @@ from wipline.ops.backups.archives import Manifest, Part, Progress
 
 
 async def back_up(database_url: str, path: Path, progress: Progress) -> Manifest:
+    """Writes every table to a new file, and returns its manifest."""
     if (file := sqlite_path(database_url)) and not file.exists():
         raise Unavailable(f"There is no database at {file}. Check --data-dir and --database-url.")
     with explained("read the database"):

@@ -23,6 +23,7 @@ POLL_SECONDS = 60
 
 
 async def check_watches(config: Configuration, plugins: Plugins) -> list[CheckResult]:
+    """Tries each watch's settings and secret against its source, and creates no task."""
     semaphore, threads = asyncio.Semaphore(POLLS_AT_ONCE), PluginThreads()
 
     async def check(watch: Watch) -> CheckResult:
@@ -45,7 +46,7 @@ async def check_watches(config: Configuration, plugins: Plugins) -> list[CheckRe
 
 
 class _TestPoll:
-    """A poll as far as the service's first report, which goes nowhere."""
+    """A poll that stops at the first report after the service has answered. Its reports are thrown away."""
 
     def __init__(self, watch: Watch, config: Configuration, plugins: Plugins) -> None:
         self.connection = config.find(Connection, watch.connection_id)
@@ -95,6 +96,7 @@ class _TestPoll:
 
 
 def check_repositories(config: Configuration) -> Iterator[CheckResult]:
+    """Checks that the secret of each repository's connection is set."""
     for repository in config.all(Repository):
         if connection := config.find(Connection, repository.connection_id):
             subject = config.label(f"repository {repository.name}", repository.workspace_id)
@@ -102,6 +104,7 @@ def check_repositories(config: Configuration) -> Iterator[CheckResult]:
 
 
 def check_listeners(config: Configuration, plugins: Plugins) -> Iterator[CheckResult]:
+    """Checks that each listener has its plugin and its secret."""
     for listener in config.all(Listener):
         subject = config.label(f"listener {listener.kind} {listener.id}", listener.workspace_id)
         if listener.paused:
@@ -113,7 +116,7 @@ def check_listeners(config: Configuration, plugins: Plugins) -> Iterator[CheckRe
 
 
 def _check_variable(subject: str, variable: str | None) -> Iterator[CheckResult]:
-    """Trying such a secret would push or post something, so it only has to be there."""
+    """Checks only that a secret is set, since trying it would push or post something."""
     try:
         if secret_in(variable):
             yield CheckResult(Verdict.OK, subject, f"{variable} is set.")

@@ -29,9 +29,11 @@ _READ = (Workspace, Workflow, AgentProfile, ExecutorProfile, Repository, Connect
 
 @dataclass
 class Configuration:
+    """The rows that the other checks are about, such as profiles and watches, from one snapshot."""
+
     rows: dict[str, Row] = field(default_factory=dict)
     pull_requests: dict[str, str] = field(default_factory=dict)
-    """One that is open, for each workflow that has any."""
+    """The external id of one open pull request, for each workflow that has any."""
 
     def all(self, row_type: type[R]) -> list[R]:
         return [row for row in self.rows.values() if isinstance(row, row_type)]
@@ -40,11 +42,13 @@ class Configuration:
         return row if isinstance(row := self.rows.get(row_id or ""), row_type) else None
 
     def label(self, what: str, workspace_id: str) -> str:
+        """Adds the workspace's name to a check's subject, if there are several workspaces."""
         workspace = self.find(Workspace, workspace_id)
         return f"{what} ({workspace.name})" if workspace and len(self.all(Workspace)) > 1 else what
 
 
 async def check_database(url: str) -> tuple[list[CheckResult], Configuration]:
+    """Checks that the database answers and is durable, and reads the configuration if it is migrated."""
     try:
         with explained("open the database"):
             file = sqlite_path(url)

@@ -24,6 +24,7 @@ GIT_SECONDS = 30
 
 
 def check_plugins(plugins: Plugins) -> Iterator[CheckResult]:
+    """Reports how many plugins loaded, and why any did not."""
     broken = [each for each in plugins.load_results if each.problem]
     yield CheckResult(Verdict.OK, "plugins", f"{len(plugins.load_results) - len(broken)} loaded.")
     for each in broken:
@@ -32,6 +33,7 @@ def check_plugins(plugins: Plugins) -> Iterator[CheckResult]:
 
 
 def check_git(config: Configuration) -> CheckResult:
+    """Checks that git is installed and new enough. That is a failure only if there are repositories."""
     try:
         said = subprocess.run(["git", "--version"], capture_output=True, timeout=GIT_SECONDS).stdout
     except (OSError, subprocess.TimeoutExpired):
@@ -41,12 +43,12 @@ def check_git(config: Configuration) -> CheckResult:
         return CheckResult(Verdict.OK, "git", f"Version {found[0]}.")
     problem = f"Version {found[0]} is too old" if found else "It does not run from PATH"
     advice = "Tasks with a repository need it: install git {}.{} or later.".format(*OLDEST_GIT)
-    return CheckResult(
-        Verdict.FAILED if config.all(Repository) else Verdict.NOTE, "git", f"{problem}. {advice}"
-    )
+    verdict = Verdict.FAILED if config.all(Repository) else Verdict.NOTE
+    return CheckResult(verdict, "git", f"{problem}. {advice}")
 
 
 def check_profiles(config: Configuration, plugins: Plugins) -> Iterator[CheckResult]:
+    """Looks for each profile's program, and starts the agent if that can be done here."""
     for profile in config.all(AgentProfile):
         subject = config.label(f"agent {profile.name}", profile.workspace_id)
         preset, executor = preset_for(profile), config.find(ExecutorProfile, profile.executor_profile_id)
@@ -101,7 +103,7 @@ def _check_start(profile: AgentProfile, preset: Preset) -> tuple[Verdict, str]:
 
 
 def _program_of(command: Sequence[str]) -> str:
-    """Never its arguments, which can hold a secret."""
+    """Returns the program that a command runs, and never its arguments, which can hold a secret."""
     if command[0] == "env" and not any(each.startswith("PATH=") for each in command):
         first = next((each for each in command[1:] if "=" not in each or each.startswith("-")), "-")
         return "env" if first.startswith("-") else first

@@ -1,4 +1,4 @@
-"""GitHub's GraphQL API: where it is, how it fails and how it pages."""
+"""A client of GitHub's GraphQL API, with its paging and its errors."""
 
 import re
 from collections.abc import AsyncIterator, Iterable, Sequence
@@ -22,14 +22,16 @@ CHECK_ACCESS = (
 
 
 class Refused(Failed):
-    """GitHub understood a change, and will not make it."""
+    """Raised when GitHub understood a change, and will not make it."""
 
 
 def cut(text: str, length: int) -> str:
+    """Shortens a text to a length, and marks the cut with an ellipsis."""
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
 def graphql_endpoint(url: httpx2.URL) -> httpx2.URL:
+    """Returns the GraphQL address that belongs to a connection's URL."""
     if HOSTED_SITE.fullmatch(url.host):
         # Going there ourselves would not help: the token is sent only to the connection's own host.
         raise Failed(f"{url.host} is the website. Set the connection's URL to https://api.{url.host}.")
@@ -40,6 +42,8 @@ def graphql_endpoint(url: httpx2.URL) -> httpx2.URL:
 
 
 class GitHub:
+    """The GraphQL API of one GitHub installation."""
+
     def __init__(self, http: httpx2.AsyncClient) -> None:
         self._http = http
         self._endpoint = graphql_endpoint(http.base_url)
@@ -47,10 +51,11 @@ class GitHub:
         self.id_prefix = f"github:{self._endpoint.netloc.decode()}:"
 
     def node_ids(self, external_ids: Iterable[str]) -> list[str]:
-        """Of those that are on this installation."""
+        """Returns the node ids in those external ids that belong to this installation."""
         return [each.removeprefix(self.id_prefix) for each in external_ids if each.startswith(self.id_prefix)]
 
     async def query(self, document: str, variables: Json | None = None, *, missing_ok: bool = False) -> Json:
+        """Runs a query or a mutation, and returns its data. Any error raises `Failed`, with advice."""
         response = await self._http.post(
             self._endpoint,
             json={"query": document, "variables": variables or {}},
@@ -60,7 +65,7 @@ class GitHub:
         return _data(response, missing_ok)
 
     async def nodes(self, document: str, ids: Sequence[str], **variables: object) -> list[Json]:
-        """Run `nodes(ids: $ids)`, leaving out what is deleted or hidden from the token."""
+        """Runs `nodes(ids: $ids)` in batches, leaving out what is deleted or hidden from the token."""
         found: list[Json] = []
         for start in range(0, len(ids), IDS_PER_REQUEST):
             batch = ids[start : start + IDS_PER_REQUEST]
@@ -69,7 +74,7 @@ class GitHub:
         return found
 
     async def pages(self, document: str, *path: str, **variables: object) -> AsyncIterator[Json]:
-        """Follow the connection at `path`, which takes `$after` and selects `pageInfo`."""
+        """Yields each page of the connection at `path`, which takes `$after` and selects `pageInfo`."""
         while True:
             page = await self.query(document, variables)
             for key in path:
@@ -80,7 +85,7 @@ class GitHub:
             variables["after"] = page["pageInfo"]["endCursor"]
 
     async def all_nodes(self, node: Json, field: str, selection: str) -> list[Json]:
-        """A connection of which `node` has the first page. The node selects `__typename` and `id`."""
+        """Returns every node of a connection whose first page `node` holds, as `first_page` selects it."""
         first = node[field]
         found = list(first["nodes"])
         if first["pageInfo"]["hasNextPage"]:
@@ -92,7 +97,7 @@ class GitHub:
         return list(filter(None, found))
 
     async def search(self, document: str, terms: str) -> AsyncIterator[list[Json]]:
-        """Yield pages of `search(query: $terms)`, oldest first. Nodes must select `id` and `createdAt`."""
+        """Yields pages of `search(query: $terms)`, oldest first. Nodes must select `id` and `createdAt`."""
         seen: set[str] = set()
         since = ""
         while True:
@@ -116,7 +121,7 @@ class GitHub:
 
 
 def first_page(field: str, size: int, selection: str) -> str:
-    """What `whole_list` goes on from."""
+    """Returns the selection of a connection's first page, from which `GitHub.all_nodes` can go on."""
     return f"__typename id {field}(first: {size}) {{ {PAGE_INFO} nodes {{ {selection} }} }}"
 
 

@@ -1,4 +1,4 @@
-"""Who wrote something on GitHub, and whether they belong to its repository."""
+"""Tells who wrote something on GitHub, and whether they belong to its repository."""
 
 from wipline.plugins.github.api import Json
 
@@ -7,7 +7,7 @@ INSIDERS = {"OWNER", "MEMBER", "COLLABORATOR"}
 
 
 def login_of(post: Json) -> str | None:
-    """None for a deleted account."""
+    """Returns the author's login, or None for a deleted account."""
     if post["author"] is None:
         return None
     # GraphQL drops the suffix, and trusting an app must not trust a user of the same name.
@@ -15,6 +15,7 @@ def login_of(post: Json) -> str | None:
 
 
 def is_insider(post: Json) -> bool:
+    """Tells whether the author is a person who owns the repository, or is a member or a collaborator."""
     # An app can repeat what anyone has told it, so it is trusted only by name.
     return post["authorAssociation"] in INSIDERS and not _is_by_an_app(post)
 

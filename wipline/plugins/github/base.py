@@ -1,4 +1,4 @@
-"""What GitHub's watchers share."""
+"""The base class, the search and the look-up of closed items that GitHub's watchers share."""
 
 import hmac
 from collections.abc import Collection, Iterable
@@ -18,10 +18,15 @@ STATES = """query($ids: [ID!]!) { nodes(ids: $ids) {
 
 
 class GitHubWatcher(Watcher[Settings]):
+    """A watcher that uses github.com by default, and is polled early when GitHub's webhook calls."""
+
     default_service = Service(url="https://api.github.com", secret_variable="GITHUB_TOKEN")
 
     def receive(self, settings: Settings, delivery: Delivery) -> Iterable[WorkItem | Closed]:
-        """The signature covers no time, so the body may be a replay. The poll that follows is believed."""
+        """Checks the signature, and takes no item from the body.
+
+        The signature covers no time, so the body may be a replay. Only the poll that follows is believed.
+        """
         expected = "sha256=" + hmac.new(delivery.secret.encode(), delivery.body, "sha256").hexdigest()
         given = delivery.headers.get("x-hub-signature-256", "")
         if not hmac.compare_digest(given.encode(errors="replace"), expected.encode()):
@@ -30,6 +35,7 @@ class GitHubWatcher(Watcher[Settings]):
 
 
 def search_for(kind: str, more_fields: str) -> str:
+    """Returns a search query for issues or pull requests, with the fields that every watcher reads."""
     return f"""query($terms: String!, $after: String) {{
       search(type: ISSUE, query: $terms, first: {PAGE_SIZE}, after: $after) {{
         issueCount {PAGE_INFO}
@@ -44,7 +50,7 @@ def search_for(kind: str, more_fields: str) -> str:
 
 
 async def closed_among(github: GitHub, unfinished: Iterable[str], listed: Collection[str]) -> list[Closed]:
-    """Asks about those whose nodes a search has not `listed`."""
+    """Returns the unfinished items that are closed, asking only about those that no search has `listed`."""
     unlisted = sorted(each for each in github.node_ids(unfinished) if each not in listed)
     found = await github.nodes(STATES, unlisted)
     return [Closed(github.id_prefix + each["id"]) for each in found if each["closed"]]

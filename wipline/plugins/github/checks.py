@@ -1,4 +1,4 @@
-"""The failed check runs and commit statuses of a pull request's head, as feedback."""
+"""Turns the failed check runs and commit statuses of a pull request's head into feedback."""
 
 import json
 
@@ -17,6 +17,7 @@ LONGEST_QUOTES = {"Name": 100, "Title": 100, "Summary": 300, "Details": 300}
 
 
 async def failed_on(github: GitHub, pull: Json) -> list[Feedback]:
+    """Returns feedback for each failed check of a pull request that selects `FIELDS`."""
     heads = [each["commit"] for each in pull["commits"]["nodes"] if each]
     return [
         Feedback(

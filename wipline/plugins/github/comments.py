@@ -1,4 +1,4 @@
-"""What people have written on a pull request, as feedback: one for each review, and for each comment."""
+"""Turns what people have written on a pull request into feedback: one for each review and each comment."""
 
 import json
 
@@ -19,7 +19,9 @@ VERBS = {"APPROVED": "approved", "CHANGES_REQUESTED": "asked for changes to", "C
 
 
 async def feedback_on(github: GitHub, pull: Json) -> list[Feedback]:
-    """Oldest first, since a later comment can take back an earlier one."""
+    """Returns a pull request's reviews and comments, oldest first, since a later one can take back an
+    earlier.
+    """
     resolved = await _comments_in_resolved_threads(github, pull)
     entries = [
         (comment["createdAt"], comment, "commented on", [comment["body"]])

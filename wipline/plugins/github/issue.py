@@ -12,7 +12,7 @@ from wipline.plugins import PollContext, Report, Repository, WorkItem
 from wipline.plugins.github.api import GitHub, Json
 from wipline.plugins.github.authors import is_insider, login_of
 from wipline.plugins.github.base import GitHubWatcher, closed_among, search_for
-from wipline.plugins.github.scope import LOGIN, Owner, Scope, folded, owner_of, with_error_message
+from wipline.plugins.github.scope import LOGIN, Owner, Scope, folded, owner_of, with_advice
 
 SEARCH = search_for(
     "Issue", "timelineItems(last: 1, itemTypes: [REOPENED_EVENT]) { nodes { ... on ReopenedEvent { id } } }"
@@ -21,9 +21,7 @@ REPOSITORIES_SEARCHED_APART = 5
 # What is left of a search's 256 characters beside the longest label and assignee.
 LONGEST_NAME_SEARCHED = 60
 
-Assignee = Annotated[
-    str, Field(pattern=rf"^({LOGIN}|@me)$"), with_error_message("give the login alone, or @me")
-]
+Assignee = Annotated[str, Field(pattern=rf"^({LOGIN}|@me)$"), with_advice("give the login alone, or @me")]
 
 
 class IssueSettings(Scope, frozen=True):
@@ -44,7 +42,10 @@ class IssueSettings(Scope, frozen=True):
         return owners
 
     def searches(self) -> list[str]:
-        """One for each place and label, since a search is too short for a list. `wants` does the rest."""
+        """Returns one search for each owner or repository and each label.
+
+        A search is too short for a list, so `wants` does the rest of the filtering.
+        """
         terms = "is:issue is:open archived:false" + (f" assignee:{self.assignee}" if self.assignee else "")
         named = folded(self.repositories)
         counts = Counter(map(owner_of, named))

@@ -1,4 +1,4 @@
-"""The `github-open-pull-request` action."""
+"""The `github-open-pull-request` action, which opens a pull request from a task's pushed branch."""
 
 from pydantic import BaseModel, Field
 
@@ -67,7 +67,10 @@ async def _branches(github: GitHub, origin: Origin, branch: str, base: str | Non
 
 
 async def _already_opened(github: GitHub, origin: Origin, branch: str, commit: str) -> Json | None:
-    """The open one, or else one that ended at this commit: someone has decided on this work already."""
+    """Returns the branch's open pull request, or else one that ended at this commit.
+
+    In the second case, someone has decided on this work already.
+    """
     pages = github.pages(
         FROM_THE_BRANCH, "repository", "pullRequests", owner=origin.owner, name=origin.name, branch=branch
     )

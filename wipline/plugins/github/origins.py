@@ -23,6 +23,8 @@ _WHERE_GIT_FINDS_ITS_SETTINGS = re.compile(r"PATH|HOME|XDG_CONFIG_HOME|GIT_CONFI
 
 @dataclass(frozen=True)
 class Origin:
+    """A repository on GitHub, with the address of its installation's API."""
+
     api: str
     owner: str
     name: str
@@ -44,7 +46,7 @@ async def origin_of(checkout: Checkout) -> Origin:
 
 
 def _push_address(folder: Path) -> str:
-    """Empty if there is none."""
+    """Returns the address that a folder's `origin` pushes to, or an empty text if there is none."""
     variables = {
         name: value for name, value in os.environ.items() if _WHERE_GIT_FINDS_ITS_SETTINGS.fullmatch(name)
     }

@@ -1,4 +1,4 @@
-"""The `github-post-review` action."""
+"""The `github-post-review` action, which leaves a task's result as a pending review of its pull request."""
 
 import hashlib
 import re

@@ -9,15 +9,13 @@ from wipline.plugins import PollContext, PullRequestEnded, Report
 from wipline.plugins.github import checks, comments
 from wipline.plugins.github.api import GitHub, Json
 from wipline.plugins.github.base import STATES, GitHubWatcher
-from wipline.plugins.github.scope import LOGIN, folded, with_error_message
+from wipline.plugins.github.scope import LOGIN, folded, with_advice
 
 # Each brings lists within lists, and GitHub ends a query after ten seconds.
 AT_A_TIME = 10
 
 Author = Annotated[
-    str,
-    Field(pattern=rf"^{LOGIN}(\[bot\])?$"),
-    with_error_message("give the login alone, or an app's as name[bot]"),
+    str, Field(pattern=rf"^{LOGIN}(\[bot\])?$"), with_advice("give the login alone, or an app's as name[bot]")
 ]
 
 

@@ -50,10 +50,10 @@ class ReviewSettings(Scope, frozen=True):
     )
 
     def searches(self) -> list[str]:
-        """One for each owner, and `wants` does the rest.
+        """Returns one search for each owner, and leaves the rest of the filtering to `wants`.
 
-        GitHub limits a search to 256 characters, and its two search syntaxes disagree on whether
-        a repeated qualifier means "and" or "or". So no list goes into a search.
+        GitHub limits a search to 256 characters, and its two search syntaxes disagree on whether a repeated
+        qualifier means "and" or "or". So no list goes into a search.
         """
         asked = "user-review-requested" if self.direct_only else "review-requested"
         terms = f"is:pr is:open archived:false {asked}:@me" + ("" if self.include_drafts else " draft:false")

@@ -27,6 +27,8 @@ ENTERPRISE_TEAMS = "query($ids: [ID!]!) { nodes(ids: $ids) { ... on EnterpriseTe
 
 
 class Reviewer:
+    """The token's user, with the teams that they have been found to belong to during one poll."""
+
     def __init__(self, github: GitHub, viewer: Json, *, with_teams: bool) -> None:
         self._github = github
         self._login = viewer["login"]
@@ -34,10 +36,10 @@ class Reviewer:
         self._includes_me: dict[str, bool] = {viewer["id"]: True}
 
     async def last_asked(self, pulls: list[Json]) -> list[str]:
-        """When each pull request, which selects `RECENT_REQUESTS`, last asked for this user's review.
+        """Returns when each pull request, which selects `RECENT_REQUESTS`, last asked for this user's review.
 
-        Answered requests count too. Otherwise, answering the newer of two would uncover the older
-        one, and it would look like a new request.
+        Answered requests count too. Otherwise, answering the newer of two would uncover the older one, and it
+        would look like a new request.
         """
         await self._load_teams(event for pull in pulls for event in pull["timelineItems"]["nodes"])
         return [await self._last_asked(pull) for pull in pulls]
@@ -80,5 +82,8 @@ class Reviewer:
 
 
 def _reviewer_of(event: Json | None) -> Json:
-    """Empty when the reviewer is deleted, or hidden from the token."""
+    """Returns the user or team that a request names.
+
+    It is empty if they are deleted, or hidden from the token.
+    """
     return (event or {}).get("requestedReviewer") or {}

@@ -9,8 +9,8 @@ from pydantic_core import PydanticCustomError
 from wipline.plugins.github.api import Json
 
 
-def with_error_message(advice: LiteralString) -> WrapValidator:
-    """Pydantic's own message would only quote the pattern."""
+def with_advice(advice: LiteralString) -> WrapValidator:
+    """Returns a validator that fails with this advice, since pydantic's own only quotes the pattern."""
 
     def checked(value: object, check: ValidatorFunctionWrapHandler) -> object:
         try:
@@ -22,13 +22,11 @@ def with_error_message(advice: LiteralString) -> WrapValidator:
 
 
 LOGIN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,38}"
-Owner = Annotated[
-    str, Field(pattern=rf"^{LOGIN}$"), with_error_message("give the login alone, such as my-org")
-]
+Owner = Annotated[str, Field(pattern=rf"^{LOGIN}$"), with_advice("give the login alone, such as my-org")]
 RepositoryName = Annotated[
     str,
     Field(pattern=rf"^{LOGIN}/[A-Za-z0-9._-]{{1,100}}$"),
-    with_error_message("give it as owner/name, such as my-org/my-app"),
+    with_advice("give it as owner/name, such as my-org/my-app"),
 ]
 Label = Annotated[str, Field(min_length=1, max_length=50)]
 
@@ -44,6 +42,7 @@ class Scope(BaseModel, frozen=True):
     exclude_labels: list[Label] = Field(default=[], description="Leave out what has one of these labels.")
 
     def wants(self, found: Json) -> bool:
+        """Tells whether an issue or a pull request that a search found is open and within these settings."""
         # The search index lags, so it can list something that has just closed.
         if found["state"] != "OPEN":
             return False
@@ -62,4 +61,5 @@ def owner_of(repository: str) -> str:
 
 
 def folded(names: Iterable[str]) -> set[str]:
+    """Returns names in a form that compares without regard to letter case."""
     return {name.casefold() for name in names}

@@ -48,12 +48,17 @@ class JiraSettings(BaseModel, frozen=True):
 
 
 class Jira:
+    """The REST API of one Jira Cloud site."""
+
     def __init__(self, http: httpx2.AsyncClient) -> None:
         self._http = http
         self._api = f"{str(http.base_url).rstrip('/').removesuffix('/rest/api/3')}/rest/api/3"
 
     async def site(self) -> str:
-        """Not the connection's URL, which for a scoped token is a gateway that all sites share."""
+        """Returns the site's own URL.
+
+        For a scoped token, the connection's is a gateway that all sites share.
+        """
         # With a wrong token the other requests succeed, as a visitor's who may see nothing.
         json_of(await self._http.get(f"{self._api}/myself"))
         return str(json_of(await self._http.get(f"{self._api}/serverInfo"))["baseUrl"]).rstrip("/")
@@ -67,7 +72,7 @@ class Jira:
             body = body | {"nextPageToken": page["nextPageToken"]}
 
     async def reopenings(self, ids: list[str]) -> dict[str, str]:
-        """For each issue that has lost a resolution, the id of the last such change."""
+        """Returns, for each issue that has lost a resolution, the id of the last such change."""
         if not ids:
             return {}
         body = {"issueIdsOrKeys": ids, "fieldIds": ["resolution"]}
@@ -81,6 +86,7 @@ class Jira:
         return dict(oldest_first)
 
     async def done(self, ids: list[str]) -> AsyncIterator[str]:
+        """Yields the ids of those issues that are done."""
         # This leaves out an issue that is deleted or hidden, where JQL can refuse to name one.
         for start in range(0, len(ids), PAGE_SIZE):
             body = {"issueIdsOrKeys": ids[start : start + PAGE_SIZE], "fields": ["status"]}

@@ -1,4 +1,4 @@
-"""The default executor, which works in folders on the server's host, and the action that pushes its work."""
+"""The default executor, which works in folders on its own host, and the action that pushes its work."""
 
 from typing import Any
 

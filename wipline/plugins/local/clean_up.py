@@ -1,4 +1,4 @@
-"""Removes a place, unless work would go with it."""
+"""Removes a task's folder, unless work would go with it."""
 
 import asyncio
 import shutil
@@ -11,6 +11,7 @@ from wipline.plugins.local.worktrees import PUSHED, START, unregister
 
 
 async def remove_folder(folder: TaskFolder) -> None:
+    """Removes a task's folder and its record. It raises `Failed` if the folder holds unsaved work."""
     worktree = folder.read().worktree
     if not folder.path.exists():
         if worktree and worktree.git_dir.exists():
@@ -30,7 +31,7 @@ async def remove_folder(folder: TaskFolder) -> None:
 
 
 async def discard_unused_folder(folder: TaskFolder) -> None:
-    """No agent has been in it, so none of its files is work."""
+    """Removes a new folder whatever it holds. No agent has been in it, so none of its files is work."""
     worktree = folder.read().worktree
     is_unused = worktree and await _has_no_commits(folder, worktree.branch)
     await asyncio.to_thread(shutil.rmtree, folder.path, ignore_errors=True)

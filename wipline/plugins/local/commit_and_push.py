@@ -1,4 +1,4 @@
-"""The `commit-and-push` action."""
+"""The `commit-and-push` action, which commits all that is in a task's worktree and pushes its branch."""
 
 from pydantic import BaseModel
 

@@ -1,4 +1,4 @@
-"""Everything that has changed in a worktree since its base."""
+"""Makes the diff of everything that has changed in a worktree since its base, untracked files included."""
 
 import shutil
 import tempfile

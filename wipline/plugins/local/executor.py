@@ -1,16 +1,22 @@
-"""The `local` executor: a scratch folder or a git worktree for each task."""
+"""The `local` executor: it makes a scratch folder or a git worktree for each task, and sets it up."""
 
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from wipline.plugins import Checkout, Executor, LaunchRequest, Workplace
+from wipline.plugins import Checkout, Executor, Failed, LaunchRequest, Workplace
 from wipline.plugins.local.clean_up import discard_unused_folder, remove_folder
 from wipline.plugins.local.diffs import diff_since
 from wipline.plugins.local.folders import TaskFolder
-from wipline.plugins.local.setup_scripts import run_setup_script
+from wipline.plugins.local.processes import running
 from wipline.plugins.local.worktrees import prepare_worktree
 from wipline.plugins.local.wrappers import wrap
+
+SHOWN_BYTES = 2000
 
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
@@ -45,9 +51,7 @@ class LocalExecutor(Executor[LocalSettings]):
             record = folder.read()
             if settings.setup_script and not record.is_set_up:
                 try:
-                    await run_setup_script(
-                        settings.setup_script, settings.wrapper, folder.path, request.environment
-                    )
+                    await _run_setup_script(settings, folder.path, request.environment)
                 except BaseException:
                     # The server never learns of this folder, so nothing would clean it up later.
                     if is_new:
@@ -71,3 +75,23 @@ class LocalExecutor(Executor[LocalSettings]):
         folder = TaskFolder(place.folder)
         async with folder.lock():
             await remove_folder(folder)
+
+
+async def _run_setup_script(settings: LocalSettings, folder: Path, environment: Mapping[str, str]) -> None:
+    # Output goes to a file, because a daemon that the script starts would hold a pipe open.
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output:
+        # Standard input passes through any wrapper unchanged. The braces make the shell read all
+        # of the script first, so that none of its commands can swallow the rest.
+        given.write(f"{{ :; {settings.setup_script}\n}} </dev/null\n".encode())
+        given.seek(0)
+        command = wrap(settings.wrapper, ["sh", "-e"], folder)
+        async with running(command, folder, environment, stdin=given, output=output) as process:
+            status = await process.wait()
+        if status == 0:
+            return
+        output.seek(max(output.seek(0, os.SEEK_END) - SHOWN_BYTES, 0))
+        ending = output.read(SHOWN_BYTES).replace(b"\0", b"").decode(errors="replace").strip()
+    raise Failed(
+        f"The set-up script failed with status {status}. Correct it, and try again. "
+        + (f"Its output ended:\n{ending}" if ending else "It printed nothing.")
+    )

@@ -1,4 +1,4 @@
-"""The layout of the work folder, and what is remembered about each task's place in it."""
+"""Lays out the work folder, and keeps a record and a lock for each task's folder in it."""
 
 import asyncio
 import hashlib
@@ -20,7 +20,10 @@ class WorktreeRecord(BaseModel):
     git_dir: Path
     branch: str
     base_commit: str | None = None
-    """None until the worktree is complete. No agent has been in it before then."""
+    """The commit that the task's diff starts from.
+
+    It is None until the worktree is complete and fit for an agent.
+    """
     followed: tuple[str, str] | None = None
     """The ref and the revision that the branch was last brought up to."""
 
@@ -32,7 +35,10 @@ class Record(BaseModel):
 
 @dataclass(frozen=True)
 class TaskFolder:
-    """Its record is kept outside the folder, where it is neither committed nor taken for work."""
+    """A task's folder, with its record and its lock.
+
+    The record is kept outside the folder, where it is neither committed nor taken for work.
+    """
 
     path: Path
 
@@ -45,6 +51,7 @@ class TaskFolder:
         return self.path.name
 
     def clone_of(self, repository_id: str) -> Path:
+        """Returns the path of the clone that all tasks of a remote repository share."""
         return self._own_folder("repositories") / f"{_file_name(repository_id)}.git"
 
     def read(self) -> Record:
@@ -72,6 +79,9 @@ class TaskFolder:
 
     @asynccontextmanager
     async def lock(self) -> AsyncIterator[None]:
+        """Locks the folder against other processes, and first discards a worktree that a crash left half
+        made.
+        """
         try:
             async with self._lock(self.task_id):
                 await self._discard_if_half_made()

@@ -43,12 +43,15 @@ FALLBACK_IDENTITY = {"user.name": "Wipline", "user.email": "wipline@localhost"}
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of one git command."""
+
     succeeded: bool
     output: str
     is_cut: bool
     errors: str = field(repr=False)
 
     def reason(self, secret: str | None = None) -> str:
+        """Returns git's error output as one short line, with the secret masked."""
         errors = self.errors.replace(secret, "***") if secret else self.errors
         lines = [line.strip() for line in errors.splitlines() if not line.startswith("hint:")]
         return " ".join(filter(None, lines))[-REASON_LIMIT:].rstrip(".") or "no reason given"
@@ -56,6 +59,8 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Git:
+    """Runs git commands in one folder, with fixed settings."""
+
     folder: Path
     config: tuple[tuple[str, str], ...] = CONFIG
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -64,17 +69,22 @@ class Git:
         return replace(self, config=self.config + config, variables={**self.variables, **variables})
 
     async def with_identity(self) -> "Git":
+        """Returns a copy that commits as Wipline, where the user has set no name or address."""
         missing = [each for each in FALLBACK_IDENTITY.items() if not await self.find("config", each[0])]
         return self.with_config(*missing)
 
     async def run(self, *arguments: str, stdin: str = "") -> str:
+        """Runs a command, and returns its output. It raises `Failed` if the command fails."""
         outcome = await self.attempt(*arguments, stdin=stdin)
         if not outcome.succeeded:
             raise self.failure(arguments[0], outcome)
         return outcome.output.removesuffix("\n")
 
     async def find(self, *arguments: str) -> str | None:
-        """For a question whose answer may be that there is none."""
+        """Runs a command, and returns its output, or None if it fails.
+
+        It is for a question that may have no answer.
+        """
         outcome = await self.attempt(*arguments)
         return outcome.output.removesuffix("\n") if outcome.succeeded else None
 
@@ -88,13 +98,12 @@ class Git:
         return Path(await self.run("rev-parse", "--path-format=absolute", *what))
 
     async def attempt(self, *arguments: str, stdin: str = "") -> Outcome:
+        """Runs a command, and returns its outcome whether or not it succeeded."""
         with tempfile.TemporaryFile() as given:
             given.write(stdin.encode(errors="replace"))
             given.seek(0)
             async with running(["git", *arguments], self.folder, self._environment(), stdin=given) as process:
-                output, errors = await asyncio.gather(
-                    _read_limited(process.stdout), _read_limited(process.stderr)
-                )
+                output, errors = await asyncio.gather(_read_head(process.stdout), _read_head(process.stderr))
                 succeeded = await process.wait() == 0
         return Outcome(succeeded, _text(output[:OUTPUT_LIMIT]), len(output) > OUTPUT_LIMIT, _text(errors))
 
@@ -117,7 +126,7 @@ class Git:
         return environment | dict(self.variables)
 
 
-async def _read_limited(stream: asyncio.StreamReader | None) -> bytes:
+async def _read_head(stream: asyncio.StreamReader | None) -> bytes:
     kept = b""
     while stream and (chunk := await stream.read(OUTPUT_LIMIT)):
         if len(kept) <= OUTPUT_LIMIT:

@@ -1,4 +1,4 @@
-"""Child processes that cannot prompt, and that end with the work that started them."""
+"""Runs child processes that cannot prompt, and that end with the work that started them."""
 
 import asyncio
 import os
@@ -24,6 +24,7 @@ async def running(
     stdin: IO[bytes],
     output: IO[bytes] | int = PIPE,
 ) -> AsyncIterator[Process]:
+    """Starts a command, and ends its process group if the block fails, is cancelled or takes too long."""
     try:
         # A session of its own has no terminal to prompt on, and can be signalled as a whole.
         process = await asyncio.create_subprocess_exec(

@@ -32,6 +32,8 @@ USUAL_ADVICE = "Check the repository's address, its connection and the network."
 
 @dataclass(frozen=True)
 class Remote:
+    """A git remote, with the secret for it if it has one."""
+
     address: str
     """A URL, or the name of one of the repository's remotes."""
     secret: str | None = field(default=None, repr=False)
@@ -63,7 +65,7 @@ class Remote:
         return re.findall(r"\trefs/heads/(.+)", listed)
 
     async def fetch(self, git: Git, refs: dict[str, str]) -> None:
-        """Copy each of the remote's `refs` to the name given for it, and change no other branch."""
+        """Copies each of the remote's `refs` to the name given for it, and changes no other branch."""
         command = ["fetch", "--quiet", "--refmap=", "--no-prune", "--no-write-fetch-head"]
         refspecs = [f"+{theirs}:{ours}" for theirs, ours in refs.items()]
         await self._run(git, "fetch from", [*command, "--no-recurse-submodules"], *refspecs)
@@ -84,7 +86,10 @@ class Remote:
 
     @asynccontextmanager
     async def _signed_in(self, git: Git) -> AsyncIterator[Git]:
-        """Agents share the clone's configuration, which can name a proxy or a command. This leaves it out."""
+        """Yields a `Git` that has the secret and does not read the clone's configuration.
+
+        Agents share that configuration, and it can name a proxy or a command.
+        """
         if not self.secret:
             yield git
             return

@@ -1,4 +1,4 @@
-"""The repository that worktrees are added to: the user's own, or a clone of a remote."""
+"""Finds or clones the repository that worktrees are added to, and fetches into it."""
 
 import asyncio
 import shutil
@@ -20,12 +20,14 @@ def tracking_ref(branch: str) -> str:
 
 @dataclass(frozen=True)
 class Repository:
+    """The user's own repository or a clone of a remote, while its lock is held."""
+
     git: Git
     git_dir: Path
     remote: Remote | None
 
     async def fetch_base(self, branch: str | None) -> str:
-        """The base's newest commit: the remote's if it has the branch, else a local repository's own."""
+        """Returns the base's newest commit: the remote's if it has the branch, else the local one's."""
         if branch:
             await self._check_name(branch)
         if self.remote:
@@ -72,7 +74,10 @@ class Repository:
 
 @asynccontextmanager
 async def lock_repository(folder: TaskFolder, checkout: Checkout) -> AsyncIterator[Repository]:
-    """Git fails rather than waits when two commands update one ref, so they take turns."""
+    """Locks a checkout's repository and yields it, cloning it first if need be.
+
+    Git fails rather than waits when two commands update one ref, so they take turns.
+    """
     if checkout.path:
         git = Git(checkout.path)
         git_dir = await _git_dir_of(git)
@@ -102,7 +107,7 @@ async def _git_dir_of(git: Git) -> Path:
 
 
 async def _clone(remote: Remote, destination: Path) -> None:
-    """The clone gets its name only when it is whole."""
+    """Clones a remote into a temporary folder, which gets its name only when the clone is whole."""
     prefix = f"{destination.name}.partial-"
     for abandoned in destination.parent.glob(f"{prefix}*"):
         await asyncio.to_thread(shutil.rmtree, abandoned, ignore_errors=True)

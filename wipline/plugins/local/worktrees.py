@@ -14,13 +14,17 @@ SLUG_LENGTH = 40
 ID_LENGTH = 12
 # Git keeps refs/worktree/ apart for each worktree, and removes it with the worktree.
 START = "refs/worktree/wipline/start"
-"""The newest commit that the task was given. Those after it are the task's own."""
+"""The ref of the newest commit that the task was given. Those after it are the task's own."""
 PUSHED = "refs/worktree/wipline/pushed"
-"""Outlasts the remote branch, which is often deleted after a squash merge."""
+"""The ref of the last commit that was pushed.
+
+It outlasts the remote branch, which a squash merge often deletes.
+"""
 UNFINISHED_OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
 async def prepare_worktree(folder: TaskFolder, checkout: Checkout, title: str) -> None:
+    """Makes a task's worktree if it has none, and brings it up to the checkout's ref if that has moved."""
     record = folder.read()
     if not (record.worktree and folder.path.exists()):
         async with lock_repository(folder, checkout) as repository:
@@ -46,7 +50,10 @@ async def prepare_worktree(folder: TaskFolder, checkout: Checkout, title: str) -
 
 
 async def return_to_branch(git: Git, branch: str) -> None:
-    """An agent may have made a branch of its own. The task's branch catches up if it loses nothing."""
+    """Puts a worktree back on the task's branch, since an agent may have made one of its own.
+
+    The task's branch catches up with the agent's if it loses nothing by that.
+    """
     git_dir = await git.path_of("--git-dir")
     if any((git_dir / name).exists() for name in UNFINISHED_OPERATIONS) or await git.run("ls-files", "-u"):
         raise Failed(f"{git.folder} is in the middle of a merge or a rebase. Finish it or abort it.")
@@ -61,7 +68,10 @@ async def return_to_branch(git: Git, branch: str) -> None:
 
 
 async def unregister(git: Git, folder: TaskFolder) -> None:
-    """For a folder that is gone. `worktree prune` would also drop the user's worktrees on unmounted disks."""
+    """Makes git forget a worktree whose folder is gone.
+
+    `worktree prune` would also drop the user's worktrees on unmounted disks.
+    """
     await git.attempt("worktree", "remove", "--force", "--force", "--", str(folder.path))
 
 
@@ -147,7 +157,7 @@ def branch_name(task_id: str, title: str) -> str:
 
 
 def branch_pattern(task_id: str) -> str:
-    """Matches the task's branch whatever its title was."""
+    """Returns a pattern that matches the task's branch, whatever its title was."""
     return f"{BRANCH_PREFIX}*-{_id_suffix(task_id)}"
 
 

@@ -11,6 +11,10 @@ PLACEHOLDER = re.compile(f"{re.escape(COMMAND)}|{re.escape(FOLDER)}")
 
 
 def wrap(wrapper: Sequence[str], command: Sequence[str], folder: Path) -> list[str]:
+    """Returns the wrapper with the command and the folder filled in.
+
+    With no placeholder, the command goes last.
+    """
     values = {COMMAND: command, FOLDER: [str(folder)]}
     if not any(COMMAND in argument for argument in wrapper):
         wrapper = [*wrapper, COMMAND]

@@ -15,6 +15,7 @@ _IMAGES_THAT_MODELS_READ = {"image/png", "image/jpeg", "image/gif", "image/webp"
 
 
 def block_for(file: File, accepts: PromptCapabilities, files_dir: Path) -> dict[str, Any]:
+    """Returns a prompt block for a file: an image, embedded text, or a link to a copy that it saves."""
     if accepts.image and file.mime_type in _IMAGES_THAT_MODELS_READ:
         return {"type": "image", "mimeType": file.mime_type, "data": base64.b64encode(file.data).decode()}
     name = _safe_name(file.name)

@@ -25,12 +25,17 @@ _BRIDGE = 'if [ -x "$0" ] && [ -e "$1" ]; then exec "$0" -P -m wipline mcp; else
 
 @dataclass(frozen=True)
 class BoardTools:
+    """How one task's agent reaches the board's MCP tools: the server's URL and the agent's token."""
+
     url: str
     token: str = field(repr=False)
     task_id: str
 
     def variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
-        """An inherited proxy should not see the token, and could not reach a loopback address."""
+        """Returns the variables that lead an agent to the board, with the board's host added to NO_PROXY.
+
+        An inherited proxy should not see the token, and could not reach a loopback address.
+        """
         ours = {"WIPLINE_URL": self.url, "WIPLINE_AGENT_TOKEN": self.token, "WIPLINE_TASK_ID": self.task_id}
         for name, twin in (("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")):
             direct = inherited.get(name) or inherited.get(twin)
@@ -40,7 +45,10 @@ class BoardTools:
         return ours
 
     def server(self, *, over_http: bool) -> dict[str, Any]:
-        """The token goes in the protocol's own message, since a wrapper may pass no variable on."""
+        """Returns the protocol's description of the board's MCP server, over HTTP or as a command.
+
+        The token goes in the protocol's own message, since a wrapper may pass no variable on.
+        """
         if over_http:
             headers = _pairs({"Authorization": f"Bearer {self.token}"})
             return {"type": "http", "name": TOOL_SERVER, "url": f"{self.url}/mcp", "headers": headers}
@@ -54,7 +62,11 @@ class BoardTools:
 
 
 def needs_no_permission(tool: Tool) -> bool:
-    """A model can choose a shell command's title, but not its kind or the names of its arguments."""
+    """Tells whether a call is to the board's own tool to signal or to ask.
+
+    The title is not enough: a model can choose a shell command's title, but not its kind or the names of its
+    arguments.
+    """
     arguments = _ARGUMENTS_BY_TITLE.get(tool.title)
     if arguments is None or tool.paths or not tool.stated_kinds <= {"other"}:
         return False

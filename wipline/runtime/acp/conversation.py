@@ -1,4 +1,4 @@
-"""One session with one agent's process."""
+"""Holds one Agent Client Protocol session with an agent's process, from its handshake to its last turn."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -41,7 +41,10 @@ _OUR_CAPABILITIES: dict[str, Any] = {"elicitation": {"form": {}}, "session": {"t
 
 
 class Conversation:
-    """Nothing here has a time limit: the caller decides how long an agent may be silent."""
+    """The client side of one session with an agent.
+
+    Nothing here has a time limit: the caller decides how long an agent may be silent.
+    """
 
     def __init__(
         self, process: AgentProcess, folder: Path, files_dir: Path, listener: TurnListener, preset: Preset
@@ -72,6 +75,7 @@ class Conversation:
         return self._updates.spending.accounted_for
 
     async def initialize(self) -> messages.AgentInfo:
+        """Does the protocol's handshake, and returns the agent's name and version."""
         params = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": _OUR_CAPABILITIES}
         result = await self._request("initialize", params, messages.InitializeResult)
         if result.protocol_version != PROTOCOL_VERSION:
@@ -82,7 +86,10 @@ class Conversation:
         return result.agent_info or messages.AgentInfo()
 
     async def open(self, resume: str | None, spent: float = 0, tools: BoardTools | None = None) -> bool:
-        """True if it resumed. `spent` is what that session had cost."""
+        """Resumes the session `resume` or else opens a new one, and returns True if it resumed.
+
+        `spent` is what the resumed session had cost.
+        """
         transports = self._capabilities.mcp_capabilities or messages.McpCapabilities()
         servers = [tools.server(over_http=bool(transports.http))] if tools else []
         params = {"cwd": str(self._folder), "mcpServers": servers, **self._preset.session_options()}
@@ -103,7 +110,7 @@ class Conversation:
         return await self._open(params, resume, spent)
 
     async def account(self) -> str | None:
-        """How it is signed in, if it can tell."""
+        """Returns the account that the agent is signed in to, or None if it cannot tell."""
         if (self._capabilities.auth or {}).get("status") is None:
             return None
         status = await self._request("auth/status", {}, messages.AuthStatus)
@@ -112,6 +119,7 @@ class Conversation:
         return next((account.label for account in status.accounts), None)
 
     async def choose(self, model: str | None, effort: str | None) -> None:
+        """Sets the session's model and effort. It raises `NotOffered` for one that the agent lacks."""
         # In this order, since each model has efforts of its own.
         if model:
             await self._choose_by_name(MODEL, "model", model, self._preset.checks_model_names)
@@ -119,7 +127,7 @@ class Conversation:
             await self._choose_by_name(EFFORT, "effort", effort)
 
     async def set_plan_mode(self, wanted: bool) -> None:
-        """Also puts the agent back in the mode in which it asks."""
+        """Turns plan mode on or off, and puts the agent back in the mode in which it asks for permission."""
         self._raise_if_failed()
         mode, safe_mode = self.options.of("mode"), self._preset.mode(wanted)
         if mode and safe_mode and not (wanted and mode.current == mode.plan):
@@ -131,6 +139,10 @@ class Conversation:
         self._questions.is_planning = wanted
 
     async def take_turn(self, prompt: str, files: Sequence[File], is_attended: bool = True) -> TurnEnd:
+        """Sends a prompt, and waits for the turn to end.
+
+        With nobody attending, it urges the agent on after a denial.
+        """
         accepts = self._capabilities.prompt_capabilities or messages.PromptCapabilities()
         blocks = [block_for(file, accepts, self._files_dir) for file in files]
         if prompt or not blocks:
@@ -155,12 +167,13 @@ class Conversation:
         return self._end_turn(stop_reason)
 
     def take_usage(self) -> Usage | None:
-        """What has been used since the last call, however the turn ended."""
+        """Returns the tokens and the cost since the last call, however the turn ended."""
         turn = self._updates.turn
         usage, turn.tokens = Usage(*turn.tokens, *self._updates.spending.take_increase()), (None, None)
         return None if usage == Usage() else usage
 
     async def cancel(self) -> None:
+        """Withdraws the open questions, and asks the agent to stop its turn. It does not wait for that."""
         self._questions.withdraw()
         if self._is_in_turn:
             self._was_cancelled = self._questions.are_refused = True
@@ -230,7 +243,7 @@ class Conversation:
             self.options.update(changed)
 
     async def _prompt(self, blocks: list[dict[str, Any]]) -> str:
-        """Answers with the reason for which the agent stopped."""
+        """Sends one prompt, and returns the reason for which the agent stopped."""
         turn = self._updates.turn
         before = turn.tokens
         try:
@@ -315,7 +328,7 @@ class Conversation:
         self._questions.withdraw()
 
     def _is_fatal(self, failure: AgentFailed) -> bool:
-        """True if any other request would fail too."""
+        """Tells whether any other request would fail too."""
         return self._failure is not None or isinstance(failure, OutOfService)
 
     def _raise_if_failed(self) -> None:

@@ -1,11 +1,14 @@
-"""Unified diffs from the old and new text that an agent reports."""
+"""Makes unified diffs from the old and new text that an agent reports."""
 
 import difflib
 from collections.abc import Iterator, Sequence
 
 CONTEXT = 3
 MAX_COMPARED_LINES = 1_000
-"""Comparing takes quadratic time on the event loop, so a longer change is shown as one replacement."""
+"""The longest change that is compared line by line.
+
+Comparing takes quadratic time on the event loop, so a longer change is shown as one replacement.
+"""
 
 Change = tuple[str, int, int, int, int]
 

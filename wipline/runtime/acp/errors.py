@@ -1,4 +1,6 @@
-"""Tells the errors that pause a profile, and a full context, from the rest."""
+"""Decides whether a turn ended well, and tells errors that pause a profile, and a full context, from the
+rest.
+"""
 
 import re
 from datetime import datetime
@@ -85,12 +87,13 @@ _TALK_ABOUT_AN_ERROR = re.compile(
 
 
 def failure_from(error: RequestError) -> AgentFailed:
+    """Classifies the error with which an agent answered a request."""
     detail = error.data if isinstance(error.data, str) else as_json(error.data) if error.data else ""
     return failure_of(f"{error} {detail}", error.code)
 
 
 def failure_in(text: str, *, is_only_text: bool) -> AgentFailed | None:
-    """The error that a turn's closing text is, if it is one."""
+    """Returns the failure that a turn's closing text reports, or None if it is an ordinary answer."""
     text = text.strip()
     # A quota mostly runs out in the middle of the work, and these notices can be nothing else.
     if _NOTICE.fullmatch(text):
@@ -106,7 +109,7 @@ def failure_in(text: str, *, is_only_text: bool) -> AgentFailed | None:
 
 
 def failure_of(words: str, code: int | None = None) -> AgentFailed:
-    """For words that are known to be an error's."""
+    """Classifies words that are known to be an error's, such as a spent quota or a missing sign-in."""
     words = words.strip()[:MAX_ERROR_LENGTH]
     retry_after = seconds_until_retry(words, datetime.now().astimezone())
     if code in _QUOTA_CODES or _QUOTA.search(words):
@@ -125,7 +128,11 @@ def failure_of(words: str, code: int | None = None) -> AgentFailed:
 
 
 def ending_of(turn: Turn, stop_reason: str, reported_error: str | None, *, must_answer: bool) -> TurnEnd:
-    """Raises an error that concerns more than this turn."""
+    """Decides how a turn that was not cancelled ended, since an agent's `end_turn` does not mean that it went
+    well.
+
+    It raises an error that concerns more than this turn.
+    """
     if stop_reason != "end_turn" and not reported_error:
         error = _ENDED_BADLY.get(stop_reason, f"The agent stopped early: {stop_reason[:100]}.")
         return TurnEnd(error=error, last_message=turn.last_message)

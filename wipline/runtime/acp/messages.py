@@ -12,7 +12,7 @@ Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
 
 class Message(msgspec.Struct, frozen=True, rename="camel"):
-    pass
+    """The base of these structs, whose fields are in camel case on the wire."""
 
 
 class PromptCapabilities(Message, frozen=True):
@@ -72,7 +72,7 @@ class ModelState(Message, frozen=True):
 
 
 class Choice(Message, frozen=True):
-    """A value, or a group of them."""
+    """A value that a config option offers, or a group of them."""
 
     value: str | None = None
     name: str | None = None

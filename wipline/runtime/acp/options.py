@@ -1,4 +1,4 @@
-"""What can be chosen for an agent's session: its mode, its model and its effort."""
+"""Tracks what can be chosen for an agent's session: its mode, its model and its effort."""
 
 import re
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from wipline.runtime.acp.messages import Settings
 from wipline.runtime.agents.processes import AgentFailed
 
 MODEL, EFFORT = "model", "thought_level"
-"""The protocol's categories."""
+"""The protocol's categories for the options that choose a model and an effort."""
 
 _PLANS = re.compile(r"(.*#)?(plan|architect)", re.I)
 _USUAL = re.compile(r"(.*#)?(default|build|code|agent)", re.I)
@@ -17,13 +17,15 @@ _NEVER_ASKS = re.compile(r"bypass|yolo|full.?access", re.I)
 
 @dataclass
 class SessionOption:
+    """One setting of a session, with its choices and the request that changes it."""
+
     category: str | None
     labels: dict[str, str]
-    """By value."""
+    """The label of each choice, by its value."""
     current: str
     method: str
     parameter: str
-    """The one that carries the value."""
+    """The name of the request's parameter that carries the value."""
     config_id: str | None = None
 
     @property
@@ -40,7 +42,7 @@ class SessionOption:
 
 
 class SessionOptions:
-    """An agent offers each as a config option, or in the protocol's older lists of modes and models."""
+    """All the settings that an agent offers, as config options or in the older lists of modes and models."""
 
     def __init__(self) -> None:
         self._config: list[SessionOption] = []
@@ -48,6 +50,7 @@ class SessionOptions:
         self._before_planning: str | None = None
 
     def update(self, settings: Settings) -> None:
+        """Takes in the settings that an agent has reported."""
         if settings.config_options is not None:
             self._config = []
         for option in settings.config_options or ():
@@ -81,7 +84,7 @@ class SessionOptions:
                 option.current = mode
 
     def choose_mode(self, option: SessionOption, plan_is_wanted: bool) -> str:
-        """The value of the option with plan mode that turns it on or off."""
+        """Returns the value that turns plan mode on or off, and remembers the mode to go back to."""
         if option.current != option.plan:
             self._before_planning = option.current
         return str(option.plan) if plan_is_wanted else self._before_planning or _working_mode(option)
@@ -91,7 +94,10 @@ class SessionOptions:
 
 
 def _working_mode(option: SessionOption) -> str:
-    """For a session that began in plan mode. A guess must not switch off the permission requests."""
+    """Guesses the mode to work in, for a session that began in plan mode.
+
+    It never picks one that does not ask.
+    """
     others = [mode for mode in option.labels if mode != option.plan and not _NEVER_ASKS.search(mode)]
     if not others:
         raise AgentFailed("The agent is in plan mode, and has no other mode in which it asks permission.")

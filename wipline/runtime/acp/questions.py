@@ -20,10 +20,12 @@ MAX_OPEN = 100
 
 
 class _Withdrawn(Exception):
-    pass
+    """Raised when a question is taken back before it has an answer."""
 
 
 class Questions:
+    """The permission requests and forms that an agent is waiting on."""
+
     def __init__(self, listener: TurnListener, folder: Path, files_dir: Path, preset: Preset) -> None:
         self._preset = preset
         self._listener = listener
@@ -34,6 +36,7 @@ class Questions:
         self.is_planning = False
 
     async def permit(self, params: dict[str, Any], turn: Turn) -> dict[str, Any]:
+        """Answers the agent's `session/request_permission` with the listener's choice."""
         match params:
             case {"toolCall": dict(call)}:
                 params = params | {"toolCall": self._preset.translate(call, turn)}
@@ -58,6 +61,7 @@ class Questions:
         return {"outcome": {"outcome": "selected", "optionId": chosen}}
 
     async def answer(self, params: dict[str, Any]) -> dict[str, Any]:
+        """Answers the agent's `elicitation/create` with the form that the listener fills in."""
         asked = msgspec.convert(params, messages.Elicitation)
         if asked.mode != "form":
             return {"action": "decline"}
@@ -98,6 +102,6 @@ class Questions:
 
 
 def _cancel_once(question: asyncio.Task[Any]) -> None:
-    """A second time would interrupt the listener as it cleans up."""
+    """Cancels a question only once, since a second time would interrupt the listener's clean-up."""
     if not question.cancelling():
         question.cancel()

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 MAX_SECONDS = 35 * 86_400
-"""No quota lasts longer than a month, so a later time was misread."""
+"""The longest wait that is believed. No quota lasts longer than a month, so a later time was misread."""
 
 _NUMBER = r"\d{1,13}(?:\.\d+)?"
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -27,7 +27,7 @@ _CLOCK = re.compile(
 
 
 def seconds_until_retry(text: str, now: datetime) -> float | None:
-    """A time of day with no zone is taken to be in that of `now`."""
+    """Returns the wait that an error's text gives, if any. A time of day with no zone is in that of `now`."""
     with suppress(ValueError, KeyError, OSError):
         seconds = _find(text, now)
         if seconds is not None and 0 < seconds <= MAX_SECONDS:

@@ -1,4 +1,4 @@
-"""Lines of JSON to and from an agent's process, which may write anything, at any rate."""
+"""Carries lines of JSON to and from an agent's process, which may write anything, at any rate."""
 
 import asyncio
 import json
@@ -25,6 +25,7 @@ _ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\u0000|\\ud[89a-f]\w
 
 
 def protocol_error(output: bytes) -> AgentFailed:
+    """Returns the failure for output that is not the protocol, with the start of that output."""
     return AgentFailed(f"The agent wrote something that is not the Agent Client Protocol: {_quoted(output)}")
 
 
@@ -33,7 +34,11 @@ def _quoted(output: bytes) -> str:
 
 
 class Transport:
-    """The library's own has no limits, and says nothing of a line that it skips."""
+    """A transport for the protocol's library that limits an agent's output and reports the lines that it
+    skips.
+
+    The library's own does neither.
+    """
 
     def __init__(
         self, process: AgentProcess, on_failure: Callable[[AgentFailed], None], on_skip: Callable[[str], None]
@@ -84,7 +89,10 @@ class Transport:
             self._on_skip(note)
 
     async def _drop_long_line(self) -> None:
-        """Only an update can be done without: the agent waits for an answer to all else, or we do."""
+        """Skips a line that is too long if it is an update, and fails otherwise.
+
+        Only an update can be done without: the agent waits for an answer to all else, or we do.
+        """
         if b'"session/update"' not in self._buffer[:QUOTED_LENGTH]:
             raise AgentFailed(f"The agent wrote a line of more than {MAX_LINE_BYTES // MEGABYTE} MB.")
         self._skip(f"Skipped an update of more than {MAX_LINE_BYTES // MEGABYTE} MB.")
@@ -141,7 +149,9 @@ class Transport:
 
 
 def _parse(line: bytes) -> dict[str, Any] | None:
-    """None for a line that can be skipped, because nobody waits for it or for an answer to it."""
+    """Returns the message in a line, or None if it can be skipped because nobody waits for it or for its
+    answer.
+    """
     try:
         message = msgspec.json.decode(_storable(line))
     except (ValueError, RecursionError):
@@ -166,7 +176,9 @@ def _parse(line: bytes) -> dict[str, Any] | None:
 
 
 def _storable(line: bytes) -> bytes:
-    """JSON can hold NUL and half of a surrogate pair, as tools' output does. A database's text cannot."""
+    """Replaces the escapes of NUL and of half a surrogate pair, which tools print and a database cannot
+    store.
+    """
     if not _SUSPECT_ESCAPE.search(line):
         return line
     return _ESCAPE.sub(lambda escape: escape[1] or rb"\ufffd", line)

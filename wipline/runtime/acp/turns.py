@@ -1,4 +1,4 @@
-"""What has to be remembered of a turn while it runs."""
+"""Collects a running turn's text and tool calls from the agent's updates."""
 
 import io
 import os
@@ -15,7 +15,7 @@ _UNNAMED = ""
 
 @dataclass
 class Tool:
-    """A tool call so far. Each update gives only what has changed."""
+    """The state of one tool call, put together from updates that each give only what has changed."""
 
     kind: str = "other"
     title: str = ""
@@ -23,10 +23,11 @@ class Tool:
     paths: tuple[str, ...] = ()
     stated_kinds: set[str] = field(default_factory=set)
     argument_names: set[str] | None = None
-    """All that any update has named. None until one gives the call's input."""
+    """The names of the arguments in all its updates, or None until one gives the call's input."""
     diffs_seen: set[int] = field(default_factory=set)
 
     def is_inside(self, folder: Path, files_dir: Path) -> bool:
+        """Tells whether the call names paths, and all of them are in the task's folder or its attachments."""
         try:
             root, files = folder.resolve(), files_dir.resolve()
             named = [root / Path(path).expanduser() for path in self.paths]
@@ -39,7 +40,9 @@ class Tool:
         return bool(resolved) and are_paths and are_ours
 
     def take_new_diffs(self, call: ToolCall) -> list[ToolContent]:
-        """Agents repeat a call's content as its status changes."""
+        """Returns the diffs that no earlier update had, since agents repeat a call's content as its status
+        changes.
+        """
         diffs = [each for each in call.content or () if each.type == "diff"]
         unseen = [diff for diff in diffs if hash(diff) not in self.diffs_seen]
         self.diffs_seen.update(map(hash, unseen))
@@ -47,6 +50,8 @@ class Tool:
 
 
 class Turn:
+    """What the agent has said and done so far in one turn."""
+
     def __init__(self) -> None:
         self.tokens: InputAndOutput = (None, None)
         self.denied_kind: str | None = None
@@ -93,6 +98,7 @@ class Turn:
         self._text.write(text[: MAX_MESSAGE_LENGTH - self._text.tell()])
 
     def track(self, call: ToolCall) -> Tool:
+        """Merges an update into its tool call, and returns that call."""
         if call.tool_call_id not in self._tools:
             self._tools[call.tool_call_id] = Tool()
             self._earlier_text = self.closing_text or self._earlier_text

@@ -1,4 +1,4 @@
-"""What a conversation takes and gives."""
+"""The values, errors and callbacks that pass between a conversation and its caller."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,23 +10,29 @@ from wipline.runtime.agents.processes import AgentFailed
 
 @dataclass(frozen=True)
 class Option:
+    """One of the answers that an agent offers for its permission request."""
+
     id: str
     name: str
     kind: str
-    """allow_once, allow_always, reject_once or reject_always."""
+    """One of allow_once, allow_always, reject_once and reject_always."""
 
 
 @dataclass(frozen=True)
 class ToolRequest:
+    """An agent's request for permission to use a tool."""
+
     kind: str
     """The protocol's kind of tool, such as read, edit or execute, or "other"."""
     title: str
     inside_folder: bool
-    """It names at least one path, and all that it names are in the agent's folder or its attachments."""
+    """True if it names at least one path, and all that it names are in the agent's folder or its attachments.
+    """
     options: Sequence[Option]
     detail_json: str
     needs_no_permission: bool = False
-    """It is the board's tool to signal or to ask, or the agent writes its plan in its own file."""
+    """True for the board's tools to signal and to ask, and for an agent that writes its plan in its own file.
+    """
 
     def is_allowed_by(self, option_id: str | None) -> bool:
         return any(option.id == option_id and option.kind.startswith("allow") for option in self.options)
@@ -34,6 +40,8 @@ class ToolRequest:
 
 @dataclass(frozen=True)
 class File:
+    """An attachment of a prompt."""
+
     name: str
     mime_type: str
     data: bytes
@@ -41,14 +49,16 @@ class File:
 
 @dataclass(frozen=True)
 class TurnEnd:
+    """How a turn ended, and the agent's last message."""
+
     cancelled: bool = False
     error: str | None = None
     last_message: str | None = None
     """The plan that the agent offered, else its text after its last tool call, else its last text."""
     was_denied: bool = False
-    """The agent itself cancelled the turn, because a person denied its request."""
+    """True if the agent itself cancelled the turn, because a person denied its request."""
     may_have_left_commands: bool = False
-    """It was told to cancel, and commands that it had started may still be running."""
+    """True if the agent was told to cancel, and commands that it had started may still be running."""
 
 
 class OutOfService(AgentFailed):
@@ -60,15 +70,15 @@ class OutOfService(AgentFailed):
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
-        """In seconds from now, if the agent said when."""
+        """The seconds from now until it may work again, if the agent said."""
 
 
 class SignedOut(OutOfService):
-    pass
+    """The agent has no valid sign-in or key."""
 
 
 class RateLimited(OutOfService):
-    """It is likely to pass within seconds."""
+    """The model's provider refused a request as too frequent. That is likely to pass within seconds."""
 
 
 class Outage(OutOfService):
@@ -78,7 +88,7 @@ class Outage(OutOfService):
 
 
 class ContextFull(AgentFailed):
-    """No later turn of the same conversation would get through."""
+    """The conversation has outgrown the model's context, so no later turn of it would get through."""
 
 
 class NotOffered(AgentFailed):
@@ -90,11 +100,19 @@ class NotOffered(AgentFailed):
 
 
 class TurnListener(Protocol):
+    """The callbacks by which a conversation reports what the agent does, and passes its questions on."""
+
     def note(self, kind: EntryKind, text: str, update_json: str | None) -> None:
-        """Called in the order in which the agent wrote. Text and thoughts come in fragments."""
+        """Takes a transcript entry, in the order in which the agent wrote.
+
+        Text and thoughts come in fragments.
+        """
 
     async def permit(self, request: ToolRequest) -> str | None:
-        """The id of one of the options, or None to answer "cancelled"."""
+        """Decides a permission request.
+
+        It returns the id of one of the options, or None to answer "cancelled".
+        """
 
     async def answer(self, text: str, schema: dict[str, Any]) -> dict[str, Any] | None:
-        """The filled-in form, or None to decline."""
+        """Has a form filled in. It returns the values, or None to decline."""

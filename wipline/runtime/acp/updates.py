@@ -21,12 +21,15 @@ DEEPEST_CUT = 20
 
 
 class Updates:
+    """The state that a session's updates change: its current turn, its options and its cost."""
+
     def __init__(self) -> None:
         self.turn = Turn()
         self.options = SessionOptions()
         self.spending = Spending()
 
     def read(self, update: dict[str, Any]) -> list[Entry]:
+        """Applies one update, and returns the transcript entries for it."""
         try:
             return list(self._entries(update))
         except msgspec.ValidationError:
@@ -87,7 +90,10 @@ def describe_tokens(taken: int | None, given: int | None) -> str:
 
 
 def _shortened(value: Any, depth: int = 0) -> Any:
-    """A tool can answer with megabytes, which nobody reads and every reader of the transcript would load."""
+    """Cuts every long text in a tool's update.
+
+    A tool can answer with megabytes, which nobody reads and every reader of the transcript would load.
+    """
     if isinstance(value, str):
         return _cut(value, LONGEST_TOOL_TEXT)
     if isinstance(value, dict) and depth < DEEPEST_CUT:
@@ -98,7 +104,7 @@ def _shortened(value: Any, depth: int = 0) -> Any:
 
 
 def _cut(text: str, length: int) -> str:
-    """Keeps both ends, since a command's verdict is at the end."""
+    """Cuts the middle out of a long text. It keeps both ends, since a command's verdict is at the end."""
     if len(text) <= length:
         return text
     return f"{text[: length // 2]}\n[{len(text) - length:,} characters left out]\n{text[-length // 2 :]}"

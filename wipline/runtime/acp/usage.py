@@ -1,4 +1,4 @@
-"""What each turn used and cost."""
+"""Works out each turn's tokens and cost from what an agent reports."""
 
 from contextlib import suppress
 
@@ -9,18 +9,18 @@ from wipline.runtime.acp.messages import Cost, Tokens
 InputAndOutput = tuple[int | None, int | None]
 
 MAX_TOKENS = 2**31 - 1
-"""GraphQL's largest Int. A larger count would be an error in every query that asks for it."""
+"""The most tokens that are counted, which is GraphQL's largest Int. More would be an error in every query."""
 
 
 class Spending:
-    """The agent reports the cost of its whole session so far."""
+    """Turns the running total that an agent reports for its session into the cost of each turn."""
 
     def __init__(self) -> None:
         self.accounted_for: float = 0
         self.reported: Cost | None = None
 
     def take_increase(self) -> tuple[float | None, str | None]:
-        """The amount and currency since the last call."""
+        """Returns the amount and the currency of the cost since the last call."""
         cost, self.reported = self.reported, None
         if cost is None:
             return None, None
@@ -31,7 +31,7 @@ class Spending:
 
 
 def read_tokens(usage: object) -> InputAndOutput:
-    """Input with what was cached, and output with the thoughts."""
+    """Returns the input tokens, with those that were cached, and the output tokens, with the thoughts."""
     with suppress(msgspec.ValidationError):
         tokens = msgspec.convert(usage, Tokens)
         taken, given = tokens.input_tokens, tokens.output_tokens

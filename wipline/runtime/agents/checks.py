@@ -40,6 +40,8 @@ class Obstacle(Flag):
 
 
 class AgentStatus(StrEnum):
+    """How the check of an agent came out."""
+
     READY = "READY"
     NOT_CHECKED = "NOT_CHECKED"
     SIGNED_OUT = "SIGNED_OUT"
@@ -48,6 +50,8 @@ class AgentStatus(StrEnum):
 
 @dataclass
 class AgentCheck:
+    """What a check found: whether the agent starts and is signed in, and what it offers."""
+
     status: AgentStatus
     message: str
     version: str | None = None
@@ -55,7 +59,7 @@ class AgentCheck:
     models: list[str] = field(default_factory=list)
     efforts: list[str] = field(default_factory=list)
     wrong_field: str | None = None
-    """The profile's `model` or `effort`, if the agent does not offer it."""
+    """The name of the profile's field, `model` or `effort`, whose value the agent does not offer."""
 
 
 class ProfileChecker:
@@ -105,6 +109,7 @@ def obstacles_to_starting(program: str, executor: ExecutorProfile | None) -> Obs
 
 
 async def check_agent(profile: AgentProfile, executor: ExecutorProfile | None, seconds: float) -> AgentCheck:
+    """Starts a profile's agent and reports on it, unless it can only be started for a task."""
     obstacles = obstacles_to_starting(profile.command[0] if profile.command else "", executor)
     if executor and obstacles & (Obstacle.EXECUTOR | Obstacle.WRAPPER):
         return AgentCheck(AgentStatus.NOT_CHECKED, f"It runs through {executor.name}, so it was not started.")
@@ -160,7 +165,7 @@ class _NullListener:
     """A listener that keeps nothing and allows nothing."""
 
     def note(self, kind: EntryKind, text: str, update_json: str | None) -> None:
-        pass
+        """Drops the entry."""
 
     async def permit(self, request: ToolRequest) -> None:
         return None

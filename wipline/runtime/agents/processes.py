@@ -1,4 +1,4 @@
-"""An agent's process, and everything that it starts."""
+"""Starts an agent's process, and ends it together with everything that it has started."""
 
 import asyncio
 import json
@@ -17,7 +17,10 @@ GRACE_SECONDS = 2
 STDERR_KEPT = 1_000
 
 MARK_VARIABLE = "WIPLINE_AGENT_RUN"
-"""A daemon leaves the agent's group and loses its parent, but it still has the agent's environment."""
+"""The variable that marks every process of one run of an agent.
+
+A daemon leaves the agent's group and loses its parent, but it still has the agent's environment.
+"""
 
 # Listing what may pass is the only way to keep out a secret that we do not know of.
 _INHERITED = {
@@ -28,14 +31,19 @@ _INHERITED = {
 }
 
 SHORTEST_SECRET = 16
-"""A shorter value is often a placeholder, and could be an ordinary word or a part of the protocol."""
+"""The length from which a value is masked as a secret.
+
+A shorter value is often a placeholder, and could be an ordinary word or a part of the protocol.
+"""
 
 
 class AgentFailed(Exception):
-    """The message is shown on the task."""
+    """Raised when an agent cannot start or go on. The message is shown on the task."""
 
 
 class AgentProcess:
+    """A running agent's process, with its streams and the end of its error output."""
+
     def __init__(self, process: asyncio.subprocess.Process, mark: str, secrets: Iterable[str]) -> None:
         assert process.stdin and process.stdout and process.stderr
         self.id = process.pid
@@ -48,17 +56,22 @@ class AgentProcess:
         self._stderr_read = asyncio.create_task(self._read_stderr(process.stderr))
 
     def without_secrets(self, output: bytes) -> bytes:
-        """Viewers read what an agent writes, and `env` or `curl -v` prints a member's token."""
+        """Masks secrets in an agent's output.
+
+        Viewers read it, and `env` or `curl -v` prints a member's token.
+        """
         for secret in self._secrets:
             output = output.replace(secret, b"***")
         return output
 
     async def describe_exit(self) -> str:
+        """Waits briefly for the process to exit, and returns a message with its status and last errors."""
         await asyncio.wait([self.exited, self._stderr_read], timeout=GRACE_SECONDS)
         what = f"exited with status {self.exited.result()}" if self.exited.done() else "closed its output"
         return f"The agent {what}. {self._stderr.decode(errors='replace').strip()}".strip()
 
     async def end(self) -> None:
+        """Ends the process and all that it started, with SIGTERM and then SIGKILL."""
         tree = None
         try:
             tree = await asyncio.to_thread(self._process_tree)
@@ -82,6 +95,7 @@ class AgentProcess:
 async def running(
     workplace: Workplace, variables: Iterable[str], mark: str, ours: Mapping[str, str] | None = None
 ) -> AsyncIterator[AgentProcess]:
+    """Runs a workplace's command until the block ends. It inherits `variables`, and is also given `ours`."""
     environment = {**inherited(variables), **(ours or {}), MARK_VARIABLE: mark}
     try:
         process = await asyncio.create_subprocess_exec(
@@ -105,10 +119,12 @@ async def running(
 
 
 def inherited(variables: Iterable[str]) -> dict[str, str]:
+    """Returns the server's variables that an agent gets: the harmless ones, and those that are named."""
     return {name: os.environ[name] for name in _INHERITED.union(variables) if name in os.environ}
 
 
 def by_mark() -> dict[str, list[psutil.Process]]:
+    """Returns this machine's agent processes, by the mark in their environment."""
     found: dict[str, list[psutil.Process]] = {}
     for process_id in psutil.pids():
         with suppress(psutil.Error, OSError):
@@ -118,6 +134,7 @@ def by_mark() -> dict[str, list[psutil.Process]]:
 
 
 def kill(tree: Iterable[psutil.Process]) -> None:
+    """Kills processes at once, with their groups and their descendants."""
     for process in tree:
         if process.is_running():
             _signal(process.pid, [process, *_descendants(process.pid)], signal.SIGKILL)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class AgentStart:
-    """One start. What it has learnt of the agent stays readable when it fails."""
+    """One attempt to start an agent and open its session. What it has learnt stays readable if it fails."""
 
     profile: AgentProfile
     prepare: Callable[[Preset], Awaitable[Workplace]]
@@ -33,7 +33,7 @@ class AgentStart:
     mark: str
     seconds: float
     lock: asyncio.Lock
-    """Held while the folder may differ from what the task has made of it."""
+    """A lock that is held while a preset may have changed files in the folder for the start."""
     resume: str | None = None
     spent: float = 0
     tools: BoardTools | None = None
@@ -41,13 +41,13 @@ class AgentStart:
     def __post_init__(self) -> None:
         self.preset = preset_for(self.profile)
         self.version: str | None = None
-        """None until it has answered, and empty if it gave none."""
+        """The agent's version. It is None until the agent has answered, and empty if it gave none."""
         self.has_resumed = False
         self.process: AgentProcess
         self.conversation: Conversation
 
     async def run(self, stack: AsyncExitStack) -> None:
-        """The process lasts until the stack is closed."""
+        """Starts the agent, and opens its session. The process lasts until the stack is closed."""
         try:
             if known := await self._try(stack, may_change_preset=True):
                 # Its command did not show what it is. It has been told of no folder yet.
@@ -58,7 +58,9 @@ class AgentStart:
             raise SignedOut(f"{str(error).rstrip('.')}. {self.preset.how_to_sign_in}") from error
 
     async def _try(self, stack: AsyncExitStack, *, may_change_preset: bool) -> type[Preset] | None:
-        """Answers with another preset if the agent turns out to be that one."""
+        """Starts the agent with the current preset, or returns another preset if it turns out to be that
+        agent.
+        """
         workplace = await self.prepare(self.preset)
         # The protocol's library takes a third of a server's start and 30 MB, so the first agent loads it.
         await asyncio.to_thread(import_module, "wipline.runtime.acp.conversation")
@@ -81,6 +83,7 @@ class AgentStart:
         return None
 
     async def _start_process(self, stack: AsyncExitStack, workplace: Workplace) -> type[Preset] | None:
+        """Starts the process, does the handshake, and returns the preset that the agent's name implies."""
         from wipline.runtime.acp.conversation import Conversation
 
         preset = self.preset

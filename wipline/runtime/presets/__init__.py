@@ -17,20 +17,25 @@ _BY_PROGRAM = {name: each for each in PRESETS.values() for name in (each.command
 
 
 class _Unknown(Preset):
-    """It may yet turn out to be a well-known agent behind a script."""
+    """The preset for a command that names no well-known agent.
+
+    It may yet turn out to be one behind a script.
+    """
 
     def own_variables(self) -> Mapping[str, str]:
         return {name: value for each in PRESETS.values() for name, value in each.early_settings.items()}
 
 
 def preset_for(profile: AgentProfile) -> Preset:
-    """The one that the profile names, or whose program its command runs, or else the plain one."""
+    """Returns the preset that the profile names, or whose program its command runs, or else the plain one."""
     kind = PRESETS[profile.preset] if profile.preset else _in_command(profile.command or ())
     return (kind or _Unknown)(profile)
 
 
 def preset_named(program: str) -> type[Preset] | None:
-    """By a program's name or path, an npm package with or without a version, or an agent's own name."""
+    """Finds a preset by a program's name or path, an npm package with or without a version, or an agent's
+    name.
+    """
     return _BY_PROGRAM.get(program.rpartition("/")[2].partition("@")[0].lower())
 
 

@@ -19,7 +19,8 @@ from wipline.runtime.agents.processes import AgentFailed, inherited
 Json = dict[str, Any]
 
 FOLDER = "__WIPLINE_FOLDER__"
-"""In a JSON setting, stands for the task's folder, which is not known until the executor has made it."""
+"""A placeholder for the task's folder in a JSON setting, since that is not known until the executor makes it.
+"""
 
 LONGEST_INSTRUCTIONS = 200_000
 
@@ -31,23 +32,25 @@ class Preset:
     title: ClassVar[str] = "The agent"
     command: ClassVar[tuple[str, ...]] = ()
     other_names: ClassVar[tuple[str, ...]] = ()
-    """Of its package, and what it calls itself, where those are not its program's name."""
+    """The names of its package and that it calls itself, where those are not its program's name."""
     package: ClassVar[str] = ""
     oldest: ClassVar[str] = "0"
-    """The oldest version with which the promises were tested."""
+    """The oldest version of the agent that Wipline was tested with. An older one is refused."""
     environment: ClassVar[tuple[str, ...]] = ()
     """The server's variables that it inherits. A name may hold a `*`."""
     environment_with: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """More of them, each given only while the server has the variable that asks for it."""
+    """More variables to inherit, each group only while the server has the variable that is its key."""
     early_settings: ClassVar[Mapping[str, str]] = {}
     """Variables that it needs even before it has said what it is. Every unknown program is given them."""
     sign_in_method: ClassVar[str | None] = None
-    """Tried when it will not open a session."""
+    """The protocol's authentication method to try when the agent will not open a session."""
     how_to_sign_in: ClassVar[str] = "Sign in to it as the user that runs the server."
     instruction_files: ClassVar[tuple[str, ...]] = ()
-    """Those of a checkout that it no longer reads by itself once it ignores the checkout's settings."""
+    """The checkout's instruction files, which the agent no longer reads once it ignores the checkout's
+    settings.
+    """
     checks_model_names: ClassVar[bool] = False
-    """It takes models that it does not list, and refuses a wrong name by itself."""
+    """True if the agent takes models that it does not list, and refuses a wrong name by itself."""
 
     def __init__(self, profile: AgentProfile | None = None) -> None:
         self.allowed_tools: Sequence[ToolKind] = profile.allowed_tools if profile else ()
@@ -77,40 +80,47 @@ class Preset:
         return patterns
 
     def settings(self) -> Mapping[str, str | Json]:
-        """Variables that make it keep to the profile. They are no secret, and go in its command."""
+        """Returns the variables that make the agent keep to the profile.
+
+        They are no secret, and go in its command.
+        """
         return {}
 
     def own_variables(self) -> Mapping[str, str]:
-        """Variables that go in its environment alone, and may be secret."""
+        """Returns the variables that go in the agent's environment alone, and may be secret."""
         return {}
 
     @contextmanager
     def starting(self, folder: Path) -> Iterator[None]:
-        """Lasts from before its process starts until its session is open."""
+        """Prepares the folder for the time from before the process starts until its session is open."""
         yield
 
     def session_options(self) -> Json:
-        """More parameters for opening a session."""
+        """Returns more parameters for opening a session."""
         return {}
 
     def mode(self, is_planning: bool) -> str | None:
-        """The mode in which it asks for all that the profile does not allow."""
+        """Returns the mode in which the agent asks for all that the profile does not allow."""
         return None
 
     def plan_files(self) -> str | None:
-        """A pattern for the paths, outside the checkout, of the files in which it writes its plans."""
+        """Returns a pattern for the paths, outside the checkout, of the files in which the agent writes its
+        plans.
+        """
         return None
 
     def translate(self, update: Json, turn: Turn) -> Json:
-        """A session's update, or a permission request's tool call, as the protocol would have it."""
+        """Rewrites a session's update, or a permission request's tool call, as the protocol would have it."""
         return update
 
     def error_in(self, turn: Turn, stop_reason: str) -> str | None:
-        """The failure of a turn that has just ended, if the agent gave it in a way of its own."""
+        """Returns the error of a turn that has just ended, if the agent gave it in a way of its own."""
         return None
 
     def whole_command(self) -> tuple[str, ...]:
-        """With the settings, so that they also reach an agent behind a wrapper."""
+        """Returns the agent's command with the settings in it, so that they also reach an agent behind a
+        wrapper.
+        """
         private = self._private_settings()
         variables = self._assigned | {
             name: text for name, text in self._merged().items() if name not in private
@@ -119,7 +129,7 @@ class Preset:
         return ("env", *assignments, *self._program) if assignments else tuple(self._program)
 
     def adapt_workplace(self, workplace: Workplace) -> Workplace:
-        """The same place, with the folder filled into its command."""
+        """Returns the workplace with its folder filled into its command."""
         if (private := self._private_settings()) and tuple(workplace.command) != self.whole_command():
             raise AgentFailed(
                 f"Behind a wrapper, Wipline has to set {private[0]} itself. "
@@ -130,6 +140,7 @@ class Preset:
         )
 
     def process_variables(self, folder: Path) -> dict[str, str]:
+        """Returns all the variables that this preset sets in the agent's environment."""
         settings = {name: _with_folder(value, folder) for name, value in self._merged().items()}
         return {**settings, **self.own_variables()}
 
@@ -141,6 +152,7 @@ class Preset:
             )
 
     def instructions(self, folder: Path) -> str:
+        """Returns the text of the checkout's instruction files, for the system prompt."""
         found = (text_inside(folder, folder / name) for name in self.instruction_files)
         return "\n\n".join(filter(None, found))
 
@@ -149,7 +161,9 @@ class Preset:
         return is_plain and re.fullmatch(self.plan_files() or "(?!)", path) is not None
 
     def _private_settings(self) -> list[str]:
-        """Those that add to one of the server's variables, which may hold a secret that no command should."""
+        """Names the settings that add to one of the server's variables, which may hold a secret that no
+        command should.
+        """
         from_the_server = self.given.keys() - self._assigned.keys()
         return [
             name
@@ -158,7 +172,7 @@ class Preset:
         ]
 
     def _merged(self) -> dict[str, str]:
-        """A JSON setting is laid over the user's own."""
+        """Returns the settings as text, with each JSON one merged over the user's own."""
         merged = {}
         for name, ours in self.settings().items():
             try:
@@ -170,7 +184,7 @@ class Preset:
 
 
 def text_inside(folder: Path, path: Path) -> str:
-    """Empty unless it is a file in the folder: a link must not hand the model one of the host's."""
+    """Reads a file if it is really in the folder, so that a link cannot hand the model one of the host's."""
     with suppress(OSError, RuntimeError, ValueError):
         if path.resolve().is_relative_to(folder.resolve()) and path.is_file():
             with path.open(encoding="utf-8-sig", errors="replace") as file:

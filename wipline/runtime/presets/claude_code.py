@@ -1,4 +1,4 @@
-"""Claude Code, through its Agent Client Protocol adapter."""
+"""The preset for Claude Code, through its Agent Client Protocol adapter."""
 
 import re
 from pathlib import Path
@@ -70,7 +70,7 @@ class ClaudeCode(Preset):
         return "default"
 
     def instructions(self, folder: Path) -> str:
-        """With its rules, and the files that any of them imports by `@path`."""
+        """Returns the checkout's CLAUDE.md with its rules, and the files that they import by `@path`."""
         paths = [
             *(folder / name for name in self.instruction_files),
             *sorted(folder.glob(".claude/rules/*.md")),

@@ -1,4 +1,4 @@
-"""Codex, through its Agent Client Protocol adapter."""
+"""The preset for Codex, through its Agent Client Protocol adapter."""
 
 from collections.abc import Mapping
 
@@ -61,7 +61,10 @@ class Codex(Preset):
         return None if error is None else error.strip() or turn.closing_text or "It gave no reason."
 
     def _as_a_tool(self, call_id: str, call: Json) -> Json:
-        """Codex gives a call of an MCP tool the kind of a command, which a profile allows apart."""
+        """Gives a call of an MCP tool the kind `other`.
+
+        Codex calls it a command, which a profile allows apart.
+        """
         match call:
             case {"_meta": {"is_mcp_tool_call": True}, "rawInput": dict(given)}:
                 self._mcp_calls.add(call_id)
@@ -69,7 +72,10 @@ class Codex(Preset):
         return call | {"kind": "other"} if call_id in self._mcp_calls else call
 
     def _with_output(self, call_id: str, call: Json) -> Json:
-        """A command's output comes in pieces beside the protocol's fields. It becomes the call's content."""
+        """Makes a command's output the call's content.
+
+        Codex sends it in pieces, beside the protocol's fields.
+        """
         match call:
             case {"_meta": {"terminal_output_delta": {"data": str(piece)}} as meta}:
                 self._output.setdefault(call_id, []).append(piece)

@@ -1,7 +1,7 @@
-"""Gemini CLI.
+"""The preset for Gemini CLI.
 
 It starts the board's MCP server only in a folder that it trusts, and there it also runs whatever the
-checkout's `.gemini` names. It reads that as it starts, so for so long one of ours takes its place.
+checkout's `.gemini` names. It reads that as it starts, so one of ours replaces it for that long.
 """
 
 import hashlib
@@ -129,7 +129,10 @@ class Gemini(Preset):
                     turn.offer_plan(text)
 
     def _policy(self) -> str:
-        """It comes before the user's own rules, so it leaves alone the tools that the profile allows."""
+        """Returns the policy file that makes the agent ask.
+
+        It comes before the user's own rules, so it leaves alone the tools that the profile allows.
+        """
         asked_about = [tool for kind in _TOOLS if kind not in self.allowed_tools for tool in _TOOLS[kind]]
         rules = (
             (["enter_plan_mode"], "deny", ["default", "plan"]),
@@ -143,7 +146,10 @@ class Gemini(Preset):
         )
 
     def _sign_in(self) -> Json:
-        """Under this protocol it does not choose a way by its variables, and with none it cannot resume."""
+        """Returns the setting that chooses a way to sign in, unless the user has chosen one.
+
+        Under this protocol the agent does not choose a way by its variables, and with none it cannot resume.
+        """
         home = Path(self.given.get("GEMINI_CLI_HOME") or self.given.get("HOME") or "/")
         file = (home / ".gemini/settings.json").resolve()
         if '"selectedType"' in text_inside(file.parent, file):
@@ -157,7 +163,10 @@ class Gemini(Preset):
 
 
 def _with_a_plain_title(call: Json) -> Json:
-    """An MCP tool's title is made of its arguments, so it does not tell the board's own tools."""
+    """Titles a call of the board's own tools by its name.
+
+    Gemini makes an MCP tool's title of its arguments.
+    """
     match call:
         case {"_meta": {"gemini-cli": {"mcp": {"server_name": server, "tool_name": str(tool)}}}}:
             if server == TOOL_SERVER and tool in (QUESTION_TOOL, SIGNAL_TOOL):
@@ -166,7 +175,9 @@ def _with_a_plain_title(call: Json) -> Json:
 
 
 def _paths(folder: Path) -> tuple[Path, Path, Path]:
-    """The settings' folder, where the checkout's waits, and our policy, which marks that folder as ours."""
+    """Returns the settings' folder, where the checkout's is set aside, and our policy, which marks it as
+    ours.
+    """
     # No checkout can have files of these names ready.
     mark = f"wipline-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}"
     return folder / ".gemini", folder / f".gemini-{mark}", folder / ".gemini" / f"{mark}.toml"

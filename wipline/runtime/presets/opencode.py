@@ -1,4 +1,4 @@
-"""OpenCode."""
+"""The preset for OpenCode."""
 
 import re
 import secrets
@@ -40,7 +40,9 @@ class OpenCode(Preset):
     how_to_sign_in = "Run `opencode auth login`."
 
     def patterns_to_inherit(self, profile: AgentProfile | None) -> list[str]:
-        """It can use any provider's key, so it gets only that of the profile's model."""
+        """Adds the variables of the provider of the profile's model, and no other's, since it can use any
+        key.
+        """
         provider = ((profile and profile.model) or "").partition("/")[0].lower()
         return [*super().patterns_to_inherit(profile), *_PROVIDERS.get(provider, ())]
 
@@ -65,7 +67,10 @@ class OpenCode(Preset):
 
     @contextmanager
     def starting(self, folder: Path) -> Iterator[None]:
-        """It loads a checkout's plugins even when told to ignore the checkout, and at any later time."""
+        """Refuses a checkout that has plugins.
+
+        OpenCode loads them even when told not to, and at any later time.
+        """
         if found := next(_plugins_in(folder), None):
             raise AgentFailed(
                 f"OpenCode would run the checkout's plugins ({found.relative_to(folder)}), whatever the "

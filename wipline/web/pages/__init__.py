@@ -1,1 +1,1 @@
-"""One function for each page. It reads what its template shows."""
+"""The board's pages. Each is a function that reads what its template shows."""

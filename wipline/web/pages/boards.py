@@ -1,4 +1,4 @@
-"""The board."""
+"""The page that shows a workflow as columns of cards."""
 
 import asyncio
 import re

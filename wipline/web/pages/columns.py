@@ -16,7 +16,7 @@ from wipline.web.page_requests import PageRequest
 
 @dataclass(frozen=True)
 class Cards:
-    """One page of one area."""
+    """One page of the active or the queued cards of a column."""
 
     tasks: list[Task]
     total: int
@@ -36,6 +36,7 @@ class WaitStatus:
 async def areas_of(
     page: PageRequest, steps: Sequence[Step], size: int, after_keys: Mapping[tuple[str, Area], str]
 ) -> dict[str, dict[Area, Cards]]:
+    """Reads a page of active cards and a page of queued ones for each step."""
     asked = [
         (AreaPage(step.id, area, after_keys.get((step.id, area), ""), size + 1), total)
         for step in steps
@@ -43,11 +44,9 @@ async def areas_of(
     ]
     pages = await page.load.area_page.load_many(each for each, _ in asked)
     areas: dict[str, dict[Area, Cards]] = {step.id: {} for step in steps}
-    for (area_page, total), found in zip(asked, pages, strict=True):
+    for (key, total), found in zip(asked, pages, strict=True):
         next_key = found[size - 1].order_key if len(found) > size else None
-        areas[area_page.step_id][area_page.area] = Cards(
-            found[:size], total, not area_page.after_key, next_key
-        )
+        areas[key.step_id][key.area] = Cards(found[:size], total, not key.after_key, next_key)
     return areas
 
 
@@ -56,6 +55,7 @@ def tasks_in(areas: Mapping[str, Mapping[Area, Cards]]) -> list[Task]:
 
 
 async def wait_statuses_of(page: PageRequest, tasks: Sequence[Task]) -> dict[str, WaitStatus]:
+    """Reads the wait status of each task, by its id."""
     load, queued = page.load, [task for task in tasks if task.queued_for_step_id]
     waits, places, estimates = await asyncio.gather(
         load.wait.load_many(tasks), load.queue_place.load_many(queued), load.estimate.load_many(queued)
@@ -68,6 +68,6 @@ async def wait_statuses_of(page: PageRequest, tasks: Sequence[Task]) -> dict[str
 
 
 async def results_of(page: PageRequest, tasks: Iterable[Task]) -> dict[str, str]:
-    """How each result begins, by its id."""
+    """Reads how each task's result begins, by the result's id."""
     ids = {task.result_id for task in tasks if task.result_id}
     return await page.read(openings, ids) if ids else {}

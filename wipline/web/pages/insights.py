@@ -1,4 +1,4 @@
-"""How work has flowed through a workflow."""
+"""The page that charts how work has flowed through a workflow."""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""Signing in and out, and where a visit begins."""
+"""The pages that a person lands on: signing in and out, the home page and the first run."""
 
 import re
 import shutil
@@ -45,11 +45,13 @@ async def sign_out(_endpoints: Endpoints, request: Request) -> Response:
 
 
 async def home(page: PageRequest) -> Response:
+    """Redirects to the first workspace, or to the first run if there is none."""
     workspaces = await page.context.workspaces()
     return RedirectResponse(f"/workspaces/{workspaces[0].id}" if workspaces else "/start", 303)
 
 
 async def workspace_home(page: PageRequest) -> Response:
+    """Redirects to a workspace's first workflow, or offers an admin the form that makes one."""
     frame = await page.frame()
     if frame.workflows:
         return RedirectResponse(f"/workflows/{frame.workflows[0].id}", 303)
@@ -59,6 +61,7 @@ async def workspace_home(page: PageRequest) -> Response:
 
 
 async def first_run(page: PageRequest) -> Response:
+    """Shows the owner the form that makes a workspace, an agent profile and a workflow."""
     page.actor.require_owner("create a workspace")
     return await page.show("start.html", **_agents())
 

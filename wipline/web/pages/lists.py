@@ -1,4 +1,4 @@
-"""Lists of tasks from the whole workspace."""
+"""The Search and Needs you pages, which list tasks from the whole workspace."""
 
 import asyncio
 import re

@@ -1,4 +1,7 @@
-"""The settings of a workspace. Each section is a list, and `edit` opens one of its rows, or a new one."""
+"""The settings pages of a workspace.
+
+Each section is a list, and `edit` opens one of its rows, or a new one.
+"""
 
 import asyncio
 from collections.abc import Sequence

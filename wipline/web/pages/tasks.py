@@ -38,10 +38,8 @@ async def task_page(page: PageRequest) -> Response:
 async def _sidebar(page: PageRequest, task: Task, steps: Sequence[Step]) -> dict[str, object]:
     drawn = steps if page.wants(*(step.id for step in steps)) else []
     areas = await columns.areas_of(page, drawn, TASKS_IN_A_SIDEBAR_AREA, {})
-    return {
-        "areas": areas,
-        "wait_statuses": await columns.wait_statuses_of(page, [*columns.tasks_in(areas), task]),
-    }
+    tasks = [*columns.tasks_in(areas), task]
+    return {"areas": areas, "wait_statuses": await columns.wait_statuses_of(page, tasks)}
 
 
 async def _main(page: PageRequest, task: Task, view: str) -> dict[str, object]:
@@ -125,6 +123,7 @@ CANDIDATES = 8
 
 
 async def _dependencies(page: PageRequest, task: Task) -> dict[str, object]:
+    """Reads what a task depends on, and the tasks that it could be made to depend on."""
     sought = limits.cut(page.query.get("q", ""), limits.TITLE)
     others = await asyncio.gather(*(page.load.row(Task, each) for each in task.depends_on_ids or ()))
     words = sought.split() if page.can_change else []

@@ -1,4 +1,4 @@
-"""`wipline init`: from nothing to a working board."""
+"""`wipline init` takes an empty server to a working board, and says what to do next."""
 
 import shlex
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Makes what `wipline init` finds missing, and mends what it was told differently."""
+"""Creates what `wipline init` finds missing, and updates what differs from its options."""
 
 import json
 import re
@@ -18,6 +18,8 @@ _CONTENTS = f"""query($id: ID!) {{ workspace(id: $id) {{
 
 
 class Applied(NamedTuple):
+    """What exists once a plan has been applied, with the outcome of checking the agent."""
+
     workspace_id: str
     profile: Json
     check: Json
@@ -26,6 +28,7 @@ class Applied(NamedTuple):
 
 
 def apply_plan(api: Api, plan: Plan) -> Applied:
+    """Creates or updates the workspace, connection, repository, profile and workflow, in that order."""
     options, workspace, template, workflow_id = plan
     workspace_id = workspace.get("id") or api.create("workspace", name=workspace["name"])["id"]
     existing = api.query(_CONTENTS, id=workspace_id)
@@ -91,9 +94,8 @@ def _ensure_repository(api: Api, existing: Json, options: Options, connection_id
     field = "url" if re.match(r"[^/]+:", location) else "path"
     if field == "path":
         location = str(Path(location).expanduser().resolve())
-    is_on_github = options.github_url and location.startswith(
-        "{}://{}/".format(*urlsplit(options.github_url))
-    )
+    github_url = options.github_url
+    is_on_github = github_url and location.startswith("{}://{}/".format(*urlsplit(github_url)))
     found = _find_by(existing["repositories"], field, location) or api.create(
         "repository",
         workspaceId=existing["id"],

@@ -1,4 +1,4 @@
-"""What `wipline init` is to make. All is asked and checked here, before anything is made."""
+"""Turns the options of `wipline init` into a plan. All is asked and checked here, before anything is made."""
 
 import re
 import shlex
@@ -36,7 +36,7 @@ class Options:
     github_url: Annotated[str | None, Option(help="The address of GitHub Enterprise.")] = None
 
     def profile_in(self, workspace: Json) -> Json | None:
-        """The one that runs the agent that was named, or with none named the default."""
+        """Returns the workspace's profile that runs the named agent, or else its default profile."""
         wanted = {
             "command": profiles.command_words(self.command),
             "preset": self.agent,
@@ -77,7 +77,7 @@ def build_plan(options: Options, api: Api, wanted_workspace: str | None) -> Plan
 
 
 def _workspace(workspaces: list[Json], wanted: str | None) -> Json:
-    """One with no id is yet to be made."""
+    """Returns the workspace to use. One with no id is yet to be made."""
     if wanted is None and len(workspaces) != 1 and has_terminal():
         if workspaces:
             wanted = choose("Workspace", {each["name"]: "" for each in workspaces})
