@@ -1,4 +1,4 @@
-"""The HTTP client that plugins are given, and the reading of what a service answers."""
+"""Gives plugins an HTTP client that signs in and retries, and turns a service's refusals into `Failed`."""
 
 import base64
 import json

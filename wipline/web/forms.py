@@ -63,7 +63,7 @@ def _choices(field: dict[str, Any]) -> list[tuple[object, str]]:
 
 
 def _resolved(declared: object, root: dict[str, Any]) -> dict[str, Any]:
-    """Looks through the two wrappers that pydantic writes: "or null", and a reference."""
+    """Returns a field's schema without the two wrappers that pydantic writes: "or null", and a reference."""
     field = _object(declared)
     others = [each for each in _list(field.get("anyOf")) if each != {"type": "null"}]
     field = _object(others[0]) | field if len(others) == 1 else field

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 DEFAULT_PORT = 8420
 DRAIN_SECONDS = 5
-"""With the ending of agents, this fits the 10 seconds that Docker gives before it kills."""
+"""How long turns may go on after a stop signal. With the ending of agents, it fits Docker's 10 seconds."""
 
 app = typer.Typer()
 

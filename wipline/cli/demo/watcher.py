@@ -18,7 +18,7 @@ TITLES = (
 
 @dataclass
 class NoSettings:
-    """The watcher has no settings."""
+    pass
 
 
 class DemoReviews(Watcher[NoSettings]):

@@ -26,7 +26,7 @@ class Cards:
 
 @dataclass(frozen=True)
 class WaitStatus:
-    """Why a task waits, where in its queue, and until when."""
+    """Why a task waits, its place in its queue, and when it is likely to start."""
 
     wait: Wait | None
     place: Place | None
