@@ -42,10 +42,10 @@ async def test_a_refusal_is_one_line(user, cluster):
 
 
 async def test_a_signal_stops_the_work_at_its_next_row(cluster):
-    before = {number: signal.getsignal(number) for number in backups.STOPPING}
+    before = {number: signal.getsignal(number) for number in backups.STOP_SIGNALS}
 
     def work():
-        with backups.watched() as progress:
+        with backups.show_progress() as progress:
             progress("Saving", 1, 3)
             signal.raise_signal(signal.SIGTERM)
             progress("Saving", 2, 3)
