@@ -6,7 +6,6 @@ It reads no more of a message than HTTP's headers need, so it starts without the
 import asyncio
 import base64
 import codecs
-import ipaddress
 import json
 import os
 import sys
@@ -17,6 +16,8 @@ from urllib.parse import urlsplit
 
 import httpx2
 
+from wipline.cli.client.discovery import is_loopback
+
 CONNECT_SECONDS = 10
 LAST_ANSWERS_SECONDS = 30
 
@@ -26,7 +27,7 @@ _INTERNAL_ERROR = -32603
 
 
 def bridge(url: str, token: str) -> None:
-    """Returns when the input has ended."""
+    """Relays MCP between the standard streams and the server at `url`, until the input ends."""
     asyncio.run(_serve(f"{url.rstrip('/')}/mcp", token))
 
 
@@ -41,12 +42,12 @@ async def _serve(address: str, token: str) -> None:
         },
         # An answer can take as long as a person does.
         timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-        trust_env=not _is_this_machine(address),
+        trust_env=not is_loopback(urlsplit(address).hostname or ""),
     ) as http:
         relay = _Relay(http, address)
         while line := await lines.get():
             if message := line.removeprefix(codecs.BOM_UTF8).strip():
-                relay.take(message)
+                relay.receive(message)
         await relay.finish()
 
 
@@ -59,13 +60,15 @@ def _read(loop: asyncio.AbstractEventLoop, lines: asyncio.Queue[bytes]) -> None:
 
 
 class _Relay:
+    """Posts each message to the server, many at a time, and writes each answer as it comes."""
+
     def __init__(self, http: httpx2.AsyncClient, address: str) -> None:
         self._http = http
         self._address = address
         self._agreed_version: str | None = None
-        self._passing: dict[asyncio.Task[None], object] = {}
+        self._in_flight: dict[asyncio.Task[None], object] = {}
 
-    def take(self, line: bytes) -> None:
+    def receive(self, line: bytes) -> None:
         try:
             message = json.loads(line)
         except (ValueError, RecursionError):
@@ -74,22 +77,22 @@ class _Relay:
         match message:
             case {"method": "notifications/cancelled", "params": {"requestId": cancelled_id}}:
                 # A server without sessions learns of it from the closed connection.
-                for passing, request_id in self._passing.items():
+                for task, request_id in self._in_flight.items():
                     if request_id == cancelled_id:
-                        passing.cancel()
+                        task.cancel()
             case _:
                 fields = message if isinstance(message, dict) else {"id": None}
-                passing = asyncio.create_task(self._pass_on(line, fields))
-                self._passing[passing] = fields.get("id")
-                passing.add_done_callback(self._passing.pop)
+                task = asyncio.create_task(self._forward(line, fields))
+                self._in_flight[task] = fields.get("id")
+                task.add_done_callback(self._in_flight.pop)
 
     async def finish(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(LAST_ANSWERS_SECONDS):
-                await asyncio.gather(*self._passing, return_exceptions=True)
+                await asyncio.gather(*self._in_flight, return_exceptions=True)
 
-    async def _pass_on(self, line: bytes, message: dict[str, Any]) -> None:
-        answer = await self._answer_to(line, message)
+    async def _forward(self, line: bytes, message: dict[str, Any]) -> None:
+        answer = await self._post(line, message)
         match message, answer:
             case {"method": "initialize"}, {"result": {"protocolVersion": str(version)}}:
                 self._agreed_version = version
@@ -97,7 +100,7 @@ class _Relay:
             # A refusal of the token or of the size comes before the server has read the id.
             _write(answer | {"id": message["id"]})
 
-    async def _answer_to(self, line: bytes, message: dict[str, Any]) -> dict[str, Any] | None:
+    async def _post(self, line: bytes, message: dict[str, Any]) -> dict[str, Any] | None:
         try:
             response = await self._http.post(self._address, content=line, headers=self._headers_for(message))
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
@@ -121,23 +124,13 @@ class _Relay:
             "Mcp-Method": message.get("method"),
             "Mcp-Name": params.get("name") or params.get("uri"),
         }
-        return {name: _fit_for_a_header(value) for name, value in headers.items() if isinstance(value, str)}
+        return {name: _encode_header(value) for name, value in headers.items() if isinstance(value, str)}
 
 
-def _fit_for_a_header(text: str) -> str:
+def _encode_header(text: str) -> str:
     if text.isascii() and text.isprintable() and text == text.strip():
         return text
     return f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="
-
-
-def _is_this_machine(address: str) -> bool:
-    """A proxy could not reach it, and should not see the token."""
-    host = urlsplit(address).hostname or ""
-    try:
-        number = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost"
-    return number.is_loopback or number.is_unspecified
 
 
 def _error(request_id: object, code: int, message: str) -> dict[str, Any]:

@@ -1,6 +1,5 @@
-"""The HTTP client that plugins are given, and the reading of what a service answers."""
+"""Gives plugins an HTTP client that signs in and retries, and turns a service's refusals into `Failed`."""
 
-import asyncio
 import base64
 import json
 import time
@@ -12,30 +11,35 @@ from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
 import httpx2
+import stamina
 
-from wipline.plugins.failures import Failed
+from wipline.plugins.base import Failed
 
 TIMEOUT_SECONDS = 30
 UNSTATED_WAIT_SECONDS = 60
 LONGEST_QUOTE = 300
 
-_AFTER_ANY_SECONDS_SINCE_1970 = 10**11
+_SMALLEST_EPOCH_MILLISECONDS = 10**11
 _SECRETS = "wipline.secrets"
+
+# Its own hooks would log each retry, with a failure whose secrets nothing has masked yet.
+stamina.instrumentation.set_on_retry_hooks(())
 
 
 @dataclass(frozen=True, kw_only=True)
 class Service:
-    """An address, the environment variable that holds its secret, and how that is sent."""
+    """An outside service: its address, the variable that holds its secret, and how that is sent."""
 
     url: str
     secret_variable: str | None = None
     sign_in: Literal["BEARER", "BASIC", "HEADER"] = "BEARER"
     username: str | None = None
-    """For BASIC."""
+    """The name that goes with the secret, for BASIC."""
     header: str | None = None
-    """For HEADER: the header whose whole value is the secret."""
+    """The header whose whole value is the secret, for HEADER."""
 
     def credential(self, secret: str) -> tuple[str, str]:
+        """Returns the name and the value of the header that signs a request in."""
         if self.sign_in == "BASIC":
             return "Authorization", f"Basic {base64.b64encode(f'{self.username}:{secret}'.encode()).decode()}"
         return (
@@ -44,7 +48,11 @@ class Service:
 
 
 class Client(httpx2.AsyncClient):
-    """Raises `Failed` for no answer, a server's error and a rate limit. `waits` lie between its tries."""
+    """An HTTP client that sends a service's secret to that service alone.
+
+    It raises `Failed` for no answer, a server's error and a rate limit. Unless the service said how long to
+    wait, it first tries again after each of `waits`, which are in seconds.
+    """
 
     def __init__(self, service: Service | None, secret: str | None, waits: Sequence[float] = ()) -> None:
         super().__init__(
@@ -72,10 +80,10 @@ class Client(httpx2.AsyncClient):
                 del request.headers[name]
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        response = await self._send_patiently(request, options)
+        response = await self._send_with_retries(request, options)
         response.extensions[_SECRETS] = self._secrets
-        was_led_away = self._is_own(request.url) and not self._is_own(response.url)
-        if response.status_code == 401 and self._credential and was_led_away:
+        was_redirected = self._is_own(request.url) and not self._is_own(response.url)
+        if response.status_code == 401 and self._credential and was_redirected:
             await response.aclose()
             raise Failed(
                 f"{request.url.host} redirected to {response.url.scheme}://{response.url.netloc.decode()}, "
@@ -83,15 +91,15 @@ class Client(httpx2.AsyncClient):
             )
         return response
 
-    async def _send_patiently(self, request: httpx2.Request, options: dict[str, Any]) -> httpx2.Response:
-        for wait in self._waits:
-            try:
-                return await self._send_once(request, options)
-            except Failed as failure:
-                if failure.retry_after or not request.url.host:
-                    raise
-            await asyncio.sleep(wait)
-        return await self._send_once(request, options)
+    async def _send_with_retries(self, request: httpx2.Request, options: dict[str, Any]) -> httpx2.Response:
+        waits = iter(self._waits)
+
+        def wait_after(error: BaseException) -> bool | float:
+            may_pass = isinstance(error, Failed) and not error.retry_after and bool(request.url.host)
+            return may_pass and next(waits, False)
+
+        retrying = stamina.AsyncRetryingCaller(attempts=len(self._waits) + 1, timeout=None)
+        return await retrying(wait_after, self._send_once, request, options)
 
     async def _send_once(self, request: httpx2.Request, options: dict[str, Any]) -> httpx2.Response:
         if not (host := request.url.host):
@@ -114,7 +122,7 @@ class Client(httpx2.AsyncClient):
 
 
 def json_of(response: httpx2.Response) -> Any:
-    """The body of a good answer. Any other raises `Failed`, with what to do about it."""
+    """Returns the JSON body of a successful answer. Any other raises `Failed`, with what to do about it."""
     host, status = response.url.host, response.status_code
     if response.is_success:
         with suppress(ValueError):
@@ -130,7 +138,10 @@ def json_of(response: httpx2.Response) -> Any:
 
 
 def _quote_of(response: httpx2.Response) -> str:
-    """The host masks only a whole secret, so it would miss one that is escaped, or that the cut divides."""
+    """Returns the start of an answer's body, with the secret masked.
+
+    The server masks only a whole secret, so it would miss one that is escaped, or that the cut divides.
+    """
     text = response.text
     with suppress(ValueError):
         text = json.dumps(response.json(), ensure_ascii=False, separators=(",", ":"))
@@ -140,7 +151,10 @@ def _quote_of(response: httpx2.Response) -> str:
 
 
 def rate_limited(response: httpx2.Response) -> Failed:
-    """For a service that says so with another status than 429."""
+    """Returns the failure to raise for a rate limit, with the wait that the answer's headers give.
+
+    The client does this for a 429. Call it for a service that says so with another status.
+    """
     headers = response.headers
     # Every answer has the reset time of every budget, so one counts only when its budget is spent.
     resets = [
@@ -157,10 +171,13 @@ def rate_limited(response: httpx2.Response) -> Failed:
 
 
 def _seconds_in(header: str) -> float:
-    """Services give a wait or a moment: in seconds, in milliseconds, or as a date. 0 if it is none."""
+    """Returns the seconds to wait that a header gives, or 0 if it gives none.
+
+    Services give a wait or a moment: in seconds, in milliseconds, or as a date.
+    """
     with suppress(ValueError):
         number = float(header)
-        moment = number / 1000 if number > _AFTER_ANY_SECONDS_SINCE_1970 else number
+        moment = number / 1000 if number > _SMALLEST_EPOCH_MILLISECONDS else number
         return max(1, moment - time.time() if moment > time.time() / 2 else moment)
     for parse in (datetime.fromisoformat, parsedate_to_datetime):
         with suppress(ValueError):

@@ -32,47 +32,55 @@ class Provided(Generic[P]):
         self.settings_schema: dict[str, Any] = self._settings.json_schema() | {"additionalProperties": False}
 
     def parse_settings(self, settings: object) -> object:
+        """Returns settings as the plugin's own type.
+
+        It raises pydantic's `ValidationError` if they do not fit.
+        """
         return self._settings.validate_python(settings, extra="forbid")
 
 
 def implements(watcher: Watcher[Any], method: str) -> bool:
+    """Tells whether a watcher overrides `poll` or `receive`."""
     return getattr(type(watcher), method) is not getattr(Watcher, method)
 
 
-class Loading(NamedTuple):
-    """What became of one plugin."""
+class LoadResult(NamedTuple):
+    """What one plugin provided, or why it did not load."""
 
     name: str
     package: str
     kinds: Mapping[str, Sequence[str]]
-    """By family."""
+    """The kinds that it provides, by family."""
     problem: str | None = None
 
 
 class Plugins:
+    """The registry of all watchers, executors, actions and listeners, each by its kind."""
+
     def __init__(self, extra: Iterable[object] = (), *, installed: bool = True) -> None:
-        """Load the installed plugins, and `extra` ones that have no entry point."""
+        """Loads the installed plugins, and `extra` ones that have no entry point."""
         self.watchers: dict[str, Provided[Watcher[Any]]] = {}
         self.executors: dict[str, Provided[Executor[Any]]] = {}
         self.actions: dict[str, Provided[StepAction[Any]]] = {}
         self.listeners: dict[str, Provided[Listener[Any]]] = {}
-        self.loadings: list[Loading] = []
+        self.load_results: list[LoadResult] = []
         # Ours first, so that another plugin cannot take a built-in kind from the watches that use it.
-        for point in sorted(entry_points(group=hookspecs.PROJECT) if installed else (), key=_is_a_strangers):
-            self._try(point.name, f"{point.dist.name} {point.dist.version}" if point.dist else "", point.load)
+        for point in sorted(entry_points(group=hookspecs.PROJECT) if installed else (), key=_is_third_party):
+            package = f"{point.dist.name} {point.dist.version}" if point.dist else ""
+            self._load(point.name, package, point.load)
         for plugin in extra:
-            self._try(repr(plugin), "", partial(lambda loaded: loaded, plugin))
+            self._load(repr(plugin), "", partial(lambda loaded: loaded, plugin))
 
-    def _try(self, name: str, package: str, load: Callable[[], object]) -> None:
+    def _load(self, name: str, package: str, load: Callable[[], object]) -> None:
         try:
-            self.loadings.append(Loading(name, package, self._add(load())))
+            self.load_results.append(LoadResult(name, package, self._add(load())))
         except (Exception, SystemExit) as error:
-            self.loadings.append(Loading(name, package, {}, f"{type(error).__name__}: {error}"))
+            self.load_results.append(LoadResult(name, package, {}, f"{type(error).__name__}: {error}"))
 
     def log_problems(self) -> None:
-        for loading in self.loadings:
-            if loading.problem:
-                log.error("A plugin did not load", plugin=loading.name, reason=loading.problem)
+        for result in self.load_results:
+            if result.problem:
+                log.error("A plugin did not load", plugin=result.name, reason=result.problem)
 
     def _add(self, plugin: object) -> dict[str, list[str]]:
         # A manager for each plugin, so that a hook that raises costs only its own plugin.
@@ -100,5 +108,5 @@ class Plugins:
         return {family: list(new) for family, new in added.items() if new}
 
 
-def _is_a_strangers(point: EntryPoint) -> bool:
+def _is_third_party(point: EntryPoint) -> bool:
     return not point.module.startswith(f"{__package__}.")

@@ -26,6 +26,7 @@ class Field:
 
 
 def fields_of(schema: object, values: Mapping[str, object] | None = None) -> list[Field]:
+    """Returns a form field for each property of a schema, filled in from `values` or its default."""
     root = _object(schema)
     fields = []
     for name, declared in _object(root.get("properties")).items():
@@ -62,7 +63,7 @@ def _choices(field: dict[str, Any]) -> list[tuple[object, str]]:
 
 
 def _resolved(declared: object, root: dict[str, Any]) -> dict[str, Any]:
-    """Looks through the two wrappers that pydantic writes: "or null", and a reference."""
+    """Returns a field's schema without the two wrappers that pydantic writes: "or null", and a reference."""
     field = _object(declared)
     others = [each for each in _list(field.get("anyOf")) if each != {"type": "null"}]
     field = _object(others[0]) | field if len(others) == 1 else field

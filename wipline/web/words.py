@@ -1,4 +1,7 @@
-"""Texts that are chosen by a code. They are translated where they are used."""
+"""The board's texts that are chosen by a code, such as a priority.
+
+They are translated where they are used.
+"""
 
 from wipline.domain.core.actors import Role
 from wipline.domain.core.refusals import Code
@@ -21,10 +24,10 @@ WAITS = {
     WaitReason.BLOCKED: ("quiet", N_("Blocked")),
     WaitReason.HELD: ("quiet", N_("Held")),
     WaitReason.PROFILE_FULL: ("queued", N_("Waiting for a free agent")),
-    WaitReason.PROFILE_PAUSED: ("asking", N_("Agent paused")),
-    WaitReason.NEEDS_APPROVAL: ("asking", N_("Needs approval")),
-    WaitReason.NEEDS_ANSWER: ("asking", N_("Needs an answer")),
-    WaitReason.NEEDS_SIGNAL: ("asking", N_("Needs a signal")),
+    WaitReason.PROFILE_PAUSED: ("attention", N_("Agent paused")),
+    WaitReason.NEEDS_APPROVAL: ("attention", N_("Needs approval")),
+    WaitReason.NEEDS_ANSWER: ("attention", N_("Needs an answer")),
+    WaitReason.NEEDS_SIGNAL: ("attention", N_("Needs a signal")),
     WaitReason.AUTO_RUN_OFF: ("quiet", N_("Auto-run is off")),
     WaitReason.LAUNCH_FAILED: ("failed", N_("Launch failed")),
     WaitReason.TURN_FAILED: ("failed", N_("Turn failed")),
@@ -33,7 +36,10 @@ WAITS = {
     WaitReason.HOST_OFFLINE: ("failed", N_("Host offline")),
     WaitReason.LOOP_GUARD: ("failed", N_("Stopped in a loop")),
 }
-"""The tone and the text of each. A full step has none, since a queued task's own chip names the step."""
+"""The tone and the text of each wait reason's chip.
+
+A full step has none, since a queued task's own names it.
+"""
 
 RETRIED = (WaitReason.LAUNCH_FAILED, WaitReason.TURN_FAILED, WaitReason.ACTION_FAILED)
 

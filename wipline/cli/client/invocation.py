@@ -13,14 +13,19 @@ from wipline.cli.client.api import Api
 from wipline.cli.client.names import Names
 from wipline.cli.client.output import print_json, print_lines
 
+Handler = Callable[..., None]
+
 
 @dataclass(frozen=True)
 class Invocation:
+    """What every client command is given: the API, the look-up of names, and the form of its output."""
+
     api: Api
     names: Names
     as_json: bool
 
     def show(self, data: object, lines: Iterable[str]) -> None:
+        """Prints the data under --json, and otherwise the lines."""
         if self.as_json:
             print_json(data)
         else:
@@ -38,19 +43,22 @@ def _invocation(
     return Invocation(api, Names(api, workspace), as_json)
 
 
-def client_command(function: Callable[..., None]) -> Callable[..., None]:
-    """Puts options in the place of each dataclass: the shared ones for an `Invocation`, else its fields."""
+def client_command(function: Handler) -> Handler:
+    """Wraps a function for Typer, turning each dataclass parameter into options.
+
+    An `Invocation` becomes the shared options, and any other dataclass becomes its fields.
+    """
     own = inspect.signature(function).parameters
-    makers: dict[str, Any] = {
+    factories: dict[str, Any] = {
         name: _invocation if each.annotation is Invocation else each.annotation
         for name, each in own.items()
         if is_dataclass(each.annotation)
     }
-    bundles = {name: inspect.signature(make).parameters for name, make in makers.items()}
+    bundles = {name: inspect.signature(factory).parameters for name, factory in factories.items()}
 
     def command(**arguments: Any) -> None:
         for name, bundle in bundles.items():
-            arguments[name] = makers[name](**{each: arguments.pop(each) for each in bundle})
+            arguments[name] = factories[name](**{each: arguments.pop(each) for each in bundle})
         function(**arguments)
 
     spread = (part for name, each in own.items() for part in bundles.get(name, {name: each}).values())
@@ -59,5 +67,19 @@ def client_command(function: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def group(help: str) -> typer.Typer:
-    return typer.Typer(help=help, add_completion=False, rich_markup_mode=None)
+class Group(typer.Typer):
+    """A group of client commands, such as `wipline task`."""
+
+    def __init__(self, help: str) -> None:
+        super().__init__(help=help, add_completion=False, rich_markup_mode=None)
+
+    def client_command(
+        self, name: str | None = None, *, hidden: bool = False
+    ) -> Callable[[Handler], Handler]:
+        """Returns a decorator that adds a function to the group, with the shared options."""
+
+        def register(function: Handler) -> Handler:
+            self.command(name, hidden=hidden)(client_command(function))
+            return function
+
+        return register

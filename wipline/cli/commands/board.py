@@ -1,4 +1,4 @@
-"""`wipline board`."""
+"""`wipline board` prints a workflow's steps and cards, once or as they change."""
 
 import sys
 import time
@@ -10,12 +10,12 @@ from typer import Option
 
 from wipline.cli.client import options
 from wipline.cli.client.api import PAGE, Json
-from wipline.cli.client.failures import Failure, Unreachable
+from wipline.cli.client.failures import Unreachable
 from wipline.cli.client.invocation import Invocation, client_command
 from wipline.cli.client.names import Names
 from wipline.cli.client.output import printable, table
-from wipline.cli.commands.cards import CARD, standing
-from wipline.cli.commands.events import RECONNECT_SECONDS, present_cursor
+from wipline.cli.commands.cards import CARD, state_text
+from wipline.cli.commands.events import RECONNECT_SECONDS, current_cursor
 
 ROWS = 10
 REDRAW_SECONDS = 0.2
@@ -47,8 +47,8 @@ def board(
 
 
 def read_board(cli: Invocation, workflow_id: str, rows: int = ROWS) -> tuple[Json, list[str]]:
-    if not (workflow := cli.api.query(_BOARD, id=workflow_id, rows=rows)):
-        raise Failure("The workflow was deleted.")
+    """Reads a workflow's board, and returns it both as data and as lines to print."""
+    workflow = cli.api.get("workflow", _BOARD, id=workflow_id, rows=rows)
     # Steps may have been added or renamed since the command began.
     names = Names(cli.api, workflow["workspaceId"])
     lines = [workflow["name"]]
@@ -57,7 +57,7 @@ def read_board(cli: Invocation, workflow_id: str, rows: int = ROWS) -> tuple[Jso
         queued = f", {step['queuedCount']} queued" if step["queuedCount"] else ""
         lines.append(f"  {step['name']} {step['admittedCount']}{limit}{queued}")
         for area in (step["active"], step["queued"]):
-            shown = [(task["id"], task["title"], standing(task, names)) for task in area["nodes"]]
+            shown = [(task["id"], task["title"], state_text(task, names)) for task in area["nodes"]]
             lines += [f"    {line}" for line in table((), shown)]
             if (more := area["totalCount"] - len(shown)) > 0 and shown:
                 lines.append(f"    and {more} more")
@@ -65,13 +65,16 @@ def read_board(cli: Invocation, workflow_id: str, rows: int = ROWS) -> tuple[Jso
 
 
 def _frames(cli: Invocation, workflow: Json, rows: int) -> Iterator[tuple[Json, list[str]]]:
-    """It reads the board again after a change, so a burst costs one reading, and no order is kept here."""
+    """Yields the board each time that it differs.
+
+    It reads the whole board again after a change, so a burst costs one reading, and no order is kept here.
+    """
     last: tuple[Json, list[str]] | None = None
     seen: Json = {}
     lines: list[str] = []
     while True:
         try:
-            cursor = present_cursor(cli.api, workflow["workspaceId"])
+            cursor = current_cursor(cli.api, workflow["workspaceId"])
             seen, lines = read_board(cli, workflow["id"], rows)
             if (frame := (seen | {"live": True}, [*lines, "[Live]"])) != last:
                 yield (last := frame)

@@ -1,4 +1,4 @@
-"""How a task is told in a line."""
+"""Formats tasks as lines of a table, and holds the fields that this needs."""
 
 from datetime import UTC, datetime
 
@@ -11,7 +11,8 @@ attention error sessionId completedAt archivedAt queuePlace { position size } se
 waitMessage blockedBy estimatedStart { median p85 }"""
 
 
-def standing(task: Json, names: Names) -> str:
+def state_text(task: Json, names: Names) -> str:
+    """Describes a task's state in a few words, such as `queued for Review, 2 of 5`."""
     if task["archivedAt"]:
         return "archived"
     notes = []
@@ -36,10 +37,11 @@ def time_until(moment: str) -> str:
 
 
 def cards(tasks: list[Json], names: Names) -> list[str]:
+    """Lays tasks out as a table, one to a line."""
     return table(
         ("ID", "STEP", "STATE", "TITLE"),
         [
-            (task["id"], names.name_of(task["workflowStepId"]), standing(task, names), task["title"])
+            (task["id"], names.name_of(task["workflowStepId"]), state_text(task, names), task["title"])
             for task in tasks
         ],
     )

@@ -1,4 +1,4 @@
-"""`wipline workflow`."""
+"""`wipline workflow` imports, exports and applies workflow files, and changes steps."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,13 +7,13 @@ from typer import Argument, Option
 
 from wipline.cli.client import options
 from wipline.cli.client.api import Json, given
-from wipline.cli.client.asking import confirm
 from wipline.cli.client.failures import Failure
 from wipline.cli.client.files import read_text
-from wipline.cli.client.invocation import Invocation, client_command, group
-from wipline.cli.client.output import lines_of, print_aside, print_json, print_lines, print_yaml, table
+from wipline.cli.client.interactive import confirm
+from wipline.cli.client.invocation import Group, Invocation
+from wipline.cli.client.output import lines_of, print_json, print_lines, print_to_stderr, print_yaml, table
 
-app = group("Keep workflows in files, and change their steps.")
+app = Group("Keep workflows in files, and change their steps.")
 
 File = Annotated[Path, Argument(help="A workflow file, or - for stdin.")]
 
@@ -22,8 +22,7 @@ _OUTCOME = "workflows { id name } unsupported diff"
 _APPLY = "workflowApply(workspaceId: ID!, document: String!, dryRun: Boolean!)"
 
 
-@app.command("list")
-@client_command
+@app.client_command("list")
 def list_workflows(cli: Invocation) -> None:
     """List the workflows, with their steps."""
     workflows = cli.names.listed("workflows", f"id name workspaceId steps {{ {_STEP} }}")
@@ -33,31 +32,28 @@ def list_workflows(cli: Invocation) -> None:
             each["id"],
             workspaces[each["workspaceId"]],
             each["name"],
-            " > ".join(_told(cli, step) for step in each["steps"]),
+            " > ".join(_describe_step(cli, step) for step in each["steps"]),
         )
         for each in workflows
     ]
     cli.show(workflows, table(("ID", "WORKSPACE", "NAME", "STEPS"), rows))
 
 
-@app.command()
-@client_command
+@app.client_command()
 def export(
     cli: Invocation,
     workflow: Annotated[str | None, Argument(help="Its name or id, if there are several.")] = None,
 ) -> None:
     """Print a workflow as a file."""
     id = cli.names.workflow(workflow)["id"]
-    if not (found := cli.api.query("query($id: ID!) { workflow(id: $id) { id name export } }", id=id)):
-        raise Failure("The workflow was deleted.")
+    found = cli.api.get("workflow", "query($id: ID!) { workflow(id: $id) { id name export } }", id=id)
     if cli.as_json:
         print_json(found)
     else:
         print_yaml(found["export"])
 
 
-@app.command("import")
-@client_command
+@app.client_command("import")
 def import_file(cli: Invocation, file: File) -> None:
     """Create the workflows in a file."""
     outcome = cli.api.mutate(
@@ -66,12 +62,11 @@ def import_file(cli: Invocation, file: File) -> None:
         document=read_text(file),
         workspaceId=cli.names.workspace()["id"],
     )
-    _tell_unsupported(outcome)
+    _warn_of_unsupported(outcome)
     cli.show(outcome, [f"Imported {each['name']} ({each['id']})." for each in outcome["workflows"]])
 
 
-@app.command()
-@client_command
+@app.client_command()
 def apply(
     cli: Invocation,
     file: File,
@@ -80,25 +75,24 @@ def apply(
 ) -> None:
     """Show what a file would change, then update the live workflow in place."""
     arguments = {"document": read_text(file), "workspaceId": cli.names.workspace()["id"]}
-    foreseen = cli.api.mutate(_APPLY, _OUTCOME, dryRun=True, **arguments)
-    _tell_unsupported(foreseen)
-    if dry_run or not foreseen["diff"]:
-        cli.show(foreseen, lines_of(foreseen["diff"] or "Nothing changes."))
+    preview = cli.api.mutate(_APPLY, _OUTCOME, dryRun=True, **arguments)
+    _warn_of_unsupported(preview)
+    if dry_run or not preview["diff"]:
+        cli.show(preview, lines_of(preview["diff"] or "Nothing changes."))
         return
     if not cli.as_json:
-        print_lines(lines_of(foreseen["diff"]))
+        print_lines(lines_of(preview["diff"]))
     elif not yes:
-        print_aside(*lines_of(foreseen["diff"]))
+        print_to_stderr(*lines_of(preview["diff"]))
     confirm("Apply these changes?", yes)
     outcome = cli.api.mutate(_APPLY, _OUTCOME, dryRun=False, **arguments)
     lines = [f"Applied {each['name']} ({each['id']})." for each in outcome["workflows"]]
-    if outcome["diff"] != foreseen["diff"]:
+    if outcome["diff"] != preview["diff"]:
         lines += ["It had been changed meanwhile, so this was applied:", *lines_of(outcome["diff"])]
     cli.show(outcome, lines)
 
 
-@app.command()
-@client_command
+@app.client_command()
 def step(
     cli: Invocation,
     step: Annotated[str, Argument(help="Its name or id.")],
@@ -121,18 +115,14 @@ def step(
     else:
         later_id = cli.names.step_id(workflow_id, back_pressure)
         input |= given(backPressureStepId=later_id, backPressureAt=back_pressure_at)
-    changed = cli.api.mutate(
-        "stepUpdate(id: ID!, input: StepUpdateInput!)",
-        f"step {{ {_STEP} }}",
-        id=cli.names.step_id(workflow_id, step),
-        input=input | ({"pullFromStepId": None} if no_feeder else {}),
-    )["step"]
+    if no_feeder:
+        input["pullFromStepId"] = None
+    changed = cli.api.update("step", str(cli.names.step_id(workflow_id, step)), _STEP, **input)
     load = f"{changed['admittedCount']} admitted, {changed['queuedCount']} queued"
-    cli.show(changed, [f"{_told(cli, changed)}: {load}"])
+    cli.show(changed, [f"{_describe_step(cli, changed)}: {load}"])
 
 
-@app.command()
-@client_command
+@app.client_command()
 def delete(
     cli: Invocation,
     workflow: Annotated[str, Argument(help="Its name or id.")],
@@ -146,11 +136,11 @@ def delete(
     cli.show({"id": found["id"]}, [f"Deleted {found['name']}."])
 
 
-def _tell_unsupported(outcome: Json) -> None:
-    print_aside(*(f"wipline: Not supported, and left out: {each}" for each in outcome["unsupported"]))
+def _warn_of_unsupported(outcome: Json) -> None:
+    print_to_stderr(*(f"wipline: Not supported, and left out: {each}" for each in outcome["unsupported"]))
 
 
-def _told(cli: Invocation, step: Json) -> str:
+def _describe_step(cli: Invocation, step: Json) -> str:
     notes = [f"limit {step['wipLimit']}"] if step["wipLimit"] else []
     notes += [f"fed by {cli.names.name_of(step['pullFromStepId'])}"] if step["pullFromStepId"] else []
     if later_id := step["backPressureStepId"]:

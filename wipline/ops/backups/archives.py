@@ -1,4 +1,4 @@
-"""A backup's file: a ZIP of a manifest and, for each table, its rows as lines of JSON arrays."""
+"""Reads and writes a backup's file: a ZIP of a manifest and, for each table, its rows as JSON arrays."""
 
 import os
 import tempfile
@@ -21,12 +21,17 @@ MANIFEST = "wipline-backup.json"
 BUFFER_BYTES = 2**20
 
 Progress = Callable[[str, int, int], None]
-"""Is told what is being done, and how many rows of how many are through. It may raise, to stop the work."""
+"""A callback that is given what is being done, the rows done and their total.
+
+It may raise, to stop the work.
+"""
 
 _decode_row = msgspec.json.Decoder(tuple[str | int | float | bool | None, ...]).decode
 
 
 class Part(msgspec.Struct, frozen=True):
+    """The manifest's entry for one table."""
+
     table: str
     columns: list[str]
     rows: int
@@ -37,7 +42,7 @@ class Part(msgspec.Struct, frozen=True):
 
 
 class Origin(msgspec.Struct, frozen=True):
-    """What the manifest of every format says."""
+    """The fields that the manifest has in every format, so that any release can tell a newer one's backup."""
 
     format: int
     release: str
@@ -45,6 +50,8 @@ class Origin(msgspec.Struct, frozen=True):
 
 
 class Manifest(Origin, frozen=True):
+    """A backup's table of contents."""
+
     taken_at: datetime
     parts: list[Part]
 
@@ -54,6 +61,8 @@ class Manifest(Origin, frozen=True):
 
 
 class Archive:
+    """An open backup file."""
+
     def __init__(self, path: Path, members: ZipFile) -> None:
         self._path = path
         self._members = members
@@ -68,7 +77,8 @@ class Archive:
                 lines.write(msgspec.json.encode(tuple(row)) + b"\n")
 
     def manifest(self) -> Manifest:
-        with _as_damage(self._path):
+        """Reads the manifest, and refuses a backup from a newer release."""
+        with _damage_reported(self._path):
             text = self._members.read(MANIFEST)
             origin = msgspec.json.decode(text, type=Origin)
             if origin.format != FORMAT or origin.revision not in revisions():
@@ -78,9 +88,9 @@ class Archive:
             return msgspec.json.decode(text, type=Manifest)
 
     def lines(self, part: Part) -> Iterator[bytes]:
-        """Its checksum and its count are checked at its end."""
+        """Yields a table's rows, still encoded. Their checksum and their count are checked at the end."""
         count = 0
-        with _as_damage(self._path):
+        with _damage_reported(self._path):
             member: Any = self._members.open(part.member)
             with BufferedReader(member, BUFFER_BYTES) as lines:
                 for line in lines:
@@ -90,26 +100,28 @@ class Archive:
                 raise ValueError(f"{part.table} has {count:,} of its {part.rows:,} rows")
 
     def rows_in(self, lines: Iterable[bytes]) -> list[tuple[Any, ...]]:
-        with _as_damage(self._path):
+        """Decodes rows that `lines` gave."""
+        with _damage_reported(self._path):
             return list(map(_decode_row, lines))
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[Archive]:
-    with _as_a_failure_to("read", path):
+    """Opens a backup for reading."""
+    with _os_errors_reported("read", path):
         file = path.open("rb")
     with file:
-        with _as_damage(path):
+        with _damage_reported(path):
             members = ZipFile(file)
         yield Archive(path, members)
 
 
 @contextmanager
 def created(path: Path) -> Iterator[Archive]:
-    """The file appears whole or not at all, and only its user can read it."""
+    """Opens a new backup for writing. The file appears whole or not at all, and only its user can read it."""
     with (
-        _as_a_failure_to("write", path),
-        _draft_of(path) as draft,
+        _os_errors_reported("write", path),
+        _atomic_write(path) as draft,
         # The quickest level, because a snapshot keeps the database from reusing space while it lasts.
         ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as members,
     ):
@@ -117,7 +129,7 @@ def created(path: Path) -> Iterator[Archive]:
 
 
 @contextmanager
-def _draft_of(path: Path) -> Iterator[IO[bytes]]:
+def _atomic_write(path: Path) -> Iterator[IO[bytes]]:
     _require_free(path)
     descriptor, name = tempfile.mkstemp(".partial", f".{path.name}.", path.parent)
     draft = Path(name)
@@ -148,7 +160,7 @@ def _require_free(path: Path) -> None:
 
 
 @contextmanager
-def _as_a_failure_to(verb: str, path: Path) -> Iterator[None]:
+def _os_errors_reported(verb: str, path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -156,7 +168,7 @@ def _as_a_failure_to(verb: str, path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _as_damage(path: Path) -> Iterator[None]:
+def _damage_reported(path: Path) -> Iterator[None]:
     try:
         yield
     # A wrong byte in a header can ask for any offset, any compression or a password.

@@ -12,7 +12,7 @@ Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
 
 class Message(msgspec.Struct, frozen=True, rename="camel"):
-    pass
+    """The base of these structs, whose fields are in camel case on the wire."""
 
 
 class PromptCapabilities(Message, frozen=True):
@@ -37,7 +37,7 @@ class AgentInfo(Message, frozen=True):
     version: str = ""
 
 
-class Greeting(Message, frozen=True):
+class InitializeResult(Message, frozen=True):
     protocol_version: int
     agent_capabilities: Capabilities | None = None
     agent_info: AgentInfo | None = None
@@ -72,7 +72,7 @@ class ModelState(Message, frozen=True):
 
 
 class Choice(Message, frozen=True):
-    """A value, or a group of them."""
+    """A value that a config option offers, or a group of them."""
 
     value: str | None = None
     name: str | None = None

@@ -10,7 +10,7 @@ import msgspec
 from wipline.runtime.acp import messages
 from wipline.runtime.acp.board_tools import needs_no_permission
 from wipline.runtime.acp.turns import Tool, Turn
-from wipline.runtime.acp.types import Listener, Option, ToolRequest
+from wipline.runtime.acp.types import Option, ToolRequest, TurnListener
 from wipline.runtime.agents.processes import AgentFailed
 from wipline.runtime.presets.base import Preset
 
@@ -20,11 +20,13 @@ MAX_OPEN = 100
 
 
 class _Withdrawn(Exception):
-    pass
+    """Raised when a question is taken back before it has an answer."""
 
 
 class Questions:
-    def __init__(self, listener: Listener, folder: Path, files_dir: Path, preset: Preset) -> None:
+    """The permission requests and forms that an agent is waiting on."""
+
+    def __init__(self, listener: TurnListener, folder: Path, files_dir: Path, preset: Preset) -> None:
         self._preset = preset
         self._listener = listener
         self._folder = folder
@@ -34,6 +36,7 @@ class Questions:
         self.is_planning = False
 
     async def permit(self, params: dict[str, Any], turn: Turn) -> dict[str, Any]:
+        """Answers the agent's `session/request_permission` with the listener's choice."""
         match params:
             case {"toolCall": dict(call)}:
                 params = params | {"toolCall": self._preset.translate(call, turn)}
@@ -58,6 +61,7 @@ class Questions:
         return {"outcome": {"outcome": "selected", "optionId": chosen}}
 
     async def answer(self, params: dict[str, Any]) -> dict[str, Any]:
+        """Answers the agent's `elicitation/create` with the form that the listener fills in."""
         asked = msgspec.convert(params, messages.Elicitation)
         if asked.mode != "form":
             return {"action": "decline"}
@@ -71,7 +75,7 @@ class Questions:
         for question in self._open:
             _cancel_once(question)
 
-    async def all_closed(self) -> None:
+    async def wait_closed(self) -> None:
         if self._open:
             await asyncio.wait(self._open)
 
@@ -98,6 +102,6 @@ class Questions:
 
 
 def _cancel_once(question: asyncio.Task[Any]) -> None:
-    """A second time would interrupt the listener as it cleans up."""
+    """Cancels a question only once, since a second time would interrupt the listener's clean-up."""
     if not question.cancelling():
         question.cancel()

@@ -1,4 +1,4 @@
-"""Lines of JSON to and from an agent's process, which may write anything, at any rate."""
+"""Carries lines of JSON to and from an agent's process, which may write anything, at any rate."""
 
 import asyncio
 import json
@@ -24,7 +24,8 @@ _SUSPECT_ESCAPE = re.compile(rb"\\u(?:0000|d[89a-f])", re.I)
 _ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\u0000|\\ud[89a-f]\w\w", re.I)
 
 
-def not_the_protocol(output: bytes) -> AgentFailed:
+def protocol_error(output: bytes) -> AgentFailed:
+    """Returns the failure for output that is not the protocol, with the start of that output."""
     return AgentFailed(f"The agent wrote something that is not the Agent Client Protocol: {_quoted(output)}")
 
 
@@ -33,7 +34,11 @@ def _quoted(output: bytes) -> str:
 
 
 class Transport:
-    """The library's own has no limits, and says nothing of a line that it skips."""
+    """A transport for the protocol's library that limits an agent's output and reports the lines that it
+    skips.
+
+    The library's own does neither.
+    """
 
     def __init__(
         self, process: AgentProcess, on_failure: Callable[[AgentFailed], None], on_skip: Callable[[str], None]
@@ -42,9 +47,9 @@ class Transport:
         self._process = process
         self._on_failure = on_failure
         self._buffer = bytearray()
-        self.renew_allowance()
+        self.reset_limits()
 
-    def renew_allowance(self) -> None:
+    def reset_limits(self) -> None:
         self._bytes_read = 0
         self._lines_read = 0
         self._skipped: list[str] = []
@@ -84,7 +89,10 @@ class Transport:
             self._on_skip(note)
 
     async def _drop_long_line(self) -> None:
-        """Only an update can be done without: the agent waits for an answer to all else, or we do."""
+        """Skips a line that is too long if it is an update, and fails otherwise.
+
+        Only an update can be done without: the agent waits for an answer to all else, or we do.
+        """
         if b'"session/update"' not in self._buffer[:QUOTED_LENGTH]:
             raise AgentFailed(f"The agent wrote a line of more than {MAX_LINE_BYTES // MEGABYTE} MB.")
         self._skip(f"Skipped an update of more than {MAX_LINE_BYTES // MEGABYTE} MB.")
@@ -110,7 +118,7 @@ class Transport:
     async def _read_more(self) -> bytes:
         if chunk := await self._read_chunk():
             return chunk
-        raise AgentFailed(await self._last_words())
+        raise AgentFailed(await self._describe_exit())
 
     async def _read_chunk(self) -> bytes:
         read = asyncio.create_task(self._process.stdout.read(2**16))
@@ -133,15 +141,17 @@ class Transport:
         if self._bytes_read > MAX_BYTES:
             raise AgentFailed(f"The agent flooded its output with more than {MAX_BYTES // MEGABYTE} MB.")
 
-    async def _last_words(self) -> str:
-        words = (await self._process.last_words()).replace("\0", "\ufffd")
+    async def _describe_exit(self) -> str:
+        words = (await self._process.describe_exit()).replace("\0", "\ufffd")
         if rest := self._process.without_secrets(bytes(self._buffer)).strip():
             return f"{words} Its output ended with {_quoted(rest)}"
         return " ".join([words, *self._skipped[-1:]])
 
 
 def _parse(line: bytes) -> dict[str, Any] | None:
-    """None for a line that can be skipped, because nobody waits for it or for an answer to it."""
+    """Returns the message in a line, or None if it can be skipped because nobody waits for it or for its
+    answer.
+    """
     try:
         message = msgspec.json.decode(_storable(line))
     except (ValueError, RecursionError):
@@ -158,7 +168,7 @@ def _parse(line: bytes) -> dict[str, Any] | None:
                 # It answers no request, so the one that it could not read would wait for ever.
                 raise AgentFailed(f"The agent could not read a request: {text[:QUOTED_LENGTH]}")
         case {"jsonrpc": "2.0", "id": _}:
-            raise not_the_protocol(line)
+            raise protocol_error(line)
         case _:
             return None
     parsed: dict[str, Any] = message
@@ -166,7 +176,9 @@ def _parse(line: bytes) -> dict[str, Any] | None:
 
 
 def _storable(line: bytes) -> bytes:
-    """JSON can hold NUL and half of a surrogate pair, as tools' output does. A database's text cannot."""
+    """Replaces the escapes of NUL and of half a surrogate pair, which tools print and a database cannot
+    store.
+    """
     if not _SUSPECT_ESCAPE.search(line):
         return line
     return _ESCAPE.sub(lambda escape: escape[1] or rb"\ufffd", line)

@@ -1,4 +1,4 @@
-"""What has to be remembered of a turn while it runs."""
+"""Collects a running turn's text and tool calls from the agent's updates."""
 
 import io
 import os
@@ -15,7 +15,7 @@ _UNNAMED = ""
 
 @dataclass
 class Tool:
-    """A tool call so far. Each update gives only what has changed."""
+    """The state of one tool call, put together from updates that each give only what has changed."""
 
     kind: str = "other"
     title: str = ""
@@ -23,25 +23,26 @@ class Tool:
     paths: tuple[str, ...] = ()
     stated_kinds: set[str] = field(default_factory=set)
     argument_names: set[str] | None = None
-    """All that any update has named. None until one gives the call's input."""
+    """The names of the arguments in all its updates, or None until one gives the call's input."""
     diffs_seen: set[int] = field(default_factory=set)
 
     def is_inside(self, folder: Path, files_dir: Path) -> bool:
+        """Tells whether the call names paths, and all of them are in the task's folder or its attachments."""
         try:
             root, files = folder.resolve(), files_dir.resolve()
             named = [root / Path(path).expanduser() for path in self.paths]
             # An agent may apply ".." before it follows links, or after.
-            places = [way.resolve() for path in named for way in (path, Path(os.path.normpath(path)))]
+            resolved = [way.resolve() for path in named for way in (path, Path(os.path.normpath(path)))]
         except (OSError, RuntimeError, ValueError):
             return False
         are_paths = all(path and "://" not in path for path in self.paths)
-        are_ours = all(
-            workplace.is_relative_to(root) or workplace.is_relative_to(files) for workplace in places
-        )
-        return bool(places) and are_paths and are_ours
+        are_ours = all(path.is_relative_to(root) or path.is_relative_to(files) for path in resolved)
+        return bool(resolved) and are_paths and are_ours
 
-    def new_diffs(self, call: ToolCall) -> list[ToolContent]:
-        """Agents repeat a call's content as its status changes."""
+    def take_new_diffs(self, call: ToolCall) -> list[ToolContent]:
+        """Returns the diffs that no earlier update had, since agents repeat a call's content as its status
+        changes.
+        """
         diffs = [each for each in call.content or () if each.type == "diff"]
         unseen = [diff for diff in diffs if hash(diff) not in self.diffs_seen]
         self.diffs_seen.update(map(hash, unseen))
@@ -49,6 +50,8 @@ class Tool:
 
 
 class Turn:
+    """What the agent has said and done so far in one turn."""
+
     def __init__(self) -> None:
         self.tokens: InputAndOutput = (None, None)
         self.denied_kind: str | None = None
@@ -88,13 +91,14 @@ class Turn:
     def offer_plan(self, plan: str) -> None:
         self._plan = plan.strip()[:MAX_MESSAGE_LENGTH] or self._plan
 
-    def say(self, text: str, message_id: str | None) -> None:
+    def add_text(self, text: str, message_id: str | None) -> None:
         if message_id and self._message_id not in (None, message_id):
             text = f"\n\n{text}"
         self._message_id = message_id or self._message_id
         self._text.write(text[: MAX_MESSAGE_LENGTH - self._text.tell()])
 
     def track(self, call: ToolCall) -> Tool:
+        """Merges an update into its tool call, and returns that call."""
         if call.tool_call_id not in self._tools:
             self._tools[call.tool_call_id] = Tool()
             self._earlier_text = self.closing_text or self._earlier_text

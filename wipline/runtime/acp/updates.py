@@ -21,12 +21,15 @@ DEEPEST_CUT = 20
 
 
 class Updates:
+    """The state that a session's updates change: its current turn, its options and its cost."""
+
     def __init__(self) -> None:
         self.turn = Turn()
         self.options = SessionOptions()
         self.spending = Spending()
 
     def read(self, update: dict[str, Any]) -> list[Entry]:
+        """Applies one update, and returns the transcript entries for it."""
         try:
             return list(self._entries(update))
         except msgspec.ValidationError:
@@ -54,10 +57,10 @@ class Updates:
                 self.turn.tokens = add_tokens(self.turn.tokens, tokens)
                 yield EntryKind.USAGE, describe_tokens(*tokens), as_json(update)
             case {"sessionUpdate": "current_mode_update", "currentModeId": str(mode)}:
-                self.options.mode_changed_to(mode)
+                self.options.set_current_mode(mode)
                 yield EntryKind.OTHER, f"Mode: {mode}", as_json(update)
             case {"sessionUpdate": "config_option_update"}:
-                self.options.learn(msgspec.convert(update, messages.Settings))
+                self.options.update(msgspec.convert(update, messages.Settings))
                 yield _other(update)
             case _:
                 yield _other(update)
@@ -67,7 +70,7 @@ class Updates:
         if chunk.content.text is None:
             return kind, f"[{chunk.content.uri or chunk.content.type}]", as_json(update)
         if kind is EntryKind.MESSAGE:
-            self.turn.say(chunk.content.text, chunk.message_id)
+            self.turn.add_text(chunk.content.text, chunk.message_id)
         # With no JSON, which would only repeat the text, fragments can be joined into one entry.
         return kind, chunk.content.text, None
 
@@ -76,7 +79,7 @@ class Updates:
         tool = self.turn.track(call)
         status = f" ({call.status.replace('_', ' ')})" if call.status else ""
         yield EntryKind.TOOL_CALL, f"{tool.title or 'A tool call'}{status}", as_json(_shortened(update))
-        for diff in tool.new_diffs(call):
+        for diff in tool.take_new_diffs(call):
             text = _cut(unified_diff(diff.path, diff.old_text, diff.new_text or ""), LONGEST_DIFF)
             yield EntryKind.DIFF, text, as_json({"toolCallId": call.tool_call_id, "path": diff.path})
 
@@ -87,7 +90,10 @@ def describe_tokens(taken: int | None, given: int | None) -> str:
 
 
 def _shortened(value: Any, depth: int = 0) -> Any:
-    """A tool can answer with megabytes, which nobody reads and every reader of the transcript would load."""
+    """Cuts every long text in a tool's update.
+
+    A tool can answer with megabytes, which nobody reads and every reader of the transcript would load.
+    """
     if isinstance(value, str):
         return _cut(value, LONGEST_TOOL_TEXT)
     if isinstance(value, dict) and depth < DEEPEST_CUT:
@@ -98,7 +104,7 @@ def _shortened(value: Any, depth: int = 0) -> Any:
 
 
 def _cut(text: str, length: int) -> str:
-    """Keeps both ends, since a command's verdict is at the end."""
+    """Cuts the middle out of a long text. It keeps both ends, since a command's verdict is at the end."""
     if len(text) <= length:
         return text
     return f"{text[: length // 2]}\n[{len(text) - length:,} characters left out]\n{text[-length // 2 :]}"

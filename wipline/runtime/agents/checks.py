@@ -6,13 +6,14 @@ import secrets
 import tempfile
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Flag, StrEnum, auto
 from pathlib import Path
 from typing import Any
 
 from wipline.domain.commands.profiles import CreateProfile, FindProfileToCheck, UpdateProfile
 from wipline.domain.core.actors import Actor
 from wipline.domain.core.refusals import invalid
+from wipline.domain.core.rows import replace
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.transcripts import EntryKind
 from wipline.domain.model.workplaces import DEFAULT_EXECUTOR, ExecutorProfile
@@ -28,7 +29,17 @@ from wipline.runtime.presets.base import Preset
 CHECKS_AT_ONCE = 2
 
 
+class Obstacle(Flag):
+    """A reason why an agent cannot be started here, with no task."""
+
+    EXECUTOR = auto()
+    WRAPPER = auto()
+    RELATIVE_PATH = auto()
+
+
 class AgentStatus(StrEnum):
+    """How the check of an agent came out."""
+
     READY = "READY"
     NOT_CHECKED = "NOT_CHECKED"
     SIGNED_OUT = "SIGNED_OUT"
@@ -37,6 +48,8 @@ class AgentStatus(StrEnum):
 
 @dataclass
 class AgentCheck:
+    """What a check found: whether the agent starts and is signed in, and what it offers."""
+
     status: AgentStatus
     message: str
     version: str | None = None
@@ -44,7 +57,7 @@ class AgentCheck:
     models: list[str] = field(default_factory=list)
     efforts: list[str] = field(default_factory=list)
     wrong_field: str | None = None
-    """The profile's `model` or `effort`, if the agent does not offer it."""
+    """The name of the profile's field, `model` or `effort`, whose value the agent does not offer."""
 
 
 class ProfileChecker:
@@ -54,17 +67,17 @@ class ProfileChecker:
         self._writer = writer
         self._seconds = seconds
         self._runs_agents = runs_agents
-        self._room = asyncio.Semaphore(CHECKS_AT_ONCE)
+        self._semaphore = asyncio.Semaphore(CHECKS_AT_ONCE)
 
     async def check(self, actor: Actor, profile: str | CreateProfile | UpdateProfile) -> AgentCheck:
-        """Of a profile with this id, or of the one that a command would save."""
-        found = await self._writer.dry_run(actor, FindProfileToCheck.of(profile))
+        """Checks the profile with this id, or the one that a command would save."""
+        found, executor = await self._writer.dry_run(actor, FindProfileToCheck.of(profile))
         if not self._runs_agents:
             return AgentCheck(
                 AgentStatus.NOT_CHECKED, "This server runs no agents. Run the doctor on a worker."
             )
-        async with self._room:
-            return await check_agent(*found, self._seconds)
+        async with self._semaphore:
+            return await check_agent(found, executor, self._seconds)
 
     async def require_offered(self, actor: Actor, command: CreateProfile | UpdateProfile) -> None:
         """Refuses a model or an effort that the agent, if it can be asked here, does not have."""
@@ -74,40 +87,48 @@ class ProfileChecker:
                 raise invalid(check.message, check.wrong_field)
 
 
+def obstacles_to_starting(program: str, executor: ExecutorProfile | None) -> Obstacle:
+    """Returns all that keeps a program from being started for a check."""
+    obstacles = (
+        Obstacle.RELATIVE_PATH if os.sep in program and not program.startswith(os.sep) else Obstacle(0)
+    )
+    if executor and executor.kind != DEFAULT_EXECUTOR:
+        return obstacles | Obstacle.EXECUTOR
+    return obstacles | Obstacle.WRAPPER if executor and executor.settings.get("wrapper") else obstacles
+
+
 async def check_agent(profile: AgentProfile, executor: ExecutorProfile | None, seconds: float) -> AgentCheck:
-    program = profile.command[0] if profile.command else ""
-    if executor and (executor.kind != DEFAULT_EXECUTOR or executor.settings.get("wrapper")):
+    """Starts a profile's agent and reports on it, unless it can only be started for a task."""
+    obstacles = obstacles_to_starting(profile.command[0] if profile.command else "", executor)
+    if executor and obstacles & (Obstacle.EXECUTOR | Obstacle.WRAPPER):
         return AgentCheck(AgentStatus.NOT_CHECKED, f"It runs through {executor.name}, so it was not started.")
-    if os.sep in program and not program.startswith(os.sep):
+    if obstacles:
         return AgentCheck(AgentStatus.NOT_CHECKED, "It is in each task's own folder, so it was not started.")
     with tempfile.TemporaryDirectory(prefix="wipline-check-", ignore_cleanup_errors=True) as folder:
 
         async def prepare(preset: Preset) -> Workplace:
-            return preset.adapt_workplace(
-                Workplace(folder=Path(folder).resolve(), command=preset.whole_command())
-            )
+            workplace = Workplace(folder=Path(folder).resolve(), command=preset.whole_command())
+            return preset.adapt_workplace(workplace)
 
         start = AgentStart(
             profile=profile,
             prepare=prepare,
             files_dir=Path(folder),
-            listener=_Nobody(),
+            listener=_NullListener(),
             mark=f"check {secrets.token_hex(8)}",
             seconds=seconds,
             lock=asyncio.Lock(),
         )
-        check = await _outcome_of(start)
+        check = await _run_check(start)
     check.version = start.version or None
     if start.version is not None:
         model, effort = map(start.conversation.options.of, (MODEL, EFFORT))
-        check.models, check.efforts = (
-            list(model.labels if model else ()),
-            list(effort.labels if effort else ()),
-        )
+        check.models = list(model.labels if model else ())
+        check.efforts = list(effort.labels if effort else ())
     return check
 
 
-async def _outcome_of(start: AgentStart) -> AgentCheck:
+async def _run_check(start: AgentStart) -> AgentCheck:
     try:
         async with AsyncExitStack() as stack:
             await start.run(stack)
@@ -129,11 +150,11 @@ def _name(start: AgentStart) -> str:
     return " ".join(filter(None, (start.preset.title, start.version)))
 
 
-class _Nobody:
+class _NullListener:
     """A listener that keeps nothing and allows nothing."""
 
     def note(self, kind: EntryKind, text: str, update_json: str | None) -> None:
-        pass
+        """Drops the entry."""
 
     async def permit(self, request: ToolRequest) -> None:
         return None

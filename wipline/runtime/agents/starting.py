@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from wipline.domain.model.profiles import AgentProfile
 from wipline.plugins import Workplace
 from wipline.runtime.acp.board_tools import BoardTools
-from wipline.runtime.acp.types import Listener, SignedOut
+from wipline.runtime.acp.types import SignedOut, TurnListener
 from wipline.runtime.agents import processes
 from wipline.runtime.agents.processes import AgentFailed, AgentProcess
 from wipline.runtime.loops import within_seconds
@@ -24,16 +24,16 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class AgentStart:
-    """One start. What it has learnt of the agent stays readable when it fails."""
+    """One attempt to start an agent and open its session. What it has learnt stays readable if it fails."""
 
     profile: AgentProfile
     prepare: Callable[[Preset], Awaitable[Workplace]]
     files_dir: Path
-    listener: Listener
+    listener: TurnListener
     mark: str
     seconds: float
     lock: asyncio.Lock
-    """Held while the folder may differ from what the task has made of it."""
+    """A lock that is held while a preset may have changed files in the folder for the start."""
     resume: str | None = None
     spent: float = 0
     tools: BoardTools | None = None
@@ -41,13 +41,13 @@ class AgentStart:
     def __post_init__(self) -> None:
         self.preset = preset_for(self.profile)
         self.version: str | None = None
-        """None until it has answered, and empty if it gave none."""
+        """The agent's version. It is None until the agent has answered, and empty if it gave none."""
         self.has_resumed = False
         self.process: AgentProcess
         self.conversation: Conversation
 
     async def run(self, stack: AsyncExitStack) -> None:
-        """The process lasts until the stack is closed."""
+        """Starts the agent, and opens its session. The process lasts until the stack is closed."""
         try:
             if known := await self._try(stack, may_change_preset=True):
                 # Its command did not show what it is. It has been told of no folder yet.
@@ -58,15 +58,18 @@ class AgentStart:
             raise SignedOut(f"{str(error).rstrip('.')}. {self.preset.how_to_sign_in}") from error
 
     async def _try(self, stack: AsyncExitStack, *, may_change_preset: bool) -> type[Preset] | None:
-        """Answers with another preset if the agent turns out to be that one."""
+        """Starts the agent with the current preset, or returns another preset if it turns out to be that
+        agent.
+        """
         workplace = await self.prepare(self.preset)
-        conversation_type = await _conversation_type()
+        # The protocol's library takes a third of a server's start and 30 MB, so the first agent loads it.
+        await asyncio.to_thread(import_module, "wipline.runtime.acp.conversation")
         late = "The agent's command did not speak the Agent Client Protocol"
         async with self.lock, within_seconds(self.seconds, AgentFailed, late):
             restore_folder(workplace.folder)
             with self.preset.starting(workplace.folder):
                 try:
-                    known = await self._greet(stack, workplace, conversation_type)
+                    known = await self._start_process(stack, workplace)
                     if known and may_change_preset and not isinstance(self.preset, known):
                         return known
                     if known and self.version:
@@ -79,9 +82,10 @@ class AgentStart:
                     raise
         return None
 
-    async def _greet(
-        self, stack: AsyncExitStack, workplace: Workplace, conversation_type: "type[Conversation]"
-    ) -> type[Preset] | None:
+    async def _start_process(self, stack: AsyncExitStack, workplace: Workplace) -> type[Preset] | None:
+        """Starts the process, does the handshake, and returns the preset that the agent's name implies."""
+        from wipline.runtime.acp.conversation import Conversation
+
         preset = self.preset
         ours = preset.process_variables(workplace.folder)
         if self.tools:
@@ -89,12 +93,9 @@ class AgentStart:
         try:
             running = processes.running(workplace, preset.variables, self.mark, ours)
             self.process = await stack.enter_async_context(running)
-            self.conversation = await stack.enter_async_context(
-                aclosing(
-                    conversation_type(self.process, workplace.folder, self.files_dir, self.listener, preset)
-                )
-            )
-            agent = await self.conversation.greet()
+            conversation = Conversation(self.process, workplace.folder, self.files_dir, self.listener, preset)
+            self.conversation = await stack.enter_async_context(aclosing(conversation))
+            agent = await self.conversation.initialize()
         except AgentFailed as failure:
             if not preset.package or type(failure) is not AgentFailed:
                 raise
@@ -103,11 +104,3 @@ class AgentStart:
             ) from failure
         self.version = agent.version[:100]
         return preset_named(agent.name)
-
-
-async def _conversation_type() -> "type[Conversation]":
-    """The protocol's library takes a third of a server's start and 30 MB, so the first agent loads it."""
-    await asyncio.to_thread(import_module, "wipline.runtime.acp.conversation")
-    from wipline.runtime.acp.conversation import Conversation
-
-    return Conversation

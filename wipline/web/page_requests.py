@@ -42,9 +42,11 @@ _HEADERS = {
 _STATUSES = {Code.NOT_FOUND: 404, Code.FORBIDDEN: 403}
 
 Endpoint = Callable[[Request], Awaitable[Response]]
+Handler = Callable[["PageRequest"], Awaitable[Response]]
 
 
 async def html(request: Request, template: str, status: int = 200, **facts: object) -> Response:
+    """Renders a template in the reader's language."""
     # In a thread, because a long transcript or diff would hold up every other request.
     text = await asyncio.to_thread(render, language_of(request), template, {"request": request, **facts})
     return HTMLResponse(text, status)
@@ -52,7 +54,7 @@ async def html(request: Request, template: str, status: int = 200, **facts: obje
 
 @dataclass(frozen=True)
 class Frame:
-    """The workspace around a page."""
+    """What the top bar and the menus around every page show of its workspace."""
 
     workspace: Workspace
     cursor: str
@@ -78,29 +80,34 @@ class Frame:
 
     @property
     def needs_you(self) -> int:
-        return self.tasks_needing_you + len(
-            [*self.failing_watches, *self.failing_listeners, *self.paused_profiles]
-        )
+        others = [*self.failing_watches, *self.failing_listeners, *self.paused_profiles]
+        return self.tasks_needing_you + len(others)
 
     def steps_of(self, workflow_id: str) -> list[Step]:
         return [step for step in self.steps.values() if step.workflow_id == workflow_id]
 
     def workflow(self, workflow_id: str) -> Workflow:
-        return among(self.workflows, workflow_id)
+        return find_or_404(self.workflows, workflow_id)
 
 
-def among(rows: Iterable[R], row_id: str) -> R:
+def find_or_404(rows: Iterable[R], row_id: str) -> R:
+    """Returns the row with this id, or refuses the page as not found."""
     for row in rows:
         if row.id == row_id:
             return row
     raise not_found("page")
 
 
-class Visit:
+class PageRequest:
+    """A signed-in request for a page, with the means to read its rows and to render it."""
+
     def __init__(self, request: Request, context: Context, page_key: str) -> None:
         self.request = request
         self.context = context
         self.page_key = page_key
+        self.query = request.query_params
+        self.load = context.load
+        self.read = context.installation.database.read
         self.subject_id: str = request.path_params.get("id", "")
         self.actor = context.actor
         self.can_change = self.actor.role is not Role.VIEWER
@@ -110,64 +117,79 @@ class Visit:
         self._changed = None if changed in (None, "*") else set(str(changed).split(","))
 
     def wants(self, *ids: str | None) -> bool:
-        """Whether to draw a part that shows these rows. An open page asks only for what has changed."""
+        """Tells whether to draw a part that shows these rows. An open page asks only for what has changed."""
         return self._changed is None or not self._changed.isdisjoint(ids)
 
     async def get(self, row_type: type[R], row_id: str) -> R:
+        """Returns a row that the reader may see, or refuses the page as not found."""
         if row := await self.context.find(row_type, row_id):
             return row
         raise not_found(row_type.noun)
 
-    async def frame(self, row_id: str) -> Frame:
-        """Call it before any other read, so that the page's cursor is older than all that it shows."""
-        workspace_id = workspace_of(row_id)
-        if workspace_id is None or not self.actor.sees(row_id):
+    async def rows(self, row_type: type[R]) -> list[R]:
+        """Returns the rows of one type in the page's workspace. Call `frame` first, which checks access."""
+        return await self.load.rows(row_type, "workspace_id", str(workspace_of(self.subject_id)))
+
+    async def frame(self) -> Frame:
+        """Reads the frame of the page's workspace, if the reader may see it.
+
+        Call it before any other read, so that the page's cursor is older than all that it shows.
+        """
+        workspace_id = workspace_of(self.subject_id)
+        if workspace_id is None or not self.actor.sees(self.subject_id):
             raise not_found("page")
-        read, rows = self.context.installation.database.read, self.context.load.rows
-        ends = await read(last_events, workspace_id)
+        ends = await self.read(last_events, workspace_id)
         workspaces, workflows, profiles, watches, listeners, count = await asyncio.gather(
             self.context.workspaces(),
-            rows(Workflow, "workspace_id", workspace_id),
-            rows(AgentProfile, "workspace_id", workspace_id),
-            rows(Watch, "workspace_id", workspace_id),
-            rows(Listener, "workspace_id", workspace_id),
-            read(count_needing_attention, workspace_id, MOST_COUNTED),
+            self.rows(Workflow),
+            self.rows(AgentProfile),
+            self.rows(Watch),
+            self.rows(Listener),
+            self.read(count_needing_attention, workspace_id, MOST_COUNTED),
         )
-        workspace = among(workspaces, workspace_id)
-        of_workflows = await asyncio.gather(*(rows(Step, "workflow_id", each.id) for each in workflows))
+        workspace = find_or_404(workspaces, workspace_id)
+        of_workflows = await asyncio.gather(
+            *(self.load.rows(Step, "workflow_id", each.id) for each in workflows)
+        )
         steps = {step.id: step for some in of_workflows for step in sorted(some, key=attrgetter("position"))}
         cursor = cursor_at(workspace_id, ends[workspace_id])
         return Frame(workspace, cursor, workspaces, workflows, steps, profiles, watches, listeners, count)
 
     async def show(self, template: str, status: int = 200, /, **facts: Any) -> Response:
-        return await html(self.request, template, status, visit=self, **facts)
+        """Renders a template, which is given this request as `page`."""
+        return await html(self.request, template, status, page=self, **facts)
 
 
-def _with_headers(page: Endpoint) -> Endpoint:
+def _with_headers(handler: Endpoint) -> Endpoint:
     async def endpoint(request: Request) -> Response:
-        response = await page(request)
+        response = await handler(request)
         response.headers.update(_HEADERS)
         return response
 
     return endpoint
 
 
-class Site:
+class Endpoints:
+    """Turns page functions into Starlette endpoints, with the rate limit and the security headers."""
+
     def __init__(self, contexts: Contexts, keys: Keys) -> None:
         self.contexts = contexts
         self.keys = keys
 
-    def open(self, page: Callable[["Site", Request], Awaitable[Response]]) -> Endpoint:
+    def open(self, handler: Callable[["Endpoints", Request], Awaitable[Response]]) -> Endpoint:
+        """Returns an endpoint that needs no sign-in."""
+
         def counted(request: Request) -> Awaitable[Response]:
             limiter_of(request).count_request(request, None)
-            return page(self, request)
+            return handler(self, request)
 
         return _with_headers(counted)
 
-    def signed_in(self, page: Callable[[Visit], Awaitable[Response]]) -> Endpoint:
-        return _with_headers(partial(self._visit, page))
+    def signed_in(self, handler: Handler) -> Endpoint:
+        """Returns an endpoint that shows the sign-in form to a reader with no valid token."""
+        return _with_headers(partial(self._serve, handler))
 
-    async def _visit(self, page: Callable[[Visit], Awaitable[Response]], request: Request) -> Response:
+    async def _serve(self, handler: Handler, request: Request) -> Response:
         bearer = self.keys.in_authorization(request, request.headers.get("authorization", ""))
         secret_hash = bearer or self.keys.in_cookie(request)
         limiter_of(request).count_request(request, secret_hash)
@@ -175,11 +197,11 @@ class Site:
         if context is None:
             here = request.url.replace(scheme="", netloc="")
             return await html(request, "sign_in.html", 401, problem=None, destination=str(here))
-        visit = Visit(request, context, self.keys.of_pages(context.secret_hash))
+        page = PageRequest(request, context, self.keys.of_pages(context.secret_hash))
         try:
-            response = await page(visit)
+            response = await handler(page)
         except Refusal as refusal:
-            response = await visit.show("refused.html", _STATUSES.get(refusal.code, 400), code=refusal.code)
+            response = await page.show("refused.html", _STATUSES.get(refusal.code, 400), code=refusal.code)
         if bearer:
             # The page's scripts have only the cookie to go by.
             self.keys.set_cookie(request, response, bearer)

@@ -1,4 +1,4 @@
-"""Which server to call, and with which token."""
+"""Finds the server that a command should call, and the token to send it."""
 
 import ipaddress
 import os
@@ -15,6 +15,8 @@ TOKEN_VARIABLES = ("WIPLINE_AGENT_TOKEN", "WIPLINE_TOKEN")
 
 @dataclass(frozen=True)
 class Server:
+    """A server's URL, with the token for it and where that token came from."""
+
     url: str
     token: str = field(repr=False)
     token_source: str
@@ -22,13 +24,18 @@ class Server:
 
 
 def find_server(given_url: str | None, data_dir: Path) -> Server:
+    """Returns the server at --url, or else the data folder's.
+
+    The folder's token goes only to its own server.
+    """
     data_dir = data_dir.expanduser()
-    own_url = address.running_at(data_dir)
+    own_url = address.read_url(data_dir)
     if not (url := _base_of(given_url) if given_url else own_url):
         raise Unreachable(f"No server is running on {data_dir}. Start `wipline serve`, or give --url.")
     for variable in TOKEN_VARIABLES:
         if token := os.environ.get(variable, "").strip():
-            is_local = url == own_url or _is_loopback(url)
+            host = (urlsplit(url).hostname or "").removesuffix(".")
+            is_local = url == own_url or is_loopback(host) or host.endswith(".localhost")
             return Server(url, _checked(token, variable), variable, may_use_proxy=not is_local)
     if not (own_url and _is_same(url, own_url)):
         raise Unreachable(
@@ -62,15 +69,13 @@ def _checked(token: str, source: str) -> str:
 
 
 def _is_same(url: str, own_url: str) -> bool:
-    return url.lower().replace("//localhost:", "//127.0.0.1:") == own_url.lower().replace(
-        "//localhost:", "//127.0.0.1:"
-    )
+    return len({each.lower().replace("//localhost:", "//127.0.0.1:") for each in (url, own_url)}) == 1
 
 
-def _is_loopback(url: str) -> bool:
-    host = (urlsplit(url).hostname or "").removesuffix(".")
+def is_loopback(host: str) -> bool:
+    """Tells whether a URL's host is this machine, which a proxy could not reach."""
     try:
         number = ipaddress.ip_address(host)
     except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
+        return host == "localhost"
     return number.is_loopback or number.is_unspecified
