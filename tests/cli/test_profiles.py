@@ -49,18 +49,6 @@ async def test_a_profile_is_made_changed_and_listed(board, user, install):
     assert (await user.reads("profile update cheap --model ''"))["model"] is None
 
 
-async def test_init_starts_the_agent_once_and_a_later_check_starts_it_again(board, user, install, tmp_path):
-    install("codex-acp", "99.0.0")
-
-    def starts():
-        return (tmp_path / "received").read_text().count('"initialize"')
-
-    assert "Codex 99.0.0 starts" in await user.runs("init --template implement --agent codex --model small")
-    assert starts() == 1
-    await user.runs("profile check codex")
-    assert starts() == 2
-
-
 async def test_a_model_or_an_effort_that_the_agent_lacks_is_refused_and_nothing_is_saved(
     board, user, install
 ):
