@@ -77,7 +77,7 @@ async def test_a_body_that_is_not_a_message_is_400(client):
     assert (await post(client, b"\xef\xbb\xbf" + PING)).json() == PONG
 
 
-async def test_a_plain_call_is_answered_as_the_sdk_answers_it(board):
+async def test_a_call_is_answered_alike_with_and_without_a_charset(board):
     await board.steps("Work")
     for arguments in ({"task_id": await board.create()}, {"task_id": "nothing"}, {"unknown": None}):
         params = {"name": "get_task", "arguments": arguments, "_meta": {"progressToken": 1}}
@@ -85,11 +85,11 @@ async def test_a_plain_call_is_answered_as_the_sdk_answers_it(board):
         headers = {"mcp-protocol-version": "2025-11-25"}
 
         plain = await post(board.client, body, **headers)
-        by_the_sdk = await post(
+        with_charset = await post(
             board.client, body, **headers, **{"content-type": "application/json; charset=utf-8"}
         )
 
-        assert plain.json() == by_the_sdk.json()
+        assert plain.json() == with_charset.json()
 
 
 async def test_neither_the_server_nor_the_bridge_starts_with_the_sdk(cluster):

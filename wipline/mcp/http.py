@@ -18,7 +18,6 @@ from wipline.domain.core.actors import hash_of
 from wipline.http import limits
 from wipline.http.limiter import RequestLimiter
 from wipline.mcp.cancellations import Cancellations
-from wipline.mcp.plain_calls import answer_if_plain
 from wipline.mcp.tools import Caller
 from wipline.runtime.loops import stop
 from wipline.schema.context import Context, Contexts
@@ -71,9 +70,6 @@ class McpOverHttp:
 
     async def _answer(self, context: Context, request: Request, body: bytes, send: Send) -> None:
         caller = Caller(context, partial(self._until_gone, context, request, body))
-        if response := await answer_if_plain(caller, request.headers, body):
-            await response(request.scope, request.receive, send)
-            return
         self._cancellations.hear(context.secret_hash, body)
         transport = self._transport or await self._open_transport()
         await transport.serve(caller, request.scope, body, send)
