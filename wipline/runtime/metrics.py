@@ -1,11 +1,11 @@
-"""Counts what the writer does. Plain numbers, since a metrics library takes a lock for each."""
+"""Counts the writer's commands, commits and events for Prometheus."""
 
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import TypeVar
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics
 
 from wipline.domain.core.actors import Actor
 from wipline.domain.core.catalog import Catalog
@@ -20,20 +20,26 @@ T = TypeVar("T")
 
 BOUNDS_IN_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
-
-class WriterMetrics:
-    def __init__(self) -> None:
-        self.commands: defaultdict[tuple[type[Command[Any]], str], int] = defaultdict(int)
-        self.durations = [0] * (len(BOUNDS_IN_SECONDS) + 1)
-        self.seconds = 0.0
-        self.commits = 0
-        self.events = 0
+# Otherwise each series would have a second beside it, with the time at which it was created.
+disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
 class MeteredWriter(Writer):
+    """A writer that counts its work in a registry of its own, since one process can run several servers."""
+
     def __init__(self, database: Database, catalog: Catalog, announce: Callable[[Notice], None]) -> None:
         super().__init__(database, catalog, partial(self._count_commit, announce))
-        self.metrics = WriterMetrics()
+        self.registry = CollectorRegistry()
+        counter = partial(Counter, namespace="wipline", registry=self.registry)
+        self._commands = cache(counter("commands", "Commands answered.", ["command", "outcome"]).labels)
+        self._seconds = Histogram(
+            "wipline_command_seconds",
+            "From a command's arrival at the writer to its answer, after the commit.",
+            buckets=BOUNDS_IN_SECONDS,
+            registry=self.registry,
+        )
+        self._commits = counter("commits", "Batches that changed something.")
+        self._events = counter("events", "Events that this process added to logs.")
 
     async def run(self, actor: Actor, command: Command[T]) -> T:
         began, outcome = perf_counter(), "CANCELLED"
@@ -48,13 +54,11 @@ class MeteredWriter(Writer):
             outcome = "OK" if isinstance(error, DryRunResult) else "FAILED"
             raise
         finally:
-            seconds, metrics = perf_counter() - began, self.metrics
-            metrics.commands[type(command), outcome] += 1
-            metrics.durations[bisect_left(BOUNDS_IN_SECONDS, seconds)] += 1
-            metrics.seconds += seconds
+            self._commands(type(command).__name__, outcome).inc()
+            self._seconds.observe(perf_counter() - began)
 
     def _count_commit(self, announce: Callable[[Notice], None], notice: Notice) -> None:
         if notice.workspace_id:
-            self.metrics.commits += 1
-            self.metrics.events += len(notice.events)
+            self._commits.inc()
+            self._events.inc(len(notice.events))
         announce(notice)

@@ -28,5 +28,10 @@ def offline_hosts(connection: sa.Connection, database: Database, task_ids: Seque
     return dict(connection.execute(absent.where(hosts.c.expires_at < database.now)).all())
 
 
+def is_online(database: Database) -> sa.ColumnElement[bool]:
+    """The SQL condition that a host's heartbeat has not expired."""
+    return hosts.c.expires_at >= database.now
+
+
 def any_is_online(connection: sa.Connection, database: Database) -> bool:
-    return bool(connection.scalar(sa.select(sa.exists().where(hosts.c.expires_at >= database.now))))
+    return bool(connection.scalar(sa.select(sa.exists().where(is_online(database)))))

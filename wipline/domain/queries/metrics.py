@@ -1,4 +1,4 @@
-"""Totals over every workspace, each from a kept count, a partial index or a small table."""
+"""Reads the totals that `/metrics` shows. Each comes from a kept count, a partial index or a small table."""
 
 from typing import NamedTuple
 
@@ -11,10 +11,12 @@ from wipline.domain.model.sessions import turns
 from wipline.domain.model.tasks import Attention, tasks
 from wipline.domain.model.watches import watches
 from wipline.domain.model.workflows import steps
-from wipline.domain.model.workplaces import hosts
+from wipline.domain.operations.hosts import is_online
 
 
 class BoardMetrics(NamedTuple):
+    """Totals over every workspace."""
+
     admitted: int
     queued: int
     turns_due: int
@@ -25,19 +27,17 @@ class BoardMetrics(NamedTuple):
 
 
 def board_metrics(connection: sa.Connection, database: Database) -> BoardMetrics:
-    totals = (
-        sa.select(sa.func.sum(steps.c.admitted_count)),
-        sa.select(sa.func.sum(steps.c.queued_here_count + steps.c.parked_count)),
-        sa.select(sa.func.count()).where(turns.c.due_at <= wall_clock()),
-        sa.select(sa.func.count()).where(hosts.c.expires_at >= database.now),
-        sa.select(sa.func.count()).where(watches.c.last_error.is_not(None), ~watches.c.paused),
-        sa.select(sa.func.count()).where(listeners.c.last_error.is_not(None), ~listeners.c.paused),
-    )
-    row = connection.execute(sa.select(*(total.scalar_subquery() for total in totals))).one()
-    admitted, queued, turns_due, present, failing_watches, failing_listeners = (
-        int(each or 0) for each in row
-    )
+    count = sa.select(sa.func.count())
+    totals = {
+        "admitted": sa.select(sa.func.sum(steps.c.admitted_count)),
+        "queued": sa.select(sa.func.sum(steps.c.queued_here_count + steps.c.parked_count)),
+        "turns_due": count.where(turns.c.due_at <= wall_clock()),
+        "hosts": count.where(is_online(database)),
+        "failing_watches": count.where(watches.c.last_error.is_not(None), ~watches.c.paused),
+        "failing_listeners": count.where(listeners.c.last_error.is_not(None), ~listeners.c.paused),
+    }
+    row = connection.execute(sa.select(*(total.scalar_subquery() for total in totals.values()))).one()
+    sums = {name: int(each or 0) for name, each in zip(totals, row, strict=True)}
     by_kind = sa.select(tasks.c.attention, sa.func.count()).where(tasks.c.attention.is_not(None))
     counts = dict(connection.execute(by_kind.group_by(tasks.c.attention)).all())
-    attention = {kind: counts.get(kind, 0) for kind in Attention}
-    return BoardMetrics(admitted, queued, turns_due, present, failing_watches, failing_listeners, attention)
+    return BoardMetrics(**sums, needing_attention={kind: counts.get(kind, 0) for kind in Attention})
