@@ -2,11 +2,14 @@
 
 import asyncio
 import codecs
+from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
+from functools import partial
 from typing import Any
 
 import msgspec
 from graphql import OperationType
+from sse_starlette import EventSourceResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request as HttpRequest
 from starlette.responses import HTMLResponse, Response
@@ -14,16 +17,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from strawberry.http.ides import get_graphql_ide_html
 
 from wipline.http.bodies import json_body_of
-from wipline.runtime.loops import stop
 from wipline.server.documents import Rejected
 from wipline.server.operations import Operation, Operations, Request
-from wipline.server.results import formatted, formatted_refusal, is_unexpected
-
-PING_SECONDS = 15
+from wipline.server.results import errors_of, is_unexpected
 
 _JSON = "application/json"
 _GRAPHQL_JSON = "application/graphql-response+json"
 _EVENT_STREAM = "text/event-stream"
+_COMPLETE = "event: complete\ndata:\n\n"
 # Its scripts come from a CDN. With no way to fetch, frame or open a board page, they cannot learn its key.
 _GRAPHIQL_POLICY = {
     "Content-Security-Policy": (
@@ -62,21 +63,55 @@ class GraphQLOverHttp:
                 operation.type is OperationType.SUBSCRIPTION or "json" not in accept
             ):
                 self._operations.check_room_for(operation)
-                return _EventStream(self._operations, operation, self._closing)
+                return partial(self._stream, operation)
             if operation.type is OperationType.SUBSCRIPTION:
                 raise HTTPException(406, f"Subscribe over a WebSocket, or with Accept: {_EVENT_STREAM}.")
             return _json(await self._operations.execute(operation), 200, media_type)
         except HTTPException as refused:
-            body = _errors([formatted_refusal(refused)])
-            return _json(body, refused.status_code, media_type, refused.headers)
+            return _json(_encoded(refused), refused.status_code, media_type, refused.headers)
         except Rejected as rejected:
-            body = _errors(formatted(rejected.errors))
+            body = _encoded(rejected)
             if any(map(is_unexpected, rejected.errors)):
                 return _json(body, 500, media_type)
             if _EVENT_STREAM in accept and "json" not in accept:
                 return Response(_next(body.decode()) + _COMPLETE, media_type=_EVENT_STREAM)
             # Clients of the older media type take any status but 200 for a fault of the network.
             return _json(body, 400 if media_type == _GRAPHQL_JSON else 200, media_type)
+
+    async def _stream(self, operation: Operation, scope: Scope, receive: Receive, send: Send) -> None:
+        """Sends the operation's results in the distinct-connections mode of graphql-sse."""
+        response = EventSourceResponse(
+            self._events(operation),
+            headers={"Cache-Control": "no-cache, no-transform"},
+            sep="\n",
+            # The library's own signal to stop is one for the whole process, which can run several servers.
+            data_sender_callable=self._raise_when_closing,
+        )
+        # Whether the connection is kept is for the client and uvicorn to say.
+        del response.headers["Connection"]
+        try:
+            await response(scope, receive, send)
+        except _Closing:
+            if response.active:
+                await send({"type": "http.response.body"})
+
+    async def _raise_when_closing(self) -> None:
+        await self._closing.wait()
+        raise _Closing
+
+    async def _events(self, operation: Operation) -> AsyncIterator[bytes]:
+        """Yields encoded events, so that those which are ready together share one write."""
+        try:
+            async with aclosing(self._operations.stream(operation)) as results:
+                async for payloads in results:
+                    yield "".join(map(_next, payloads)).encode()
+        except (Rejected, HTTPException) as refused:
+            yield _next(_encoded(refused).decode()).encode()
+        yield _COMPLETE.encode()
+
+
+class _Closing(Exception):
+    """Ends an event stream because the server is stopping."""
 
 
 async def _read(http: HttpRequest) -> Request:
@@ -94,66 +129,13 @@ async def _read(http: HttpRequest) -> Request:
         raise HTTPException(400, f'Send UTF-8 JSON such as {{"query": "..."}}. {error}.') from None
 
 
-def _errors(errors: object) -> bytes:
-    return msgspec.json.encode({"errors": errors})
+def _encoded(refused: Rejected | HTTPException) -> bytes:
+    return msgspec.json.encode({"errors": errors_of(refused)})
 
 
 def _json(body: bytes, status: int, media_type: str, headers: Any = None) -> Response:
     return Response(body, status, headers, f"{media_type}; charset=utf-8")
 
 
-_COMPLETE = "event: complete\ndata:\n\n"
-
-
 def _next(payload: str) -> str:
     return f"event: next\ndata: {payload}\n\n"
-
-
-class _EventStream:
-    """The distinct-connections mode of graphql-sse."""
-
-    _HEADERS = (
-        (b"content-type", b"text/event-stream; charset=utf-8"),
-        (b"cache-control", b"no-cache, no-transform"),
-        (b"x-accel-buffering", b"no"),
-    )
-
-    def __init__(self, operations: Operations, operation: Operation, closing: asyncio.Event) -> None:
-        self._operations = operations
-        self._operation = operation
-        self._closing = closing
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self._send = send
-        await send({"type": "http.response.start", "status": 200, "headers": self._HEADERS})
-        ends = [
-            asyncio.create_task(end) for end in (self._pump(), _disconnect(receive), self._closing.wait())
-        ]
-        try:
-            while True:
-                ended, _ = await asyncio.wait(ends, timeout=PING_SECONDS, return_when=asyncio.FIRST_COMPLETED)
-                if ended:
-                    break
-                await self._write(":\n\n")
-        finally:
-            await stop(*ends)
-        await send({"type": "http.response.body"})
-
-    async def _pump(self) -> None:
-        try:
-            async with aclosing(self._operations.stream(self._operation)) as results:
-                async for payloads in results:
-                    await self._write("".join(map(_next, payloads)))
-        except Rejected as rejected:
-            await self._write(_next(_errors(formatted(rejected.errors)).decode()))
-        except HTTPException as refused:
-            await self._write(_next(_errors([formatted_refusal(refused)]).decode()))
-        await self._write(_COMPLETE)
-
-    async def _write(self, text: str) -> None:
-        await self._send({"type": "http.response.body", "body": text.encode(), "more_body": True})
-
-
-async def _disconnect(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass

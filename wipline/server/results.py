@@ -12,6 +12,7 @@ from wipline.domain.core.refusals import Code, Refusal
 from wipline.domain.core.storage.sqlite import DiskFull
 from wipline.domain.core.transaction import OutcomeUnknown
 from wipline.http.limiter import TooMany
+from wipline.server.documents import Rejected
 
 log = structlog.get_logger()
 
@@ -26,13 +27,16 @@ def formatted(errors: Iterable[GraphQLError]) -> list[dict[str, Any]]:
     return [{**error.formatted, **_explanation(error)} for error in errors]
 
 
-def formatted_refusal(refused: HTTPException) -> dict[str, Any]:
+def errors_of(refused: Rejected | HTTPException) -> list[dict[str, Any]]:
+    """Returns the `errors` of a GraphQL response to a request that was not run, or was cut short."""
+    if isinstance(refused, Rejected):
+        return formatted(refused.errors)
     if isinstance(refused, TooMany):
         extensions = {"code": Code.LIMIT_EXCEEDED, "retryAfter": refused.seconds}
-        return {"message": refused.detail, "extensions": extensions}
+        return [{"message": refused.detail, "extensions": extensions}]
     if refused.status_code in (408, 413):
-        return {"message": refused.detail, "extensions": {"code": Code.LIMIT_EXCEEDED}}
-    return {"message": refused.detail}
+        return [{"message": refused.detail, "extensions": {"code": Code.LIMIT_EXCEEDED}}]
+    return [{"message": refused.detail}]
 
 
 def is_unexpected(error: GraphQLError) -> bool:

@@ -24,7 +24,7 @@ from wipline.schema.context import Context
 from wipline.server.documents import Rejected
 from wipline.server.frames import TRY_AGAIN_LATER, as_one_write, take_large_messages
 from wipline.server.operations import Operation, Operations, Request
-from wipline.server.results import formatted, formatted_refusal
+from wipline.server.results import errors_of
 
 log = structlog.get_logger()
 
@@ -88,7 +88,7 @@ class _Handler(handlers.BaseGraphQLTransportWSHandler[Connection, None]):
                 raise HTTPException(413, _TOO_MANY_OPERATIONS)
             share.hold(socket.size_of_last_message)
         except HTTPException as refused:
-            errors: Any = [formatted_refusal(refused)]
+            errors: Any = errors_of(refused)
             await self.send_message({"id": message["id"], "type": "error", "payload": errors})
             return
         try:
@@ -102,10 +102,8 @@ class _Handler(handlers.BaseGraphQLTransportWSHandler[Connection, None]):
         with suppress(WebSocketDisconnect, WebSocketDisconnected, RuntimeError):
             try:
                 await self._send_results(operation)
-            except Rejected as rejected:
-                await _fail(operation, formatted(rejected.errors))
-            except HTTPException as refused:
-                await _fail(operation, [formatted_refusal(refused)])
+            except (Rejected, HTTPException) as refused:
+                await _fail(operation, errors_of(refused))
 
     async def _send_results(self, asked: handlers.Operation[Connection, None]) -> None:
         view = cast(GraphQLOverSockets, self.view)
