@@ -6,13 +6,18 @@ from pathlib import Path
 from wipline.domain.core import limits
 from wipline.domain.model.workflow_files.nodes import MOST_NODES
 from wipline.domain.operations.prompts import MOST_REPEATS
+from wipline.http import limits as http_limits
 from wipline.server.settings import Settings
 from wipline.web.markdown import LONGEST_PARSED
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
 UNITS = {"": 1, "KB": 2**10, "MB": 2**20}
 
-CONSTANTS = {name: value for name, value in vars(limits).items() if name.isupper() and name[0] != "_"}
+CONSTANTS = {
+    name: value
+    for name, value in (vars(limits) | vars(http_limits)).items()
+    if name.isupper() and name[0] != "_"
+}
 ELSEWHERE = {
     "RATE": Settings.rate_limit,
     "NODES": MOST_NODES,

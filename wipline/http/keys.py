@@ -33,17 +33,12 @@ class Keys:
         return _unsigned(self._cookies, request.cookies.get(_cookie_name(request), ""), COOKIE_SECONDS)
 
     def in_authorization(self, request: HTTPConnection, authorization: str) -> str | None:
-        scheme, _, secret = authorization.strip().partition(" ")
-        if scheme.lower() == "bearer":
-            return hash_of(secret.strip())
+        scheme, _, key = authorization.strip().partition(" ")
         # GraphiQL has the board's origin and others' scripts, so the cookie alone is never enough.
         if scheme == "Page" and is_from_our_page(request) and (secret_hash := self.in_cookie(request)):
-            return (
-                secret_hash
-                if hmac.compare_digest(hash_of(secret), hash_of(self.of_pages(secret_hash)))
-                else None
-            )
-        return None
+            is_right = hmac.compare_digest(hash_of(key), hash_of(self.of_pages(secret_hash)))
+            return secret_hash if is_right else None
+        return bearer_hash(authorization)
 
     def of_pages(self, secret_hash: str) -> str:
         return self._pages.get_signature(secret_hash).decode()
@@ -54,6 +49,12 @@ class Keys:
         response.set_cookie(
             _cookie_name(request), signed, COOKIE_SECONDS, secure=is_secure, httponly=True, samesite="lax"
         )
+
+
+def bearer_hash(authorization: str) -> str | None:
+    """Returns the hash of the token in an Authorization header, or None if its scheme is not Bearer."""
+    scheme, _, secret = authorization.strip().partition(" ")
+    return hash_of(secret.strip()) if scheme.lower() == "bearer" else None
 
 
 def clear_cookie(request: HTTPConnection, response: Response) -> None:

@@ -1,5 +1,7 @@
 """Limits on connections, requests and GraphQL documents. docs/limits.md explains each."""
 
+from wipline.domain.core.refusals import Code, Refusal
+
 HEAD_BYTES = 64 * 2**10
 HEADERS = 100
 HEAD_SECONDS = 30
@@ -28,3 +30,8 @@ COST = 1_000_000
 ANSWER_COST = 1_000_000
 ANSWER_COST_AT_ONCE = 1_500_000
 ANSWER_CHARACTERS = 64_000_000
+
+
+def exceeded(message: str) -> Refusal:
+    """Makes the refusal of a request that is over one of these limits."""
+    return Refusal(Code.LIMIT_EXCEEDED, message)

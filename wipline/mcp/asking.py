@@ -12,8 +12,7 @@ from wipline.domain.core.refusals import Code, Refusal
 from wipline.domain.model.sessions import Answer, Session, SessionChange
 from wipline.domain.operations.prompts import QUESTION_TOOL
 from wipline.domain.queries.log import last_events
-from wipline.mcp.tools import Caller, Json, Tool, about
-from wipline.runtime.loops import stop
+from wipline.mcp.tools import Caller, Json, Tool, about, race
 from wipline.schema.context import Context
 
 _DECLINED = {"answer": None, "declined": True, "advice": "Decide for yourself, and say what you assumed."}
@@ -39,11 +38,7 @@ class AskQuestion(Tool, frozen=True):
         put = PutQuestion(context.actor.task_id, self.question, self.choices)
         answering = asyncio.create_task(_answer_to(context, put))
         leaving = asyncio.ensure_future(caller.until_gone())
-        try:
-            done, _ = await asyncio.wait([answering, leaving], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            await stop(answering, leaving)
-        if leaving in done:
+        if leaving in await race(answering, leaving):
             raise Refusal(Code.STALE, "The wait was cut short. Ask the same question again.")
         if (answer := answering.result()) is None:
             return _DECLINED

@@ -5,8 +5,7 @@ import structlog
 
 from wipline.domain.core import limits
 from wipline.domain.core.refusals import Refusal, invalid
-from wipline.domain.core.storage.sqlite import DiskFull
-from wipline.domain.core.transaction import OutcomeUnknown
+from wipline.http.failures import code_and_message
 from wipline.mcp import asking, flow, reading, sessions, tasks, workflows
 from wipline.mcp.tools import Caller, Json, Tool
 
@@ -38,16 +37,10 @@ async def result_of(name: str, arguments: Json, caller: Caller) -> Json:
     try:
         answer = await _parsed(name, arguments).call(caller)
         text = msgspec.json.encode(answer).decode()
-    except Refusal as refusal:
-        return _error(refusal.code, refusal.message)
     except Exception as error:
-        log.error("A tool failed", tool=name, exc_info=error)
-        if isinstance(error, OutcomeUnknown):
-            message = "The database did not confirm the change. Look at the board before you send it again."
-            return _error("OUTCOME_UNKNOWN", message)
-        if isinstance(error, DiskFull):
-            return _error("DISK_FULL", str(error))
-        return _error("INTERNAL", "The server failed. Its log says why.")
+        if not isinstance(error, Refusal):
+            log.error("A tool failed", tool=name, exc_info=error)
+        return _error(*code_and_message(error))
     return {"content": [{"type": "text", "text": text}], "structuredContent": answer, "isError": False}
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import codecs
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
@@ -14,12 +14,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from wipline.domain.core.actors import hash_of
 from wipline.http import limits
-from wipline.http.limiter import RequestLimiter
+from wipline.http.bodies import json_body_of
+from wipline.http.failures import SERVER_FAILED, unauthorized
+from wipline.http.keys import bearer_hash, is_from_our_page
+from wipline.http.limiter import limiter_of
 from wipline.mcp.cancellations import Cancellations
-from wipline.mcp.tools import Caller
-from wipline.runtime.loops import stop
+from wipline.mcp.tools import Caller, race
 from wipline.schema.context import Context, Contexts
 
 if TYPE_CHECKING:
@@ -34,18 +35,9 @@ _INTERNAL_ERROR = -32603
 
 
 class McpOverHttp:
-    def __init__(
-        self,
-        contexts: Contexts,
-        limiter: RequestLimiter,
-        allowed_origins: Sequence[str],
-        body_of: Callable[[Request], Awaitable[bytes]],
-        closing: asyncio.Event,
-    ) -> None:
+    def __init__(self, contexts: Contexts, allowed_origins: Sequence[str], closing: asyncio.Event) -> None:
         self._contexts = contexts
         self._allowed_origins = allowed_origins
-        self._body_of = body_of
-        self._limiter = limiter
         self._closing = closing
         self._cancellations = Cancellations()
         self._transport: Transport | None = None
@@ -58,7 +50,7 @@ class McpOverHttp:
                 context = await self._sign_in(request)
                 if request.method != "POST":
                     raise HTTPException(405, "This server keeps no sessions. Use POST.", {"Allow": "POST"})
-                body = await self._body_of(request)
+                body = await json_body_of(request)
             except HTTPException as refused:
                 await _error(refused)(scope, receive, send)
                 return
@@ -82,36 +74,27 @@ class McpOverHttp:
 
     def _check_origin(self, request: Request) -> None:
         origin = request.headers.get("origin")
-        if origin is None or origin.partition("://")[2] == request.headers.get("host"):
+        if origin is None or is_from_our_page(request):
             return
         if origin not in self._allowed_origins and "*" not in self._allowed_origins:
             raise HTTPException(403, "Pages of that site may not call this server. See --allow-origin.")
 
     async def _sign_in(self, request: Request) -> Context:
-        scheme, _, secret = request.headers.get("authorization", "").strip().partition(" ")
-        secret_hash = hash_of(secret.strip()) if scheme.lower() == "bearer" else None
-        self._limiter.count_request(request, secret_hash)
+        secret_hash = bearer_hash(request.headers.get("authorization", ""))
+        limiter_of(request).count_request(request, secret_hash)
         try:
             context = await self._contexts.of(secret_hash)
         except Exception as error:
             log.error("A token could not be checked", exc_info=error)
-            raise HTTPException(500, "The server failed. Its log says why.") from error
+            raise HTTPException(500, SERVER_FAILED) from error
         if context is None:
-            advice = "Send a valid token, as Authorization: Bearer <token>."
-            raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
+            raise unauthorized()
         return context
 
     async def _until_gone(self, context: Context, request: Request, body: bytes) -> None:
-        ends = (
-            # The body has been read, so all that can still arrive is the disconnection.
-            asyncio.ensure_future(request.receive()),
-            asyncio.create_task(self._cancellations.wait_for(context.secret_hash, body)),
-            asyncio.create_task(self._closing.wait()),
-        )
-        try:
-            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            await stop(*ends)
+        cancelled = self._cancellations.wait_for(context.secret_hash, body)
+        # The body has been read, so all that can still arrive is the disconnection.
+        await race(request.receive(), cancelled, self._closing.wait())
 
 
 def _error(refused: HTTPException) -> Response:

@@ -1,5 +1,6 @@
 """What a tool is: its arguments as a struct, whose docstring is what a model reads about it."""
 
+import asyncio
 import inspect
 import re
 from collections.abc import Awaitable, Callable
@@ -13,6 +14,7 @@ from wipline.domain.core.command import UNSET
 from wipline.domain.core.refusals import Refusal, invalid, not_found
 from wipline.domain.core.rows import Row
 from wipline.domain.model.tasks import Task
+from wipline.runtime.loops import stop
 from wipline.schema.context import Context
 
 R = TypeVar("R", bound=Row)
@@ -57,6 +59,15 @@ class Caller:
         if self.context.actor.task_id is None:
             raise invalid(f"Give a {field}. Only an agent has one of its own.", field)
         return self.context.actor.task_id
+
+
+async def race(*rivals: Awaitable[object]) -> set[asyncio.Task[object]]:
+    """Waits for the first of these to end, cancels the others, and returns the tasks that had ended."""
+    tasks = [asyncio.ensure_future(each) for each in rivals]
+    try:
+        return (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]
+    finally:
+        await stop(*tasks)
 
 
 class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -6,7 +6,6 @@ from typing import Any
 
 from graphql import Executor, GraphQLError, OperationType, Undefined
 
-from wipline.domain.core.limits import exceeded
 from wipline.domain.core.refusals import Refusal
 from wipline.http import limits
 
@@ -28,7 +27,7 @@ class Meter:
 
     def check(self) -> None:
         if self.refusal is None and (message := self._excess()):
-            self.refusal = exceeded(message)
+            self.refusal = limits.exceeded(message)
         if self.refusal:
             self.next_check = 0
             # With a path, the executor takes it as it is and does not search the document for its place.
@@ -68,7 +67,7 @@ class Meters:
             meter.others = None
         if meter.refusal:
             made = " The changes up to that point were made." if is_a_change else ""
-            raise exceeded(meter.refusal.message + made)
+            raise limits.exceeded(meter.refusal.message + made)
 
 
 class MeteredExecutor(Executor[Any]):

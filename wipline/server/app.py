@@ -12,7 +12,6 @@ from starlette.responses import Response
 from starlette.routing import Route, WebSocketRoute
 
 from wipline import web
-from wipline.http.bodies import json_body_of
 from wipline.http.keys import Keys
 from wipline.http.limiter import RequestLimiter
 from wipline.mcp.http import REQUEST_HEADERS, McpOverHttp
@@ -31,10 +30,10 @@ def make_app(
     contexts: Contexts, keys: Keys, settings: Settings, closing: asyncio.Event, afterwards: AsyncExitStack
 ) -> Starlette:
     """Close `afterwards` once the last request has been answered."""
-    allowed_origins = settings.allowed_origins
-    limiter = RequestLimiter(contexts.installation.credentials, settings.rate_limit)
+    installation, allowed_origins = contexts.installation, settings.allowed_origins
+    limiter = RequestLimiter(installation.credentials, settings.rate_limit)
     operations = Operations(contexts, keys, limiter)
-    mcp = McpOverHttp(contexts, limiter, allowed_origins, json_body_of, closing)
+    mcp = McpOverHttp(contexts, allowed_origins, closing)
     afterwards.push_async_callback(mcp.aclose)
     hosts = Middleware(AllowedNamesOnly, [settings.host, *settings.allowed_hosts])
     cors = Middleware(
@@ -48,11 +47,9 @@ def make_app(
         routes=[
             Route("/graphql", GraphQLOverHttp(operations, closing), methods=["GET", "POST"]),
             WebSocketRoute("/graphql", GraphQLOverSockets(operations, allowed_origins)),
-            Route(
-                "/webhooks/{id}", partial(receive_webhook, contexts.installation.receiver), methods=["POST"]
-            ),
+            Route("/webhooks/{id}", partial(receive_webhook, installation.receiver), methods=["POST"]),
             Route("/mcp", mcp),
-            *health.routes(contexts, closing),
+            *health.routes(installation),
             *web.routes(contexts, keys, SCHEMA),
         ],
         middleware=[hosts, cors] if allowed_origins else [hosts],

@@ -19,7 +19,6 @@ from graphql import (
     VariableNode,
 )
 
-from wipline.domain.core.limits import exceeded
 from wipline.http import limits
 
 TOO_DEEP = f"The document is nested too deeply. Nest fields at most {limits.DEPTH} deep."
@@ -38,11 +37,11 @@ class Extent:
         self.aliases += other.aliases
         self.uses_of_variables.update(other.uses_of_variables)
         if self.depth > limits.DEPTH:
-            raise exceeded(TOO_DEEP)
+            raise limits.exceeded(TOO_DEEP)
         if self.aliases > limits.ALIASES:
-            raise exceeded(f"The document has over {limits.ALIASES:,} aliases. Send it in parts.")
+            raise limits.exceeded(f"The document has over {limits.ALIASES:,} aliases. Send it in parts.")
         if self.selections > limits.SELECTIONS:
-            raise exceeded(
+            raise limits.exceeded(
                 f"With its fragments written out, the document has over {limits.SELECTIONS:,} selections. "
                 "Send it in parts."
             )
@@ -51,7 +50,7 @@ class Extent:
 def checked_extent(document: DocumentNode) -> Extent:
     operations = [each for each in document.definitions if isinstance(each, OperationDefinitionNode)]
     if len(operations) > limits.DOCUMENT_OPERATIONS:
-        raise exceeded(
+        raise limits.exceeded(
             f"The document has over {limits.DOCUMENT_OPERATIONS} operations. Send only the one to run."
         )
     survey, whole = _Survey(document), Extent()

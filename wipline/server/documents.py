@@ -13,7 +13,7 @@ import msgspec
 from graphql import GraphQLError, OperationDefinitionNode
 from graphql.validation.rules import overlapping_fields_can_be_merged
 
-from wipline.domain.core.limits import BULK, NAME, cut, exceeded
+from wipline.domain.core.limits import BULK, NAME, cut
 from wipline.domain.core.refusals import Refusal
 from wipline.http import limits
 from wipline.http.bodies import has_too_many_values
@@ -38,7 +38,7 @@ class Rejected(Exception):
 
 
 def _over_a_limit(message: str) -> Rejected:
-    return Rejected(GraphQLError(message, original_error=exceeded(message)))
+    return Rejected(GraphQLError(message, original_error=limits.exceeded(message)))
 
 
 class Document:
@@ -130,14 +130,14 @@ class _Source(graphql.Source):
 def _parsed(text: str) -> graphql.DocumentNode:
     most, advice = limits.DOCUMENT_TOKENS, "Pass long texts and lists as variables."
     if len(text) > limits.DOCUMENT:
-        raise exceeded(f"The document is over {limits.DOCUMENT:,} characters. {advice}")
+        raise limits.exceeded(f"The document is over {limits.DOCUMENT:,} characters. {advice}")
     try:
         return graphql.parse(_Source(text), max_lexical_tokens=most, max_comments=most)
     except graphql.GraphQLSyntaxError as error:
         if error.description.startswith(f"Document contains more than {most} "):
-            raise exceeded(f"The document has over {most:,} tokens or comments. {advice}") from None
+            raise limits.exceeded(f"The document has over {most:,} tokens or comments. {advice}") from None
         if "nested too deeply" in error.description:
-            raise exceeded(TOO_DEEP) from None
+            raise limits.exceeded(TOO_DEEP) from None
         raise
 
 

@@ -9,13 +9,12 @@ from starlette.routing import Route
 
 from wipline.domain.core.events import heads
 from wipline.runtime.installation import Installation
-from wipline.schema.context import Contexts
 
 DATABASE_SECONDS = 5
 
 
-def routes(contexts: Contexts, closing: asyncio.Event) -> list[Route]:
-    return [Route("/health", _health), Route("/ready", _Readiness(contexts.installation, closing).answer)]
+def routes(installation: Installation) -> list[Route]:
+    return [Route("/health", _health), Route("/ready", _Readiness(installation).answer)]
 
 
 async def _health(_request: Request) -> JSONResponse:
@@ -23,13 +22,12 @@ async def _health(_request: Request) -> JSONResponse:
 
 
 class _Readiness:
-    def __init__(self, installation: Installation, closing: asyncio.Event) -> None:
+    def __init__(self, installation: Installation) -> None:
         self._installation = installation
-        self._closing = closing
         self._probe: asyncio.Task[bool] | None = None
 
     async def answer(self, _request: Request) -> JSONResponse:
-        if self._installation.is_draining or self._closing.is_set():
+        if self._installation.is_draining:
             return JSONResponse({"status": "draining"}, 503)
         # Requests share a probe, so that strangers can hold no more than one connection between them.
         if self._probe is None or self._probe.done():

@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from strawberry.http.ides import get_graphql_ide_html
 
 from wipline.http.bodies import json_body_of
+from wipline.http.failures import unauthorized
 from wipline.server.documents import Rejected
 from wipline.server.operations import Operation, Operations, Request
 from wipline.server.results import errors_of, is_unexpected
@@ -54,8 +55,7 @@ class GraphQLOverHttp:
         try:
             context = await self._operations.sign_in(http, authorization or "")
             if context is None:
-                advice = "Send a valid token, as Authorization: Bearer <token>."
-                raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
+                raise unauthorized()
             operation = Operation(await _read(http), context)
             if http.method != "POST" and operation.type is OperationType.MUTATION:
                 raise HTTPException(405, "Send a mutation with POST.", {"Allow": "POST"})

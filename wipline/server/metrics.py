@@ -17,6 +17,7 @@ from starlette.responses import PlainTextResponse, Response
 
 from wipline.domain.core.actors import hash_of
 from wipline.domain.queries.metrics import BoardMetrics, board_metrics
+from wipline.http.keys import bearer_hash
 from wipline.http.limiter import limiter_of
 from wipline.runtime.installation import Installation
 from wipline.runtime.loops import within_seconds
@@ -34,9 +35,8 @@ class Metrics:
         self._hashes = [hash_of(secret) for secret in secrets if secret]
 
     async def answer(self, request: Request) -> Response:
-        scheme, _, secret = request.headers.get("authorization", "").strip().partition(" ")
-        given = hash_of(secret.strip())
-        if scheme.lower() != "bearer" or not any(hmac.compare_digest(given, each) for each in self._hashes):
+        given = bearer_hash(request.headers.get("authorization", ""))
+        if not given or not any(hmac.compare_digest(given, each) for each in self._hashes):
             limiter_of(request).count_request(request, None)
             advice = "Send WIPLINE_METRICS_TOKEN or the owner's token, as Authorization: Bearer <token>.\n"
             return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})

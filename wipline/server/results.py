@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from wipline.domain.core.refusals import Code, Refusal
 from wipline.domain.core.storage.sqlite import DiskFull
-from wipline.domain.core.transaction import OutcomeUnknown
+from wipline.http.failures import code_and_message
 from wipline.http.limiter import TooMany
 from wipline.server.documents import Rejected
 
@@ -45,15 +45,11 @@ def is_unexpected(error: GraphQLError) -> bool:
 
 def _explanation(error: GraphQLError) -> dict[str, Any]:
     cause = error.original_error
-    if isinstance(cause, Refusal):
-        return {"message": cause.message, "extensions": {"code": cause.code}}
-    if not is_unexpected(error):
+    if cause is None or isinstance(cause, GraphQLError):
         return {}
     if isinstance(cause, DiskFull):
         log.error("A write found no room on the disk", path=error.path)
-        return {"message": str(cause), "extensions": {"code": "DISK_FULL"}}
-    log.error("A request failed", path=error.path, exc_info=cause)
-    if isinstance(cause, OutcomeUnknown):
-        message = "The database did not confirm the change. Look at the board before you send it again."
-        return {"message": message, "extensions": {"code": "OUTCOME_UNKNOWN"}}
-    return {"message": "The server failed. Its log says why.", "extensions": {"code": "INTERNAL"}}
+    elif is_unexpected(error):
+        log.error("A request failed", path=error.path, exc_info=cause)
+    code, message = code_and_message(cause)
+    return {"message": message, "extensions": {"code": code}}

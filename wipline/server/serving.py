@@ -11,6 +11,7 @@ from tempfile import TemporaryFile
 
 import uvicorn
 
+from wipline.domain.core.storage.urls import sqlite_path
 from wipline.http.keys import Keys
 from wipline.plugins.registry import Plugins
 from wipline.runtime.installation import Installation, open_installation
@@ -93,7 +94,7 @@ def from_this_machine(url: str) -> str:
 
 def _prepare(settings: Settings) -> str:
     """Makes the folders that this process needs, and answers with the owner's token."""
-    if settings.is_worker and settings.database().strip().lower().startswith("sqlite"):
+    if settings.is_worker and sqlite_path(settings.database()):
         raise CannotStart(
             "A worker needs PostgreSQL, since only one process can use SQLite. Give it the server's "
             "--database-url, or run `wipline serve` alone, which runs agents too."

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import typer
 
 from wipline.cli.client.options import DEFAULT_DATA_DIR
+from wipline.http.defaults import RATE_LIMIT
 
 if TYPE_CHECKING:
     from wipline.server.settings import Settings
@@ -91,7 +92,7 @@ def serve(
         typer.Option("--no-agents", envvar="WIPLINE_NO_AGENTS", help="Leave agents to `wipline worker`."),
     ] = False,
     agent_url: AgentUrl = None,
-    rate_limit: RateLimit = 1_000,
+    rate_limit: RateLimit = RATE_LIMIT,
     drain_seconds: DrainSeconds = DRAIN_SECONDS,
     log_format: Format = LogFormat.TEXT,
     keep_events: Annotated[int | None, _days("WIPLINE_KEEP_EVENTS", "Delete older events.")] = None,
@@ -135,7 +136,7 @@ def worker(
     host: Host = "127.0.0.1",
     port: Port = 0,
     agent_url: AgentUrl = None,
-    rate_limit: RateLimit = 1_000,
+    rate_limit: RateLimit = RATE_LIMIT,
     drain_seconds: DrainSeconds = DRAIN_SECONDS,
     log_format: Format = LogFormat.TEXT,
 ) -> None:

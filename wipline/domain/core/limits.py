@@ -51,10 +51,6 @@ def check_count(items: Sized, limit: int, field: str) -> None:
         raise Refusal(Code.LIMIT_EXCEEDED, message, field)
 
 
-def exceeded(message: str) -> Refusal:
-    return Refusal(Code.LIMIT_EXCEEDED, message)
-
-
 def check_range(number: int, lowest: int, highest: int, field: str) -> int:
     if not lowest <= number <= highest:
         raise invalid(f"Use a number from {lowest:,} to {highest:,}, not {number:,}.", field)
