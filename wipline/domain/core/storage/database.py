@@ -12,6 +12,8 @@ from wipline.domain.core.events import Head, Notice, Topic
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Work = Callable[Concatenate[sa.Connection, P], T]
+"""A synchronous function that is given a connection, and then the caller's own arguments."""
 
 
 class Unavailable(Exception):
@@ -36,14 +38,10 @@ class Database(ABC):
     begin_statement: str
 
     @abstractmethod
-    async def read(
-        self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T: ...
+    async def read(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T: ...
 
     @abstractmethod
-    async def write(
-        self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T: ...
+    async def write(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T: ...
 
     @abstractmethod
     def store(self, connection: sa.Connection, writes: Writes) -> bool:

@@ -9,24 +9,14 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 _TEXTS = sa.JSON().with_variant(sa.ARRAY(sa.Text), "postgresql")
+_VALUE = sa.column("value", sa.Text)
 
 
 def among(column: sa.ColumnElement[Any], values: str | Iterable[str]) -> sa.ColumnElement[bool]:
     """`IN` for any number of texts, as one parameter, so that it is prepared once. A str is its name."""
     given = sa.bindparam(values, type_=_TEXTS) if isinstance(values, str) else sa.literal([*values], _TEXTS)
-    return _Among(column, given).as_comparison(1, 2)
-
-
-class _Among(FunctionElement[bool]):
-    inherit_cache = True
-
-
-@compiles(_Among)
-def _among_sql(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
-    column, values = (compiler.process(each, **options) for each in element.clauses)
-    if compiler.dialect.name == "postgresql":
-        return f"{column} = ANY({values})"
-    return f"{column} IN (SELECT value FROM json_each({values}))"
+    each = sa.select(_VALUE).select_from(sa.func.json_each(given))
+    return _by_dialect(sqlite=column.in_(each), postgresql=column == sa.any_(given))
 
 
 def looked_up(value: sa.ColumnElement[Any], by_key: sa.ColumnElement[bool]) -> sa.ColumnElement[Any]:
@@ -38,18 +28,21 @@ def containing(column: sa.ColumnElement[str], word: str) -> sa.ColumnElement[boo
     """In any letter case."""
     folded = column.icontains(word, autoescape=True)
     # SQLite folds ASCII by itself, and calls Python's `lower` on each row for the rest.
-    return _ForEach(column.contains(word, autoescape=True), folded) if word.isascii() else folded
+    return _by_dialect(column.contains(word, autoescape=True), folded) if word.isascii() else folded
 
 
-class _ForEach(FunctionElement[bool]):
-    """SQLite's clause, then PostgreSQL's."""
+def _by_dialect(sqlite: sa.ColumnElement[bool], postgresql: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    """Makes a condition that compiles to the one written for the connection's database."""
+    # As a comparison, or SQLite would be given `(...) = 1`, for which it uses no index.
+    return _ByDialect(sqlite, postgresql).as_comparison(1, 2)
 
+
+class _ByDialect(FunctionElement[bool]):
     inherit_cache = True
-    type = sa.Boolean()
 
 
-@compiles(_ForEach)
-def _for_each_sql(element: _ForEach, compiler: SQLCompiler, **options: Any) -> str:
+@compiles(_ByDialect)
+def _compile_by_dialect(element: _ByDialect, compiler: SQLCompiler, **options: Any) -> str:
     on_sqlite, on_postgres = element.clauses
     chosen = on_postgres if compiler.dialect.name == "postgresql" else on_sqlite
     return f"({compiler.process(chosen, **options)})"

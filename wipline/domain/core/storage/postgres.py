@@ -6,17 +6,17 @@ import socket
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
-from typing import Any, Concatenate, cast
+from typing import Any, cast
 
 import asyncpg
 import msgspec
 import sqlalchemy as sa
 import structlog
-from sqlalchemy.ext.asyncio import create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from wipline.domain.core.events import EVERYTHING, Notice, Topic
 from wipline.domain.core.ids import workspace_of
-from wipline.domain.core.storage.database import Database, P, T, Writes, as_json, head_sql, upsert_sql
+from wipline.domain.core.storage.database import Database, P, T, Work, Writes, as_json, head_sql, upsert_sql
 
 log = structlog.get_logger()
 
@@ -73,7 +73,7 @@ class Postgres(Database):
         )
         self.engine = self._engine.sync_engine
         sa.event.listen(self.engine, "checkout", _replace_if_closed)
-        self._at_hand: list[sa.Connection] = []
+        self._spare: list[AsyncConnection] = []
         """At most one. Going to the pool costs as much as a small command."""
 
     async def _connect(self) -> "asyncpg.Connection[Any]":
@@ -83,39 +83,31 @@ class Postgres(Database):
         await connection.execute(_SESSION_SETTINGS)
         return connection
 
-    async def read(
-        self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
+    async def read(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         # Cancelling a statement costs its connection, and clients disconnect all the time.
         return await asyncio.shield(self.write(work, *args, **kwargs))
 
-    async def write(
-        self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
-        def run() -> T:
-            connection = self._take_connection()
-            try:
-                answer = work(connection, *args, **kwargs)
-            except BaseException:
-                connection.close()
-                raise
-            others_may_wait = cast(sa.QueuePool, self.engine.pool).checkedout() == CONNECTIONS
-            if self._at_hand or others_may_wait or connection.invalidated:
-                connection.close()
-            else:
-                self._at_hand.append(connection)
-            return answer
+    async def write(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        connection = await self._take_connection()
+        try:
+            answer = await connection.run_sync(work, *args, **kwargs)
+        except BaseException:
+            await connection.close()
+            raise
+        others_may_wait = cast(sa.QueuePool, self.engine.pool).checkedout() == CONNECTIONS
+        if self._spare or others_may_wait or connection.invalidated:
+            await connection.close()
+        else:
+            self._spare.append(connection)
+        return answer
 
-        # What AsyncConnection.run_sync does, with one switch of greenlet in place of three and a task.
-        return await sa.util.greenlet_spawn(run)
-
-    def _take_connection(self) -> sa.Connection:
-        if self._at_hand:
-            connection = self._at_hand.pop()
-            if not _is_closed(connection.connection):
+    async def _take_connection(self) -> AsyncConnection:
+        if self._spare:
+            connection = self._spare.pop()
+            if not _is_closed(cast(sa.Connection, connection.sync_connection).connection):
                 return connection
-            connection.close()
-        return self.engine.connect()
+            await connection.close()
+        return await self._engine.connect()
 
     def store(self, connection: sa.Connection, writes: Writes) -> bool:
         notice = " ".join((self._origin, writes.head.id, *writes.topics))
@@ -179,8 +171,8 @@ class Postgres(Database):
             connection.terminate()
 
     async def close(self) -> None:
-        if self._at_hand:
-            await sa.util.greenlet_spawn(self._at_hand.pop().close)
+        if self._spare:
+            await self._spare.pop().close()
         await self._engine.dispose()
 
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
-from typing import Concatenate
 
 import filelock
 import msgspec
@@ -19,6 +18,7 @@ from wipline.domain.core.storage.database import (
     P,
     T,
     Unavailable,
+    Work,
     Writes,
     as_json,
     head_sql,
@@ -70,18 +70,14 @@ class SQLite(Database):
         self._write_connection: sa.Connection | None = None
         self._idle_connection: sa.Connection | None = None
 
-    async def read(
-        self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
+    async def read(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         def run() -> T:
             with self.engine.connect() as connection:
                 return work(connection, *args, **kwargs)
 
         return await asyncio.get_running_loop().run_in_executor(self._read_threads, run)
 
-    async def write(
-        self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
+    async def write(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         def run() -> T:
             try:
                 return work(self._connection_for_writes(), *args, **kwargs)
