@@ -56,7 +56,10 @@ async def opened(trial: Trial, *plugins: object) -> AsyncIterator[Installation]:
     async with open_installation(
         trial.database_url, new_secret(), trial.folder / "work", Plugins(plugins), Timing()
     ) as installation:
-        yield installation
+        try:
+            yield installation
+        finally:
+            await installation.hand_over()
 
 
 @asynccontextmanager

@@ -13,11 +13,8 @@ from wipline.web.markdown import LONGEST_PARSED
 GUIDE = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
 UNITS = {"": 1, "KB": 2**10, "MB": 2**20}
 
-CONSTANTS = {
-    name: value
-    for name, value in (vars(limits) | vars(http_limits)).items()
-    if name.isupper() and name[0] != "_"
-}
+NAMES = vars(limits) | vars(http_limits)
+CONSTANTS = {name: value for name, value in NAMES.items() if name.isupper() and name[0] != "_"}
 ELSEWHERE = {
     "RATE": Settings.rate_limit,
     "NODES": MOST_NODES,

@@ -116,7 +116,7 @@ class Installation:
         await asyncio.gather(self.runner.close(), self._jobs.close())
 
     async def close(self) -> None:
-        await self.hand_over()
+        """Stops everything else. Whoever called `start_work` calls `hand_over` before this."""
         await stop(*self._tasks, *self._polling)
         await asyncio.gather(self.scheduler.close(), self._listeners.close())
         if self._heartbeat:
