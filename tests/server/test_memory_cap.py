@@ -15,7 +15,7 @@ from support.board import EVENT, Board
 from support.streams import bare_socket, events_document, receive, send_subscribe
 from wipline.domain.core.limits import LONG_TEXT
 from wipline.http import limits
-from wipline.server.connections import allow_many_connections
+from wipline.server.serving import allow_many_connections
 
 MEGABYTE = 2**20
 CAP = 900 * MEGABYTE

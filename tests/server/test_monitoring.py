@@ -110,7 +110,7 @@ SERVER_WITH_A_LEAKY_FAULT = """
 import logging, os, warnings
 from urllib.parse import unquote
 from wipline.cli import main
-from wipline.domain.access.workspaces import UpdateWorkspace
+from wipline.domain.commands.workspaces import UpdateWorkspace
 
 def run(self, tx):
     everything = f"{self.name} {os.environ['WIPLINE_TOKEN']} {unquote(os.environ['WIPLINE_DATABASE_URL'])}"

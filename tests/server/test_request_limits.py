@@ -14,7 +14,7 @@ from support.client import PATIENCE_SECONDS
 from support.streams import bare_socket, events_document, over_sse, receive, send_subscribe
 from wipline.http import limiter, limits
 from wipline.http.bodies import has_too_many_values
-from wipline.server import connections
+from wipline.internals import uvicorn
 
 QUERY = "{ __typename }"
 PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
@@ -265,8 +265,8 @@ async def test_a_request_that_never_ends_is_given_up_on(client, monkeypatch):
 
 async def test_a_quiet_subscriber_has_no_deadline(board, monkeypatch):
     waiting = set()
-    monkeypatch.setattr(connections.Protocol, "_wait", lambda self, _: waiting.add(self))
-    monkeypatch.setattr(connections.Protocol, "_stop_waiting", lambda self: waiting.discard(self))
+    monkeypatch.setattr(uvicorn._Http, "_set_deadline", lambda self, _: waiting.add(self))
+    monkeypatch.setattr(uvicorn._Http, "_clear_deadline", lambda self: waiting.discard(self))
     variables = {"id": board.id, "after": await board.cursor()}
     await board.steps("Todo")
 

@@ -13,12 +13,12 @@ TOO_MANY_VALUES = f"The request has over {limits.JSON_VALUES:,} JSON values. Sen
 
 async def body_of(request: Request, most_bytes: int) -> bytes:
     """From a caller that has shown no token."""
-    return await _read(request, most_bytes, limiter_of(request).bytes_of_strangers)
+    return await _read(request, most_bytes, limiter_of(request).anonymous_bytes)
 
 
 async def json_body_of(request: Request) -> bytes:
     """From a caller whose token is valid."""
-    body = await _read(request, limits.REQUEST_BYTES, limiter_of(request).bytes_of_callers)
+    body = await _read(request, limits.REQUEST_BYTES, limiter_of(request).authenticated_bytes)
     if has_too_many_values(body):
         raise HTTPException(413, TOO_MANY_VALUES)
     return body

@@ -96,8 +96,8 @@ class Share:
 
 class RequestLimiter:
     def __init__(self, credentials: Credentials, rate_limit: int) -> None:
-        self.bytes_of_callers = Pool(limits.BYTES_AT_ONCE)
-        self.bytes_of_strangers = Pool(limits.STRANGERS_BYTES_AT_ONCE)
+        self.authenticated_bytes = Pool(limits.BYTES_AT_ONCE)
+        self.anonymous_bytes = Pool(limits.ANONYMOUS_BYTES_AT_ONCE)
         self._credentials = credentials
         self._has_a_rate_limit = rate_limit > 0
         self._tokens = Rate(rate_limit, "This token")

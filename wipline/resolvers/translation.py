@@ -5,12 +5,12 @@ from functools import wraps
 from typing import Annotated, Any
 
 import strawberry
-from strawberry.utils.str_converters import to_camel_case
 
 from wipline.domain.core.refusals import Refusal
 from wipline.domain.model.messages import Upload
 from wipline.domain.model.sessions import LaunchRequest
 from wipline.domain.model.workflows import ActionPlan, StepPlan
+from wipline.internals.strawberry import to_camel_case
 from wipline.schema.fields import argument
 from wipline.schema.inputs import ActionInput, AttachmentInput, LaunchInput, StepInput
 from wipline.schema.payloads import Outcome, UserError

@@ -1,9 +1,6 @@
 """Gives the domain's enums their GraphQL names and descriptions."""
 
 from enum import StrEnum
-from typing import Any
-
-import strawberry
 
 from wipline.domain.core import events, refusals
 from wipline.domain.core.actors import Role
@@ -14,6 +11,7 @@ from wipline.domain.model.tasks import Area, Attention, LaunchState, Priority, P
 from wipline.domain.model.transcripts import EntryKind
 from wipline.domain.model.watches import SignIn
 from wipline.domain.model.workflows import ActionKind
+from wipline.internals.strawberry import publish_enum
 from wipline.runtime.agents.checks import AgentStatus
 
 
@@ -22,13 +20,7 @@ class SendNowScope(StrEnum):
     ALL = "ALL"
 
 
-def _publish(enum: type[StrEnum], name: str, description: str, **meanings: str) -> None:
-    published: Any = strawberry.enum(enum, name=name, description=description)
-    for value in published.__strawberry_definition__.values:
-        value.description = meanings[value.name]
-
-
-_publish(
+publish_enum(
     Role,
     "Role",
     "What a token may do in its workspace.",
@@ -36,7 +28,7 @@ _publish(
     MEMBER="Also changes tasks and message queues.",
     ADMIN="Also changes workflows, profiles, watches and tokens.",
 )
-_publish(
+publish_enum(
     Priority,
     "Priority",
     "Orders cards that have the same position.",
@@ -46,14 +38,14 @@ _publish(
     LOW="Fourth.",
     NONE="Last.",
 )
-_publish(
+publish_enum(
     Area,
     "ColumnArea",
     "The two parts of a column.",
     ACTIVE="Cards that are not queued for this step.",
     QUEUED="Cards queued for this step, in promotion order.",
 )
-_publish(
+publish_enum(
     Attention,
     "Attention",
     "What a task needs from a person. The first that applies.",
@@ -62,7 +54,7 @@ _publish(
     FAILURE="Its launch, turn or action failed, or the loop guard stopped it.",
     RESULT="Its agent is at rest, and its result is unread.",
 )
-_publish(
+publish_enum(
     ActionKind,
     "ActionKind",
     "What a step can do to a task.",
@@ -75,7 +67,7 @@ _publish(
     MOVE_TO_STEP="Move it to a named step. Only at a turn's start or completion.",
     PLUGIN="Run a plugin's action. Its next turn and its automatic move wait for that.",
 )
-_publish(
+publish_enum(
     WaitReason,
     "WaitReason",
     "Why nothing is happening to a task.",
@@ -96,7 +88,7 @@ _publish(
     LAUNCH_FAILED="Its agent could not be started. taskStart tries again.",
     TURN_FAILED="Its agent's turn did not end well. A message or taskStart begins another.",
 )
-_publish(
+publish_enum(
     LaunchState,
     "LaunchState",
     "How far a launch has got.",
@@ -105,7 +97,7 @@ _publish(
     STARTING="A runner is starting the agent.",
     FAILED="Every try failed.",
 )
-_publish(
+publish_enum(
     SessionState,
     "SessionState",
     "What a session is doing.",
@@ -117,7 +109,7 @@ _publish(
     FAILED="Its start or its turn failed. It takes no more messages until a person acts.",
     ENDED="It was stopped, or a later session took its place.",
 )
-_publish(
+publish_enum(
     EntryKind,
     "TranscriptEntryKind",
     "What an entry of a transcript holds.",
@@ -133,7 +125,7 @@ _publish(
     PERMISSION="Whether a tool call was allowed.",
     OTHER="Any other update.",
 )
-_publish(
+publish_enum(
     events.EventKind,
     "EventKind",
     "What happened.",
@@ -154,7 +146,7 @@ _publish(
     CONNECTION_CHANGED="A ConnectionEvent.",
     LISTENER_CHANGED="A ListenerEvent.",
 )
-_publish(
+publish_enum(
     events.Cause,
     "Cause",
     "Who or what changed a task.",
@@ -164,7 +156,7 @@ _publish(
     WATCHER="A watch.",
     WIP_PULL="A promotion, in place (TASK_UPDATED) or from a feeder (TASK_MOVED).",
 )
-_publish(
+publish_enum(
     refusals.Code,
     "ErrorCode",
     "Why a request was refused.",
@@ -184,7 +176,7 @@ _publish(
     SESSION_NOT_PROMPTABLE="The session has ended, or cannot begin a turn now.",
     CURSOR_EXPIRED="The event log no longer goes back to the cursor.",
 )
-_publish(
+publish_enum(
     TurnState,
     "TurnState",
     "How far a turn has got.",
@@ -196,14 +188,14 @@ _publish(
     CANCELLED="Cancel, Send Now or an archive stopped it.",
     INTERRUPTED="Its server stopped, or its profile was paused.",
 )
-_publish(
+publish_enum(
     QuestionKind,
     "QuestionKind",
     "What an agent can ask.",
     PERMISSION="Whether it may make a tool call.",
     CLARIFICATION="A form to fill in.",
 )
-_publish(
+publish_enum(
     ToolKind,
     "ToolKind",
     "The Agent Client Protocol's kinds of tool call.",
@@ -218,14 +210,14 @@ _publish(
     SWITCH_MODE="Changing its own mode.",
     OTHER="Anything else.",
 )
-_publish(
+publish_enum(
     OtherTools,
     "OtherTools",
     "What happens to a request that a profile does not allow unasked.",
     ASK="The turn waits for a person.",
     DENY="It is denied at once, and questions are declined.",
 )
-_publish(
+publish_enum(
     Origin,
     "MessageOrigin",
     "Who or what sent a message.",
@@ -235,14 +227,14 @@ _publish(
     SERVER="The server, after a turn was interrupted.",
     AUTOMATION="A watch.",
 )
-_publish(
+publish_enum(
     SendNowScope,
     "SendNowScope",
     "What Send Now takes.",
     ENTRY="One entry.",
     ALL="Every entry, joined into one prompt.",
 )
-_publish(
+publish_enum(
     SignIn,
     "SignIn",
     "How a connection's secret is sent.",
@@ -250,7 +242,7 @@ _publish(
     BASIC="As the password of its username.",
     HEADER="As the whole value of its header.",
 )
-_publish(
+publish_enum(
     PullRequestState,
     "PullRequestState",
     "What has become of a pull request, as far as a watch has seen.",
@@ -258,7 +250,7 @@ _publish(
     MERGED="It was merged.",
     CLOSED="It was closed without a merge.",
 )
-_publish(
+publish_enum(
     AgentStatus,
     "AgentStatus",
     "What came of starting a profile's agent.",

@@ -11,7 +11,8 @@ from wipline.domain.model.tasks import Priority
 from wipline.domain.model.watches import SignIn
 from wipline.domain.model.workflows import ActionKind
 from wipline.domain.model.workplaces import DEFAULT_EXECUTOR
-from wipline.schema.fields import field, optional, quickly_read
+from wipline.internals.strawberry import quickly_read
+from wipline.schema.fields import field, optional
 from wipline.schema.scalars import Cursor
 
 _UPDATE = "A field left out stays as it is. Null clears it."

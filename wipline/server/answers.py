@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from graphql import Executor, GraphQLError, OperationType, Undefined
+from graphql import GraphQLError, OperationType
 
 from wipline.domain.core.refusals import Refusal
 from wipline.http import limits
+from wipline.internals.graphql_core import MeteredExecutor
 
-COST_OF_A_READ = 10
-"""A field that waits for the database holds a task and its frames meanwhile."""
 SMALL_ANSWER = 50_000
 
-_OF_ANY_LENGTH = (str, dict, list)
 _ADVICE = "Ask for smaller pages or fewer fields."
 
 
@@ -21,6 +18,7 @@ class Meter:
     def __init__(self) -> None:
         self.cost = 0
         self.characters = 0
+        self.most_characters = limits.ANSWER_CHARACTERS
         self.refusal: Refusal | None = None
         self.next_check = SMALL_ANSWER
         self.others: set[Meter] | None = None
@@ -56,7 +54,7 @@ class Meters:
         self._large: set[Meter] = set()
 
     @contextmanager
-    def running(self, executor: "MeteredExecutor") -> Iterator[None]:
+    def running(self, executor: MeteredExecutor[Meter]) -> Iterator[None]:
         meter, is_a_change = executor.meter, executor.operation.operation is OperationType.MUTATION
         # What others ask for must not cost a caller the answer to a change that has been made.
         meter.others = None if is_a_change else self._large
@@ -68,42 +66,3 @@ class Meters:
         if meter.refusal:
             made = " The changes up to that point were made." if is_a_change else ""
             raise limits.exceeded(meter.refusal.message + made)
-
-
-class MeteredExecutor(Executor[Any]):
-    """These run for every object and field, so they name the base class: `super()` costs twice as much."""
-
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        # The copies that are made for a page of events share it.
-        self.meter = Meter()
-
-    def execute_fields(self, parent_type: Any, source: Any, path: Any, fields: Any, position: Any) -> Any:
-        meter = self.meter
-        meter.cost += len(fields)
-        # An alias can be as long as the document, and is written again for each object.
-        meter.characters += sum(map(len, fields))
-        if meter.cost > meter.next_check or meter.characters > limits.ANSWER_CHARACTERS:
-            meter.check()
-        return Executor.execute_fields(self, parent_type, source, path, fields, position)
-
-    def complete_awaitable_value(self, *arguments: Any) -> Any:
-        self.meter.cost += COST_OF_A_READ
-        return Executor.complete_awaitable_value(self, *arguments)
-
-    def complete_leaf_value(self, return_type: Any, result: Any) -> Any:  # type: ignore[override]
-        value = return_type.coerce_output_value(result)
-        if value is None or value is Undefined:
-            return Executor.complete_leaf_value(return_type, result)
-        if isinstance(value, _OF_ANY_LENGTH):
-            meter = self.meter
-            meter.characters += len(str(value))
-            if meter.characters > limits.ANSWER_CHARACTERS:
-                meter.check()
-        return value
-
-    def handle_field_error(self, raw_error: Exception, return_type: Any, nodes: Any, path: Any) -> None:
-        self.meter.cost += COST_OF_A_READ * len(nodes)
-        self.meter.characters += len(str(path.as_list()))
-        self.meter.check()
-        super().handle_field_error(raw_error, return_type, nodes, path)

@@ -11,23 +11,23 @@ from typing import Any
 import graphql
 import msgspec
 from graphql import GraphQLError, OperationDefinitionNode
-from graphql.validation.rules import overlapping_fields_can_be_merged
 
 from wipline.domain.core.limits import BULK, NAME, cut
 from wipline.domain.core.refusals import Refusal
 from wipline.http import limits
 from wipline.http.bodies import has_too_many_values
+from wipline.internals import graphql_core
+from wipline.internals.strawberry import graphql_schema_of
 from wipline.resolvers import schema
 from wipline.server.costs import cost_of
 from wipline.server.document_limits import TOO_DEEP, checked_extent
 
-SCHEMA = schema._schema
+SCHEMA = graphql_schema_of(schema)
 
 LONGEST_REMEMBERED = 20_000
 CHARACTERS_REMEMBERED = 250_000
 
-# This rule compares fields in pairs, and the attribute is the library's way to bound it.
-overlapping_fields_can_be_merged.MAX_COMPLEXITY_BUDGET = limits.COMPARISONS
+_USE_VARIABLES = "Pass long texts and lists as variables."
 
 
 class Rejected(Exception):
@@ -43,21 +43,24 @@ def _over_a_limit(message: str) -> Rejected:
 
 class Document:
     def __init__(self, text: str) -> None:
+        if len(text) > limits.DOCUMENT:
+            raise _over_a_limit(f"The document is over {limits.DOCUMENT:,} characters. {_USE_VARIABLES}")
         try:
-            self.node = _parsed(text)
+            self.node = graphql_core.parse(_Source(text), limits.DOCUMENT_TOKENS)
             uses = checked_extent(self.node).uses_of_variables
-            errors = graphql.validate(SCHEMA, self.node)
-        except Refusal as refusal:
-            raise _over_a_limit(refusal.message) from None
+            errors = graphql_core.validate(SCHEMA, self.node, limits.COMPARISONS)
         except GraphQLError as error:
             errors = [error]
+        except Refusal as refusal:
+            raise _over_a_limit(refusal.message) from None
         except RecursionError:
             raise _over_a_limit(TOO_DEEP) from None
-        if any(error.message == "Validation aborted." for error in errors):
-            raise _over_a_limit(
-                f"Checking the document takes over {limits.COMPARISONS:,} comparisons of fields. "
-                "Select each field once."
-            )
+        except graphql_core.TooManyTokens:
+            message = f"The document has over {limits.DOCUMENT_TOKENS:,} tokens or comments."
+            raise _over_a_limit(f"{message} {_USE_VARIABLES}") from None
+        except graphql_core.TooManyComparisons:
+            message = f"Checking the document takes over {limits.COMPARISONS:,} comparisons of fields."
+            raise _over_a_limit(f"{message} Select each field once.") from None
         if errors:
             # Without their causes, which are the document's fault even when they are Python's own errors.
             raise Rejected(
@@ -125,20 +128,6 @@ class _Source(graphql.Source):
     @cached_property
     def _line_starts(self) -> "array[int]":
         return array("l", chain([0], (end.end() for end in re.finditer(r"\r\n|[\n\r]", self.body))))
-
-
-def _parsed(text: str) -> graphql.DocumentNode:
-    most, advice = limits.DOCUMENT_TOKENS, "Pass long texts and lists as variables."
-    if len(text) > limits.DOCUMENT:
-        raise limits.exceeded(f"The document is over {limits.DOCUMENT:,} characters. {advice}")
-    try:
-        return graphql.parse(_Source(text), max_lexical_tokens=most, max_comments=most)
-    except graphql.GraphQLSyntaxError as error:
-        if error.description.startswith(f"Document contains more than {most} "):
-            raise limits.exceeded(f"The document has over {most:,} tokens or comments. {advice}") from None
-        if "nested too deeply" in error.description:
-            raise limits.exceeded(TOO_DEEP) from None
-        raise
 
 
 class _Selections(graphql.Visitor):

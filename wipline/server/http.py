@@ -14,10 +14,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request as HttpRequest
 from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
-from strawberry.http.ides import get_graphql_ide_html
 
 from wipline.http.bodies import json_body_of
 from wipline.http.failures import unauthorized
+from wipline.internals.strawberry import get_graphql_ide_html
 from wipline.server.documents import Rejected
 from wipline.server.operations import Operation, Operations, Request
 from wipline.server.results import errors_of, is_unexpected

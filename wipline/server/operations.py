@@ -7,17 +7,17 @@ from typing import Any, cast
 from weakref import WeakValueDictionary
 
 import msgspec
-from graphql import ExecutionResult, GraphQLError, OperationType, located_error
-from graphql.execution import create_source_event_stream
+from graphql import ExecutionResult, GraphQLError, OperationType, create_source_event_stream, located_error
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
-from strawberry.execution.is_awaitable import optimized_is_awaitable
 
 from wipline.domain.queries.log import last_events
 from wipline.http.keys import Keys
 from wipline.http.limiter import RequestLimiter
+from wipline.internals.graphql_core import MeteredExecutor
+from wipline.internals.strawberry import optimized_is_awaitable
 from wipline.schema.context import Context, Contexts
-from wipline.server.answers import MeteredExecutor, Meters
+from wipline.server.answers import Meter, Meters
 from wipline.server.documents import SCHEMA, Document, Rejected, document_of
 from wipline.server.renderings import Rendering, Root
 from wipline.server.results import encoded
@@ -40,8 +40,8 @@ class Operation:
         self.type = self.executor.operation.operation
         self.document.check_cost(self.executor.operation, self.executor.variable_values.coerced)
 
-    def new_executor(self) -> MeteredExecutor:
-        executor = MeteredExecutor.build(
+    def new_executor(self) -> MeteredExecutor[Meter]:
+        executor: Any = MeteredExecutor.build(
             SCHEMA,
             self.document.node,
             context_value=self.context,
@@ -51,7 +51,8 @@ class Operation:
         )
         if isinstance(executor, list):
             raise Rejected(*(GraphQLError(error.message, error.nodes) for error in executor))
-        return cast(MeteredExecutor, executor)
+        executor.meter = Meter()
+        return cast("MeteredExecutor[Meter]", executor)
 
 
 class Operations:

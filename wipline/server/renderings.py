@@ -9,12 +9,12 @@ from itertools import accumulate, takewhile
 from typing import Protocol, cast
 
 import sqlalchemy as sa
-from graphql import ExecutionResult
-from graphql.execution import execute_subscription_event
+from graphql import ExecutionResult, execute_subscription_event
 
 from wipline.domain.core.storage.database import Database
+from wipline.internals.graphql_core import MeteredExecutor
 from wipline.runtime.loops import retry_forever
-from wipline.server.answers import MeteredExecutor
+from wipline.server.answers import Meter
 from wipline.server.results import encoded, is_unexpected
 
 CHARACTERS_KEPT = 2_000_000
@@ -30,7 +30,7 @@ class Root(Protocol):
 
 
 class Rendering:
-    def __init__(self, new_executor: Callable[[], MeteredExecutor], database: Database) -> None:
+    def __init__(self, new_executor: Callable[[], MeteredExecutor[Meter]], database: Database) -> None:
         self._new_executor = new_executor
         self._database = database
         self._payloads: dict[Hashable, str] = {}

@@ -2,29 +2,29 @@
 
 import asyncio
 import os
+import resource
 import socket
 from collections.abc import AsyncIterator
-from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, nullcontext
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from tempfile import TemporaryFile
 
-import uvicorn
-
 from wipline.domain.core.storage.urls import sqlite_path
+from wipline.http import limits
 from wipline.http.keys import Keys
+from wipline.internals import uvicorn
 from wipline.plugins.registry import Plugins
 from wipline.runtime.installation import Installation, open_installation
 from wipline.runtime.roles import ProcessRoles
 from wipline.schema.context import Contexts
-from wipline.server import connections, frames
 from wipline.server.app import make_app
 from wipline.server.event_data import describe
 from wipline.server.metrics import Metrics
 from wipline.server.settings import Settings
 
 BACKLOG = 2_048
-GRACE_SECONDS = 3
+OPEN_FILES = 20_000
 
 
 class CannotStart(Exception):
@@ -42,7 +42,7 @@ class Server:
 async def serving(settings: Settings, plugins: Plugins) -> AsyncIterator[Server]:
     owner_secret = _prepare(settings)
     plugins.log_problems()
-    connections.allow_many_connections()
+    allow_many_connections()
     with _listening(settings.host, settings.port) as listener:
         url = _url_of(settings.host, listener.getsockname()[1])
         async with (
@@ -59,20 +59,19 @@ async def serving(settings: Settings, plugins: Plugins) -> AsyncIterator[Server]
             closing, keys, contexts = asyncio.Event(), Keys(owner_secret), Contexts(installation)
             app = make_app(contexts, keys, settings, closing, afterwards)
             app.add_route("/metrics", Metrics(installation, owner_secret, settings.metrics_token).answer)
-            config = uvicorn.Config(
+            http = uvicorn.Server(
                 app,
+                limits,
                 lifespan="off",
                 log_config=None,
                 access_log=False,
                 proxy_headers=False,
                 server_header=False,
-                http=connections.Protocol,
-                ws=frames.Protocol,
+                # Until it has signed in, a socket may send only what signing in needs.
+                ws_max_size=limits.SMALL_REQUEST_BYTES,
                 # Compressing an event again for each subscriber would cost more than all the rest.
                 ws_per_message_deflate=False,
-                timeout_graceful_shutdown=GRACE_SECONDS + 1,
             )
-            http = _Uvicorn(config)
             answering = asyncio.create_task(http.serve([listener]))
             try:
                 await asyncio.wait([answering, http.ready], return_when=asyncio.FIRST_COMPLETED)
@@ -114,27 +113,13 @@ def _prepare(settings: Settings) -> str:
     return owner_secret
 
 
-class _Uvicorn(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config) -> None:
-        super().__init__(config)
-        self.ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-
-    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        """Signals are for whoever started the server, who has agents to stop as well."""
-        return nullcontext()
-
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
-        self.ready.set_result(None)
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        # Left to uvicorn, a client that has stopped reading would be logged as our crash.
-        asyncio.get_running_loop().call_later(GRACE_SECONDS, self._cut_connections)
-        await super().shutdown(sockets)
-
-    def _cut_connections(self) -> None:
-        for connection in list(self.server_state.connections):
-            connection.transport.abort()
+def allow_many_connections() -> None:
+    """Raises the limit on open files. Each connection is one, and most systems allow 1,024 or fewer."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _listening(host: str, port: int) -> socket.socket:

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 import msgspec
 from acp import PROTOCOL_VERSION, RequestError
-from acp.connection import Connection
 
 from wipline.domain.model.sessions import Usage
 from wipline.domain.model.transcripts import EntryKind
+from wipline.internals.acp import Connection
 from wipline.runtime.acp import messages
 from wipline.runtime.acp.attachments import block_for
 from wipline.runtime.acp.board_tools import BoardTools

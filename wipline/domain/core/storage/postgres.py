@@ -17,6 +17,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from wipline.domain.core.events import EVERYTHING, Notice, Topic
 from wipline.domain.core.ids import workspace_of
 from wipline.domain.core.storage.database import Database, P, T, Work, Writes, as_json, head_sql, upsert_sql
+from wipline.internals.asyncpg import socket_of
 
 log = structlog.get_logger()
 
@@ -78,8 +79,7 @@ class Postgres(Database):
 
     async def _connect(self) -> "asyncpg.Connection[Any]":
         connection = await asyncpg.connect(self._dsn, timeout=CONNECT_SECONDS)
-        # asyncpg has no option for this.
-        _give_up_on_silence(connection._transport.get_extra_info("socket"))  # type: ignore[attr-defined]
+        _give_up_on_silence(socket_of(connection))
         await connection.execute(_SESSION_SETTINGS)
         return connection
 

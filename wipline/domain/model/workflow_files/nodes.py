@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
-from ruamel.yaml import YAML, nodes
-from ruamel.yaml.composer import Composer, MaxDepthExceededError
+from ruamel.yaml import nodes
 from ruamel.yaml.error import YAMLError
 
 from wipline.domain.core import limits
 from wipline.domain.core.refusals import Code, Refusal
+from wipline.internals.ruamel_yaml import TooManyNodes, compose
 
 MOST_EXPANDED = 20 * limits.LONG_TEXT
 COST_OF_A_NODE = 100
@@ -104,16 +104,16 @@ def advice_for(word: str, known: Collection[str]) -> str:
 
 def tree_of(document: str) -> Node:
     limits.check_text(document, limits.LONG_TEXT, "document")
-    start, yaml = Node("", 1, 1), YAML(typ="safe", pure=True)
-    yaml.max_depth, yaml.Composer = DEEPEST, _CountingComposer
-    # YAML allows it, and the warning would copy lines of the file to the log.
-    yaml.composer.warn_double_anchors = False
+    start = Node("", 1, 1)
     try:
-        root = yaml.compose(document)
+        root = compose(document, DEEPEST, MOST_NODES)
         if root is None:
             raise start.refusal("The file is empty.")
         return _Expansion().of(root, root)
-    except (RecursionError, MaxDepthExceededError):
+    except TooManyNodes:
+        message = f"The file has over {MOST_NODES:,} keys and values. Split it into several."
+        raise start.refusal(message, Code.LIMIT_EXCEEDED) from None
+    except RecursionError:
         raise start.refusal("The file is nested too deeply.", Code.LIMIT_EXCEEDED) from None
     except YAMLError as error:
         mark, position = getattr(error, "problem_mark", None), getattr(error, "position", 0)
@@ -123,19 +123,6 @@ def tree_of(document: str) -> Node:
     except (ValueError, OverflowError, AssertionError) as error:
         # The library lets a few faults out in these forms, such as an escape past the end of Unicode.
         raise start.refusal(f"This is not YAML or JSON: {error}.") from None
-
-
-class _CountingComposer(Composer):
-    """Two characters make a node, which takes a kilobyte."""
-
-    _nodes = 0
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        self._nodes += 1
-        if self._nodes > MOST_NODES:
-            message = f"The file has over {MOST_NODES:,} keys and values. Split it into several."
-            raise Node("", 1, 1).refusal(message, Code.LIMIT_EXCEEDED)
-        return super().compose_node(parent, index)
 
 
 def _at(document: str, position: int) -> Node:
