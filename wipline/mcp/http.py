@@ -14,7 +14,6 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from wipline.http import limits
 from wipline.http.bodies import json_body_of
 from wipline.http.failures import SERVER_FAILED, unauthorized
 from wipline.http.keys import bearer_hash, is_from_our_page
@@ -69,7 +68,7 @@ class McpOverHttp:
     async def _open_transport(self) -> "Transport":
         protocol = await asyncio.to_thread(import_module, "wipline.mcp.protocol")
         # Another request may have opened it meanwhile.
-        self._transport = self._transport or protocol.Transport(limits.REQUEST_BYTES)
+        self._transport = self._transport or protocol.Transport()
         return self._transport
 
     def _check_origin(self, request: Request) -> None:

@@ -12,6 +12,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import Message, Scope, Send
 
 from wipline.domain.operations.prompts import TOOL_SERVER
+from wipline.http import limits
 from wipline.mcp.calls import TOOLS, result_of
 from wipline.mcp.tools import Caller
 from wipline.runtime.loops import stop
@@ -31,13 +32,13 @@ _ALREADY_CHECKED = TransportSecuritySettings(enable_dns_rebinding_protection=Fal
 class Transport:
     """The SDK's stateless HTTP transport. One for each request would add half again to its cost."""
 
-    def __init__(self, largest_request: int) -> None:
+    def __init__(self) -> None:
         self._sdk = StreamableHTTPSessionManager(
             _SERVER,
             json_response=True,
             stateless=True,
             security_settings=_ALREADY_CHECKED,
-            max_request_body_size=largest_request,
+            max_request_body_size=limits.REQUEST_BYTES,
         )
         self._is_ready = asyncio.Event()
         # The SDK's task group has to be entered and left by one task, and no request's lasts long enough.

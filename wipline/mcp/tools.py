@@ -5,19 +5,17 @@ import inspect
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 
 from wipline.domain.core.actors import Actor, Role
 from wipline.domain.core.command import UNSET
-from wipline.domain.core.refusals import Refusal, invalid, not_found
-from wipline.domain.core.rows import Row
+from wipline.domain.core.refusals import Refusal, invalid
+from wipline.domain.core.rows import R
 from wipline.domain.model.tasks import Task
 from wipline.runtime.loops import stop
 from wipline.schema.context import Context
-
-R = TypeVar("R", bound=Row)
 
 Json = dict[str, Any]
 Integer = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
@@ -38,10 +36,8 @@ class Caller:
     until_gone: Callable[[], Awaitable[None]]
     """Returns when the client has hung up or cancelled the call, or the server is stopping."""
 
-    async def get(self, row_type: type[R], row_id: str, field: str) -> R:
-        if row := await self.context.find(row_type, row_id):
-            return row
-        raise not_found(row_type.noun, field)
+    def get(self, row_type: type[R], row_id: str, field: str) -> Awaitable[R]:
+        return self.context.get(row_type, row_id, field)
 
     def task_id(self, given: str | None) -> str:
         return self._own_task_id("task_id") if given is None else given

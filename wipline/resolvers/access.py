@@ -14,7 +14,6 @@ from wipline.schema.context import Info
 from wipline.schema.payloads import (
     AgentCheckPayload,
     AgentProfilePayload,
-    Outcome,
     TokenPayload,
     WorkspacePayload,
 )
@@ -35,9 +34,8 @@ class AccessMutations:
         )
 
     @mutation("Delete a workspace and everything in it, for good. Owner only.")
-    async def workspace_delete(info: Info, id: Id) -> Outcome:
+    async def workspace_delete(info: Info, id: Id) -> None:
         await info.context.run(DeleteWorkspace(id))
-        return Outcome()
 
     @mutation("Make a token, and show its secret this once.")
     async def token_create(info: Info, input: inputs.TokenCreateInput) -> TokenPayload:
@@ -50,9 +48,8 @@ class AccessMutations:
         return TokenPayload(token=token, id=token.id)
 
     @mutation("Revoke a token, and end its subscriptions.")
-    async def token_revoke(info: Info, id: Id) -> Outcome:
+    async def token_revoke(info: Info, id: Id) -> None:
         await info.context.run(RevokeToken(id))
-        return Outcome()
 
     @mutation("Create an agent profile.")
     async def agent_profile_create(info: Info, input: inputs.AgentProfileCreateInput) -> AgentProfilePayload:
@@ -81,9 +78,8 @@ class AccessMutations:
         return AgentProfilePayload(agent_profile=await info.context.run(ResumeProfile(id)))
 
     @mutation("Delete an agent profile that no step or watch names.")
-    async def agent_profile_delete(info: Info, id: Id) -> Outcome:
+    async def agent_profile_delete(info: Info, id: Id) -> None:
         await info.context.run(DeleteProfile(id))
-        return Outcome()
 
 
 async def _saved(info: Info, command: CreateProfile | UpdateProfile) -> AgentProfilePayload:

@@ -6,7 +6,7 @@ from wipline.domain.commands.listeners import CreateListener, DeleteListener, Up
 from wipline.resolvers.translation import Id, given, mutation
 from wipline.schema import inputs
 from wipline.schema.context import Info
-from wipline.schema.payloads import ListenerPayload, Outcome
+from wipline.schema.payloads import ListenerPayload
 
 _WHEN_NULL = {"settings": {}, "paused": False}
 
@@ -24,6 +24,5 @@ class ListenerMutations:
         )
 
     @mutation("Delete a listener. Owner only.")
-    async def listener_delete(info: Info, id: Id) -> Outcome:
+    async def listener_delete(info: Info, id: Id) -> None:
         await info.context.run(DeleteListener(id))
-        return Outcome()

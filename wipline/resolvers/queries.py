@@ -41,7 +41,6 @@ def _provided(graphql_type: Any, family: str) -> Any:
 @strawberry.type(description="What the caller may not see is null, as if it did not exist.")
 class Query:
     @resolved(list[Workspace], "The workspaces that the caller sees, oldest first.")
-    @staticmethod
     async def workspaces(info: Info) -> list[WorkspaceRow]:
         return await info.context.workspaces()
 
@@ -58,11 +57,9 @@ class Query:
     plugin_actions = _provided(PluginAction, "actions")
 
     @resolved(list[AgentPreset], "The agents that a profile can name.")
-    @staticmethod
     def agent_presets() -> Iterable[type[Preset]]:
         return PRESETS.values()
 
     @resolved(list[WorkflowTemplate], "The workflows that workflowFromTemplate can create.")
-    @staticmethod
     def workflow_templates() -> Iterable[Template]:
         return TEMPLATES.values()

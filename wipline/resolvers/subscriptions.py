@@ -19,7 +19,7 @@ from wipline.resolvers.sessions import SessionId
 from wipline.runtime.loops import retry_forever
 from wipline.schema.context import Context, Info
 from wipline.schema.events import Event
-from wipline.schema.fields import argument
+from wipline.schema.fields import argument, subscription
 from wipline.schema.messages import MessageQueue
 from wipline.schema.pages import check_page
 from wipline.schema.scalars import Cursor
@@ -32,11 +32,7 @@ T = TypeVar("T")
 class Subscription:
     """Each yields pages, so that the server can resolve a whole page's fields with one statement."""
 
-    @strawberry.subscription(  # type: ignore[untyped-decorator]
-        graphql_type=Event,
-        description="Every event after the cursor, once and in order: the stored ones, then the live.",
-    )
-    @staticmethod
+    @subscription(Event, "Every event after the cursor, once and in order: the stored ones, then the live.")
     async def events(
         info: Info,
         workspace_id: Annotated[ID, argument("The workspace to follow.")],
@@ -47,9 +43,8 @@ class Subscription:
         context = info.context
         last_event = await _last_event(context, workspace_id, workflow_id)
         start = last_event if after is None else number_in(after, workspace_id, last_event)
-        async with _while_allowed(
-            context, context.installation.feeds.follow(workspace_id, start, last_event)
-        ) as pages:
+        following = context.installation.feeds.follow(workspace_id, start, last_event)
+        async with _while_allowed(context, following) as pages:
             async for page in pages:
                 yield [
                     event
@@ -60,19 +55,15 @@ class Subscription:
                 if page and page[-1].change.deleted and isinstance(page[-1].change, WorkspaceChange):
                     return
 
-    @strawberry.subscription(  # type: ignore[untyped-decorator]
-        graphql_type=MessageQueue, description="The queue as it is now, then again whenever it changes."
-    )
-    @staticmethod
+    @subscription(MessageQueue, "The queue as it is now, then again whenever it changes.")
     async def message_queue(info: Info, session_id: SessionId) -> AsyncGenerator[list[QueueState], None]:
         context = info.context
-        workspace_id = (await _session(context, session_id)).workspace_id
+        workspace_id = (await context.get(Session, session_id, "session_id")).workspace_id
         last_event = await _last_event(context, workspace_id, None)
         first = await context.load.queue.load(session_id)
         yield [first]
-        async with _while_allowed(
-            context, context.installation.feeds.follow(workspace_id, last_event, last_event)
-        ) as pages:
+        following = context.installation.feeds.follow(workspace_id, last_event, last_event)
+        async with _while_allowed(context, following) as pages:
             async for page in pages:
                 states = (
                     event.change.message_queue for event in page if isinstance(event.change, QueueChange)
@@ -83,10 +74,7 @@ class Subscription:
                     if each.session_id == session_id and each.revision > first.revision
                 ]
 
-    @strawberry.subscription(  # type: ignore[untyped-decorator]
-        graphql_type=TranscriptEntry, description="A session's transcript: the stored entries, then the live."
-    )
-    @staticmethod
+    @subscription(TranscriptEntry, "A session's transcript: the stored entries, then the live.")
     async def transcript(
         info: Info,
         session_id: SessionId,
@@ -95,7 +83,7 @@ class Subscription:
         ] = None,
     ) -> AsyncGenerator[list[TranscriptEntryRow], None]:
         context = info.context
-        session = await _session(context, session_id)
+        session = await context.get(Session, session_id, "session_id")
         following = context.installation.transcript_feeds.follow(
             session.id, check_page(0, after, entry_cursor(session))
         )
@@ -118,13 +106,6 @@ def _while_allowed(context: Context, pages: AsyncGenerator[T, None]) -> aclosing
     return aclosing(pages if context.actor.is_owner else checked())
 
 
-async def _session(context: Context, session_id: str) -> Session:
-    session = await context.find(Session, session_id)
-    if session is None:
-        raise not_found(Session.noun, "session_id")
-    return session
-
-
 async def _last_event(context: Context, workspace_id: str, workflow_id: str | None) -> int:
     # First, so that a subscription with no cursor begins as early as it can.
     ends = (
@@ -132,8 +113,7 @@ async def _last_event(context: Context, workspace_id: str, workflow_id: str | No
         if context.actor.sees(workspace_id)
         else {}
     )
-    if await context.find(Workspace, workspace_id) is None:
-        raise not_found(Workspace.noun, "workspace_id")
+    await context.get(Workspace, workspace_id, "workspace_id")
     if workflow_id is not None:
         workflow = await context.find(Workflow, workflow_id)
         if workflow is None or workflow.workspace_id != workspace_id:

@@ -15,7 +15,7 @@ from wipline.resolvers.translation import Id, given, mutation, translated
 from wipline.schema.context import Info
 from wipline.schema.fields import argument
 from wipline.schema.inputs import LaunchInput, TaskCreateInput, TaskMoveInput, TaskUpdateInput
-from wipline.schema.payloads import Outcome, TaskCreatePayload, TaskPayload, TasksPayload
+from wipline.schema.payloads import TaskCreatePayload, TaskPayload, TasksPayload
 
 Dependent = Annotated[ID, argument("The task that waits.")]
 DependedOn = Annotated[ID, argument("The task that it waits for, in the same workspace.")]
@@ -74,9 +74,8 @@ class TaskMutations:
         return TasksPayload(tasks=await info.context.run(UnarchiveTask(id)))
 
     @mutation("Delete a task and its sessions. Children that are not taken become roots.")
-    async def task_delete(info: Info, id: Id, cascade: Cascade = False) -> Outcome:
+    async def task_delete(info: Info, id: Id, cascade: Cascade = False) -> None:
         await info.context.run(DeleteTask(id, cascade))
-        return Outcome()
 
     @mutation("A start by hand, or a retry of a failed launch or action. It never starts a second agent.")
     async def task_start(info: Info, id: Id, launch: LaunchInput | None = None) -> TaskPayload:

@@ -11,7 +11,7 @@ from wipline.domain.model.messages import Upload
 from wipline.domain.model.sessions import LaunchRequest
 from wipline.domain.model.workflows import ActionPlan, StepPlan
 from wipline.internals.strawberry import to_camel_case
-from wipline.schema.fields import argument
+from wipline.schema.fields import argument, resolved
 from wipline.schema.inputs import ActionInput, AttachmentInput, LaunchInput, StepInput
 from wipline.schema.payloads import Outcome, UserError
 
@@ -25,21 +25,22 @@ _IN_THE_DOMAIN: dict[type, Callable[..., object]] = {
 }
 
 
-def mutation(description: str) -> Callable[[Callable[..., Awaitable[Outcome]]], Any]:
-    def decorate(resolver: Callable[..., Awaitable[Outcome]]) -> Any:
-        payload_type = resolver.__annotations__["return"]
+def mutation(description: str) -> Callable[[Callable[..., Awaitable[Outcome | None]]], Any]:
+    """Declares a mutation whose refusal goes in its payload's `errors`. If it returns None, that is all."""
+
+    def decorate(resolver: Callable[..., Awaitable[Outcome | None]]) -> Any:
+        payload_type = resolver.__annotations__["return"] or Outcome
 
         @wraps(resolver)
         async def answering_refusals(**arguments: Any) -> Any:
             try:
-                return await resolver(**arguments)
+                return await resolver(**arguments) or Outcome()
             except Refusal as refusal:
                 path = _path_among(arguments, refusal.field)
-                return payload_type(
-                    errors=[UserError(code=refusal.code, message=refusal.message, field=path)]
-                )
+                error = UserError(code=refusal.code, message=refusal.message, field=path)
+                return payload_type(errors=[error])
 
-        return strawberry.mutation(staticmethod(answering_refusals), description=description)
+        return resolved(payload_type, description)(answering_refusals)
 
     return decorate
 

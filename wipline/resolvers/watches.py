@@ -15,7 +15,7 @@ from wipline.resolvers.translation import Id, given, mutation
 from wipline.schema import inputs
 from wipline.schema.context import Info
 from wipline.schema.fields import argument
-from wipline.schema.payloads import ConnectionPayload, Outcome, WatchPayload, WatchPreviewPayload
+from wipline.schema.payloads import ConnectionPayload, WatchPayload, WatchPreviewPayload
 
 _WATCH_WHEN_NULL = {
     "settings": {},
@@ -42,9 +42,8 @@ class WatchMutations:
         return ConnectionPayload(connection=await info.context.run(UpdateConnection(id, **changes)))
 
     @mutation("Delete a connection that no watch uses. Owner only.")
-    async def connection_delete(info: Info, id: Id) -> Outcome:
+    async def connection_delete(info: Info, id: Id) -> None:
         await info.context.run(DeleteConnection(id))
-        return Outcome()
 
     @mutation("Create a watch. Its first poll begins at once.")
     async def watch_create(info: Info, input: inputs.WatchCreateInput) -> WatchPayload:
@@ -55,9 +54,8 @@ class WatchMutations:
         return WatchPayload(watch=await info.context.run(UpdateWatch(id, **given(input, **_WATCH_WHEN_NULL))))
 
     @mutation("Delete a watch. Its tasks stay.")
-    async def watch_delete(info: Info, id: Id) -> Outcome:
+    async def watch_delete(info: Info, id: Id) -> None:
         await info.context.run(DeleteWatch(id))
-        return Outcome()
 
     @mutation("Polls now, and answers when that poll has ended. A failure is in the watch's lastError.")
     async def watch_poll(info: Info, id: Id) -> WatchPayload:

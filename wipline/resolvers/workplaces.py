@@ -12,7 +12,7 @@ from wipline.domain.commands.task_controls import GiveUpWorktree
 from wipline.resolvers.translation import Id, given, mutation
 from wipline.schema import inputs
 from wipline.schema.context import Info
-from wipline.schema.payloads import ExecutorProfilePayload, Outcome, RepositoryPayload, TaskPayload
+from wipline.schema.payloads import ExecutorProfilePayload, RepositoryPayload, TaskPayload
 
 
 @strawberry.type
@@ -28,9 +28,8 @@ class WorkplaceMutations:
         )
 
     @mutation("Forget a repository that no workflow or worktree uses. No file is deleted. Owner only.")
-    async def repository_delete(info: Info, id: Id) -> Outcome:
+    async def repository_delete(info: Info, id: Id) -> None:
         await info.context.run(DeleteRepository(id))
-        return Outcome()
 
     @mutation("Create an executor profile. Owner only.")
     async def executor_profile_create(
@@ -48,9 +47,8 @@ class WorkplaceMutations:
         return ExecutorProfilePayload(executor_profile=await info.context.run(update))
 
     @mutation("Delete an executor profile that no agent profile uses. Owner only.")
-    async def executor_profile_delete(info: Info, id: Id) -> Outcome:
+    async def executor_profile_delete(info: Info, id: Id) -> None:
         await info.context.run(DeleteExecutorProfile(id))
-        return Outcome()
 
     @mutation("Let any host go on with a task whose own host is gone. Work that was not pushed stays behind.")
     async def task_give_up_worktree(info: Info, id: Id) -> TaskPayload:

@@ -4,9 +4,9 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import sqlalchemy as sa
 import strawberry
@@ -15,6 +15,7 @@ from strawberry.dataloader import DataLoader
 from wipline.domain.core.actors import SERVER, Actor
 from wipline.domain.core.command import Command
 from wipline.domain.core.ids import Micros, wall_clock
+from wipline.domain.core.refusals import not_found
 from wipline.domain.core.rows import R, Row, fetch_by_id, fetch_where
 from wipline.domain.core.storage.database import Database
 from wipline.domain.core.texts import LongText
@@ -43,29 +44,21 @@ class Loaders:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._of_rows: dict[object, DataLoader[str, Any]] = {}
+        self._loader_of_rows = cache(lambda read, *which: self._loader(partial(read, *which)))
         self.area_page = self._loader(area_pages, PAGES_PER_STATEMENT)
         self.search_page = self._loader(search_pages, PAGES_PER_STATEMENT)
         self.search_count = self._loader(search_counts, PAGES_PER_STATEMENT)
         self.transcript_page = self._loader(transcript_pages, PAGES_PER_STATEMENT)
-        self.queue = self._loader(stored_states, IDS_PER_STATEMENT)
-        self.queue_place = self._loader(queue_places, IDS_PER_STATEMENT)
-        self.wait = self._loader(partial(waits_of, database), IDS_PER_STATEMENT)
-        self.estimate = self._loader(estimates_of, IDS_PER_STATEMENT)
+        self.queue = self._loader(stored_states)
+        self.queue_place = self._loader(queue_places)
+        self.wait = self._loader(partial(waits_of, database))
+        self.estimate = self._loader(estimates_of)
 
     def row(self, row_type: type[R], row_id: str) -> Awaitable[R | None]:
-        if row_type not in self._of_rows:
-            self._of_rows[row_type] = self._loader(
-                lambda on, ids: fetch_by_id(on, row_type, ids), IDS_PER_STATEMENT
-            )
-        return self._of_rows[row_type].load(row_id)
+        return self._loader_of_rows(_by_id, row_type).load(row_id)
 
     def rows(self, row_type: type[R], column: str, value: str) -> Awaitable[list[R]]:
-        if (row_type, column) not in self._of_rows:
-            self._of_rows[row_type, column] = self._loader(
-                partial(_grouped, row_type, column), IDS_PER_STATEMENT
-            )
-        return self._of_rows[row_type, column].load(value)
+        return self._loader_of_rows(_grouped, row_type, column).load(value)
 
     async def steps(self, workflow_id: str) -> list[Step]:
         """In board order."""
@@ -86,12 +79,16 @@ class Loaders:
         )
 
     def _loader(
-        self, read: Callable[[sa.Connection, Sequence[K]], Sequence[T]], most: int
+        self, read: Callable[[sa.Connection, Sequence[K]], Sequence[T]], most: int = IDS_PER_STATEMENT
     ) -> DataLoader[K, T]:
         async def load(keys: list[K]) -> Sequence[T]:
             return await self._database.read(read, keys)
 
         return DataLoader(load, max_batch_size=most, cache=False)
+
+
+def _by_id(row_type: type[R], connection: sa.Connection, ids: Sequence[str]) -> Sequence[R | None]:
+    return fetch_by_id(connection, row_type, ids)
 
 
 def _grouped(
@@ -117,6 +114,12 @@ class Context:
 
     async def find(self, row_type: type[R], row_id: str) -> R | None:
         return await self.load.row(row_type, row_id) if self.actor.sees(row_id) else None
+
+    async def get(self, row_type: type[R], row_id: str, field: str) -> R:
+        """Finds a row that the caller sees, or refuses the argument `field` with NOT_FOUND."""
+        if row := await self.find(row_type, row_id):
+            return row
+        raise not_found(row_type.noun, field)
 
     async def workspaces(self) -> list[Workspace]:
         if self.actor.workspace_id:

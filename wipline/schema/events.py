@@ -48,7 +48,6 @@ class Event:
     kind = _changed("kind", events.EventKind, "What happened.")
 
     @resolved(Cursor, "Subscribe after this to go on from here.")
-    @staticmethod
     def cursor(root: events.Event) -> str:
         return cursor_at(root.workspace_id, root.number)
 

@@ -16,6 +16,11 @@ def resolved(graphql_type: Any, description: str) -> Callable[[Any], Any]:
     return strawberry.field(graphql_type=graphql_type, description=description)  # type: ignore[no-any-return]
 
 
+def subscription(graphql_type: Any, description: str) -> Callable[[Any], Any]:
+    """Declares a subscription whose generator yields lists of the domain's objects for `graphql_type`."""
+    return strawberry.subscription(graphql_type=graphql_type, description=description)  # type: ignore[no-any-return]
+
+
 def optional(description: str) -> Any:
     """An input field that can be left out."""
     return strawberry.field(description=description, default=strawberry.UNSET)

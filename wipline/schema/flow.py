@@ -34,12 +34,10 @@ class TaskSpan:
     ended_at: DateTime = field("When it was completed. For work in progress, now.")
 
     @resolved(float, "The time between them.")
-    @staticmethod
     def seconds(root: flow_records.TaskSpan) -> float:
         return (root.ended_at - root.begun_at) / SECOND
 
     @resolved(Task | None, "Null if it has been deleted.")
-    @staticmethod
     def task(root: flow_records.TaskSpan, info: Info) -> Awaitable[TaskRow | None]:
         return info.context.load.row(TaskRow, root.task_id)
 
@@ -53,7 +51,6 @@ class Spending:
     currency: str | None = field("An ISO 4217 code. Currencies are never added together.")
 
     @resolved(Task | None, "Null in a total, and if it has been deleted.")
-    @staticmethod
     def task(root: flow_records.TaskSpending, info: Info) -> Awaitable[TaskRow | None] | None:
         return info.context.load.row(TaskRow, root.task_id) if root.task_id else None
 
@@ -72,12 +69,10 @@ class StepFlow:
     counts: list[int] = field("The tasks admitted or queued at each of the sampleTimes.")
 
     @resolved(ID, "The step.")
-    @staticmethod
     def step_id(root: flow.StepFlow) -> str:
         return root.step.id
 
     @resolved(str, "The step's name.")
-    @staticmethod
     def name(root: flow.StepFlow) -> str:
         return root.step.name
 
@@ -96,21 +91,17 @@ class Flow:
     spending: list[Spending] = field("A total for each currency.")
 
     @resolved(ID | None, "The step that was at its limit the longest, and of equals the last.")
-    @staticmethod
     def bottleneck_step_id(root: flow.Flow) -> str | None:
         return root.bottleneck.id if root.bottleneck else None
 
     @resolved(list[TaskSpan], "The completions, latest first.")
-    @staticmethod
     def completions(root: flow.Flow, first: First = 100) -> list[flow_records.TaskSpan]:
         return root.completions[: check_first(first)]
 
     @resolved(list[TaskSpan], "The tasks that are in progress now, oldest first.")
-    @staticmethod
     def work_in_progress(root: flow.Flow, first: First = 100) -> list[flow_records.TaskSpan]:
         return root.work_in_progress[: check_first(first)]
 
     @resolved(list[Spending], "For each task and currency, dearest first.")
-    @staticmethod
     def spending_by_task(root: flow.Flow, first: First = 100) -> list[flow_records.TaskSpending]:
         return root.spending_by_task[: check_first(first)]

@@ -25,16 +25,13 @@ class Listener:
     last_error: str | None = field("Why the last try failed.")
 
     @resolved(JSON | None, "The plugin's settings. Null unless the caller is an admin.")
-    @staticmethod
     def settings(root: ListenerRow, info: Info) -> dict[str, Any] | None:
         return root.settings if info.context.actor.role is Role.ADMIN else None
 
     @resolved(Cursor, "How far it has got in the log.")
-    @staticmethod
     def cursor(root: ListenerRow) -> str:
         return cursor_at(root.workspace_id, root.delivered_up_to)
 
     @resolved(DateTime | None, "When a failed event is tried again.")
-    @staticmethod
     def next_try_at(root: ListenerRow) -> int | None:
         return root.due_at if root.failures and root.due_at and not root.paused else None

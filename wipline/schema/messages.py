@@ -19,7 +19,6 @@ class Attachment:
     size: int = field("In bytes.")
 
     @resolved(str | None, "Its content. Null once its task has been deleted.")
-    @staticmethod
     async def base64(root: AttachmentRow, info: Info) -> str | None:
         data = await info.context.load.row(AttachmentData, root.id)
         return data.base64 if data else None
@@ -34,7 +33,6 @@ class QueuedMessage:
     attachments: list[Attachment] = field("Its files.")
 
     @resolved(str, "What it says.")
-    @staticmethod
     def text(root: Message, info: Info) -> str | Awaitable[str] | None:
         return info.context.load.text(root.long_text_id, root.short_text)
 

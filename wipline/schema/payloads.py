@@ -31,10 +31,8 @@ from wipline.schema.workplaces import ExecutorProfile, Repository
 from wipline.schema.workspaces import Token, Workspace
 
 
-def _result(graphql_type: Any) -> Any:
-    return fields.field(
-        "As the change left it. Null if it was refused.", graphql_type=graphql_type | None, default=None
-    )
+def _result(graphql_type: Any, description: str = "As the change left it. Null if it was refused.") -> Any:
+    return fields.field(description, graphql_type=graphql_type | None, default=None)
 
 
 @strawberry.type(description="A refusal that the caller can act on. Nothing was changed.")
@@ -57,7 +55,7 @@ class WorkspacePayload(Outcome):
 @strawberry.type(description="A token, or a refusal.")
 class TokenPayload(Outcome):
     token: TokenRow | None = _result(Token)
-    id: str | None = fields.field("The token's id.", graphql_type=ID | None, default=None)
+    id: str | None = _result(ID, "The token's id.")
     secret: str | None = fields.field("Given only by tokenCreate, and never shown again.", default=None)
 
 
@@ -68,9 +66,7 @@ class AgentProfilePayload(Outcome):
 
 @strawberry.type(description="What came of starting an agent, or a refusal.")
 class AgentCheckPayload(Outcome):
-    check: checks.AgentCheck | None = fields.field(
-        "Null if it was refused.", graphql_type=AgentCheck | None, default=None
-    )
+    check: checks.AgentCheck | None = _result(AgentCheck, "Null if it was refused.")
 
 
 @strawberry.type(description="A workflow, or a refusal.")
@@ -121,9 +117,7 @@ class WatchPayload(Outcome):
 
 @strawberry.type(description="A preview, or a refusal.")
 class WatchPreviewPayload(Outcome):
-    preview: Preview | None = fields.field(
-        "Null if it was refused.", graphql_type=WatchPreview | None, default=None
-    )
+    preview: Preview | None = _result(WatchPreview, "Null if it was refused.")
 
 
 @strawberry.type(description="A listener, or a refusal.")
@@ -153,9 +147,7 @@ class MessageQueuePayload(Outcome):
 
 @strawberry.type
 class _OfASession(Outcome):
-    session_id: str | None = fields.field(
-        "The session. Null if it was refused.", graphql_type=ID | None, default=None
-    )
+    session_id: str | None = _result(ID, "The session. Null if it was refused.")
 
 
 @strawberry.type(description="Auto-run as it now is, or a refusal.")

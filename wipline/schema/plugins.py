@@ -20,7 +20,6 @@ class _Kind:
 @strawberry.type(description="A kind of watcher, for a watch.")
 class WatcherKind(_Kind):
     @resolved(list[str], "What a prompt template can name, besides title, description, url and author.")
-    @staticmethod
     def facts(root: Provided[Watcher[Any]]) -> Sequence[str]:
         return root.plugin.facts
 

@@ -49,6 +49,5 @@ class AgentProfile:
         list[str] | None,
         "The program and its arguments. Null for a preset, and unless the caller is an admin.",
     )
-    @staticmethod
     def command(root: AgentProfileRow, info: Info) -> tuple[str, ...] | None:
         return root.command if info.context.actor.role is Role.ADMIN else None

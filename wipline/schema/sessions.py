@@ -34,12 +34,10 @@ class TranscriptEntry:
     occurred_at: DateTime = field("When it arrived.")
 
     @resolved(str | None, "What a command or another tool answered, in the entry that ends its call.")
-    @staticmethod
     def output(root: TranscriptEntryRow) -> str | None:
         return output_of(root)
 
     @resolved(JSON | None, "The Agent Client Protocol's own update, where there is more to it than text.")
-    @staticmethod
     def update(root: TranscriptEntryRow) -> object:
         return json.loads(root.update_json or "null")
 
@@ -68,7 +66,6 @@ class Turn:
     usage: Usage | None = field("Its tokens and cost.")
 
     @resolved(str | None, "The task's whole diff when the turn ended.")
-    @staticmethod
     def diff(root: TurnRow, info: Info) -> str | Awaitable[str] | None:
         return info.context.load.text(root.diff_id)
 
@@ -88,7 +85,6 @@ class Question:
     options: list[QuestionOption] = field("The answers that a permission request offers.")
 
     @resolved(JSON, "The tool call of a permission request, or the JSON Schema of a clarification's answer.")
-    @staticmethod
     def detail(root: QuestionRow) -> object:
         return json.loads(root.detail_json)
 
@@ -105,17 +101,14 @@ class Session:
     stalled_since: DateTime | None = field("Since when a turn's agent has been silent, if that is long.")
 
     @resolved(MessageQueue, "Its queue now, even inside an event.")
-    @staticmethod
     def message_queue(root: SessionRow, info: Info) -> Awaitable[QueueState]:
         return info.context.load.queue.load(root.id)
 
     @resolved(list[Turn], "Its turns, oldest first.")
-    @staticmethod
     def turns(root: SessionRow, info: Info) -> Awaitable[list[TurnRow]]:
         return info.context.load.rows(TurnRow, "session_id", root.id)
 
     @resolved(TranscriptConnection, "What the agent was sent, said and did.")
-    @staticmethod
     async def transcript(
         root: SessionRow, info: Info, first: First = 100, after: After = None
     ) -> Page[TranscriptEntryRow]:

@@ -99,34 +99,28 @@ class Task:
     archived_at: DateTime | None = field("When it was archived.")
 
     @resolved(str, "What is to be done.")
-    @staticmethod
     def description(root: TaskRow, info: Info) -> str | Awaitable[str] | None:
         return info.context.load.text(root.long_description_id, root.short_description)
 
     @resolved(str | None, "The last message of the agent in the step that it last finished.")
-    @staticmethod
     def result(root: TaskRow, info: Info) -> str | Awaitable[str] | None:
         return info.context.load.text(root.result_id)
 
     @resolved(
         str | None, "All that has changed in its worktree since the base, as of the end of its last turn."
     )
-    @staticmethod
     def diff(root: TaskRow, info: Info) -> str | Awaitable[str] | None:
         return info.context.load.text(root.diff_id)
 
     @resolved(ID | None, "Where an automatic move will take it, once nothing holds that move up.")
-    @staticmethod
     def pending_step_id(root: TaskRow) -> str | None:
         return root.pending_move.step_id if root.pending_move else None
 
     @resolved(Workplace | None, "Where its agent works now, even inside an event.")
-    @staticmethod
     def workplace(root: TaskRow, info: Info) -> Awaitable[WorkplaceRow | None] | None:
         return info.context.load.row(WorkplaceRow, root.id) if root.session_id else None
 
     @resolved(QueuePlace | None, "Its place now, even inside an event. Null unless it is queued.")
-    @staticmethod
     def queue_place(root: TaskRow, info: Info) -> Awaitable[Place | None] | None:
         return info.context.load.queue_place.load(root) if root.queued_for_step_id else None
 
@@ -135,12 +129,10 @@ class Task:
         "Why nothing is happening to the task. Null when it is not waiting. "
         "Steps and hosts are taken as they are now, even inside an event.",
     )
-    @staticmethod
     def wait_reason(root: TaskRow, info: Info) -> object:
         return evident_reason(root) or _of_its_wait(root, info, "reason")
 
     @resolved(str | None, "In English, what it waits for and what would release it.")
-    @staticmethod
     def wait_message(root: TaskRow, info: Info) -> object:
         return _of_its_wait(root, info, "message")
 
@@ -148,35 +140,29 @@ class Task:
         EstimatedStart | None,
         "As of now. Null unless it is queued and waits only for a slot, in a step where 10 stays have ended.",
     )
-    @staticmethod
     def estimated_start(root: TaskRow, info: Info) -> Awaitable[Estimate | None] | None:
         return info.context.load.estimate.load(root) if root.queued_for_step_id else None
 
     @resolved(list[ID], "The tasks that it depends on, finished or not.")
-    @staticmethod
     def depends_on_ids(root: TaskRow) -> Sequence[str]:
         return root.depends_on_ids or ()
 
     @resolved(list[ID], "Those of them that are not completed or archived.")
-    @staticmethod
     def blocked_by(root: TaskRow) -> Sequence[str]:
         return root.blocked_by_ids or ()
 
     @resolved(
         list[Annotated["Task", strawberry.lazy(__name__)]], "The tasks that it depends on, as they are now."
     )
-    @staticmethod
     async def depends_on(root: TaskRow, info: Info) -> list[TaskRow]:
         loading = [info.context.load.row(TaskRow, task_id) for task_id in root.depends_on_ids or ()]
         return list(filter(None, await asyncio.gather(*loading)))
 
     @resolved(Launch | None, "The start that is deferred, under way or failed.")
-    @staticmethod
     def launch(root: TaskRow) -> TaskRow | None:
         return root if root.launch_state else None
 
     @resolved(list[Session], "Its sessions now, even inside an event, oldest first.")
-    @staticmethod
     def sessions(root: TaskRow, info: Info) -> Awaitable[list[SessionRow]]:
         return info.context.load.rows(SessionRow, "task_id", root.id)
 
@@ -207,6 +193,5 @@ class TaskConnection:
     page_info: PageInfo = field("Where the page ends.")
 
     @resolved(int, "How many there are on all pages.")
-    @staticmethod
     def total_count(root: TaskPage) -> int | Awaitable[int]:
         return root.count()

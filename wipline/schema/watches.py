@@ -69,12 +69,10 @@ class Watch:
     last_error: str | None = field("What went wrong in that poll or delivery.")
 
     @resolved(DateTime | None, "When it is next polled. Null while it is paused, due or being polled.")
-    @staticmethod
     def next_poll_at(root: WatchRow) -> int | None:
         return None if root.paused or root.is_polling else root.next_poll_at or None
 
     @resolved(str | None, "Where on this server its webhooks are posted. Null if it takes none.")
-    @staticmethod
     def webhook_path(root: WatchRow) -> str | None:
         return f"/webhooks/{root.id}" if root.webhook_secret_variable else None
 

@@ -29,7 +29,6 @@ class ExecutorProfile:
     kind: str = field("The kind of executor.")
 
     @resolved(JSON | None, "The executor's settings. Null unless the caller is an admin.")
-    @staticmethod
     def settings(root: ExecutorProfileRow, info: Info) -> dict[str, Any] | None:
         return root.settings if info.context.actor.role is Role.ADMIN else None
 

@@ -75,7 +75,6 @@ class Workspace:
     @resolved(
         Cursor, "Subscribe after this cursor and no change that the rest of this response lacks is missed."
     )
-    @staticmethod
     def cursor(root: WorkspaceRow, info: Info) -> str:
         return cursor_at(root.id, info.context.last_events.get(root.id, 0))
 
@@ -91,7 +90,6 @@ class Workspace:
         list[Token] | None,
         "Its tokens, oldest first, without its agents' own. Null unless the caller is an admin.",
     )
-    @staticmethod
     async def tokens(root: WorkspaceRow, info: Info) -> list[TokenRow] | None:
         if info.context.actor.role is not Role.ADMIN:
             return None
@@ -102,7 +100,6 @@ class Workspace:
         ]
 
     @resolved(TaskConnection, "Searches its tasks, oldest first.")
-    @staticmethod
     async def tasks(
         root: WorkspaceRow,
         info: Info,
