@@ -30,7 +30,7 @@ from wipline.http import limits
 pytestmark = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "deploying.md").read_text()
-STRANGER = {"Origin": "https://stranger.example.com"}
+OTHER_ORIGIN = {"Origin": "https://other.example.com"}
 AROUND = """daemon off; {user} pid nginx.pid; events {{}}
 http {{ access_log off; {temporary} {guides} }}"""
 
@@ -116,7 +116,7 @@ async def test_signing_in_at_the_public_name_gives_a_secure_cookie_that_only_our
     http, url, form = proxy.http, proxy.url, {"token": OWNER_TOKEN}
     ours = {"Host": f"{proxy.name}:{proxy.port}", "Origin": f"https://{proxy.name}:{proxy.port}"}
 
-    assert (await http.post(f"{url}/sign-in", data=form, headers=ours | STRANGER)).status_code == 403
+    assert (await http.post(f"{url}/sign-in", data=form, headers=ours | OTHER_ORIGIN)).status_code == 403
     signed_in = await http.post(f"{url}/sign-in", data=form, headers=ours)
 
     assert (signed_in.status_code, signed_in.headers["location"]) == (303, "/")
@@ -125,16 +125,16 @@ async def test_signing_in_at_the_public_name_gives_a_secure_cookie_that_only_our
     key = json.loads(re.search(r'id="given">(.*?)</script>', page.text)[1])["key"]
     query, as_page = {"query": "{ workspaces { id } }"}, ours | {"Authorization": f"Page {key}"}
     assert (await http.post(f"{url}/graphql", json=query, headers=as_page)).status_code == 200
-    assert (await http.post(f"{url}/graphql", json=query, headers=as_page | STRANGER)).status_code == 401
-    assert (await http.get(url, headers={"Host": "stranger.example.com"})).status_code == 421
+    assert (await http.post(f"{url}/graphql", json=query, headers=as_page | OTHER_ORIGIN)).status_code == 401
+    assert (await http.get(url, headers={"Host": "other.example.com"})).status_code == 421
 
 
-async def test_a_websocket_is_open_to_our_origin_and_not_to_a_strangers(proxy):
+async def test_a_websocket_is_open_to_our_origin_and_not_to_another(proxy):
     async with proxy.board.client.socket(ssl=proxy.trust, origin=proxy.url):
         pass
 
     with pytest.raises(InvalidStatus, match="403"):
-        async with proxy.board.client.socket(ssl=proxy.trust, origin=STRANGER["Origin"]):
+        async with proxy.board.client.socket(ssl=proxy.trust, origin=OTHER_ORIGIN["Origin"]):
             pass
 
 

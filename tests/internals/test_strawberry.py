@@ -16,11 +16,11 @@ from wipline.internals.strawberry import (
     LONGEST_CLOSE_REASON,
     OperationFailed,
     SocketView,
+    fast_input,
     get_graphql_ide_html,
     graphql_schema_of,
     optimized_is_awaitable,
     publish_enum,
-    quickly_read,
     to_camel_case,
 )
 
@@ -37,7 +37,7 @@ class Part:
     part_name: str
 
 
-@quickly_read
+@fast_input
 @strawberry.input
 class Order:
     size: Size

@@ -23,8 +23,8 @@ async def test_seven_creates_leave_two_admitted_and_five_queued(board, tools_of,
             await tools.call("create_task", workflow_id=board.workflow_id, title=f"{n}") for n in range(7)
         ]
 
-        places = [(each["wip_admitted"], each["queued_for_step_id"]) for each in made]
-        assert places == [(True, None)] * 2 + [(False, review)] * 5
+        admissions = [(each["wip_admitted"], each["queued_for_step_id"]) for each in made]
+        assert admissions == [(True, None)] * 2 + [(False, review)] * 5
         assert [each["queued_at"] for each in made] == [each.queuedAt for each in await board.tasks()]
 
         await tools.call("move_task", task_id=made[0]["id"], step_id=done)
@@ -146,8 +146,8 @@ async def test_a_token_is_shown_and_allowed_only_its_roles_tools(board, tools_of
 async def test_another_workspaces_things_are_as_if_they_did_not_exist(board, tools_of):
     await board.steps("Work")
     task = await board.create()
-    stranger = await (await Board.new(board.client)).as_a("ADMIN")
-    async with tools_of(stranger.client) as tools:
+    outsider = await (await Board.new(board.client)).as_a("ADMIN")
+    async with tools_of(outsider.client) as tools:
         for tool, field, hidden, more in (
             ("get_task", "task_id", task, {}),
             ("archive_task", "task_id", task, {}),
@@ -157,7 +157,7 @@ async def test_another_workspaces_things_are_as_if_they_did_not_exist(board, too
             refusal = await tools.refusal(tool, **{field: hidden}, **more)
             assert refusal.startswith("NOT_FOUND")
             assert refusal == await tools.refusal(tool, **{field: "nothing"}, **more)
-        assert [each["id"] for each in (await tools.call("list_workflows"))["workspaces"]] == [stranger.id]
+        assert [each["id"] for each in (await tools.call("list_workflows"))["workspaces"]] == [outsider.id]
 
 
 async def test_bad_arguments_are_refused_and_change_nothing(board, tools_of):

@@ -117,11 +117,11 @@ async def test_revoking_a_token_ends_its_subscription_on_any_server(agents, boar
 @either
 async def test_another_workspaces_session_cannot_be_followed(agents, board, document):
     session, _ = await busy_session(agents, board)
-    stranger = await (await Board.new(board.client)).as_a("ADMIN")
+    outsider = await (await Board.new(board.client)).as_a("ADMIN")
 
     failures = []
     for session_id in (session.id, "no-such-session"):
-        async with stranger.client.subscribe(document, id=session_id) as subscription:
+        async with outsider.client.subscribe(document, id=session_id) as subscription:
             with pytest.raises(SubscriptionFailed) as failure:
                 await subscription.next()
         failures.append(failure.value)

@@ -15,7 +15,7 @@ from wipline.domain.core.limits import BULK, LONG_TEXT
 from wipline.http import limits
 from wipline.server import documents
 from wipline.server.costs import cost_of
-from wipline.server.document_limits import checked_extent
+from wipline.server.document_limits import check_size
 from wipline.server.documents import SCHEMA, Document, Rejected
 
 ROOT = Path(__file__).parents[2]
@@ -119,7 +119,7 @@ def test_validation_that_compares_fields_in_pairs_gives_up():
     assert f"{limits.COMPARISONS:,}" in raised.value.errors[0].message
 
 
-def test_an_error_has_the_place_that_the_library_would_give_it():
+def test_an_error_has_the_location_that_the_library_would_give_it():
     text = "{\r\n  workspaces {\r\n\tnone }\r other\n\n last }"
 
     with pytest.raises(Rejected) as raised:
@@ -129,24 +129,24 @@ def test_an_error_has_the_place_that_the_library_would_give_it():
     assert [each.locations for each in raised.value.errors] == [each.locations for each in expected]
 
 
-async def test_a_remembered_document_is_neither_measured_nor_priced_again(client, monkeypatch):
+async def test_a_cached_document_is_neither_measured_nor_priced_again(client, monkeypatch):
     document = "query($first: Int!) { workspaces { tasks(first: $first) { nodes { id } } } }"
     await client.query(document, first=1)
-    for name in ("checked_extent", "cost_of"):
+    for name in ("check_size", "cost_of"):
         monkeypatch.delattr(documents, name)
 
     assert await client.query(document, first=2) == {"workspaces": []}
 
 
-def test_only_so_much_text_is_remembered():
-    first, *others = (f"query Q{n} {{ __typename }}".ljust(documents.LONGEST_REMEMBERED) for n in range(20))
-    remembered = documents.document_of(first)
-    assert documents.document_of(first) is remembered
+def test_only_so_much_text_is_cached():
+    first, *others = (f"query Q{n} {{ __typename }}".ljust(documents.LONGEST_CACHED) for n in range(20))
+    cached = documents.document_of(first)
+    assert documents.document_of(first) is cached
 
     for text in others:
         documents.document_of(text)
 
-    assert documents.document_of(first) is not remembered
+    assert documents.document_of(first) is not cached
 
 
 async def test_a_number_too_long_for_python_is_the_documents_fault(client):
@@ -241,7 +241,7 @@ def what_clients_send():
 def test_the_guides_introspection_and_whole_pages_are_well_inside_the_limits():
     for text in what_clients_send():
         node = graphql.parse(text, max_lexical_tokens=limits.DOCUMENT_TOKENS // 10)
-        extent = checked_extent(node)
+        extent = check_size(node)
         assert extent.depth <= limits.DEPTH - 10, text
         assert extent.selections <= limits.SELECTIONS // 10, text
         assert cost_of(SCHEMA, node, node.definitions[0], None) <= limits.COST // 2, text

@@ -119,9 +119,9 @@ async def test_sockets_cannot_fill_the_memory_before_or_after_they_sign_in(board
                 await asyncio.sleep(0)
 
     async with AsyncExitStack() as stack:
-        strangers = [await stack.enter_async_context(bare_socket(client)) for _ in range(100)]
-        await asyncio.gather(*map(most_of_a_message, strangers))
-        for socket in strangers:
+        anonymous = [await stack.enter_async_context(bare_socket(client)) for _ in range(100)]
+        await asyncio.gather(*map(most_of_a_message, anonymous))
+        for socket in anonymous:
             with pytest.raises(ConnectionClosed):
                 await receive(socket)
 

@@ -24,7 +24,7 @@ async def cut_listeners(database_url):
     ended = await connection.fetch(
         "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity"
         " WHERE datname = current_database() AND (query LIKE 'LISTEN%' OR query = $1)",
-        postgres_storage._END_THE_FROZEN,
+        postgres_storage._TERMINATE_FROZEN,
     )
     await connection.close()
     return len(ended)
@@ -33,14 +33,14 @@ async def cut_listeners(database_url):
 @pytest.fixture
 def may_listen(monkeypatch):
     """Clear it to keep servers from listening again."""
-    allowed, listen = asyncio.Event(), postgres_storage.Postgres._listen_until_cut
+    allowed, listen = asyncio.Event(), postgres_storage.Postgres._listen_until_disconnected
 
     async def when_allowed(database, deliver):
         await allowed.wait()
         await listen(database, deliver)
 
     allowed.set()
-    monkeypatch.setattr(postgres_storage.Postgres, "_listen_until_cut", when_allowed)
+    monkeypatch.setattr(postgres_storage.Postgres, "_listen_until_disconnected", when_allowed)
     return allowed
 
 

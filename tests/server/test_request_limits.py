@@ -29,7 +29,7 @@ def cluster():
 def clock(monkeypatch):
     """The rates' own, which stands still until a test moves it."""
     now = [0.0]
-    monkeypatch.setattr(limiter, "Rate", partial(limiter.Rate, clock=lambda: now[0]))
+    monkeypatch.setattr(limiter, "RateLimit", partial(limiter.RateLimit, clock=lambda: now[0]))
     return now
 
 
@@ -60,10 +60,10 @@ async def connection(client):
         writer.transport.abort()
 
 
-async def test_every_door_draws_on_one_rate_for_each_token(clock, servers):
+async def test_every_endpoint_draws_on_one_rate_for_each_token(clock, servers):
     board = await Board.new(await servers.start(rate_limit=1))
     viewer = (await board.as_a("VIEWER")).client
-    doors = [
+    endpoints = [
         partial(viewer.post, QUERY),
         partial(request, viewer, "POST", "/mcp", json=PING),
         partial(request, viewer, "GET", f"/workspaces/{board.id}/needs-you"),
@@ -72,10 +72,13 @@ async def test_every_door_draws_on_one_rate_for_each_token(clock, servers):
     async with viewer.socket() as socket:
         await send_subscribe(socket, "1", QUERY)
         assert [(await receive(socket))["type"] for _ in range(2)] == ["next", "complete"]
-        assert [(await door()).status_code for door in doors * 3] == [200] * 9
+        assert [(await endpoint()).status_code for endpoint in endpoints * 3] == [200] * 9
 
-        for door in [*doors, partial(request, viewer, "POST", "/graphql", json={"query": events_document()})]:
-            refused = await door()
+        for endpoint in [
+            *endpoints,
+            partial(request, viewer, "POST", "/graphql", json={"query": events_document()}),
+        ]:
+            refused = await endpoint()
             assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
             assert "rate limit of 1 requests a second, in bursts of 10" in refused.text
         await send_subscribe(socket, "1", QUERY)
@@ -92,7 +95,7 @@ async def test_every_door_draws_on_one_rate_for_each_token(clock, servers):
 async def test_callers_without_a_token_share_their_addresss_rate_and_lock_out_no_token(clock, servers):
     client = await servers.start(rate_limit=1)
     origin = {"Origin": client.url}
-    doors = [
+    endpoints = [
         lambda guess: client.with_token(guess).post(QUERY),
         lambda guess: request(client.with_token(guess), "POST", "/mcp", json=PING),
         lambda guess: request(client.with_token(guess), "GET", "/"),
@@ -100,7 +103,7 @@ async def test_callers_without_a_token_share_their_addresss_rate_and_lock_out_no
         lambda guess: client.http.post(f"{client.url}/webhooks/{guess}"),
     ]
 
-    statuses = [(await door(f"guess-{n}")).status_code for n, door in enumerate(doors * 3)]
+    statuses = [(await endpoint(f"guess-{n}")).status_code for n, endpoint in enumerate(endpoints * 3)]
 
     assert statuses == [401, 401, 401, 401, 404] * 2 + [429] * 5
     async with bare_socket(client) as socket:
@@ -158,15 +161,15 @@ async def test_a_socket_has_only_so_many_operations_at_once(board):
 async def test_a_socket_takes_large_messages_only_once_it_has_signed_in(client):
     large = json.dumps({"type": "ping"}).ljust(limits.SMALL_REQUEST_BYTES + 1)
 
-    async with bare_socket(client) as stranger, client.socket() as signed_in:
-        await stranger.send(large)
-        close = await close_of(stranger)
+    async with bare_socket(client) as anonymous, client.socket() as signed_in:
+        await anonymous.send(large)
+        close = await close_of(anonymous)
         assert close.code == 1009 and str(limits.SMALL_REQUEST_BYTES) in close.reason
         await signed_in.send(large)
         assert await receive(signed_in) == {"type": "pong"}
 
 
-async def test_json_with_too_many_values_is_refused_at_every_door(client):
+async def test_json_with_too_many_values_is_refused_at_every_endpoint(client):
     values = [0] * limits.JSON_VALUES
 
     for refused in (await client.post(QUERY, x=values), await request(client, "POST", "/mcp", json=[values])):

@@ -6,7 +6,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
 from wipline.http import limits
-from wipline.http.limiter import Pool, limiter_of
+from wipline.http.limiter import ByteBudget, limiter_of
 
 TOO_MANY_VALUES = f"The request has over {limits.JSON_VALUES:,} JSON values. Send it in parts."
 
@@ -39,11 +39,11 @@ def _marks_in(json: bytes) -> int:
     return json.count(b",") + json.count(b"[") + json.count(b"{")
 
 
-async def _read(request: Request, most_bytes: int, pool: Pool) -> bytes:
+async def _read(request: Request, most_bytes: int, budget: ByteBudget) -> bytes:
     declared = request.headers.get("content-length", "")
     if declared.isdecimal():
         _check_size(float(declared), most_bytes)
-    body, share = bytearray(), pool.share()
+    body, share = bytearray(), budget.share()
     try:
         while True:
             message = await request.receive()

@@ -14,10 +14,10 @@ from starlette.requests import HTTPConnection
 from wipline.http import limits
 from wipline.runtime.credentials import Credentials
 
-CALLERS_REMEMBERED = 10_000
+CALLERS_TRACKED = 10_000
 
 
-class TooMany(HTTPException):
+class TooManyRequests(HTTPException):
     """Nothing was done, and the same request can succeed later."""
 
     def __init__(self, message: str, seconds: int = 1) -> None:
@@ -25,7 +25,7 @@ class TooMany(HTTPException):
         self.seconds = seconds
 
 
-class Rate:
+class RateLimit:
     """A bucket for each caller, kept as the time at which it will be full again."""
 
     def __init__(self, per_second: int, subject: str, clock: Callable[[], float] = time.monotonic) -> None:
@@ -44,7 +44,7 @@ class Rate:
         burst = limits.BURST_SECONDS * self._per_second
         if (excess := full_at - now - burst) > 0:
             seconds = math.ceil(excess / self._per_second)
-            raise TooMany(
+            raise TooManyRequests(
                 f"{self._subject} is over the rate limit of {self._per_second:,} requests a second, "
                 f"in bursts of {burst:,}. Try again in {seconds} s.",
                 seconds,
@@ -52,11 +52,11 @@ class Rate:
         # The latest caller goes last, so the first is the one that has been quiet longest.
         self._full_at.pop(caller, None)
         self._full_at[caller] = full_at
-        if len(self._full_at) > CALLERS_REMEMBERED:
+        if len(self._full_at) > CALLERS_TRACKED:
             del self._full_at[next(iter(self._full_at))]
 
 
-class Pool:
+class ByteBudget:
     """The bytes of the large requests that are arriving or being answered."""
 
     def __init__(self, most: int) -> None:
@@ -68,23 +68,23 @@ class Pool:
 
 
 class Share:
-    __slots__ = ("_held", "_pool")
+    __slots__ = ("_budget", "_held")
 
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
+    def __init__(self, budget: ByteBudget) -> None:
+        self._budget = budget
         self._held = 0
 
     def hold(self, size: int) -> None:
         """In place of what it held before. A refusal lets that go too, so that the others can finish."""
-        pool = self._pool
-        pool.held -= self._held
+        budget = self._budget
+        budget.held -= self._held
         self._held = 0
         if size > limits.SMALL_REQUEST_BYTES:
-            if pool.held + size > pool.most:
-                raise TooMany(
-                    f"The server takes {pool.most >> 20} MB of large requests at once. Try again in 1 s."
+            if budget.held + size > budget.most:
+                raise TooManyRequests(
+                    f"The server takes {budget.most >> 20} MB of large requests at once. Try again in 1 s."
                 )
-            pool.held += size
+            budget.held += size
             self._held = size
 
     def release_after(self, task: asyncio.Task[Any] | None) -> None:
@@ -96,12 +96,12 @@ class Share:
 
 class RequestLimiter:
     def __init__(self, credentials: Credentials, rate_limit: int) -> None:
-        self.authenticated_bytes = Pool(limits.BYTES_AT_ONCE)
-        self.anonymous_bytes = Pool(limits.ANONYMOUS_BYTES_AT_ONCE)
+        self.authenticated_bytes = ByteBudget(limits.BYTES_AT_ONCE)
+        self.anonymous_bytes = ByteBudget(limits.ANONYMOUS_BYTES_AT_ONCE)
         self._credentials = credentials
         self._has_a_rate_limit = rate_limit > 0
-        self._tokens = Rate(rate_limit, "This token")
-        self._addresses = Rate(rate_limit, "This address")
+        self._tokens = RateLimit(rate_limit, "This token")
+        self._addresses = RateLimit(rate_limit, "This address")
         self._subscriptions: Counter[str] = Counter()
 
     @property
@@ -111,7 +111,7 @@ class RequestLimiter:
     def count_request(self, request: HTTPConnection, secret_hash: str | None) -> None:
         """Call it before the token is looked up, so that guesses cannot flood the database.
 
-        A token that has been seen to work has its own count. So a stranger behind the same proxy cannot
+        A token that has been seen to work has its own count. So someone else behind the same proxy cannot
         lock its holder out.
         """
         if not self._has_a_rate_limit:
@@ -123,7 +123,7 @@ class RequestLimiter:
 
     def check_room_to_subscribe(self, secret_hash: str) -> None:
         if self._subscriptions[secret_hash] >= limits.SUBSCRIPTIONS:
-            raise TooMany(
+            raise TooManyRequests(
                 f"A token can have {limits.SUBSCRIPTIONS:,} subscriptions on one server. "
                 "End one, or use another token."
             )

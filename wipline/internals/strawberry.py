@@ -47,7 +47,7 @@ def publish_enum(enum: type[Enum], name: str, description: str, **meanings: str)
         value.description = meanings[value.name]
 
 
-def quickly_read(input_type: type[T]) -> type[T]:
+def fast_input(input_type: type[T]) -> type[T]:
     """Decorates an input type that comes by the thousand, so that its fields are looked up only once.
 
     Strawberry works out each field's name and type for every value. `from_input` is meant for integrations

@@ -37,7 +37,7 @@ class AskQuestion(Tool, frozen=True):
             raise tool_questions.only_agents_ask()
         put = PutQuestion(context.actor.task_id, self.question, self.choices)
         answering = asyncio.create_task(_answer_to(context, put))
-        leaving = asyncio.ensure_future(caller.until_gone())
+        leaving = asyncio.ensure_future(caller.wait_until_gone())
         if leaving in await race(answering, leaving):
             raise Refusal(Code.STALE, "The wait was cut short. Ask the same question again.")
         if (answer := answering.result()) is None:

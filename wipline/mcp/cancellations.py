@@ -29,7 +29,7 @@ class Cancellations:
     def __init__(self) -> None:
         self._awaited: WeakValueDictionary[tuple[str, object], asyncio.Event] = WeakValueDictionary()
 
-    def hear(self, secret_hash: str, body: bytes) -> None:
+    def on_request(self, secret_hash: str, body: bytes) -> None:
         if not self._awaited:
             return
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError, KeyError):

@@ -60,8 +60,8 @@ class McpOverHttp:
             await self._transport.aclose()
 
     async def _answer(self, context: Context, request: Request, body: bytes, send: Send) -> None:
-        caller = Caller(context, partial(self._until_gone, context, request, body))
-        self._cancellations.hear(context.secret_hash, body)
+        caller = Caller(context, partial(self._wait_until_gone, context, request, body))
+        self._cancellations.on_request(context.secret_hash, body)
         transport = self._transport or await self._open_transport()
         await transport.serve(caller, request.scope, body, send)
 
@@ -90,7 +90,7 @@ class McpOverHttp:
             raise unauthorized()
         return context
 
-    async def _until_gone(self, context: Context, request: Request, body: bytes) -> None:
+    async def _wait_until_gone(self, context: Context, request: Request, body: bytes) -> None:
         cancelled = self._cancellations.wait_for(context.secret_hash, body)
         # The body has been read, so all that can still arrive is the disconnection.
         await race(request.receive(), cancelled, self._closing.wait())

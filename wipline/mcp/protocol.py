@@ -50,7 +50,7 @@ class Transport:
         async def receive() -> Message:
             if unread:
                 return {"type": "http.request", "body": unread.pop()}
-            await caller.until_gone()
+            await caller.wait_until_gone()
             return {"type": "http.disconnect"}
 
         await self._is_ready.wait()

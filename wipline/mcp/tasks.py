@@ -15,7 +15,7 @@ from wipline.mcp.tools import Arguments, Caller, Json, TaskId, Tool, WorkflowId,
 from wipline.mcp.views import task_view
 
 
-class _Viewed(WrappingCommand[Json], frozen=True):
+class _WithTaskView(WrappingCommand[Json], frozen=True):
     """Answers with the task and its wait. Outside the writer, the wait would cost a read."""
 
     def run(self, tx: Transaction) -> Json:
@@ -59,7 +59,7 @@ class CreateTask(Tool, frozen=True):
         fields: Json = {"parent_id": caller.context.actor.task_id} | self.given()
         fields["workflow_id"] = await caller.workflow_id(self.workflow_id)
         fields["launch"] = LaunchRequest(**self.launch.given()) if self.launch else None
-        return await caller.context.run(_Viewed(tasks.CreateTask(**fields)))
+        return await caller.context.run(_WithTaskView(tasks.CreateTask(**fields)))
 
 
 class MoveTask(Tool, frozen=True):
@@ -74,7 +74,7 @@ class MoveTask(Tool, frozen=True):
 
     async def call(self, caller: Caller) -> Json:
         move = moves.MoveTask(caller.task_id(self.task_id), **self.given("task_id"))
-        return await caller.context.run(_Viewed(move))
+        return await caller.context.run(_WithTaskView(move))
 
 
 class UpdateTask(Tool, frozen=True):
@@ -89,7 +89,7 @@ class UpdateTask(Tool, frozen=True):
 
     async def call(self, caller: Caller) -> Json:
         update = tasks.UpdateTask(caller.task_id(self.task_id), **self.given("task_id"))
-        return await caller.context.run(_Viewed(update))
+        return await caller.context.run(_WithTaskView(update))
 
 
 class SetDependency(Tool, frozen=True):
@@ -103,7 +103,9 @@ class SetDependency(Tool, frozen=True):
 
     async def call(self, caller: Caller) -> Json:
         command = dependencies.AddDependency if self.depends else dependencies.RemoveDependency
-        return await caller.context.run(_Viewed(command(caller.task_id(self.task_id), self.depends_on_id)))
+        return await caller.context.run(
+            _WithTaskView(command(caller.task_id(self.task_id), self.depends_on_id))
+        )
 
 
 class ArchiveTask(Tool, frozen=True):
@@ -127,4 +129,4 @@ class SignalStepComplete(Tool, frozen=True):
     task_id: TaskId = None
 
     async def call(self, caller: Caller) -> Json:
-        return await caller.context.run(_Viewed(SignalTask(caller.task_id(self.task_id))))
+        return await caller.context.run(_WithTaskView(SignalTask(caller.task_id(self.task_id))))

@@ -33,7 +33,7 @@ WorkflowId = Annotated[str | None, about("An agent's own workflow if left out.")
 @dataclass(slots=True)
 class Caller:
     context: Context
-    until_gone: Callable[[], Awaitable[None]]
+    wait_until_gone: Callable[[], Awaitable[None]]
     """Returns when the client has hung up or cancelled the call, or the server is stopping."""
 
     def get(self, row_type: type[R], row_id: str, field: str) -> Awaitable[R]:
@@ -98,7 +98,7 @@ class Tool(Arguments, frozen=True):
         return {
             "name": cls.tool_name,
             "description": re.sub(r"\s+", " ", inspect.getdoc(cls) or ""),
-            "inputSchema": _written_out(root, named),
+            "inputSchema": _inline_refs(root, named),
             "annotations": {
                 "readOnlyHint": cls.needs is Role.VIEWER,
                 "destructiveHint": cls.is_destructive,
@@ -107,16 +107,16 @@ class Tool(Arguments, frozen=True):
         }
 
 
-def _written_out(schema: Any, named: Json) -> Any:
+def _inline_refs(schema: Any, named: Json) -> Any:
     """Some models' APIs refuse a schema with references, or an enum with no type."""
     if isinstance(schema, list):
-        return [_written_out(each, named) for each in schema]
+        return [_inline_refs(each, named) for each in schema]
     if not isinstance(schema, dict):
         return schema
     if "$ref" in schema:
-        target = {key: value for key, value in named[schema["$ref"]].items() if key not in _PYTHONS_OWN}
+        target = {key: value for key, value in named[schema["$ref"]].items() if key not in _FROM_THE_CLASS}
         schema = ({"type": "string"} if "enum" in target else {}) | target | schema
-    return {key: _written_out(value, named) for key, value in schema.items() if key != "$ref"}
+    return {key: _inline_refs(value, named) for key, value in schema.items() if key != "$ref"}
 
 
-_PYTHONS_OWN = ("title", "description")
+_FROM_THE_CLASS = ("title", "description")

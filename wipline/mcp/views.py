@@ -25,7 +25,7 @@ def card(task: Task, wait: Wait | None) -> Json:
     }
 
 
-async def outlook(context: Context, task: Task) -> Json:
+async def start_estimate(context: Context, task: Task) -> Json:
     start = await context.load.estimate.load(task) if task.queued_for_step_id else None
     return {
         "estimated_start": {"median": iso_8601(start.median), "p85": iso_8601(start.p85)} if start else None

@@ -107,7 +107,7 @@ publish_enum(
     NEEDS_ANSWER="Its turn waits on a question.",
     CANCELLING="Its agent has been asked to stop its turn.",
     FAILED="Its start or its turn failed. It takes no more messages until a person acts.",
-    ENDED="It was stopped, or a later session took its place.",
+    ENDED="It was stopped, or a later session replaced it.",
 )
 publish_enum(
     EntryKind,

@@ -11,7 +11,7 @@ from wipline.domain.model.tasks import Priority
 from wipline.domain.model.watches import SignIn
 from wipline.domain.model.workflows import ActionKind
 from wipline.domain.model.workplaces import DEFAULT_EXECUTOR
-from wipline.internals.strawberry import quickly_read
+from wipline.internals.strawberry import fast_input
 from wipline.schema.fields import field, optional
 from wipline.schema.scalars import Cursor
 
@@ -57,7 +57,7 @@ class AgentProfileUpdateInput:
     environment: list[str] | None = optional(
         "More of the server's variables for the agent to inherit. Owner only."
     )
-    executor_profile_id: ID | None = optional("What gives the agent a place to work. Owner only.")
+    executor_profile_id: ID | None = optional("What gives the agent its workplace. Owner only.")
     max_concurrent_sessions: int | None = optional("The most turns in progress at once. 0 is unlimited.")
     allowed_tools: list[ToolKind] | None = optional(
         "Allowed unasked, anywhere. Reading in its own folder always is."
@@ -189,7 +189,7 @@ class LaunchInput:
     attachments: list[AttachmentInput] = field("Files to go with the prompt.", default_factory=list)
 
 
-@quickly_read
+@fast_input
 @strawberry.input(description="A new task.")
 class TaskCreateInput:
     workflow_id: ID = field("Its workflow.")
@@ -221,7 +221,7 @@ class TaskUpdateInput:
     )
 
 
-@strawberry.input(description="A move, or a new place in the same column.")
+@strawberry.input(description="A move, or a new position in the same column.")
 class TaskMoveInput:
     task_id: ID = field("The task.")
     step_id: ID = field("A step of any workflow in its workspace.")
@@ -282,7 +282,7 @@ class ListenerUpdateInput:
     event_kinds: list[EventKind] | None = optional("The events to give it. With none named, all.")
     secret_variable: str | None = optional("The name of the server's variable that holds its secret.")
     paused: bool | None = optional("Let its events wait.")
-    after: Cursor | None = optional("Go on after this event, to skip some or to hear some again.")
+    after: Cursor | None = optional("Go on after this event, to skip some or to be given some again.")
 
 
 @strawberry.input(description="A new listener. Without `after`, it begins with the next event.")

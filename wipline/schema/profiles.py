@@ -36,9 +36,7 @@ class AgentProfile:
     model: str | None = field("The agent's name for the model to use. Null for its own choice.")
     effort: str | None = field("The agent's name for how hard the model thinks. Null for its own choice.")
     environment: list[str] = field("The names of the server's variables that the agent inherits.")
-    executor_profile_id: ID | None = field(
-        "What gives the agent a place to work. Null for the local executor."
-    )
+    executor_profile_id: ID | None = field("What gives the agent its workplace. Null for the local executor.")
     max_concurrent_sessions: int = field("The most turns in progress at once. 0 is unlimited.")
     allowed_tools: list[ToolKind] = field("Allowed unasked, besides reading inside the task's folder.")
     other_tools: OtherTools = field("What happens to every other request, and to the agent's questions.")

@@ -32,6 +32,6 @@ SCALARS: dict[object, Any] = {
         parse_value=micros_of,
     ),
     Cursor: strawberry.scalar(
-        name="Cursor", description="An opaque place in a workspace's event log.", parse_value=str
+        name="Cursor", description="An opaque position in a workspace's event log.", parse_value=str
     ),
 }

@@ -28,7 +28,7 @@ class Meter:
             self.refusal = limits.exceeded(message)
         if self.refusal:
             self.next_check = 0
-            # With a path, the executor takes it as it is and does not search the document for its place.
+            # With a path, the executor takes it as it is and does not search the document for its location.
             raise GraphQLError(self.refusal.message, path=[])
         self.next_check = min(self.cost + SMALL_ANSWER // 10, limits.ANSWER_COST)
 

@@ -17,7 +17,7 @@ from wipline.http.limiter import RequestLimiter
 from wipline.mcp.http import REQUEST_HEADERS, McpOverHttp
 from wipline.schema.context import Contexts
 from wipline.server import health
-from wipline.server.allowed_names import AllowedNamesOnly
+from wipline.server.allowed_hosts import AllowedHostsOnly
 from wipline.server.documents import SCHEMA
 from wipline.server.http import GraphQLOverHttp
 from wipline.server.operations import Operations
@@ -27,15 +27,15 @@ from wipline.server.webhooks import receive_webhook
 
 
 def make_app(
-    contexts: Contexts, keys: Keys, settings: Settings, closing: asyncio.Event, afterwards: AsyncExitStack
+    contexts: Contexts, keys: Keys, settings: Settings, closing: asyncio.Event, cleanup: AsyncExitStack
 ) -> Starlette:
-    """Close `afterwards` once the last request has been answered."""
+    """Close `cleanup` once the last request has been answered."""
     installation, allowed_origins = contexts.installation, settings.allowed_origins
     limiter = RequestLimiter(installation.credentials, settings.rate_limit)
     operations = Operations(contexts, keys, limiter)
     mcp = McpOverHttp(contexts, allowed_origins, closing)
-    afterwards.push_async_callback(mcp.aclose)
-    hosts = Middleware(AllowedNamesOnly, [settings.host, *settings.allowed_hosts])
+    cleanup.push_async_callback(mcp.aclose)
+    hosts = Middleware(AllowedHostsOnly, [settings.host, *settings.allowed_hosts])
     cors = Middleware(
         CORSMiddleware,
         allow_origins=allowed_origins,

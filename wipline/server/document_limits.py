@@ -25,13 +25,13 @@ TOO_DEEP = f"The document is nested too deeply. Nest fields at most {limits.DEPT
 
 
 @dataclass
-class Extent:
+class DocumentSize:
     depth: int = 0
     selections: int = 0
     aliases: int = 0
     uses_of_variables: Counter[str] = field(default_factory=Counter)
 
-    def add(self, other: "Extent", below: int = 0) -> None:
+    def add(self, other: "DocumentSize", below: int = 0) -> None:
         self.depth = max(self.depth, below + other.depth)
         self.selections += other.selections
         self.aliases += other.aliases
@@ -47,53 +47,53 @@ class Extent:
             )
 
 
-def checked_extent(document: DocumentNode) -> Extent:
+def check_size(document: DocumentNode) -> DocumentSize:
     operations = [each for each in document.definitions if isinstance(each, OperationDefinitionNode)]
     if len(operations) > limits.DOCUMENT_OPERATIONS:
         raise limits.exceeded(
             f"The document has over {limits.DOCUMENT_OPERATIONS} operations. Send only the one to run."
         )
-    survey, whole = _Survey(document), Extent()
+    measurer, whole = _Measurer(document), DocumentSize()
     for operation in operations:
-        whole.add(survey.of(operation.selection_set))
+        whole.add(measurer.of(operation.selection_set))
     return whole
 
 
-class _Survey:
+class _Measurer:
     def __init__(self, document: DocumentNode) -> None:
         self._unmeasured = {
             each.name.value: each for each in document.definitions if isinstance(each, FragmentDefinitionNode)
         }
-        self._measured: dict[str, Extent] = {}
+        self._measured: dict[str, DocumentSize] = {}
 
-    def of(self, selection_set: SelectionSetNode | None) -> Extent:
-        extent = Extent()
+    def of(self, selection_set: SelectionSetNode | None) -> DocumentSize:
+        size = DocumentSize()
         for node in selection_set.selections if selection_set else ():
-            extent.selections += 1
+            size.selections += 1
             if isinstance(node, FragmentSpreadNode):
-                extent.add(self._of_fragment(node.name.value))
+                size.add(self._of_fragment(node.name.value))
             elif isinstance(node, FieldNode):
-                extent.aliases += node.alias is not None
+                size.aliases += node.alias is not None
                 for argument in node.arguments or ():
-                    _count_variables(argument.value, extent)
-                extent.add(self.of(node.selection_set), below=1)
+                    _count_variables(argument.value, size)
+                size.add(self.of(node.selection_set), below=1)
             else:
-                extent.add(self.of(getattr(node, "selection_set", None)))
-        return extent
+                size.add(self.of(getattr(node, "selection_set", None)))
+        return size
 
-    def _of_fragment(self, name: str) -> Extent:
+    def _of_fragment(self, name: str) -> DocumentSize:
         if fragment := self._unmeasured.pop(name, None):
             self._measured[name] = self.of(fragment.selection_set)
         # Validation reports one that is unknown, or that spreads itself.
-        return self._measured.get(name) or Extent()
+        return self._measured.get(name) or DocumentSize()
 
 
-def _count_variables(value: ValueNode, extent: Extent) -> None:
+def _count_variables(value: ValueNode, size: DocumentSize) -> None:
     if isinstance(value, VariableNode):
-        extent.uses_of_variables[value.name.value] += 1
+        size.uses_of_variables[value.name.value] += 1
     elif isinstance(value, ListValueNode):
         for each in value.values:
-            _count_variables(each, extent)
+            _count_variables(each, size)
     elif isinstance(value, ObjectValueNode):
         for member in value.fields:
-            _count_variables(member.value, extent)
+            _count_variables(member.value, size)

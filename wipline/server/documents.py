@@ -20,12 +20,12 @@ from wipline.internals import graphql_core
 from wipline.internals.strawberry import graphql_schema_of
 from wipline.resolvers import schema
 from wipline.server.costs import cost_of
-from wipline.server.document_limits import TOO_DEEP, checked_extent
+from wipline.server.document_limits import TOO_DEEP, check_size
 
 SCHEMA = graphql_schema_of(schema)
 
-LONGEST_REMEMBERED = 20_000
-CHARACTERS_REMEMBERED = 250_000
+LONGEST_CACHED = 20_000
+CHARACTERS_CACHED = 250_000
 
 _USE_VARIABLES = "Pass long texts and lists as variables."
 
@@ -47,7 +47,7 @@ class Document:
             raise _over_a_limit(f"The document is over {limits.DOCUMENT:,} characters. {_USE_VARIABLES}")
         try:
             self.node = graphql_core.parse(_Source(text), limits.DOCUMENT_TOKENS)
-            uses = checked_extent(self.node).uses_of_variables
+            uses = check_size(self.node).uses_of_variables
             errors = graphql_core.validate(SCHEMA, self.node, limits.COMPARISONS)
         except GraphQLError as error:
             errors = [error]
@@ -152,21 +152,21 @@ class _Selections(graphql.Visitor):
         self.variables.add(node.name.value)
 
 
-class _Memory(dict[str, Document]):
+class _DocumentCache(dict[str, Document]):
     """Bounded by characters and not by entries, since a parsed document takes hundreds of times its text."""
 
     _characters = 0
 
     def __missing__(self, text: str) -> Document:
         document = Document(text)
-        if len(text) <= LONGEST_REMEMBERED:
+        if len(text) <= LONGEST_CACHED:
             self[text] = document
             self._characters += len(text)
-            while self._characters > CHARACTERS_REMEMBERED:
+            while self._characters > CHARACTERS_CACHED:
                 oldest = next(iter(self))
                 self._characters -= len(oldest)
                 del self[oldest]
         return document
 
 
-document_of = _Memory().__getitem__
+document_of = _DocumentCache().__getitem__

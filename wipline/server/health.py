@@ -29,7 +29,7 @@ class _Readiness:
     async def answer(self, _request: Request) -> JSONResponse:
         if self._installation.is_draining:
             return JSONResponse({"status": "draining"}, 503)
-        # Requests share a probe, so that strangers can hold no more than one connection between them.
+        # Requests share a probe, so that anonymous callers hold at most one connection between them.
         if self._probe is None or self._probe.done():
             self._probe = asyncio.create_task(self._database_answers())
         if await asyncio.shield(self._probe):

@@ -77,7 +77,7 @@ class Operations:
 
     async def execute(self, operation: Operation) -> bytes:
         with _rejecting_failures():
-            await self._note_cursors(operation)
+            await self._read_cursors(operation)
             with self._meters.running(operation.executor):
                 result = operation.executor.execute_operation()
                 result = await result if isawaitable(result) else result
@@ -89,7 +89,7 @@ class Operations:
             yield [(await self.execute(operation)).decode()]
             return
         with _rejecting_failures(), self._limiter.subscription(operation.context.secret_hash):
-            await self._note_cursors(operation)
+            await self._read_cursors(operation)
             source = create_source_event_stream(operation.executor)
             source = await source if isawaitable(source) else source
             if isinstance(source, ExecutionResult):
@@ -104,7 +104,7 @@ class Operations:
                         yield payloads
                         page = page[len(payloads) :]
 
-    async def _note_cursors(self, operation: Operation) -> None:
+    async def _read_cursors(self, operation: Operation) -> None:
         # Fields are read side by side, and the cursor must not be newer than any of the others.
         if operation.document.asks_for_a_cursor:
             context = operation.context

@@ -17,7 +17,7 @@ from wipline.runtime.loops import retry_forever
 from wipline.server.answers import Meter
 from wipline.server.results import encoded, is_unexpected
 
-CHARACTERS_KEPT = 2_000_000
+CHARACTERS_CACHED = 2_000_000
 CHARACTERS_IN_A_WRITE = 100_000
 """A subscriber that has stopped reading holds a copy of one write."""
 
@@ -69,8 +69,8 @@ class Rendering:
             self._payloads[event.identity] = payload = encoded(result).decode()
             self._characters += len(payload)
         answer = self._ready(wanted)
-        if self._characters > CHARACTERS_KEPT:
-            self._keep_only(len(results))
+        if self._characters > CHARACTERS_CACHED:
+            self._evict(len(results))
         return answer
 
     async def _execute(self, events: Sequence[Root]) -> list[ExecutionResult]:
@@ -86,11 +86,11 @@ class Rendering:
             return await self._execute(events[: len(events) // 2])
         return [cast(ExecutionResult, next(awaited) if isawaitable(result) else result) for result in results]
 
-    def _keep_only(self, at_least: int) -> None:
+    def _evict(self, at_least: int) -> None:
         """Forgets the oldest, but not the page that the other subscribers are about to ask for."""
         for key in list(self._payloads)[:-at_least]:
             self._characters -= len(self._payloads.pop(key))
-            if self._characters <= CHARACTERS_KEPT // 2:
+            if self._characters <= CHARACTERS_CACHED // 2:
                 return
 
 

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from wipline.domain.core.refusals import Code, Refusal
 from wipline.domain.core.storage.sqlite import DiskFull
 from wipline.http.failures import code_and_message
-from wipline.http.limiter import TooMany
+from wipline.http.limiter import TooManyRequests
 from wipline.server.documents import Rejected
 
 log = structlog.get_logger()
@@ -31,7 +31,7 @@ def errors_of(refused: Rejected | HTTPException) -> list[dict[str, Any]]:
     """Returns the `errors` of a GraphQL response to a request that was not run, or was cut short."""
     if isinstance(refused, Rejected):
         return formatted(refused.errors)
-    if isinstance(refused, TooMany):
+    if isinstance(refused, TooManyRequests):
         extensions = {"code": Code.LIMIT_EXCEEDED, "retryAfter": refused.seconds}
         return [{"message": refused.detail, "extensions": extensions}]
     if refused.status_code in (408, 413):

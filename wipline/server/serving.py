@@ -54,10 +54,10 @@ async def serving(settings: Settings, plugins: Plugins) -> AsyncIterator[Server]
                 settings.timing,
                 settings.roles,
             ) as installation,
-            AsyncExitStack() as afterwards,
+            AsyncExitStack() as cleanup,
         ):
             closing, keys, contexts = asyncio.Event(), Keys(owner_secret), Contexts(installation)
-            app = make_app(contexts, keys, settings, closing, afterwards)
+            app = make_app(contexts, keys, settings, closing, cleanup)
             app.add_route("/metrics", Metrics(installation, owner_secret, settings.metrics_token).answer)
             http = uvicorn.Server(
                 app,

@@ -37,7 +37,7 @@ _SESSION_SETTINGS = (
 )
 # The time-out above does not run between a statement's preparation and its execution, or while a long
 # result is being sent. A server that froze there is ended by one that waits for its lock.
-_END_THE_FROZEN = (
+_TERMINATE_FROZEN = (
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
     " WHERE datname = current_database() AND usename = current_user"
     " AND state = 'active' AND wait_event_type = 'Client' AND state_change < now() - interval '5s'"
@@ -79,7 +79,7 @@ class Postgres(Database):
 
     async def _connect(self) -> "asyncpg.Connection[Any]":
         connection = await asyncpg.connect(self._dsn, timeout=CONNECT_SECONDS)
-        _give_up_on_silence(socket_of(connection))
+        _enable_keepalive(socket_of(connection))
         await connection.execute(_SESSION_SETTINGS)
         return connection
 
@@ -143,12 +143,12 @@ class Postgres(Database):
     async def listen(self, deliver: Callable[[Notice], None]) -> None:
         while True:
             try:
-                await self._listen_until_cut(deliver)
+                await self._listen_until_disconnected(deliver)
             except Exception as error:
-                log.warning("Not hearing from other servers; reconnecting", reason=repr(error))
+                log.warning("Not receiving other servers' notices; reconnecting", reason=repr(error))
             await asyncio.sleep(RECONNECT_SECONDS)
 
-    async def _listen_until_cut(self, deliver: Callable[[Notice], None]) -> None:
+    async def _listen_until_disconnected(self, deliver: Callable[[Notice], None]) -> None:
         def on_notify(_connection: object, _pid: int, _channel: str, payload: object) -> None:
             origin, subject_id, *topics = str(payload).split()
             if origin != self._origin:
@@ -157,16 +157,16 @@ class Postgres(Database):
                 deliver(Notice(workspace_of(subject_id), known, transcript_of=transcript_of))
 
         connection = await self._connect()
-        cut = asyncio.Event()
+        disconnected = asyncio.Event()
         try:
-            connection.add_termination_listener(lambda _: cut.set())
+            connection.add_termination_listener(lambda _: disconnected.set())
             await connection.add_listener(_CHANNEL, on_notify)
             deliver(EVERYTHING)
-            while not cut.is_set():
+            while not disconnected.is_set():
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(cut.wait(), PING_SECONDS)
+                    await asyncio.wait_for(disconnected.wait(), PING_SECONDS)
                 # Also a ping: a connection that only listens can die without a sign.
-                await connection.execute(_END_THE_FROZEN, timeout=PING_SECONDS)
+                await connection.execute(_TERMINATE_FROZEN, timeout=PING_SECONDS)
         finally:
             connection.terminate()
 
@@ -195,7 +195,7 @@ def _upsert_sql(table: sa.Table, parameter: int, condition: str) -> str:
     return upsert_sql(table, source, lambda column: f'given."{column}"', condition)
 
 
-def _give_up_on_silence(link: socket.socket) -> None:
+def _enable_keepalive(link: socket.socket) -> None:
     """Or a writer would wait without end for a machine that has vanished, as in a fail-over."""
     if link.family != socket.AF_UNIX:
         link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)

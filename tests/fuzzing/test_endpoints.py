@@ -112,19 +112,19 @@ LAST = {"type": "subscribe", "id": "the last", "payload": {"query": "{ workspace
 
 async def test_graphql_over_a_socket(client, ids, caplog):
     async def check(first, messages):
-        heard, close = [], None
+        received, close = [], None
         async with bare_socket(client) as socket:
             with suppress(ConnectionClosed):
                 for message in (first, *messages, json.dumps(LAST).encode()):
                     await socket.send(with_ids(message, ids).decode(errors="replace"))
             try:
                 while (answer := await receive(socket)).get("id") != LAST["id"]:
-                    heard.append(answer)
+                    received.append(answer)
             except ConnectionClosed as closed:
                 close = closed.rcvd
         # Hanging up on unread messages can overtake the close frame. 1009 is a greeting that is too long.
         assert close is None or close.code == 1009 or 4400 <= close.code < 4500
-        assert_no_failure(str(heard), caplog)
+        assert_no_failure(str(received), caplog)
 
     greetings = st.just(json.dumps(INIT).encode()) | written(altered(INIT))
     await fuzz_a_server(check, greetings, st.lists(written(MESSAGES), max_size=2))

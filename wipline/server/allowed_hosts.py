@@ -14,18 +14,20 @@ _PROBES = ("/health", "/ready", "/metrics")
 _REFUSAL = PlainTextResponse("Wipline does not answer to this name. Start it with --allow-host NAME.\n", 421)
 
 
-class AllowedNamesOnly:
+class AllowedHostsOnly:
     def __init__(self, app: ASGIApp, names: Iterable[str]) -> None:
         self._app = app
         self._names = frozenset({"localhost", *map(str.lower, names)})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_welcome = _is_ours(Headers(scope=scope).get("host", ""), self._names) or scope["path"] in _PROBES
-        await (self._app if is_welcome else _REFUSAL)(scope, receive, send)
+        is_allowed = (
+            _is_allowed(Headers(scope=scope).get("host", ""), self._names) or scope["path"] in _PROBES
+        )
+        await (self._app if is_allowed else _REFUSAL)(scope, receive, send)
 
 
 @lru_cache(maxsize=64)
-def _is_ours(host: str, names: frozenset[str]) -> bool:
+def _is_allowed(host: str, names: frozenset[str]) -> bool:
     try:
         address = urlsplit(f"//{host}")
         # Nobody can repoint an IP address.
