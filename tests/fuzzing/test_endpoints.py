@@ -31,7 +31,7 @@ MARKS = (
 
 @pytest.fixture
 def cluster(postgres):
-    """The stricter of the two about the values that reach it."""
+    """Runs only on PostgreSQL, which is the stricter of the two about the values that reach it."""
     return postgres
 
 

@@ -26,7 +26,7 @@ class Tools:
         return result.structured_content
 
     async def refusal(self, tool, /, **arguments):
-        """Its text, which begins with its code."""
+        """Calls a tool that must refuse, and returns the refusal's text, which begins with its code."""
         result = await self.client.call_tool(tool, arguments)
         assert result.is_error, result.content
         assert result.content[0].text == "{code}: {message}".format(**result.structured_content)

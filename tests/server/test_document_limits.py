@@ -26,7 +26,7 @@ TRANSCRIPTS = """query($tasks: Int! = 1000, $entries: Int!) { workspace(id: "") 
 
 @pytest.fixture
 def cluster():
-    """These limits are applied above the database."""
+    """Runs on one database only, since these limits are applied above it."""
 
 
 def aliases(count, field="__typename"):

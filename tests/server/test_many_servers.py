@@ -40,7 +40,7 @@ async def readiness(client):
 
 
 async def told_to_stop(client):
-    """Answers once it has begun to drain."""
+    """Signals a process to stop, and waits until it has begun to drain."""
     client.process.terminate()
     async with asyncio.timeout(30):
         while await readiness(client) != (503, "draining"):

@@ -30,7 +30,7 @@ SPACES = b" " * MEGABYTE
 
 @pytest.fixture
 def cluster():
-    """These limits are applied above the database."""
+    """Runs on one database only, since these limits are applied above it."""
 
 
 @pytest.fixture

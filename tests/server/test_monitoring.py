@@ -34,7 +34,7 @@ async def scrape(client, token=OWNER_TOKEN):
 
 
 async def figures(client, token=OWNER_TOKEN):
-    """By the sample's name, followed by its labels' values."""
+    """Scrapes the metrics, keyed by each sample's name followed by its labels' values."""
     families = text_string_to_metric_families((await scrape(client, token)).raise_for_status().text)
     return {
         " ".join([sample.name.removeprefix("wipline_"), *sample.labels.values()]): sample.value

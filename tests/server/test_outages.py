@@ -19,7 +19,7 @@ on_postgres = pytest.mark.parametrize("cluster", ["postgres"], indirect=True)
 
 
 async def cut_listeners(database_url):
-    """Answers once they are gone, with how many there were."""
+    """Ends the servers' listening connections, waits until they are gone, and returns their number."""
     connection = await asyncpg.connect(database_url)
     ended = await connection.fetch(
         "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity"
@@ -32,7 +32,7 @@ async def cut_listeners(database_url):
 
 @pytest.fixture
 def may_listen(monkeypatch):
-    """Clear it to keep servers from listening again."""
+    """Gives an event that a test clears to keep servers from listening again."""
     allowed, listen = asyncio.Event(), postgres_storage.Postgres._listen_until_disconnected
 
     async def when_allowed(database, deliver):

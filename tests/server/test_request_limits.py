@@ -22,12 +22,12 @@ PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
 
 @pytest.fixture
 def cluster():
-    """These limits are applied above the database."""
+    """Runs on one database only, since these limits are applied above it."""
 
 
 @pytest.fixture
 def clock(monkeypatch):
-    """The rates' own, which stands still until a test moves it."""
+    """Gives the rate limits a clock that stands still until a test moves it."""
     now = [0.0]
     monkeypatch.setattr(limiter, "RateLimit", partial(limiter.RateLimit, clock=lambda: now[0]))
     return now

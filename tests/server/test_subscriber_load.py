@@ -23,7 +23,7 @@ def live_allocations():
 
 @pytest.fixture
 def no_keepalive(monkeypatch):
-    """A socket that answers no ping is closed in the end, and a slow machine could get that far."""
+    """Turns WebSocket pings off, since a slow machine could take long enough for one to time out."""
     monkeypatch.setattr(uvicorn, "Config", partial(uvicorn.Config, ws_ping_interval=None))
 
 

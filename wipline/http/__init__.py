@@ -1,1 +1,1 @@
-"""What the GraphQL server, the board and MCP share about HTTP: who is calling, and how much they may send."""
+"""The parts of HTTP that GraphQL, the board and MCP share: who is calling, and how much they may send."""

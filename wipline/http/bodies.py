@@ -12,12 +12,12 @@ TOO_MANY_VALUES = f"The request has over {limits.JSON_VALUES:,} JSON values. Sen
 
 
 async def body_of(request: Request, most_bytes: int) -> bytes:
-    """From a caller that has shown no token."""
+    """Reads the body of an anonymous request, and refuses one of over `most_bytes`."""
     return await _read(request, most_bytes, limiter_of(request).anonymous_bytes)
 
 
 async def json_body_of(request: Request) -> bytes:
-    """From a caller whose token is valid."""
+    """Reads the JSON body of a request whose token is valid, within the limits on bytes and values."""
     body = await _read(request, limits.REQUEST_BYTES, limiter_of(request).authenticated_bytes)
     if has_too_many_values(body):
         raise HTTPException(413, TOO_MANY_VALUES)
@@ -25,7 +25,10 @@ async def json_body_of(request: Request) -> bytes:
 
 
 def has_too_many_values(json: bytes, copies: int = 1) -> bool:
-    """Judged without decoding, since two bytes can decode to sixty."""
+    """Tells whether so many copies of this JSON would be over the limit on values.
+
+    It does not decode the text, since two bytes can decode to sixty.
+    """
     most = limits.JSON_VALUES // copies
     if len(json) <= most or _marks_in(json) <= most:
         return False
@@ -35,7 +38,7 @@ def has_too_many_values(json: bytes, copies: int = 1) -> bool:
 
 
 def _marks_in(json: bytes) -> int:
-    """One of these comes before each value in an array or an object."""
+    """Counts commas and opening brackets, one of which comes before each value in an array or an object."""
     return json.count(b",") + json.count(b"[") + json.count(b"{")
 
 

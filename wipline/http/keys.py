@@ -1,6 +1,7 @@
-"""How a request shows whose it is: by a bearer token, or by the board's cookie and its page's key.
+"""Finds whose a request is, from a bearer token or from the board's cookie and its page's key.
 
-A ticket or a cookie is a token's hash, signed. So neither works as a token, and both end with theirs.
+A ticket or a cookie is a token's hash, signed. So neither works as a token, and both stop working when their
+token does.
 """
 
 import hmac
@@ -16,6 +17,8 @@ COOKIE_SECONDS = 30 * TICKET_SECONDS
 
 
 class Keys:
+    """Signs and checks sign-in tickets, cookies and pages' keys. Each `in_` method returns a token's hash."""
+
     def __init__(self, owner_secret: str) -> None:
         self._owner_hash = hash_of(owner_secret)
         self._tickets, self._cookies, self._pages = (
@@ -24,6 +27,7 @@ class Keys:
         )
 
     def owners_ticket(self) -> str:
+        """Makes the ticket for the owner's sign-in link."""
         return self._tickets.sign(self._owner_hash).decode()
 
     def in_ticket(self, ticket: str) -> str | None:
@@ -41,6 +45,7 @@ class Keys:
         return bearer_hash(authorization)
 
     def of_pages(self, secret_hash: str) -> str:
+        """Returns the key that the board's pages send beside the cookie, to show that a request is theirs."""
         return self._pages.get_signature(secret_hash).decode()
 
     def set_cookie(self, request: HTTPConnection, response: Response, secret_hash: str) -> None:
@@ -62,6 +67,7 @@ def clear_cookie(request: HTTPConnection, response: Response) -> None:
 
 
 def is_from_our_page(request: HTTPConnection) -> bool:
+    """Tells whether the request's Origin is this server."""
     return request.headers.get("origin", "").partition("://")[2] == request.headers.get("host")
 
 

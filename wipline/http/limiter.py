@@ -1,4 +1,4 @@
-"""How much callers may ask of one server, whichever door they come by."""
+"""Limits the requests, bytes and subscriptions of one server's callers, across all its endpoints."""
 
 import asyncio
 import math
@@ -18,7 +18,7 @@ CALLERS_TRACKED = 10_000
 
 
 class TooManyRequests(HTTPException):
-    """Nothing was done, and the same request can succeed later."""
+    """A 429 response. Nothing was done, and the same request can succeed later."""
 
     def __init__(self, message: str, seconds: int = 1) -> None:
         super().__init__(429, message, {"Retry-After": str(seconds)})
@@ -26,7 +26,7 @@ class TooManyRequests(HTTPException):
 
 
 class RateLimit:
-    """A bucket for each caller, kept as the time at which it will be full again."""
+    """Limits each caller's rate with a token bucket, kept as the time at which it will be full again."""
 
     def __init__(self, per_second: int, subject: str, clock: Callable[[], float] = time.monotonic) -> None:
         self._per_second = per_second
@@ -57,7 +57,7 @@ class RateLimit:
 
 
 class ByteBudget:
-    """The bytes of the large requests that are arriving or being answered."""
+    """Bounds the total bytes of the large requests that are arriving or being answered."""
 
     def __init__(self, most: int) -> None:
         self.most = most
@@ -68,6 +68,8 @@ class ByteBudget:
 
 
 class Share:
+    """One request's part of a ByteBudget."""
+
     __slots__ = ("_budget", "_held")
 
     def __init__(self, budget: ByteBudget) -> None:
@@ -75,7 +77,7 @@ class Share:
         self._held = 0
 
     def hold(self, size: int) -> None:
-        """In place of what it held before. A refusal lets that go too, so that the others can finish."""
+        """Sets the share to `size` bytes. If there is no room it is emptied, so that others can finish."""
         budget = self._budget
         budget.held -= self._held
         self._held = 0
@@ -88,6 +90,7 @@ class Share:
             self._held = size
 
     def release_after(self, task: asyncio.Task[Any] | None) -> None:
+        """Empties the share when the task ends, or now if there is none."""
         if task is None:
             self.hold(0)
         elif self._held:
@@ -95,6 +98,8 @@ class Share:
 
 
 class RequestLimiter:
+    """Holds one server's counts of requests, bytes and subscriptions, and refuses what is over a limit."""
+
     def __init__(self, credentials: Credentials, rate_limit: int) -> None:
         self.authenticated_bytes = ByteBudget(limits.BYTES_AT_ONCE)
         self.anonymous_bytes = ByteBudget(limits.ANONYMOUS_BYTES_AT_ONCE)
@@ -109,10 +114,11 @@ class RequestLimiter:
         return self._subscriptions.total()
 
     def count_request(self, request: HTTPConnection, secret_hash: str | None) -> None:
-        """Call it before the token is looked up, so that guesses cannot flood the database.
+        """Counts a request against its token's rate limit or its address's, or raises TooManyRequests.
 
-        A token that has been seen to work has its own count. So someone else behind the same proxy cannot
-        lock its holder out.
+        Call it before the token is looked up, so that guesses cannot flood the database. Only a token that
+        has been seen to work has its own count, so someone else behind the same proxy cannot lock its holder
+        out.
         """
         if not self._has_a_rate_limit:
             return
@@ -130,6 +136,7 @@ class RequestLimiter:
 
     @contextmanager
     def subscription(self, secret_hash: str) -> Iterator[None]:
+        """Counts one of a token's subscriptions for the length of the block."""
         self.check_room_to_subscribe(secret_hash)
         self._subscriptions[secret_hash] += 1
         try:
@@ -141,5 +148,6 @@ class RequestLimiter:
 
 
 def limiter_of(request: HTTPConnection) -> RequestLimiter:
+    """Returns the limiter of the server that received the request."""
     limiter: RequestLimiter = request.app.state.limiter
     return limiter

@@ -1,4 +1,4 @@
-"""Limits on connections, requests and GraphQL documents. docs/limits.md explains each."""
+"""Sets the limits on connections, requests and GraphQL documents. docs/limits.md explains each."""
 
 from wipline.domain.core.refusals import Code, Refusal
 

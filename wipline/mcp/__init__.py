@@ -1,1 +1,1 @@
-"""The Model Context Protocol server."""
+"""Serves the board as tools over the Model Context Protocol."""

@@ -1,4 +1,4 @@
-"""The tool with which an agent asks a person, and waits."""
+"""Defines the tool with which an agent asks a person a question, and waits for the answer."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -68,7 +68,10 @@ async def _answer_to(context: Context, put: PutQuestion) -> Answer | None:
 
 
 async def _changes_of(context: Context, session: Session, cursor: int) -> AsyncGenerator[Session, None]:
-    """From the log, where no answer is overwritten by the next. It ends if the session is deleted."""
+    """Yields each new state of the session until it is deleted.
+
+    They come from the event log, where no answer is overwritten by the next.
+    """
     async with aclosing(context.installation.feeds.follow(session.workspace_id, cursor, cursor)) as pages:
         async for page in pages:
             for event in page:

@@ -34,6 +34,7 @@ TOOLS = {tool.tool_name: tool for tool in _IN_ORDER}
 
 
 async def result_of(name: str, arguments: Json, caller: Caller) -> Json:
+    """Calls the named tool. A refusal or a failure is returned as a result with `isError`."""
     try:
         answer = await _parsed(name, arguments).call(caller)
         text = msgspec.json.encode(answer).decode()

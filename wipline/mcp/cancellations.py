@@ -26,10 +26,13 @@ class _Cancellation(msgspec.Struct):
 
 
 class Cancellations:
+    """Matches `notifications/cancelled` messages to the calls that wait, by token and request id."""
+
     def __init__(self) -> None:
         self._awaited: WeakValueDictionary[tuple[str, object], asyncio.Event] = WeakValueDictionary()
 
     def on_request(self, secret_hash: str, body: bytes) -> None:
+        """Wakes the call that this message cancels, if it is a cancellation."""
         if not self._awaited:
             return
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError, KeyError):
@@ -37,6 +40,7 @@ class Cancellations:
             self._awaited.pop((secret_hash, request_id)).set()
 
     async def wait_for(self, secret_hash: str, body: bytes) -> None:
+        """Waits until the request with this body is cancelled."""
         request_id = None
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             request_id = msgspec.json.decode(body, type=_Request).id

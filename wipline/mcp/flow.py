@@ -1,4 +1,4 @@
-"""The tool that reads a workflow's flow figures."""
+"""Defines the tool that reads a workflow's flow figures."""
 
 import asyncio
 from datetime import datetime

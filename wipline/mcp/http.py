@@ -1,4 +1,4 @@
-"""`/mcp`: checks where a request comes from, whose it is and how large, and then has it answered."""
+"""Serves `/mcp`: checks a request's origin, token and size, and then has the SDK answer it."""
 
 import asyncio
 import codecs
@@ -34,6 +34,8 @@ _INTERNAL_ERROR = -32603
 
 
 class McpOverHttp:
+    """The ASGI app for `/mcp`. It imports the SDK at the first request, to keep a server's start quick."""
+
     def __init__(self, contexts: Contexts, allowed_origins: Sequence[str], closing: asyncio.Event) -> None:
         self._contexts = contexts
         self._allowed_origins = allowed_origins

@@ -1,4 +1,4 @@
-"""The tools, served by the official SDK. It is slow to import, so nothing imports this before it must."""
+"""Serves the tools with the official SDK. That is slow to import, so import this only when it is needed."""
 
 import asyncio
 from importlib.metadata import version
@@ -30,7 +30,7 @@ _ALREADY_CHECKED = TransportSecuritySettings(enable_dns_rebinding_protection=Fal
 
 
 class Transport:
-    """The SDK's stateless HTTP transport. One for each request would add half again to its cost."""
+    """Runs the SDK's stateless HTTP transport for a whole server, since it is costly to set up."""
 
     def __init__(self) -> None:
         self._sdk = StreamableHTTPSessionManager(

@@ -1,4 +1,4 @@
-"""Tools that read."""
+"""Defines the tools that read workflows and tasks."""
 
 import asyncio
 from typing import Annotated
@@ -78,9 +78,8 @@ class GetTask(Tool, frozen=True):
         place = await load.queue_place.load(task) if task.queued_for_step_id else None
         session = await load.row(Session, task.session_id) if task.session_id else None
         long_id = task.long_description_id
-        view = views.task_view(task, await load.wait.load(task)) | await views.start_estimate(
-            caller.context, task
-        )
+        view = views.task_view(task, await load.wait.load(task))
+        view |= await views.start_estimate(caller.context, task)
         return view | {
             "description": await load.long_text(long_id) if long_id else task.short_description,
             "result": await load.long_text(task.result_id) if task.result_id else None,

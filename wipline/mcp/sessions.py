@@ -1,4 +1,4 @@
-"""Tools that reach a task's agent."""
+"""Defines the tools that send messages to a task's agent and control its queue."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Tools that change tasks."""
+"""Defines the tools that create and change tasks."""
 
 from typing import Annotated
 
@@ -16,7 +16,7 @@ from wipline.mcp.views import task_view
 
 
 class _WithTaskView(WrappingCommand[Json], frozen=True):
-    """Answers with the task and its wait. Outside the writer, the wait would cost a read."""
+    """Runs a command, and returns its task and why it waits. Outside the writer, that would cost a read."""
 
     def run(self, tx: Transaction) -> Json:
         match self.inner.run(tx):

@@ -1,4 +1,4 @@
-"""What a tool is: its arguments as a struct, whose docstring is what a model reads about it."""
+"""Defines what a tool is: a struct of its arguments, whose docstring is what a model reads about it."""
 
 import asyncio
 import inspect
@@ -19,10 +19,11 @@ from wipline.schema.context import Context
 
 Json = dict[str, Any]
 Integer = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
-"""As wide as GraphQL's, and as the columns that store it."""
+"""An integer of 32 bits, like GraphQL's and like the columns that store it."""
 
 
 def about(description: str) -> msgspec.Meta:
+    """Annotates an argument with the description that a model reads."""
     return msgspec.Meta(description=description)
 
 
@@ -32,9 +33,11 @@ WorkflowId = Annotated[str | None, about("An agent's own workflow if left out.")
 
 @dataclass(slots=True)
 class Caller:
+    """The client that called a tool. For an agent, ids that are left out default to those of its own task."""
+
     context: Context
     wait_until_gone: Callable[[], Awaitable[None]]
-    """Returns when the client has hung up or cancelled the call, or the server is stopping."""
+    """A function that returns when the client has hung up or cancelled the call, or the server is stopping."""
 
     def get(self, row_type: type[R], row_id: str, field: str) -> Awaitable[R]:
         return self.context.get(row_type, row_id, field)
@@ -78,7 +81,7 @@ class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Tool(Arguments, frozen=True):
     tool_name: ClassVar[str]
     needs: ClassVar[Role] = Role.MEMBER
-    """Only decides who is shown the tool. Its command decides who may use it."""
+    """The lowest role that is shown the tool. Its command decides who may use it."""
     is_destructive: ClassVar[bool] = False
 
     async def call(self, caller: Caller) -> Json:
@@ -108,7 +111,10 @@ class Tool(Arguments, frozen=True):
 
 
 def _inline_refs(schema: Any, named: Json) -> Any:
-    """Some models' APIs refuse a schema with references, or an enum with no type."""
+    """Replaces each reference in a JSON Schema with its target, and gives enums a type.
+
+    Some models' APIs refuse a schema with references, or an enum with no type.
+    """
     if isinstance(schema, list):
         return [_inline_refs(each, named) for each in schema]
     if not isinstance(schema, dict):

@@ -1,4 +1,4 @@
-"""What the tools say of tasks, steps and workflows. The names are GraphQL's, in snake case."""
+"""Turns tasks, steps and workflows into the JSON that tools return, with GraphQL's names in snake case."""
 
 import msgspec
 

@@ -1,4 +1,4 @@
-"""The root queries, mutations and subscriptions. They translate and delegate."""
+"""Builds the GraphQL schema from its root fields, which only translate to and from the domain's commands."""
 
 import strawberry
 from strawberry.schema.config import StrawberryConfig

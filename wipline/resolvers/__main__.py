@@ -1,4 +1,4 @@
-"""Prints the schema."""
+"""Prints the GraphQL schema, as docs/schema.graphql has it."""
 
 from wipline.resolvers import schema
 

@@ -1,4 +1,4 @@
-"""Mutations of workspaces, tokens and agent profiles."""
+"""Defines the mutations of workspaces, tokens and agent profiles."""
 
 import strawberry
 

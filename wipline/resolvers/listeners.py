@@ -1,4 +1,4 @@
-"""Mutations of listeners."""
+"""Defines the mutations of listeners."""
 
 import strawberry
 

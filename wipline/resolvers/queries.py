@@ -1,3 +1,5 @@
+"""Defines the root fields of GraphQL queries."""
+
 from collections.abc import Awaitable, Iterable
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Mutations of sessions and their message queues."""
+"""Defines the mutations of sessions and their message queues."""
 
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""Defines the subscriptions to events, message queues and transcripts."""
+
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import partial
@@ -30,7 +32,7 @@ T = TypeVar("T")
 
 @strawberry.type(description="Served over graphql-transport-ws and server-sent events.")
 class Subscription:
-    """Each yields pages, so that the server can resolve a whole page's fields with one statement."""
+    """The root of subscriptions. Each yields pages, so that one statement can resolve a whole page."""
 
     @subscription(Event, "Every event after the cursor, once and in order: the stored ones, then the live.")
     async def events(
@@ -93,6 +95,8 @@ class Subscription:
 
 
 def _while_allowed(context: Context, pages: AsyncGenerator[T, None]) -> aclosing[AsyncGenerator[T, None]]:
+    """Passes the pages on until the caller's token is revoked or changes its role."""
+
     async def checked() -> AsyncGenerator[T, None]:
         actor_now = partial(context.installation.credentials.actor_with, context.secret_hash)
         async with aclosing(pages):

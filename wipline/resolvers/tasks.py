@@ -1,4 +1,4 @@
-"""Mutations of tasks."""
+"""Defines the mutations of tasks."""
 
 from typing import Annotated
 

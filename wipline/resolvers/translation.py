@@ -26,7 +26,10 @@ _IN_THE_DOMAIN: dict[type, Callable[..., object]] = {
 
 
 def mutation(description: str) -> Callable[[Callable[..., Awaitable[Outcome | None]]], Any]:
-    """Declares a mutation whose refusal goes in its payload's `errors`. If it returns None, that is all."""
+    """Declares a mutation, and turns a refusal that it raises into its payload's `errors`.
+
+    A resolver that returns None has an Outcome for its payload.
+    """
 
     def decorate(resolver: Callable[..., Awaitable[Outcome | None]]) -> Any:
         payload_type = resolver.__annotations__["return"] or Outcome
@@ -46,7 +49,7 @@ def mutation(description: str) -> Callable[[Callable[..., Awaitable[Outcome | No
 
 
 def given(input: object, **when_null: object) -> dict[str, Any]:
-    """The fields that the caller sent. `when_null` says what null clears a field to, if not to None."""
+    """Returns the input's fields that the caller sent. `when_null` has what a null clears a field to."""
     return {
         name: when_null.get(name) if value is None else translated(value)
         for name, value in vars(input).items()
@@ -55,6 +58,7 @@ def given(input: object, **when_null: object) -> dict[str, Any]:
 
 
 def translated(value: Any) -> Any:
+    """Turns an input value into the domain's form: a list into a tuple, a nested input into its struct."""
     if type(value) is list:
         return tuple(map(translated, value))
     in_the_domain = _IN_THE_DOMAIN.get(type(value))

@@ -1,4 +1,4 @@
-"""Mutations of connections and watches."""
+"""Defines the mutations of connections and watches."""
 
 from typing import Annotated
 

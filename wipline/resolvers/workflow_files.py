@@ -1,4 +1,4 @@
-"""Mutations that take a workflow file or a template."""
+"""Defines the mutations that take a workflow file or a template."""
 
 import asyncio
 from typing import Annotated

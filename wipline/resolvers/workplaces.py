@@ -1,4 +1,4 @@
-"""Mutations of repositories and executor profiles."""
+"""Defines the mutations of repositories and executor profiles."""
 
 import strawberry
 

@@ -1,4 +1,4 @@
-"""What a resolver is given: who is asking, and batched ways to read."""
+"""Defines what a resolver is given: who is asking, and batched ways to read."""
 
 import asyncio
 from collections import defaultdict
@@ -40,7 +40,7 @@ PAGES_PER_STATEMENT = 100
 
 
 class Loaders:
-    """Shared by all of a server's requests. They remember nothing and check no rights."""
+    """Batches the reads of all of a server's requests. It caches nothing and checks no rights."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -61,10 +61,11 @@ class Loaders:
         return self._loader_of_rows(_grouped, row_type, column).load(value)
 
     async def steps(self, workflow_id: str) -> list[Step]:
-        """In board order."""
+        """Loads a workflow's steps, in board order."""
         return sorted(await self.rows(Step, "workflow_id", workflow_id), key=attrgetter("position"))
 
     def text(self, long_id: str | None, short: str | None = None) -> str | Awaitable[str] | None:
+        """Returns a text that is stored apart under `long_id` if it is long, and otherwise is `short`."""
         return self.long_text(long_id) if long_id else short
 
     async def long_text(self, long_id: str) -> str:
@@ -102,17 +103,20 @@ def _grouped(
 
 @dataclass(slots=True)
 class Context:
+    """One caller's way to run commands and to read what it may see."""
+
     installation: Installation
     load: Loaders
     actor: Actor
     secret_hash: str
     last_events: Mapping[str, int] = field(default_factory=dict)
-    """Where each workspace's log ended before anything else was read for this request."""
+    """The number of each workspace's last event, read before anything else was for this request."""
 
     def run(self, command: Command[T]) -> Awaitable[T]:
         return self.installation.writer.run(self.actor, command)
 
     async def find(self, row_type: type[R], row_id: str) -> R | None:
+        """Loads a row, or returns None if there is none or the caller may not see it."""
         return await self.load.row(row_type, row_id) if self.actor.sees(row_id) else None
 
     async def get(self, row_type: type[R], row_id: str, field: str) -> R:
@@ -128,6 +132,8 @@ class Context:
 
 
 class Contexts:
+    """Makes a Context for each of a server's callers."""
+
     def __init__(self, installation: Installation) -> None:
         self.installation = installation
         self._loaders = Loaders(installation.database)
@@ -136,6 +142,7 @@ class Contexts:
         return Context(self.installation, self._loaders, SERVER, "")
 
     async def of(self, secret_hash: str | None) -> Context | None:
+        """Returns the context of the token with this hash, or None if there is no such token."""
         if secret_hash and (actor := await self.installation.credentials.actor_with(secret_hash)):
             return Context(self.installation, self._loaders, actor, secret_hash)
         return None

@@ -1,4 +1,4 @@
-"""Events. Each carries what changed, whole, so that applying one twice does no harm."""
+"""Defines the types of events. Each carries what changed, whole, so applying one twice does no harm."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Short forms for declaring fields."""
+"""Provides short forms for declaring GraphQL fields."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,12 +7,12 @@ import strawberry
 
 
 def field(description: str, **options: Any) -> Any:
-    """Read from the attribute of the same name."""
+    """Declares a field that is read from the attribute of the same name."""
     return strawberry.field(description=description, **options)
 
 
 def resolved(graphql_type: Any, description: str) -> Callable[[Any], Any]:
-    """Decorates a function that answers with the domain's object for `graphql_type`."""
+    """Declares a field whose function takes no `self`, and returns the domain's object for `graphql_type`."""
     return strawberry.field(graphql_type=graphql_type, description=description)  # type: ignore[no-any-return]
 
 
@@ -22,9 +22,10 @@ def subscription(graphql_type: Any, description: str) -> Callable[[Any], Any]:
 
 
 def optional(description: str) -> Any:
-    """An input field that can be left out."""
+    """Declares an input field that can be left out."""
     return strawberry.field(description=description, default=strawberry.UNSET)
 
 
 def argument(description: str) -> Any:
+    """Describes an argument, inside `Annotated`."""
     return strawberry.argument(description=description)

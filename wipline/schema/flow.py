@@ -1,4 +1,4 @@
-"""How work has flowed through a workflow."""
+"""Defines the GraphQL types for a workflow's flow figures."""
 
 from collections.abc import Awaitable
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""What mutations take."""
+"""Defines the GraphQL input types that mutations take."""
 
 import strawberry
 from strawberry import ID

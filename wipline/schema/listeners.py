@@ -1,4 +1,4 @@
-"""Listeners."""
+"""Defines the GraphQL types for listeners."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Message queues."""
+"""Defines the GraphQL types for message queues."""
 
 from collections.abc import Awaitable
 

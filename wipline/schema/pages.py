@@ -1,4 +1,4 @@
-"""Pages of a long list."""
+"""Splits a long list into pages, and checks the arguments that ask for one."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -23,8 +23,10 @@ class PageInfo:
 
 
 class Page(Generic[T]):
+    """One page of a list, and its `page_info`."""
+
     def __init__(self, found: Sequence[T], first: int, cursor_of: Callable[[T], str]) -> None:
-        """`found` goes on past `first` if there is a next page."""
+        """Keeps the `first` of `found`, which is longer than that if there is a next page."""
         self.nodes = found[:first]
         end_cursor = cursor_of(self.nodes[-1]) if self.nodes else None
         self.page_info = PageInfo(has_next_page=len(found) > first, end_cursor=end_cursor)
@@ -35,6 +37,7 @@ def check_first(first: int) -> int:
 
 
 def check_page(first: int, after: str | None, cursor_pattern: str) -> str:
+    """Refuses a page size or a cursor that does not fit, and returns the cursor, or "" for the start."""
     check_first(first)
     if after is not None and not re.fullmatch(cursor_pattern, after):
         raise invalid("That cursor is not from this list. Use the endCursor of its last page.", "after")

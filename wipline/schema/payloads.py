@@ -1,4 +1,4 @@
-"""What mutations answer. A refusal comes back in `errors`, with every other field empty."""
+"""Defines what mutations return. A refusal comes back in `errors`, with every other field empty."""
 
 from collections.abc import Sequence
 from typing import Any

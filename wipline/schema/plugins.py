@@ -1,4 +1,4 @@
-"""What the installed plugins provide."""
+"""Defines the GraphQL types for what the installed plugins provide."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Agent profiles."""
+"""Defines the GraphQL types for agent profiles."""
 
 import strawberry
 from strawberry import ID

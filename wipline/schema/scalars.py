@@ -1,4 +1,4 @@
-"""Scalars."""
+"""Defines the scalars DateTime and Cursor. Inside the server, a time is microseconds since 1970."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any, NewType
@@ -13,6 +13,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def micros_of(text: object) -> int:
+    """Reads an ISO 8601 time as microseconds since 1970. With no offset, it is in UTC."""
     try:
         moment = datetime.fromisoformat(str(text))
     except ValueError:

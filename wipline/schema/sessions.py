@@ -1,4 +1,4 @@
-"""Sessions, turns, questions and transcripts."""
+"""Defines the GraphQL types for sessions, turns, questions and transcripts."""
 
 import json
 from collections.abc import Awaitable
@@ -117,5 +117,5 @@ class Session:
 
 
 def entry_cursor(session: SessionRow) -> str:
-    """The pattern of the cursors in its transcript."""
+    """Returns the regular expression that a cursor in this session's transcript must match."""
     return rf"{session.id}\.[0-9a-f]+"

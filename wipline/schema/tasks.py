@@ -1,4 +1,4 @@
-"""Tasks, and pages of them."""
+"""Defines the GraphQL types for tasks, and pages of them."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -176,6 +176,8 @@ def _of_its_wait(task: TaskRow, info: Info, part: str) -> Awaitable[object] | No
 
 
 class TaskPage(Page[TaskRow]):
+    """A page of tasks, with a function that counts those on all pages only if that is asked for."""
+
     def __init__(
         self,
         found: Sequence[TaskRow],

@@ -1,4 +1,4 @@
-"""Watches and their connections."""
+"""Defines the GraphQL types for watches and their connections."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Repositories, executor profiles and workplaces."""
+"""Defines the GraphQL types for repositories, executor profiles and workplaces."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Workspaces and tokens."""
+"""Defines the GraphQL types for workspaces and tokens."""
 
 from collections.abc import Awaitable
 from functools import partial

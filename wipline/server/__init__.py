@@ -1,1 +1,1 @@
-"""The Starlette app: authentication, the GraphQL transports and health."""
+"""The web server: its routes, the GraphQL transports and their limits, health checks, metrics and the log."""

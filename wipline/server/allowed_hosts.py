@@ -1,4 +1,4 @@
-"""Refuses a request for a name that is not ours, since a stranger's name can be pointed at this address."""
+"""Refuses a request whose Host header is not a name of this server, which stops DNS rebinding."""
 
 import ipaddress
 from collections.abc import Iterable
@@ -10,19 +10,20 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 _PROBES = ("/health", "/ready", "/metrics")
-"""These tell a page nothing, or take no cookie."""
+"""The paths that answer to any name, because they tell a page nothing or take no cookie."""
 _REFUSAL = PlainTextResponse("Wipline does not answer to this name. Start it with --allow-host NAME.\n", 421)
 
 
 class AllowedHostsOnly:
+    """ASGI middleware that answers 421 unless the host is localhost, an IP address or one of `names`."""
+
     def __init__(self, app: ASGIApp, names: Iterable[str]) -> None:
         self._app = app
         self._names = frozenset({"localhost", *map(str.lower, names)})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_allowed = (
-            _is_allowed(Headers(scope=scope).get("host", ""), self._names) or scope["path"] in _PROBES
-        )
+        host = Headers(scope=scope).get("host", "")
+        is_allowed = _is_allowed(host, self._names) or scope["path"] in _PROBES
         await (self._app if is_allowed else _REFUSAL)(scope, receive, send)
 
 

@@ -1,4 +1,4 @@
-"""Stops an answer that grows too large. No estimate knows how long a list or a text is."""
+"""Stops a GraphQL answer that grows too large, since no estimate knows how long a list or a text is."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +15,8 @@ _ADVICE = "Ask for smaller pages or fewer fields."
 
 
 class Meter:
+    """Holds the size of one answer so far, and refuses it once that is over a limit."""
+
     def __init__(self) -> None:
         self.cost = 0
         self.characters = 0
@@ -48,13 +50,14 @@ class Meter:
 
 
 class Meters:
-    """Those of one server."""
+    """Tracks the large answers that one server is making, since there is also a limit on their sum."""
 
     def __init__(self) -> None:
         self._large: set[Meter] = set()
 
     @contextmanager
     def running(self, executor: MeteredExecutor[Meter]) -> Iterator[None]:
+        """Counts an answer among the others while it is made, and then raises its refusal, if any."""
         meter, is_a_change = executor.meter, executor.operation.operation is OperationType.MUTATION
         # What others ask for must not cost a caller the answer to a change that has been made.
         meter.others = None if is_a_change else self._large

@@ -1,4 +1,4 @@
-"""The routes."""
+"""Puts the server's routes and middleware together as a Starlette app."""
 
 import asyncio
 from contextlib import AsyncExitStack
@@ -29,7 +29,7 @@ from wipline.server.webhooks import receive_webhook
 def make_app(
     contexts: Contexts, keys: Keys, settings: Settings, closing: asyncio.Event, cleanup: AsyncExitStack
 ) -> Starlette:
-    """Close `cleanup` once the last request has been answered."""
+    """Builds the app. Set `closing` to end its streams, and close `cleanup` after its last answer."""
     installation, allowed_origins = contexts.installation, settings.allowed_origins
     limiter = RequestLimiter(installation.credentials, settings.rate_limit)
     operations = Operations(contexts, keys, limiter)

@@ -1,4 +1,4 @@
-"""What a valid operation would cost if every page that it asks for were full."""
+"""Estimates what a valid GraphQL operation would cost if every page that it asks for were full."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from wipline.domain.core import limits
 
 COST_OF_A_ROW = 10
 UNPAGED_ENTRIES = 5
-"""A guess. What such a list really holds is counted as the answer is made."""
+"""The assumed length of a list that has no pages. Its real length is counted as the answer is made."""
 
 _ALL_TYPES = ("__Schema", "types")
 
@@ -21,7 +21,7 @@ def cost_of(
     operation: graphql.OperationDefinitionNode,
     variables: Mapping[str, object] | None,
 ) -> int:
-    """With None for the variables, the most that any could make it cost."""
+    """Returns the operation's cost. With None for the variables, it is the most that any could make it."""
     fragments = {
         each.name.value: each for each in document.definitions if isinstance(each, FragmentDefinitionNode)
     }

@@ -1,6 +1,7 @@
-"""How large a document is with its fragments written out. It is checked before validation, which it bounds.
+"""Checks the size of a GraphQL document with its fragments written out.
 
-Strawberry's rules for depth and aliases walk a fragment again at each spread, which takes exponential time.
+This comes before validation, whose work it bounds. Strawberry's rules for depth and aliases walk a fragment
+again at each spread, which takes exponential time.
 """
 
 from collections import Counter
@@ -26,6 +27,8 @@ TOO_DEEP = f"The document is nested too deeply. Nest fields at most {limits.DEPT
 
 @dataclass
 class DocumentSize:
+    """The size of part of a document. Adding to it raises a refusal as soon as it is over a limit."""
+
     depth: int = 0
     selections: int = 0
     aliases: int = 0
@@ -48,6 +51,7 @@ class DocumentSize:
 
 
 def check_size(document: DocumentNode) -> DocumentSize:
+    """Returns the size of all the document's operations together, or raises a refusal."""
     operations = [each for each in document.definitions if isinstance(each, OperationDefinitionNode)]
     if len(operations) > limits.DOCUMENT_OPERATIONS:
         raise limits.exceeded(
@@ -60,6 +64,8 @@ def check_size(document: DocumentNode) -> DocumentSize:
 
 
 class _Measurer:
+    """Measures selections, and each fragment only once."""
+
     def __init__(self, document: DocumentNode) -> None:
         self._unmeasured = {
             each.name.value: each for each in document.definitions if isinstance(each, FragmentDefinitionNode)

@@ -1,4 +1,4 @@
-"""Parses and validates each GraphQL document once."""
+"""Parses, validates and caches GraphQL documents, so that each is checked only once."""
 
 import re
 from array import array
@@ -31,7 +31,7 @@ _USE_VARIABLES = "Pass long texts and lists as variables."
 
 
 class Rejected(Exception):
-    """An operation that cannot be run, or a subscription that cannot go on."""
+    """Raised for an operation that cannot be run, or a subscription that cannot go on."""
 
     def __init__(self, *errors: GraphQLError) -> None:
         self.errors = errors
@@ -42,6 +42,8 @@ def _over_a_limit(message: str) -> Rejected:
 
 
 class Document:
+    """A parsed document that is valid and within the limits. Any other text raises Rejected."""
+
     def __init__(self, text: str) -> None:
         if len(text) > limits.DOCUMENT:
             raise _over_a_limit(f"The document is over {limits.DOCUMENT:,} characters. {_USE_VARIABLES}")
@@ -74,7 +76,7 @@ class Document:
         )
 
     def check_variables(self, variables: Mapping[str, object]) -> None:
-        """Before they are coerced, which takes far longer than decoding them did."""
+        """Rejects oversized variables. Call it before they are coerced, which is far slower than decoding."""
         for name, value in variables.items():
             # A list that is only somewhat too long is left to its mutation, which names the field.
             if isinstance(value, list) and len(value) > 2 * BULK:
@@ -119,7 +121,10 @@ class Document:
 
 
 class _Source(graphql.Source):
-    """The library's own reads the text from its start, for each place that each error names."""
+    """A source that finds a position's line in an index.
+
+    The library's own reads the text from its start, for each location that each error names.
+    """
 
     def get_location(self, position: int) -> graphql.SourceLocation:
         line = bisect(self._line_starts, position)
@@ -131,6 +136,8 @@ class _Source(graphql.Source):
 
 
 class _Selections(graphql.Visitor):
+    """Collects what a document selects, and strips the arguments that only choose a subscription's events."""
+
     shape: graphql.DocumentNode
 
     def __init__(self, types: graphql.TypeInfo) -> None:
@@ -153,7 +160,10 @@ class _Selections(graphql.Visitor):
 
 
 class _DocumentCache(dict[str, Document]):
-    """Bounded by characters and not by entries, since a parsed document takes hundreds of times its text."""
+    """Caches documents by their text, and drops the oldest first.
+
+    It is bounded by characters and not by entries, since a parsed document takes hundreds of times its text.
+    """
 
     _characters = 0
 

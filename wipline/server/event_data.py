@@ -1,4 +1,4 @@
-"""How listeners are shown events: as the API gives them, with the fields that an event itself holds."""
+"""Renders events for listeners as the API gives them, with the fields that an event itself holds."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -34,6 +34,7 @@ _EVENTS = """subscription { events(workspaceId: "") {
 
 
 async def describe(contexts: Contexts, events: Sequence[Event]) -> list[dict[str, Any]]:
+    """Returns the first events as JSON objects: at least one, and as many as make one write."""
     operation = Operation(Request(_EVENTS), contexts.of_the_server())
     payloads = await Rendering(operation.new_executor, contexts.installation.database).of(events)
     return [msgspec.json.decode(payload)["data"]["events"] for payload in payloads]

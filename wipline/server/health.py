@@ -1,4 +1,7 @@
-"""What a supervisor or a load balancer asks. Neither needs a token, so no answer quotes an error."""
+"""Serves `/health` and `/ready` for supervisors and load balancers.
+
+Neither needs a token, so no answer quotes an error.
+"""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""GraphQL over HTTP, with server-sent events for callers that accept them."""
+"""Serves GraphQL over HTTP, with server-sent events for callers that accept them."""
 
 import asyncio
 import codecs
@@ -38,6 +38,8 @@ _REQUEST = msgspec.json.Decoder(Request)
 
 
 class GraphQLOverHttp:
+    """The ASGI app for GET and POST on `/graphql`. A browser with no token is given GraphiQL."""
+
     def __init__(self, operations: Operations, closing: asyncio.Event) -> None:
         self._operations = operations
         self._closing = closing

@@ -1,4 +1,4 @@
-"""The server's log: ours and the libraries', in one form and without secrets."""
+"""Writes our log and the libraries' to standard error, in one form and without secrets."""
 
 import logging
 import os
@@ -12,7 +12,7 @@ from structlog.typing import EventDict, Processor
 from wipline.runtime.secrets import named_as_secrets
 
 SHORTEST_SECRET = 8
-"""A shorter one is often an ordinary word, and the gaps that it left would give it away."""
+"""Shorter secrets are not masked: one is often an ordinary word, and its gaps would give it away."""
 
 _LOOKS_SECRET = re.compile(r"\bwl_[\w-]{20,}|(?<=://)[^\s/]+(?=@)|(?<=[?&]ticket=)[^\s&'\"]+")
 
@@ -45,7 +45,7 @@ def log_to_stderr(*, as_json: bool = False) -> None:
 
 
 def hide(*secrets: str) -> None:
-    """A last defence, for an error whose text quotes what it was given."""
+    """Masks these secrets in every later log line, in case an error's text quotes what it was given."""
     known = {*_secrets, *(secret for secret in secrets if len(secret) >= SHORTEST_SECRET)}
     _secrets[:] = sorted(known, key=len, reverse=True)
 

@@ -24,6 +24,8 @@ from wipline.server.results import encoded
 
 
 class Request(msgspec.Struct, rename="camel"):
+    """A GraphQL request as the client sent it."""
+
     query: str
     operation_name: str | None = None
     variables: dict[str, Any] | None = None
@@ -31,6 +33,8 @@ class Request(msgspec.Struct, rename="camel"):
 
 
 class Operation:
+    """One request, checked and ready to run for one caller. Making it raises Rejected if it cannot run."""
+
     def __init__(self, request: Request, context: Context) -> None:
         self.context = context
         self.document: Document = document_of(request.query)
@@ -56,6 +60,8 @@ class Operation:
 
 
 class Operations:
+    """Signs callers in and runs their operations, for all the transports of one server."""
+
     def __init__(self, contexts: Contexts, keys: Keys, limiter: RequestLimiter) -> None:
         self._installation = contexts.installation
         self._contexts = contexts
@@ -71,7 +77,7 @@ class Operations:
             return await self._contexts.of(secret_hash)
 
     def check_room_for(self, operation: Operation) -> None:
-        """For a transport that can say no only before the stream begins."""
+        """Refuses a subscription that is over the limit, while an HTTP status can still say so."""
         if operation.type is OperationType.SUBSCRIPTION:
             self._limiter.check_room_to_subscribe(operation.context.secret_hash)
 
@@ -84,7 +90,7 @@ class Operations:
             return encoded(cast(ExecutionResult, result))
 
     async def stream(self, operation: Operation) -> AsyncGenerator[list[str], None]:
-        """The results of an operation of any type, several at a time where they are ready together."""
+        """Yields the JSON results of an operation of any type, several at a time if they are ready."""
         if operation.type is not OperationType.SUBSCRIPTION:
             yield [(await self.execute(operation)).decode()]
             return
@@ -124,6 +130,7 @@ def _rejecting_failures() -> Iterator[None]:
 
 
 def _sharing_key(operation: Operation) -> object:
+    """Returns a key that is equal for subscriptions to which any event would look the same."""
     shape, variables = operation.document.event_shape
     values = operation.executor.variable_values.coerced
     name, actor = operation.executor.operation.name, operation.context.actor

@@ -1,4 +1,4 @@
-"""Subscribers that ask for the same fields with the same rights share one execution of each event."""
+"""Executes each event once for all the subscribers that ask for the same fields with the same rights."""
 
 import asyncio
 from bisect import bisect
@@ -19,17 +19,19 @@ from wipline.server.results import encoded, is_unexpected
 
 CHARACTERS_CACHED = 2_000_000
 CHARACTERS_IN_A_WRITE = 100_000
-"""A subscriber that has stopped reading holds a copy of one write."""
+"""The most that is sent to a subscriber at once. One that has stopped reading holds a copy of that much."""
 
 
 class Root(Protocol):
-    """An event, a state of a queue, or an entry of a transcript."""
+    """What a subscription yields: an event, a state of a queue, or an entry of a transcript."""
 
     @property
     def identity(self) -> Hashable: ...
 
 
 class Rendering:
+    """Turns events into JSON payloads for one selection of fields, and caches the latest."""
+
     def __init__(self, new_executor: Callable[[], MeteredExecutor[Meter]], database: Database) -> None:
         self._new_executor = new_executor
         self._database = database
@@ -38,7 +40,7 @@ class Rendering:
         self._rendering = asyncio.Lock()
 
     async def of(self, events: Sequence[Root]) -> list[str]:
-        """The payloads of the first events: at least one, and as many as make one write."""
+        """Returns the payloads of the first events: at least one, and as many as make one write."""
         payloads = await self._of(events)
         if sum(map(len, payloads)) <= CHARACTERS_IN_A_WRITE:
             return payloads
@@ -74,7 +76,7 @@ class Rendering:
         return answer
 
     async def _execute(self, events: Sequence[Root]) -> list[ExecutionResult]:
-        """The results of as many of the first events as one answer may hold."""
+        """Executes as many of the first events as one answer may hold."""
         # A new one for each page, because an executor keeps the fields of every event it has executed.
         executor = self._new_executor()
         results = [execute_subscription_event(executor.build_per_event_executor(event)) for event in events]
@@ -87,7 +89,7 @@ class Rendering:
         return [cast(ExecutionResult, next(awaited) if isawaitable(result) else result) for result in results]
 
     def _evict(self, at_least: int) -> None:
-        """Forgets the oldest, but not the page that the other subscribers are about to ask for."""
+        """Drops the oldest payloads, but not the page that the other subscribers are about to ask for."""
         for key in list(self._payloads)[:-at_least]:
             self._characters -= len(self._payloads.pop(key))
             if self._characters <= CHARACTERS_CACHED // 2:

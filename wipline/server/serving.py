@@ -28,11 +28,13 @@ OPEN_FILES = 20_000
 
 
 class CannotStart(Exception):
-    """The message is one line, for the person who started the server."""
+    """Raised when a server cannot start. The message is one line, for the person who started it."""
 
 
 @dataclass(frozen=True)
 class Server:
+    """A running server."""
+
     url: str
     sign_in_link: str
     installation: Installation
@@ -40,6 +42,7 @@ class Server:
 
 @asynccontextmanager
 async def serving(settings: Settings, plugins: Plugins) -> AsyncIterator[Server]:
+    """Runs a server for the length of the block, and then hands its work over and stops it."""
     owner_secret = _prepare(settings)
     plugins.log_problems()
     allow_many_connections()
@@ -88,11 +91,12 @@ async def serving(settings: Settings, plugins: Plugins) -> AsyncIterator[Server]
 
 
 def from_this_machine(url: str) -> str:
+    """Turns a URL on every interface, such as 0.0.0.0, into one on loopback that a client can use."""
     return url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
 
 
 def _prepare(settings: Settings) -> str:
-    """Makes the folders that this process needs, and answers with the owner's token."""
+    """Makes the folders that this process needs, and returns the owner's token."""
     if settings.is_worker and sqlite_path(settings.database()):
         raise CannotStart(
             "A worker needs PostgreSQL, since only one process can use SQLite. Give it the server's "

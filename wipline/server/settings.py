@@ -1,4 +1,4 @@
-"""What a server is started with, and what it keeps in its data folder."""
+"""Holds the options that a server is started with, and finds what it keeps in its data folder."""
 
 import re
 from collections.abc import Sequence
@@ -17,6 +17,8 @@ from wipline.runtime.timing import Timing
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """The options of `wipline serve` and `wipline worker`."""
+
     data_dir: Path
     host: str = "127.0.0.1"
     port: int = 0
@@ -26,7 +28,7 @@ class Settings:
     allowed_origins: Sequence[str] = ()
     allowed_hosts: Sequence[str] = ()
     rate_limit: int = RATE_LIMIT
-    """Requests a second for each token. 0 is no limit."""
+    """The most requests a second for each token. 0 is no limit."""
     roles: ProcessRoles = ProcessRoles.ALL
     agent_url: str | None = None
     """Where agents reach this process, if not at the address that it listens on."""
@@ -43,18 +45,23 @@ class Settings:
         return ProcessRoles.BOARD not in self.roles
 
     def database(self) -> str:
+        """Returns the database's URL, which is a SQLite file in the data folder unless one was given."""
         return self.database_url or f"sqlite:///{self.data_dir / 'wipline.db'}"
 
     def database_passwords(self) -> list[str]:
-        """As the URL writes them, and as they are sent."""
+        """Returns the passwords in the database's URL, both as it writes them and as they are sent."""
         found = re.findall(r"://[^:/]*:(.*)@|[?&]\w*password=([^&]*)", self.database())
         return [form for each in map("".join, found) for form in (each, unquote(each))]
 
     def agents_folder(self) -> Path:
-        """Beside the data folder, not in it: agents read the folders above their own."""
+        """Returns the folder that holds the workplaces.
+
+        By default it is beside the data folder and not in it, since agents read the folders above their own.
+        """
         return (self.work_dir or Path(f"{self.data_dir.resolve()}-work")).resolve()
 
     def owner_secret(self) -> str:
+        """Returns the owner's token. Unless one was given, a server makes it once and keeps it in a file."""
         if self.owner_token:
             return self.owner_token
         if self.is_worker:

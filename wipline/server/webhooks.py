@@ -1,4 +1,4 @@
-"""The address that a watch's webhooks are posted to. Their signature stands in for a token."""
+"""Receives the webhooks that are posted to a watch. Their signature stands in for a token."""
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request

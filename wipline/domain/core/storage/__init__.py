@@ -1,1 +1,1 @@
-"""What differs between SQLite and PostgreSQL: the lock, the wake-up and the upsert."""
+"""Holds everything that differs between SQLite and PostgreSQL, such as locks, notices and upserts."""

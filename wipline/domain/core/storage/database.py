@@ -1,4 +1,4 @@
-"""What the domain needs from a database."""
+"""Defines the interface that the domain needs from a database, and the SQL that both databases share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -17,11 +17,11 @@ Work = Callable[Concatenate[sa.Connection, P], T]
 
 
 class Unavailable(Exception):
-    """The database cannot be used. The message is one line, for the person who started the server."""
+    """Raised when the database cannot be used. The message is one line, for whoever started the server."""
 
 
 class Writes(msgspec.Struct, frozen=True):
-    """Changes that are stored together, if the workspace is still at the version before `head`'s."""
+    """A batch of changes to store together, if the workspace is still at the version before `head`'s."""
 
     head: Head
     upserts: Mapping[sa.Table, Sequence[object]]
@@ -30,41 +30,45 @@ class Writes(msgspec.Struct, frozen=True):
 
 
 class Database(ABC):
-    """Its connections are in autocommit mode: a transaction begins only with `begin`."""
+    """A SQLite or PostgreSQL database. Its connections autocommit, unless a `transaction` is open."""
 
     now: sa.ColumnElement[int]
     """The database's own clock, in microseconds."""
     stores_in_one_statement: bool
+    """True if `store` is atomic by itself, and so needs no transaction around it."""
     begin_statement: str
 
     @abstractmethod
-    async def read(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T: ...
+    async def read(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Runs a function that only reads, on a connection, without blocking the event loop."""
 
     @abstractmethod
-    async def write(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T: ...
+    async def write(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Runs a function that may write, on a connection, without blocking the event loop."""
 
     @abstractmethod
     def store(self, connection: sa.Connection, writes: Writes) -> bool:
-        """False, with nothing written, if another server has changed the workspace."""
+        """Stores a batch, or writes nothing and returns False if another server changed the workspace."""
 
     @abstractmethod
-    def upsert(self, connection: sa.Connection, table: sa.Table, rows: Sequence[object]) -> None: ...
+    def upsert(self, connection: sa.Connection, table: sa.Table, rows: Sequence[object]) -> None:
+        """Inserts the rows, and replaces those that have the same ids."""
 
     @abstractmethod
     def notify_of_transcripts(self, connection: sa.Connection, session_ids: Collection[str]) -> None:
-        """Tells the other servers, when the transaction commits."""
+        """Tells the other servers that these sessions' transcripts have grown, once that is committed."""
 
     @abstractmethod
     def certainly_failed(self, error: Exception) -> bool:
-        """Whether an error from a commit proves that nothing was committed."""
+        """Tells whether an error from a commit proves that nothing was committed."""
 
     @abstractmethod
     def lock_schema(self, connection: sa.Connection) -> None:
-        """Keep other servers from migrating until this transaction ends."""
+        """Keeps other servers from migrating until this transaction ends."""
 
     @abstractmethod
     async def listen(self, deliver: Callable[[Notice], None]) -> None:
-        """Pass on the notices of other servers, until cancelled."""
+        """Passes the notices of other servers to `deliver`, until it is cancelled."""
 
     @abstractmethod
     async def close(self) -> None: ...
@@ -73,10 +77,13 @@ class Database(ABC):
         """Lets the server answer others in the middle of a long command, unless that has a thread anyway."""
 
     def transaction(self, connection: sa.Connection) -> AbstractContextManager[None]:
+        """Makes the block one transaction, which is rolled back if the block raises."""
         return ExplicitTransaction(connection, self.begin_statement)
 
 
 class ExplicitTransaction:
+    """A transaction on an autocommit connection. `begin`, `commit` and `roll_back` can safely be repeated."""
+
     def __init__(self, connection: sa.Connection, begin_statement: str) -> None:
         self._connection = connection
         self._begin_statement = begin_statement
@@ -116,7 +123,7 @@ def as_json(value: object) -> str:
 
 
 def upsert_sql(table: sa.Table, source: str, value_of: Callable[[str], str], condition: str) -> str:
-    """Inserts or replaces the rows of a JSON array. One statement, however many rows there are."""
+    """Returns one statement that inserts or replaces all the rows of a JSON array."""
     columns = ", ".join(f'"{column.name}"' for column in table.c)
     values = ", ".join(_or_default(value_of(column.name), column) for column in table.c)
     insert = f"INSERT INTO {table.name} ({columns}) SELECT {values} FROM {source} WHERE {condition}"
@@ -127,7 +134,10 @@ def upsert_sql(table: sa.Table, source: str, value_of: Callable[[str], str], con
 
 
 def head_sql(*parameters: str) -> str:
-    """Moves a workspace to its next version, which locks it. Its parameters are the fields of Head."""
+    """Returns the statement that moves a workspace to its next version, which locks it.
+
+    Its parameters are the fields of Head.
+    """
     return (
         f"INSERT INTO workspace_heads (id, version, last_event, clock) VALUES ({', '.join(parameters)})"
         " ON CONFLICT (id) DO UPDATE"

@@ -1,4 +1,4 @@
-"""Whether a database takes writes, and keeps those that it has acknowledged."""
+"""Checks that a database takes writes, and keeps those that it has acknowledged."""
 
 import sqlalchemy as sa
 
@@ -11,7 +11,7 @@ _HARMFUL_SETTINGS = {
 
 
 def faults_of(connection: sa.Connection) -> list[str]:
-    """Each says what to do."""
+    """Lists what could make the database lose or refuse a write. Each message says what to do about it."""
     if connection.dialect.name == "sqlite":
         # How it syncs is a setting of each connection, which a server makes for itself.
         try:

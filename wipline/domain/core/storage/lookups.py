@@ -1,4 +1,4 @@
-"""Look-ups that each database needs in its own words, to answer them from an index."""
+"""Builds the look-ups that need different SQL on SQLite and PostgreSQL to be answered from an index."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,19 +13,25 @@ _VALUE = sa.column("value", sa.Text)
 
 
 def among(column: sa.ColumnElement[Any], values: str | Iterable[str]) -> sa.ColumnElement[bool]:
-    """`IN` for any number of texts, as one parameter, so that it is prepared once. A str is its name."""
+    """Makes an `IN` condition for any number of texts. If `values` is a str, it is a parameter's name.
+
+    The texts are one parameter, so that the statement is prepared only once.
+    """
     given = sa.bindparam(values, type_=_TEXTS) if isinstance(values, str) else sa.literal([*values], _TEXTS)
     each = sa.select(_VALUE).select_from(sa.func.json_each(given))
     return _by_dialect(sqlite=column.in_(each), postgresql=column == sa.any_(given))
 
 
 def looked_up(value: sa.ColumnElement[Any], by_key: sa.ColumnElement[bool]) -> sa.ColumnElement[Any]:
-    """Not a join: for a table that it believes empty, PostgreSQL would read all of it for each row."""
+    """Selects `value` from the one row that matches `by_key`, as a subquery.
+
+    With a join, PostgreSQL would read all of a table that it believes empty, once for each row.
+    """
     return sa.select(value).where(by_key).scalar_subquery()
 
 
 def containing(column: sa.ColumnElement[str], word: str) -> sa.ColumnElement[bool]:
-    """In any letter case."""
+    """Makes the condition that the column contains the word, in any letter case."""
     folded = column.icontains(word, autoescape=True)
     # SQLite folds ASCII by itself, and calls Python's `lower` on each row for the rest.
     return _by_dialect(column.contains(word, autoescape=True), folded) if word.isascii() else folded
@@ -49,7 +55,7 @@ def _compile_by_dialect(element: _ByDialect, compiler: SQLCompiler, **options: A
 
 
 def walk(connection: sa.Connection, start: str, by: sa.Column[str], to: sa.Column[str]) -> list[str]:
-    """`start`, and the `to` of each row whose `by` has been reached, in order."""
+    """Follows links from `by` to `to`, and returns every id that `start` leads to, with it, sorted."""
     if connection.dialect.name == "postgresql":
         # Not a join: for an index that it believes empty, the planner would read all of it for each row.
         first = 'CAST(:start AS text) COLLATE "C"'
@@ -63,5 +69,5 @@ def walk(connection: sa.Connection, start: str, by: sa.Column[str], to: sa.Colum
 
 
 def in_workspace(workspace_id: str, key: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
-    """A range of ids, so it needs no index of its own."""
+    """Makes the condition that an id belongs to the workspace. As a range, it needs no index of its own."""
     return sa.and_(key > f"{workspace_id}-", key < f"{workspace_id}.")

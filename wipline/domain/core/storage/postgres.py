@@ -1,4 +1,4 @@
-"""PostgreSQL: any number of servers, which share nothing else."""
+"""Stores the board in PostgreSQL, for any number of servers that share nothing else."""
 
 import asyncio
 import secrets
@@ -53,6 +53,8 @@ _CANNOT_ENCODE = (UnicodeEncodeError, RecursionError, msgspec.EncodeError)
 
 
 class Postgres(Database):
+    """A PostgreSQL database. Work runs on the event loop, which is free whenever a statement waits."""
+
     now = sa.literal_column("CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS bigint)", sa.BigInteger)
     stores_in_one_statement = True
     begin_statement = "BEGIN"
@@ -75,7 +77,7 @@ class Postgres(Database):
         self.engine = self._engine.sync_engine
         sa.event.listen(self.engine, "checkout", _replace_if_closed)
         self._spare: list[AsyncConnection] = []
-        """At most one. Going to the pool costs as much as a small command."""
+        """At most one connection, kept out of the pool because a checkout costs as much as a small command."""
 
     async def _connect(self) -> "asyncpg.Connection[Any]":
         connection = await asyncpg.connect(self._dsn, timeout=CONNECT_SECONDS)
@@ -178,7 +180,7 @@ class Postgres(Database):
 
 @lru_cache(maxsize=256)
 def _store_sql(deleted: tuple[sa.Table, ...], upserted: tuple[sa.Table, ...]) -> str:
-    """The lock, every table's changes and the wake-up as one statement, so a batch is one round trip."""
+    """Returns one statement for the lock, every table's changes and the notice: a batch is one round trip."""
     locked = "EXISTS (SELECT FROM head)"
     parts = [f"head AS ({head_sql('$1', '$2', '$3', '$4')} RETURNING 1)"]
     for number, table in enumerate(deleted, 6):
@@ -196,7 +198,7 @@ def _upsert_sql(table: sa.Table, parameter: int, condition: str) -> str:
 
 
 def _enable_keepalive(link: socket.socket) -> None:
-    """Or a writer would wait without end for a machine that has vanished, as in a fail-over."""
+    """Turns TCP keep-alives on, or a writer would wait for ever on a machine that vanished in a fail-over."""
     if link.family != socket.AF_UNIX:
         link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         options = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_USER_TIMEOUT": SILENCE_SECONDS * 1000}
@@ -211,5 +213,5 @@ def _replace_if_closed(connection: Any, _record: object, _proxy: object) -> None
 
 
 def _is_closed(connection: Any) -> bool:
-    """A write on a connection that died while idle would look like a commit of unknown outcome."""
+    """Tells whether a connection died while idle. A write on it would seem a commit of unknown outcome."""
     return bool(connection.driver_connection.is_closed())

@@ -16,7 +16,7 @@ BYTES_AT_ONCE = 8 * 2**20
 
 
 async def in_a_snapshot(url: str, work: Callable[[sa.Connection], T]) -> T:
-    """It takes no lock that a server waits for, and cannot write."""
+    """Runs `work` on a read-only snapshot of the database. It takes no lock that a server waits for."""
     if path := sqlite_path(url):
         return await in_a_sqlite_snapshot(path, work)
 
@@ -50,7 +50,7 @@ async def in_a_sqlite_snapshot(path: Path, work: Callable[[sa.Connection], T]) -
 
 
 def lift_time_limits(connection: sa.Connection) -> None:
-    """Until the transaction ends. They are meant for a server, and this waits for a disk in between."""
+    """Turns PostgreSQL's time-outs off until the transaction ends, for work that waits on a disk between."""
     if connection.dialect.name == "postgresql":
         for limit in ("idle_in_transaction_session_timeout", "statement_timeout"):
             connection.exec_driver_sql(f"SET LOCAL {limit} = 0")
@@ -61,7 +61,7 @@ def count_rows(connection: sa.Connection, table: sa.Table) -> int:
 
 
 def read_rows(connection: sa.Connection, table: sa.Table) -> Iterator[Sequence[Any]]:
-    """In bounded memory, and alike from both databases: a JSON column comes as its text."""
+    """Yields a table's rows in bounded memory, alike from both databases: a JSON column comes as its text."""
     columns = [sa.cast(each, sa.Text) if isinstance(each.type, sa.JSON) else each for each in table.c]
     if connection.dialect.name == "sqlite":
         yield from connection.execute(sa.select(*columns))
@@ -79,12 +79,12 @@ def read_rows(connection: sa.Connection, table: sa.Table) -> Iterator[Sequence[A
 def insert_rows(
     connection: sa.Connection, table: str, columns: Sequence[str], rows: Sequence[tuple[Any, ...]]
 ) -> None:
-    """Takes rows as `read_rows` gives them."""
+    """Inserts rows that are in the form that `read_rows` gives."""
     statement = sa.table(table, *map(sa.column, columns)).insert().compile(connection)
     connection.exec_driver_sql(str(statement), list(rows))
 
 
 def gather_statistics(connection: sa.Connection, table: str) -> None:
-    """PostgreSQL would plan for an empty table until autovacuum came by."""
+    """Analyzes a table that was just filled. PostgreSQL would plan for an empty one until autovacuum ran."""
     if connection.dialect.name == "postgresql":
         connection.exec_driver_sql(f"ANALYZE {connection.dialect.identifier_preparer.quote(table)}")

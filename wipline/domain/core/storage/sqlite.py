@@ -1,4 +1,4 @@
-"""SQLite: one server, whose writes take turns on one connection in one thread."""
+"""Stores the board in SQLite, for one server, whose writes take turns on one connection in one thread."""
 
 import asyncio
 import sqlite3
@@ -35,6 +35,8 @@ _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
 
 
 class DiskFull(Unavailable):
+    """Raised when a write finds no room on the disk. Nothing was changed."""
+
     def __init__(self) -> None:
         super().__init__(
             "The server's disk is full or takes no writes, so nothing was changed."
@@ -43,6 +45,8 @@ class DiskFull(Unavailable):
 
 
 class SQLite(Database):
+    """A SQLite file, locked against other servers. Work runs in threads."""
+
     now = sa.literal_column("CAST((julianday('now') - 2440587.5) * 86400000000 AS INTEGER)", sa.BigInteger)
     stores_in_one_statement = False
     begin_statement = "BEGIN IMMEDIATE"
@@ -112,16 +116,16 @@ class SQLite(Database):
         connection.exec_driver_sql(_upsert_sql(table), (as_json(rows),))
 
     def notify_of_transcripts(self, connection: sa.Connection, session_ids: Collection[str]) -> None:
-        """There are no other servers."""
+        """Does nothing, since there are no other servers."""
 
     def certainly_failed(self, error: Exception) -> bool:
         return _found_no_room(error)
 
     def lock_schema(self, connection: sa.Connection) -> None:
-        """The lock on the file has already kept every other server out."""
+        """Does nothing, since the lock on the file has already kept every other server out."""
 
     async def listen(self, deliver: Callable[[Notice], None]) -> None:
-        """There are no other servers."""
+        """Returns at once, since there are no other servers."""
 
     async def close(self) -> None:
         await asyncio.to_thread(self._write_thread.shutdown)

@@ -24,12 +24,14 @@ _ADDRESS = re.compile(rf"([^][/@#]*@)?{_HOST}(,{_HOST})*(/[^@#]*)?")
 
 
 def sqlite_path(url: str) -> Path | None:
+    """Returns the file that a SQLite URL names, or None for any other URL."""
     scheme, _, rest = url.strip().partition("://")
     is_a_file = rest.startswith("/") and rest not in ("/", "/:memory:")
     return Path(rest[1:]) if scheme.lower().partition("+")[0] == "sqlite" and is_a_file else None
 
 
 def database_at(url: str) -> Database:
+    """Opens the database at a URL, or raises Unavailable."""
     if path := sqlite_path(url):
         try:
             return SQLite(path)
@@ -42,6 +44,7 @@ def database_at(url: str) -> Database:
 
 
 def asyncpg_dsn(after_scheme: str) -> str:
+    """Turns a PostgreSQL URL, as hosting providers print it, into one that asyncpg accepts."""
     address, _, query = after_scheme.partition("?")
     if not (_ADDRESS.fullmatch(address) and query.isprintable()):
         # asyncpg would take part of the password for the host or the port, and quote it.
