@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import signal
 from contextlib import asynccontextmanager, closing, suppress
+from unittest.mock import Mock
 
 import pytest
 from starlette.exceptions import HTTPException
@@ -137,11 +138,18 @@ async def test_one_sockets_limit_on_a_message_can_be_raised(socket_pair):
         await client.send("x" * 2_000)
         assert await close_code(client) == 1009
 
-    async with socket_pair() as (client, socket, protocol):
+    async with socket_pair() as (client, socket, _):
         uvicorn.allow_large_messages(socket.scope, 5_000, lambda _: None)
         await client.send("x" * 2_000)
         assert len(await socket.receive_text()) == 2_000
-        assert not protocol.conn.parser.gi_frame.f_locals["frame"].data
+
+
+async def test_the_parsers_last_frame_is_emptied(socket_pair):
+    async with socket_pair() as (client, socket, protocol):
+        await client.send("text")
+
+        assert await socket.receive_text() == "text"
+        assert protocol.conn.parser.gi_yieldfrom.gi_frame.f_locals["frame"].data == b""
 
 
 async def test_an_unfinished_message_is_measured_and_then_freed(socket_pair):
@@ -170,15 +178,14 @@ async def test_a_message_that_cannot_be_held_closes_the_socket(socket_pair):
         assert await close_code(client) == 1013
 
 
-async def test_several_messages_go_out_in_one_write(socket_pair, monkeypatch):
+async def test_several_messages_go_out_in_one_write(socket_pair):
     async with socket_pair() as (client, socket, protocol):
-        writes, write = [], protocol.transport.write
-        monkeypatch.setattr(protocol.transport, "write", lambda data: (writes.append(data), write(data)))
+        protocol.transport = Mock(wraps=protocol.transport)
 
         await socket.send(uvicorn.as_one_write(["a", "b", "c"]))
 
         assert [await client.recv() for _ in range(3)] == ["a", "b", "c"]
-        assert len(writes) == 1
+        assert protocol.transport.write.call_count == 1
 
 
 async def test_a_ping_is_not_answered_while_writing_is_paused(socket_pair):

@@ -37,7 +37,7 @@ class Caller:
 
     context: Context
     wait_until_gone: Callable[[], Awaitable[None]]
-    """A function that returns when the client has hung up or cancelled the call, or the server is stopping."""
+    """Waits until the client has hung up or cancelled the call, or the server is stopping."""
 
     def get(self, row_type: type[R], row_id: str, field: str) -> Awaitable[R]:
         return self.context.get(row_type, row_id, field)

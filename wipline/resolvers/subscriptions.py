@@ -111,12 +111,10 @@ def _while_allowed(context: Context, pages: AsyncGenerator[T, None]) -> aclosing
 
 
 async def _last_event(context: Context, workspace_id: str, workflow_id: str | None) -> int:
+    if not context.actor.sees(workspace_id):
+        raise not_found(Workspace.noun, "workspace_id")
     # First, so that a subscription with no cursor begins as early as it can.
-    ends = (
-        await context.installation.database.read(last_events, workspace_id)
-        if context.actor.sees(workspace_id)
-        else {}
-    )
+    ends = await context.installation.database.read(last_events, workspace_id)
     await context.get(Workspace, workspace_id, "workspace_id")
     if workflow_id is not None:
         workflow = await context.find(Workflow, workflow_id)

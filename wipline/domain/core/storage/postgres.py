@@ -12,12 +12,13 @@ import asyncpg
 import msgspec
 import sqlalchemy as sa
 import structlog
-from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy.ext.asyncio import create_async_engine
 
 from wipline.domain.core.events import EVERYTHING, Notice, Topic
 from wipline.domain.core.ids import workspace_of
 from wipline.domain.core.storage.database import Database, P, T, Work, Writes, as_json, head_sql, upsert_sql
 from wipline.internals.asyncpg import socket_of
+from wipline.internals.sqlalchemy import greenlet_spawn
 
 log = structlog.get_logger()
 
@@ -76,8 +77,8 @@ class Postgres(Database):
         )
         self.engine = self._engine.sync_engine
         sa.event.listen(self.engine, "checkout", _replace_if_closed)
-        self._spare: list[AsyncConnection] = []
-        """At most one connection, kept out of the pool because a checkout costs as much as a small command."""
+        self._spare: list[sa.Connection] = []
+        """At most one connection, kept out of the pool since a checkout costs as much as a small command."""
 
     async def _connect(self) -> "asyncpg.Connection[Any]":
         connection = await asyncpg.connect(self._dsn, timeout=CONNECT_SECONDS)
@@ -90,26 +91,29 @@ class Postgres(Database):
         return await asyncio.shield(self.write(work, *args, **kwargs))
 
     async def write(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        connection = await self._take_connection()
+        return await greenlet_spawn(self._run, lambda connection: work(connection, *args, **kwargs))
+
+    def _run(self, work: Work[[], T]) -> T:
+        connection = self._take_connection()
         try:
-            answer = await connection.run_sync(work, *args, **kwargs)
+            answer = work(connection)
         except BaseException:
-            await connection.close()
+            connection.close()
             raise
         others_may_wait = cast(sa.QueuePool, self.engine.pool).checkedout() == CONNECTIONS
         if self._spare or others_may_wait or connection.invalidated:
-            await connection.close()
+            connection.close()
         else:
             self._spare.append(connection)
         return answer
 
-    async def _take_connection(self) -> AsyncConnection:
+    def _take_connection(self) -> sa.Connection:
         if self._spare:
             connection = self._spare.pop()
-            if not _is_closed(cast(sa.Connection, connection.sync_connection).connection):
+            if not _is_closed(connection.connection):
                 return connection
-            await connection.close()
-        return await self._engine.connect()
+            connection.close()
+        return self.engine.connect()
 
     def store(self, connection: sa.Connection, writes: Writes) -> bool:
         notice = " ".join((self._origin, writes.head.id, *writes.topics))
@@ -174,7 +178,7 @@ class Postgres(Database):
 
     async def close(self) -> None:
         if self._spare:
-            await self._spare.pop().close()
+            await greenlet_spawn(self._spare.pop().close)
         await self._engine.dispose()
 
 
