@@ -93,6 +93,8 @@ async def test_ten_thousand_subscribers_come_and_go_and_leave_no_task_memory_or_
                 await asyncio.wait(unfinished)
         return live_allocations(), psutil.Process().num_fds()
 
+    # At its first stream, sse-starlette starts one task for the event loop, which stays.
+    await disconnect(True)
     memory_before, descriptors_before = await come_and_go(10)
     memory, descriptors = await come_and_go(100)
 
