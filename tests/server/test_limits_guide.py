@@ -6,13 +6,15 @@ from pathlib import Path
 from wipline.domain.core import limits
 from wipline.domain.model.workflow_files.nodes import MOST_NODES
 from wipline.domain.operations.prompts import MOST_REPEATS
+from wipline.http import limits as http_limits
 from wipline.server.settings import Settings
 from wipline.web.markdown import LONGEST_PARSED
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
 UNITS = {"": 1, "KB": 2**10, "MB": 2**20}
 
-CONSTANTS = {name: value for name, value in vars(limits).items() if name.isupper() and name[0] != "_"}
+NAMES = vars(limits) | vars(http_limits)
+CONSTANTS = {name: value for name, value in NAMES.items() if name.isupper() and name[0] != "_"}
 ELSEWHERE = {
     "RATE": Settings.rate_limit,
     "NODES": MOST_NODES,
@@ -23,7 +25,7 @@ NOT_SIZES_OF_A_REQUEST = {"ERROR", "POSITION", "SECONDS"}
 ROWS = """
     RATE BURST_SECONDS SUBSCRIPTIONS SOCKET_OPERATIONS HEAD_BYTES HEADERS HEAD_SECONDS BODY_SECONDS
     PIPELINED_REQUESTS REQUEST_BYTES JSON_VALUES WEBHOOK_BYTES SMALL_REQUEST_BYTES SIGN_IN_SECONDS
-    BYTES_AT_ONCE STRANGERS_BYTES_AT_ONCE DOCUMENT DOCUMENT_TOKENS DOCUMENT_OPERATIONS SELECTIONS ALIASES
+    BYTES_AT_ONCE ANONYMOUS_BYTES_AT_ONCE DOCUMENT DOCUMENT_TOKENS DOCUMENT_OPERATIONS SELECTIONS ALIASES
     DEPTH COMPARISONS COST ANSWER_COST ANSWER_COST_AT_ONCE ANSWER_CHARACTERS PAGE BULK STEPS LIST QUEUE NAME
     TITLE EXTERNAL_ID URL LONG_TEXT ATTACHMENTS ATTACHMENT_BYTES NODES REPEATS PARSED
 """

@@ -15,7 +15,7 @@ from support.board import EVENT, Board
 from support.streams import bare_socket, events_document, receive, send_subscribe
 from wipline.domain.core.limits import LONG_TEXT
 from wipline.http import limits
-from wipline.server.connections import allow_many_connections
+from wipline.server.serving import allow_many_connections
 
 pytestmark = pytest.mark.slow
 
@@ -32,7 +32,7 @@ SPACES = b" " * MEGABYTE
 
 @pytest.fixture
 def cluster():
-    """These limits are applied above the database."""
+    """Runs on one database only, since these limits are applied above it."""
 
 
 @pytest.fixture
@@ -121,9 +121,9 @@ async def test_sockets_cannot_fill_the_memory_before_or_after_they_sign_in(board
                 await asyncio.sleep(0)
 
     async with AsyncExitStack() as stack:
-        strangers = [await stack.enter_async_context(bare_socket(client)) for _ in range(100)]
-        await asyncio.gather(*map(most_of_a_message, strangers))
-        for socket in strangers:
+        anonymous = [await stack.enter_async_context(bare_socket(client)) for _ in range(100)]
+        await asyncio.gather(*map(most_of_a_message, anonymous))
+        for socket in anonymous:
             with pytest.raises(ConnectionClosed):
                 await receive(socket)
 

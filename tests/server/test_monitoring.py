@@ -34,7 +34,7 @@ async def scrape(client, token=OWNER_TOKEN):
 
 
 async def figures(client, token=OWNER_TOKEN):
-    """By the sample's name, followed by its labels' values."""
+    """Scrapes the metrics, keyed by each sample's name followed by its labels' values."""
     families = text_string_to_metric_families((await scrape(client, token)).raise_for_status().text)
     return {
         " ".join([sample.name.removeprefix("wipline_"), *sample.labels.values()]): sample.value
@@ -110,7 +110,7 @@ SERVER_WITH_A_LEAKY_FAULT = """
 import logging, os, warnings
 from urllib.parse import unquote
 from wipline.cli import main
-from wipline.domain.access.workspaces import UpdateWorkspace
+from wipline.domain.commands.workspaces import UpdateWorkspace
 
 def run(self, tx):
     everything = f"{self.name} {os.environ['WIPLINE_TOKEN']} {unquote(os.environ['WIPLINE_DATABASE_URL'])}"

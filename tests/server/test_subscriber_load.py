@@ -23,7 +23,7 @@ def live_allocations():
 
 @pytest.fixture
 def no_keepalive(monkeypatch):
-    """A socket that answers no ping is closed in the end, and a slow machine could get that far."""
+    """Turns WebSocket pings off, since a slow machine could take long enough for one to time out."""
     monkeypatch.setattr(uvicorn, "Config", partial(uvicorn.Config, ws_ping_interval=None))
 
 
@@ -94,6 +94,8 @@ async def test_ten_thousand_subscribers_come_and_go_and_leave_no_task_memory_or_
                 await asyncio.wait(unfinished)
         return live_allocations(), psutil.Process().num_fds()
 
+    # At its first stream, sse-starlette starts one task for the event loop, which stays.
+    await disconnect(True)
     memory_before, descriptors_before = await come_and_go(10)
     memory, descriptors = await come_and_go(100)
 

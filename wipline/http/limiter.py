@@ -1,4 +1,4 @@
-"""How much callers may ask of one server, whichever door they come by."""
+"""Limits the requests, bytes and subscriptions of one server's callers, across all its endpoints."""
 
 import asyncio
 import math
@@ -14,19 +14,19 @@ from starlette.requests import HTTPConnection
 from wipline.http import limits
 from wipline.runtime.credentials import Credentials
 
-CALLERS_REMEMBERED = 10_000
+CALLERS_TRACKED = 10_000
 
 
-class TooMany(HTTPException):
-    """Nothing was done, and the same request can succeed later."""
+class TooManyRequests(HTTPException):
+    """A 429 response. Nothing was done, and the same request can succeed later."""
 
     def __init__(self, message: str, seconds: int = 1) -> None:
         super().__init__(429, message, {"Retry-After": str(seconds)})
         self.seconds = seconds
 
 
-class Rate:
-    """A bucket for each caller, kept as the time at which it will be full again."""
+class RateLimit:
+    """Limits each caller's rate with a token bucket, kept as the time at which it will be full again."""
 
     def __init__(self, per_second: int, subject: str, clock: Callable[[], float] = time.monotonic) -> None:
         self._per_second = per_second
@@ -44,7 +44,7 @@ class Rate:
         burst = limits.BURST_SECONDS * self._per_second
         if (excess := full_at - now - burst) > 0:
             seconds = math.ceil(excess / self._per_second)
-            raise TooMany(
+            raise TooManyRequests(
                 f"{self._subject} is over the rate limit of {self._per_second:,} requests a second, "
                 f"in bursts of {burst:,}. Try again in {seconds} s.",
                 seconds,
@@ -52,12 +52,12 @@ class Rate:
         # The latest caller goes last, so the first is the one that has been quiet longest.
         self._full_at.pop(caller, None)
         self._full_at[caller] = full_at
-        if len(self._full_at) > CALLERS_REMEMBERED:
+        if len(self._full_at) > CALLERS_TRACKED:
             del self._full_at[next(iter(self._full_at))]
 
 
-class Pool:
-    """The bytes of the large requests that are arriving or being answered."""
+class ByteBudget:
+    """Bounds the total bytes of the large requests that are arriving or being answered."""
 
     def __init__(self, most: int) -> None:
         self.most = most
@@ -68,26 +68,29 @@ class Pool:
 
 
 class Share:
-    __slots__ = ("_held", "_pool")
+    """One request's part of a ByteBudget."""
 
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
+    __slots__ = ("_budget", "_held")
+
+    def __init__(self, budget: ByteBudget) -> None:
+        self._budget = budget
         self._held = 0
 
     def hold(self, size: int) -> None:
-        """In place of what it held before. A refusal lets that go too, so that the others can finish."""
-        pool = self._pool
-        pool.held -= self._held
+        """Sets the share to `size` bytes. If there is no room it is emptied, so that others can finish."""
+        budget = self._budget
+        budget.held -= self._held
         self._held = 0
         if size > limits.SMALL_REQUEST_BYTES:
-            if pool.held + size > pool.most:
-                raise TooMany(
-                    f"The server takes {pool.most >> 20} MB of large requests at once. Try again in 1 s."
+            if budget.held + size > budget.most:
+                raise TooManyRequests(
+                    f"The server takes {budget.most >> 20} MB of large requests at once. Try again in 1 s."
                 )
-            pool.held += size
+            budget.held += size
             self._held = size
 
     def release_after(self, task: asyncio.Task[Any] | None) -> None:
+        """Empties the share when the task ends, or now if there is none."""
         if task is None:
             self.hold(0)
         elif self._held:
@@ -95,13 +98,15 @@ class Share:
 
 
 class RequestLimiter:
+    """Holds one server's counts of requests, bytes and subscriptions, and refuses what is over a limit."""
+
     def __init__(self, credentials: Credentials, rate_limit: int) -> None:
-        self.bytes_of_callers = Pool(limits.BYTES_AT_ONCE)
-        self.bytes_of_strangers = Pool(limits.STRANGERS_BYTES_AT_ONCE)
+        self.authenticated_bytes = ByteBudget(limits.BYTES_AT_ONCE)
+        self.anonymous_bytes = ByteBudget(limits.ANONYMOUS_BYTES_AT_ONCE)
         self._credentials = credentials
         self._has_a_rate_limit = rate_limit > 0
-        self._tokens = Rate(rate_limit, "This token")
-        self._addresses = Rate(rate_limit, "This address")
+        self._tokens = RateLimit(rate_limit, "This token")
+        self._addresses = RateLimit(rate_limit, "This address")
         self._subscriptions: Counter[str] = Counter()
 
     @property
@@ -109,10 +114,11 @@ class RequestLimiter:
         return self._subscriptions.total()
 
     def count_request(self, request: HTTPConnection, secret_hash: str | None) -> None:
-        """Call it before the token is looked up, so that guesses cannot flood the database.
+        """Counts a request against its token's rate limit or its address's, or raises TooManyRequests.
 
-        A token that has been seen to work has its own count. So a stranger behind the same proxy cannot
-        lock its holder out.
+        Call it before the token is looked up, so that guesses cannot flood the database. Only a token that
+        has been seen to work has its own count, so someone else behind the same proxy cannot lock its holder
+        out.
         """
         if not self._has_a_rate_limit:
             return
@@ -123,13 +129,14 @@ class RequestLimiter:
 
     def check_room_to_subscribe(self, secret_hash: str) -> None:
         if self._subscriptions[secret_hash] >= limits.SUBSCRIPTIONS:
-            raise TooMany(
+            raise TooManyRequests(
                 f"A token can have {limits.SUBSCRIPTIONS:,} subscriptions on one server. "
                 "End one, or use another token."
             )
 
     @contextmanager
     def subscription(self, secret_hash: str) -> Iterator[None]:
+        """Counts one of a token's subscriptions for the length of the block."""
         self.check_room_to_subscribe(secret_hash)
         self._subscriptions[secret_hash] += 1
         try:
@@ -141,5 +148,6 @@ class RequestLimiter:
 
 
 def limiter_of(request: HTTPConnection) -> RequestLimiter:
+    """Returns the limiter of the server that received the request."""
     limiter: RequestLimiter = request.app.state.limiter
     return limiter

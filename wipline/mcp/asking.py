@@ -1,4 +1,4 @@
-"""The tool with which an agent asks a person, and waits."""
+"""Defines the tool with which an agent asks a person a question, and waits for the answer."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -12,8 +12,7 @@ from wipline.domain.core.refusals import Code, Refusal
 from wipline.domain.model.sessions import Answer, Session, SessionChange
 from wipline.domain.operations.prompts import QUESTION_TOOL
 from wipline.domain.queries.log import last_events
-from wipline.mcp.tools import Caller, Json, Tool, about
-from wipline.runtime.loops import stop
+from wipline.mcp.tools import Caller, Json, Tool, about, race
 from wipline.schema.context import Context
 
 _DECLINED = {"answer": None, "declined": True, "advice": "Decide for yourself, and say what you assumed."}
@@ -38,12 +37,8 @@ class AskQuestion(Tool, frozen=True):
             raise tool_questions.only_agents_ask()
         put = PutQuestion(context.actor.task_id, self.question, self.choices)
         answering = asyncio.create_task(_answer_to(context, put))
-        leaving = asyncio.ensure_future(caller.until_gone())
-        try:
-            done, _ = await asyncio.wait([answering, leaving], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            await stop(answering, leaving)
-        if leaving in done:
+        leaving = asyncio.ensure_future(caller.wait_until_gone())
+        if leaving in await race(answering, leaving):
             raise Refusal(Code.STALE, "The wait was cut short. Ask the same question again.")
         if (answer := answering.result()) is None:
             return _DECLINED
@@ -73,7 +68,10 @@ async def _answer_to(context: Context, put: PutQuestion) -> Answer | None:
 
 
 async def _changes_of(context: Context, session: Session, cursor: int) -> AsyncGenerator[Session, None]:
-    """From the log, where no answer is overwritten by the next. It ends if the session is deleted."""
+    """Yields each new state of the session until it is deleted.
+
+    They come from the event log, where no answer is overwritten by the next.
+    """
     async with aclosing(context.installation.feeds.follow(session.workspace_id, cursor, cursor)) as pages:
         async for page in pages:
             for event in page:

@@ -1,4 +1,4 @@
-"""The tools, served by the official SDK. It is slow to import, so nothing imports this before it must."""
+"""Serves the tools with the official SDK. That is slow to import, so import this only when it is needed."""
 
 import asyncio
 from importlib.metadata import version
@@ -12,6 +12,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import Message, Scope, Send
 
 from wipline.domain.operations.prompts import TOOL_SERVER
+from wipline.http import limits
 from wipline.mcp.calls import TOOLS, result_of
 from wipline.mcp.tools import Caller
 from wipline.runtime.loops import stop
@@ -29,15 +30,15 @@ _ALREADY_CHECKED = TransportSecuritySettings(enable_dns_rebinding_protection=Fal
 
 
 class Transport:
-    """The SDK's stateless HTTP transport. One for each request would add half again to its cost."""
+    """Runs the SDK's stateless HTTP transport for a whole server, since it is costly to set up."""
 
-    def __init__(self, largest_request: int) -> None:
+    def __init__(self) -> None:
         self._sdk = StreamableHTTPSessionManager(
             _SERVER,
             json_response=True,
             stateless=True,
             security_settings=_ALREADY_CHECKED,
-            max_request_body_size=largest_request,
+            max_request_body_size=limits.REQUEST_BYTES,
         )
         self._is_ready = asyncio.Event()
         # The SDK's task group has to be entered and left by one task, and no request's lasts long enough.
@@ -49,7 +50,7 @@ class Transport:
         async def receive() -> Message:
             if unread:
                 return {"type": "http.request", "body": unread.pop()}
-            await caller.until_gone()
+            await caller.wait_until_gone()
             return {"type": "http.disconnect"}
 
         await self._is_ready.wait()

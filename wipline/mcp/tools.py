@@ -1,28 +1,29 @@
-"""What a tool is: its arguments as a struct, whose docstring is what a model reads about it."""
+"""Defines what a tool is: a struct of its arguments, whose docstring is what a model reads about it."""
 
+import asyncio
 import inspect
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 
 from wipline.domain.core.actors import Actor, Role
 from wipline.domain.core.command import UNSET
-from wipline.domain.core.refusals import Refusal, invalid, not_found
-from wipline.domain.core.rows import Row
+from wipline.domain.core.refusals import Refusal, invalid
+from wipline.domain.core.rows import R
 from wipline.domain.model.tasks import Task
+from wipline.runtime.loops import stop
 from wipline.schema.context import Context
-
-R = TypeVar("R", bound=Row)
 
 Json = dict[str, Any]
 Integer = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
-"""As wide as GraphQL's, and as the columns that store it."""
+"""An integer of 32 bits, like GraphQL's and like the columns that store it."""
 
 
 def about(description: str) -> msgspec.Meta:
+    """Annotates an argument with the description that a model reads."""
     return msgspec.Meta(description=description)
 
 
@@ -32,14 +33,14 @@ WorkflowId = Annotated[str | None, about("An agent's own workflow if left out.")
 
 @dataclass(slots=True)
 class Caller:
-    context: Context
-    until_gone: Callable[[], Awaitable[None]]
-    """Returns when the client has hung up or cancelled the call, or the server is stopping."""
+    """The client that called a tool. For an agent, ids that are left out default to those of its own task."""
 
-    async def get(self, row_type: type[R], row_id: str, field: str) -> R:
-        if row := await self.context.find(row_type, row_id):
-            return row
-        raise not_found(row_type.noun, field)
+    context: Context
+    wait_until_gone: Callable[[], Awaitable[None]]
+    """Waits until the client has hung up or cancelled the call, or the server is stopping."""
+
+    def get(self, row_type: type[R], row_id: str, field: str) -> Awaitable[R]:
+        return self.context.get(row_type, row_id, field)
 
     def task_id(self, given: str | None) -> str:
         return self._own_task_id("task_id") if given is None else given
@@ -59,6 +60,15 @@ class Caller:
         return self.context.actor.task_id
 
 
+async def race(*rivals: Awaitable[object]) -> set[asyncio.Task[object]]:
+    """Waits for the first of these to end, cancels the others, and returns the tasks that had ended."""
+    tasks = [asyncio.ensure_future(each) for each in rivals]
+    try:
+        return (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]
+    finally:
+        await stop(*tasks)
+
+
 class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def given(self, *leaving_out: str) -> Json:
         return {
@@ -71,7 +81,7 @@ class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Tool(Arguments, frozen=True):
     tool_name: ClassVar[str]
     needs: ClassVar[Role] = Role.MEMBER
-    """Only decides who is shown the tool. Its command decides who may use it."""
+    """The lowest role that is shown the tool. Its command decides who may use it."""
     is_destructive: ClassVar[bool] = False
 
     async def call(self, caller: Caller) -> Json:
@@ -91,7 +101,7 @@ class Tool(Arguments, frozen=True):
         return {
             "name": cls.tool_name,
             "description": re.sub(r"\s+", " ", inspect.getdoc(cls) or ""),
-            "inputSchema": _written_out(root, named),
+            "inputSchema": _inline_refs(root, named),
             "annotations": {
                 "readOnlyHint": cls.needs is Role.VIEWER,
                 "destructiveHint": cls.is_destructive,
@@ -100,16 +110,19 @@ class Tool(Arguments, frozen=True):
         }
 
 
-def _written_out(schema: Any, named: Json) -> Any:
-    """Some models' APIs refuse a schema with references, or an enum with no type."""
+def _inline_refs(schema: Any, named: Json) -> Any:
+    """Replaces each reference in a JSON Schema with its target, and gives enums a type.
+
+    Some models' APIs refuse a schema with references, or an enum with no type.
+    """
     if isinstance(schema, list):
-        return [_written_out(each, named) for each in schema]
+        return [_inline_refs(each, named) for each in schema]
     if not isinstance(schema, dict):
         return schema
     if "$ref" in schema:
-        target = {key: value for key, value in named[schema["$ref"]].items() if key not in _PYTHONS_OWN}
+        target = {key: value for key, value in named[schema["$ref"]].items() if key not in _FROM_THE_CLASS}
         schema = ({"type": "string"} if "enum" in target else {}) | target | schema
-    return {key: _written_out(value, named) for key, value in schema.items() if key != "$ref"}
+    return {key: _inline_refs(value, named) for key, value in schema.items() if key != "$ref"}
 
 
-_PYTHONS_OWN = ("title", "description")
+_FROM_THE_CLASS = ("title", "description")

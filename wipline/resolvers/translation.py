@@ -5,13 +5,13 @@ from functools import wraps
 from typing import Annotated, Any
 
 import strawberry
-from strawberry.utils.str_converters import to_camel_case
 
 from wipline.domain.core.refusals import Refusal
 from wipline.domain.model.messages import Upload
 from wipline.domain.model.sessions import LaunchRequest
 from wipline.domain.model.step_settings import ActionPlan, StepPlan
-from wipline.schema.fields import argument
+from wipline.internals.strawberry import to_camel_case
+from wipline.schema.fields import argument, resolved
 from wipline.schema.inputs import ActionInput, AttachmentInput, LaunchInput, StepInput
 from wipline.schema.payloads import Outcome, UserError
 
@@ -25,27 +25,31 @@ _IN_THE_DOMAIN: dict[type, Callable[..., object]] = {
 }
 
 
-def mutation(description: str) -> Callable[[Callable[..., Awaitable[Outcome]]], Any]:
-    def decorate(resolver: Callable[..., Awaitable[Outcome]]) -> Any:
-        payload_type = resolver.__annotations__["return"]
+def mutation(description: str) -> Callable[[Callable[..., Awaitable[Outcome | None]]], Any]:
+    """Declares a mutation, and turns a refusal that it raises into its payload's `errors`.
+
+    A resolver that returns None has an Outcome for its payload.
+    """
+
+    def decorate(resolver: Callable[..., Awaitable[Outcome | None]]) -> Any:
+        payload_type = resolver.__annotations__["return"] or Outcome
 
         @wraps(resolver)
         async def answering_refusals(**arguments: Any) -> Any:
             try:
-                return await resolver(**arguments)
+                return await resolver(**arguments) or Outcome()
             except Refusal as refusal:
                 path = _path_among(arguments, refusal.field)
-                return payload_type(
-                    errors=[UserError(code=refusal.code, message=refusal.message, field=path)]
-                )
+                error = UserError(code=refusal.code, message=refusal.message, field=path)
+                return payload_type(errors=[error])
 
-        return strawberry.mutation(staticmethod(answering_refusals), description=description)
+        return resolved(payload_type, description)(answering_refusals)
 
     return decorate
 
 
 def given(input: object, **when_null: object) -> dict[str, Any]:
-    """The fields that the caller sent. `when_null` says what null clears a field to, if not to None."""
+    """Returns the input's fields that the caller sent. `when_null` has what a null clears a field to."""
     return {
         name: when_null.get(name) if value is None else translated(value)
         for name, value in vars(input).items()
@@ -54,6 +58,7 @@ def given(input: object, **when_null: object) -> dict[str, Any]:
 
 
 def translated(value: Any) -> Any:
+    """Turns an input value into the domain's form: a list into a tuple, a nested input into its struct."""
     if type(value) is list:
         return tuple(map(translated, value))
     in_the_domain = _IN_THE_DOMAIN.get(type(value))

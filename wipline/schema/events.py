@@ -1,4 +1,4 @@
-"""Events. Each carries what changed, whole, so that applying one twice does no harm."""
+"""Defines the types of events. Each carries what changed, whole, so applying one twice does no harm."""
 
 from typing import Any
 
@@ -48,7 +48,6 @@ class Event:
     kind = _changed("kind", events.EventKind, "What happened.")
 
     @resolved(Cursor, "Subscribe after this to go on from here.")
-    @staticmethod
     def cursor(root: events.Event) -> str:
         return cursor_at(root.workspace_id, root.number)
 

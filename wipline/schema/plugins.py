@@ -1,4 +1,4 @@
-"""What the installed plugins provide."""
+"""Defines the GraphQL types for what the installed plugins provide."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -20,7 +20,6 @@ class _Kind:
 @strawberry.type(description="A kind of watcher, for a watch.")
 class WatcherKind(_Kind):
     @resolved(list[str], "What a prompt template can name, besides title, description, url and author.")
-    @staticmethod
     def facts(root: Provided[Watcher[Any]]) -> Sequence[str]:
         return root.plugin.facts
 

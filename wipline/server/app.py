@@ -1,4 +1,4 @@
-"""The routes."""
+"""Puts the server's routes and middleware together as a Starlette app."""
 
 import asyncio
 from contextlib import AsyncExitStack
@@ -12,13 +12,12 @@ from starlette.responses import Response
 from starlette.routing import Route, WebSocketRoute
 
 from wipline import web
-from wipline.http.bodies import json_body_of
 from wipline.http.keys import Keys
 from wipline.http.limiter import RequestLimiter
 from wipline.mcp.http import REQUEST_HEADERS, McpOverHttp
 from wipline.schema.context import Contexts
 from wipline.server import health
-from wipline.server.allowed_names import AllowedNamesOnly
+from wipline.server.allowed_hosts import AllowedHostsOnly
 from wipline.server.documents import SCHEMA
 from wipline.server.http import GraphQLOverHttp
 from wipline.server.operations import Operations
@@ -28,15 +27,15 @@ from wipline.server.webhooks import receive_webhook
 
 
 def make_app(
-    contexts: Contexts, keys: Keys, settings: Settings, closing: asyncio.Event, afterwards: AsyncExitStack
+    contexts: Contexts, keys: Keys, settings: Settings, closing: asyncio.Event, cleanup: AsyncExitStack
 ) -> Starlette:
-    """Close `afterwards` once the last request has been answered."""
-    allowed_origins = settings.allowed_origins
-    limiter = RequestLimiter(contexts.installation.credentials, settings.rate_limit)
+    """Builds the app. Set `closing` to end its streams, and close `cleanup` after its last answer."""
+    installation, allowed_origins = contexts.installation, settings.allowed_origins
+    limiter = RequestLimiter(installation.credentials, settings.rate_limit)
     operations = Operations(contexts, keys, limiter)
-    mcp = McpOverHttp(contexts, limiter, allowed_origins, json_body_of, closing)
-    afterwards.push_async_callback(mcp.aclose)
-    hosts = Middleware(AllowedNamesOnly, [settings.host, *settings.allowed_hosts])
+    mcp = McpOverHttp(contexts, allowed_origins, closing)
+    cleanup.push_async_callback(mcp.aclose)
+    hosts = Middleware(AllowedHostsOnly, [settings.host, *settings.allowed_hosts])
     cors = Middleware(
         CORSMiddleware,
         allow_origins=allowed_origins,
@@ -48,11 +47,9 @@ def make_app(
         routes=[
             Route("/graphql", GraphQLOverHttp(operations, closing), methods=["GET", "POST"]),
             WebSocketRoute("/graphql", GraphQLOverSockets(operations, allowed_origins)),
-            Route(
-                "/webhooks/{id}", partial(receive_webhook, contexts.installation.receiver), methods=["POST"]
-            ),
+            Route("/webhooks/{id}", partial(receive_webhook, installation.receiver), methods=["POST"]),
             Route("/mcp", mcp),
-            *health.routes(contexts, closing),
+            *health.routes(installation),
             *web.routes(contexts, keys, SCHEMA),
         ],
         middleware=[hosts, cors] if allowed_origins else [hosts],

@@ -1,4 +1,4 @@
-"""Parses and validates each GraphQL document once."""
+"""Parses, validates and caches GraphQL documents, so that each is checked only once."""
 
 import re
 from array import array
@@ -11,53 +11,58 @@ from typing import Any
 import graphql
 import msgspec
 from graphql import GraphQLError, OperationDefinitionNode
-from graphql.validation.rules import overlapping_fields_can_be_merged
 
-from wipline.domain.core.limits import BULK, NAME, cut, exceeded
+from wipline.domain.core.limits import BULK, NAME, cut
 from wipline.domain.core.refusals import Refusal
 from wipline.http import limits
 from wipline.http.bodies import has_too_many_values
+from wipline.internals import graphql_core
+from wipline.internals.strawberry import graphql_schema_of
 from wipline.resolvers import schema
 from wipline.server.costs import cost_of
-from wipline.server.document_limits import TOO_DEEP, checked_extent
+from wipline.server.document_limits import TOO_DEEP, check_size
 
-SCHEMA = schema._schema
+SCHEMA = graphql_schema_of(schema)
 
-LONGEST_REMEMBERED = 20_000
-CHARACTERS_REMEMBERED = 250_000
+LONGEST_CACHED = 20_000
+CHARACTERS_CACHED = 250_000
 
-# This rule compares fields in pairs, and the attribute is the library's way to bound it.
-overlapping_fields_can_be_merged.MAX_COMPLEXITY_BUDGET = limits.COMPARISONS
+_USE_VARIABLES = "Pass long texts and lists as variables."
 
 
 class Rejected(Exception):
-    """An operation that cannot be run, or a subscription that cannot go on."""
+    """Raised for an operation that cannot be run, or a subscription that cannot go on."""
 
     def __init__(self, *errors: GraphQLError) -> None:
         self.errors = errors
 
 
 def _over_a_limit(message: str) -> Rejected:
-    return Rejected(GraphQLError(message, original_error=exceeded(message)))
+    return Rejected(GraphQLError(message, original_error=limits.exceeded(message)))
 
 
 class Document:
+    """A parsed document that is valid and within the limits. Any other text raises Rejected."""
+
     def __init__(self, text: str) -> None:
+        if len(text) > limits.DOCUMENT:
+            raise _over_a_limit(f"The document is over {limits.DOCUMENT:,} characters. {_USE_VARIABLES}")
         try:
-            self.node = _parsed(text)
-            uses = checked_extent(self.node).uses_of_variables
-            errors = graphql.validate(SCHEMA, self.node)
-        except Refusal as refusal:
-            raise _over_a_limit(refusal.message) from None
+            self.node = graphql_core.parse(_Source(text), limits.DOCUMENT_TOKENS)
+            uses = check_size(self.node).uses_of_variables
+            errors = graphql_core.validate(SCHEMA, self.node, limits.COMPARISONS)
         except GraphQLError as error:
             errors = [error]
+        except Refusal as refusal:
+            raise _over_a_limit(refusal.message) from None
         except RecursionError:
             raise _over_a_limit(TOO_DEEP) from None
-        if any(error.message == "Validation aborted." for error in errors):
-            raise _over_a_limit(
-                f"Checking the document takes over {limits.COMPARISONS:,} comparisons of fields. "
-                "Select each field once."
-            )
+        except graphql_core.TooManyTokens:
+            message = f"The document has over {limits.DOCUMENT_TOKENS:,} tokens or comments."
+            raise _over_a_limit(f"{message} {_USE_VARIABLES}") from None
+        except graphql_core.TooManyComparisons:
+            message = f"Checking the document takes over {limits.COMPARISONS:,} comparisons of fields."
+            raise _over_a_limit(f"{message} Select each field once.") from None
         if errors:
             # Without their causes, which are the document's fault even when they are Python's own errors.
             raise Rejected(
@@ -71,7 +76,7 @@ class Document:
         )
 
     def check_variables(self, variables: Mapping[str, object]) -> None:
-        """Before they are coerced, which takes far longer than decoding them did."""
+        """Rejects oversized variables. Call it before they are coerced, which is far slower than decoding."""
         for name, value in variables.items():
             # A list that is only somewhat too long is left to its mutation, which names the field.
             if isinstance(value, list) and len(value) > 2 * BULK:
@@ -116,7 +121,10 @@ class Document:
 
 
 class _Source(graphql.Source):
-    """The library's own reads the text from its start, for each place that each error names."""
+    """A source that finds a position's line in an index.
+
+    The library's own reads the text from its start, for each location that each error names.
+    """
 
     def get_location(self, position: int) -> graphql.SourceLocation:
         line = bisect(self._line_starts, position)
@@ -127,21 +135,9 @@ class _Source(graphql.Source):
         return array("l", chain([0], (end.end() for end in re.finditer(r"\r\n|[\n\r]", self.body))))
 
 
-def _parsed(text: str) -> graphql.DocumentNode:
-    most, advice = limits.DOCUMENT_TOKENS, "Pass long texts and lists as variables."
-    if len(text) > limits.DOCUMENT:
-        raise exceeded(f"The document is over {limits.DOCUMENT:,} characters. {advice}")
-    try:
-        return graphql.parse(_Source(text), max_lexical_tokens=most, max_comments=most)
-    except graphql.GraphQLSyntaxError as error:
-        if error.description.startswith(f"Document contains more than {most} "):
-            raise exceeded(f"The document has over {most:,} tokens or comments. {advice}") from None
-        if "nested too deeply" in error.description:
-            raise exceeded(TOO_DEEP) from None
-        raise
-
-
 class _Selections(graphql.Visitor):
+    """Collects what a document selects, and strips the arguments that only choose a subscription's events."""
+
     shape: graphql.DocumentNode
 
     def __init__(self, types: graphql.TypeInfo) -> None:
@@ -163,21 +159,24 @@ class _Selections(graphql.Visitor):
         self.variables.add(node.name.value)
 
 
-class _Memory(dict[str, Document]):
-    """Bounded by characters and not by entries, since a parsed document takes hundreds of times its text."""
+class _DocumentCache(dict[str, Document]):
+    """Caches documents by their text, and drops the oldest first.
+
+    It is bounded by characters and not by entries, since a parsed document takes hundreds of times its text.
+    """
 
     _characters = 0
 
     def __missing__(self, text: str) -> Document:
         document = Document(text)
-        if len(text) <= LONGEST_REMEMBERED:
+        if len(text) <= LONGEST_CACHED:
             self[text] = document
             self._characters += len(text)
-            while self._characters > CHARACTERS_REMEMBERED:
+            while self._characters > CHARACTERS_CACHED:
                 oldest = next(iter(self))
                 self._characters -= len(oldest)
                 del self[oldest]
         return document
 
 
-document_of = _Memory().__getitem__
+document_of = _DocumentCache().__getitem__

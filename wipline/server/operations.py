@@ -7,23 +7,25 @@ from typing import Any, cast
 from weakref import WeakValueDictionary
 
 import msgspec
-from graphql import ExecutionResult, GraphQLError, OperationType, located_error
-from graphql.execution import create_source_event_stream
+from graphql import ExecutionResult, GraphQLError, OperationType, create_source_event_stream, located_error
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
-from strawberry.execution.is_awaitable import optimized_is_awaitable
 
 from wipline.domain.queries.log import last_events
 from wipline.http.keys import Keys
 from wipline.http.limiter import RequestLimiter
+from wipline.internals.graphql_core import MeteredExecutor
+from wipline.internals.strawberry import optimized_is_awaitable
 from wipline.schema.context import Context, Contexts
-from wipline.server.answers import MeteredExecutor, Meters
+from wipline.server.answers import Meter, Meters
 from wipline.server.documents import SCHEMA, Document, Rejected, document_of
 from wipline.server.renderings import Rendering, Root
 from wipline.server.results import encoded
 
 
 class Request(msgspec.Struct, rename="camel"):
+    """A GraphQL request as the client sent it."""
+
     query: str
     operation_name: str | None = None
     variables: dict[str, Any] | None = None
@@ -31,6 +33,8 @@ class Request(msgspec.Struct, rename="camel"):
 
 
 class Operation:
+    """One request, checked and ready to run for one caller. Making it raises Rejected if it cannot run."""
+
     def __init__(self, request: Request, context: Context) -> None:
         self.context = context
         self.document: Document = document_of(request.query)
@@ -40,8 +44,8 @@ class Operation:
         self.type = self.executor.operation.operation
         self.document.check_cost(self.executor.operation, self.executor.variable_values.coerced)
 
-    def new_executor(self) -> MeteredExecutor:
-        executor = MeteredExecutor.build(
+    def new_executor(self) -> MeteredExecutor[Meter]:
+        executor: Any = MeteredExecutor.build(
             SCHEMA,
             self.document.node,
             context_value=self.context,
@@ -51,10 +55,13 @@ class Operation:
         )
         if isinstance(executor, list):
             raise Rejected(*(GraphQLError(error.message, error.nodes) for error in executor))
-        return cast(MeteredExecutor, executor)
+        executor.meter = Meter()
+        return cast("MeteredExecutor[Meter]", executor)
 
 
 class Operations:
+    """Signs callers in and runs their operations, for all the transports of one server."""
+
     def __init__(self, contexts: Contexts, keys: Keys, limiter: RequestLimiter) -> None:
         self._installation = contexts.installation
         self._contexts = contexts
@@ -70,25 +77,25 @@ class Operations:
             return await self._contexts.of(secret_hash)
 
     def check_room_for(self, operation: Operation) -> None:
-        """For a transport that can say no only before the stream begins."""
+        """Refuses a subscription that is over the limit, while an HTTP status can still say so."""
         if operation.type is OperationType.SUBSCRIPTION:
             self._limiter.check_room_to_subscribe(operation.context.secret_hash)
 
     async def execute(self, operation: Operation) -> bytes:
         with _rejecting_failures():
-            await self._note_cursors(operation)
+            await self._read_cursors(operation)
             with self._meters.running(operation.executor):
                 result = operation.executor.execute_operation()
                 result = await result if isawaitable(result) else result
             return encoded(cast(ExecutionResult, result))
 
     async def stream(self, operation: Operation) -> AsyncGenerator[list[str], None]:
-        """The results of an operation of any type, several at a time where they are ready together."""
+        """Yields the JSON results of an operation of any type, several at a time if they are ready."""
         if operation.type is not OperationType.SUBSCRIPTION:
             yield [(await self.execute(operation)).decode()]
             return
         with _rejecting_failures(), self._limiter.subscription(operation.context.secret_hash):
-            await self._note_cursors(operation)
+            await self._read_cursors(operation)
             source = create_source_event_stream(operation.executor)
             source = await source if isawaitable(source) else source
             if isinstance(source, ExecutionResult):
@@ -103,7 +110,7 @@ class Operations:
                         yield payloads
                         page = page[len(payloads) :]
 
-    async def _note_cursors(self, operation: Operation) -> None:
+    async def _read_cursors(self, operation: Operation) -> None:
         # Fields are read side by side, and the cursor must not be newer than any of the others.
         if operation.document.asks_for_a_cursor:
             context = operation.context
@@ -123,6 +130,7 @@ def _rejecting_failures() -> Iterator[None]:
 
 
 def _sharing_key(operation: Operation) -> object:
+    """Returns a key that is equal for subscriptions to which any event would look the same."""
     shape, variables = operation.document.event_shape
     values = operation.executor.variable_values.coerced
     name, actor = operation.executor.operation.name, operation.context.actor

@@ -13,7 +13,6 @@ from typing import Any
 from wipline.domain.commands.profiles import CreateProfile, FindProfileToCheck, UpdateProfile
 from wipline.domain.core.actors import Actor
 from wipline.domain.core.refusals import invalid
-from wipline.domain.core.rows import replace
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.transcripts import EntryKind
 from wipline.domain.model.workplaces import DEFAULT_EXECUTOR, ExecutorProfile

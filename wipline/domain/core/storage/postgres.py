@@ -1,4 +1,4 @@
-"""PostgreSQL: any number of servers, which share nothing else."""
+"""Stores the board in PostgreSQL, for any number of servers that share nothing else."""
 
 import asyncio
 import secrets
@@ -6,7 +6,7 @@ import socket
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
-from typing import Any, Concatenate, cast
+from typing import Any, cast
 
 import asyncpg
 import msgspec
@@ -16,7 +16,9 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 from wipline.domain.core.events import EVERYTHING, Notice, Topic
 from wipline.domain.core.ids import workspace_of
-from wipline.domain.core.storage.database import Database, P, T, Writes, as_json, head_sql, upsert_sql
+from wipline.domain.core.storage.database import Database, P, T, Work, Writes, as_json, head_sql, upsert_sql
+from wipline.internals.asyncpg import socket_of
+from wipline.internals.sqlalchemy import greenlet_spawn
 
 log = structlog.get_logger()
 
@@ -36,7 +38,7 @@ _SESSION_SETTINGS = (
 )
 # The time-out above does not run between a statement's preparation and its execution, or while a long
 # result is being sent. A server that froze there is ended by one that waits for its lock.
-_END_THE_FROZEN = (
+_TERMINATE_FROZEN = (
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
     " WHERE datname = current_database() AND usename = current_user"
     " AND state = 'active' AND wait_event_type = 'Client' AND state_change < now() - interval '5s'"
@@ -52,6 +54,8 @@ _CANNOT_ENCODE = (UnicodeEncodeError, RecursionError, msgspec.EncodeError)
 
 
 class Postgres(Database):
+    """A PostgreSQL database. Work runs on the event loop, which is free whenever a statement waits."""
+
     now = sa.literal_column("CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS bigint)", sa.BigInteger)
     stores_in_one_statement = True
     begin_statement = "BEGIN"
@@ -73,45 +77,39 @@ class Postgres(Database):
         )
         self.engine = self._engine.sync_engine
         sa.event.listen(self.engine, "checkout", _replace_if_closed)
-        self._at_hand: list[sa.Connection] = []
-        """At most one. Going to the pool costs as much as a small command."""
+        self._spare: list[sa.Connection] = []
+        """At most one connection, kept out of the pool since a checkout costs as much as a small command."""
 
     async def _connect(self) -> "asyncpg.Connection[Any]":
         connection = await asyncpg.connect(self._dsn, timeout=CONNECT_SECONDS)
-        # asyncpg has no option for this.
-        _give_up_on_silence(connection._transport.get_extra_info("socket"))  # type: ignore[attr-defined]
+        _enable_keepalive(socket_of(connection))
         await connection.execute(_SESSION_SETTINGS)
         return connection
 
-    async def read(
-        self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
+    async def read(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         # Cancelling a statement costs its connection, and clients disconnect all the time.
         return await asyncio.shield(self.write(work, *args, **kwargs))
 
-    async def write(
-        self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
-        def run() -> T:
-            connection = self._take_connection()
-            try:
-                answer = work(connection, *args, **kwargs)
-            except BaseException:
-                connection.close()
-                raise
-            others_may_wait = cast(sa.QueuePool, self.engine.pool).checkedout() == CONNECTIONS
-            if self._at_hand or others_may_wait or connection.invalidated:
-                connection.close()
-            else:
-                self._at_hand.append(connection)
-            return answer
+    async def write(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await greenlet_spawn(self._run, lambda connection: work(connection, *args, **kwargs))
 
-        # What AsyncConnection.run_sync does, with one switch of greenlet in place of three and a task.
-        return await sa.util.greenlet_spawn(run)
+    def _run(self, work: Work[[], T]) -> T:
+        connection = self._take_connection()
+        try:
+            answer = work(connection)
+        except BaseException:
+            connection.close()
+            raise
+        others_may_wait = cast(sa.QueuePool, self.engine.pool).checkedout() == CONNECTIONS
+        if self._spare or others_may_wait or connection.invalidated:
+            connection.close()
+        else:
+            self._spare.append(connection)
+        return answer
 
     def _take_connection(self) -> sa.Connection:
-        if self._at_hand:
-            connection = self._at_hand.pop()
+        if self._spare:
+            connection = self._spare.pop()
             if not _is_closed(connection.connection):
                 return connection
             connection.close()
@@ -151,12 +149,12 @@ class Postgres(Database):
     async def listen(self, deliver: Callable[[Notice], None]) -> None:
         while True:
             try:
-                await self._listen_until_cut(deliver)
+                await self._listen_until_disconnected(deliver)
             except Exception as error:
-                log.warning("Not hearing from other servers; reconnecting", reason=repr(error))
+                log.warning("Not receiving other servers' notices; reconnecting", reason=repr(error))
             await asyncio.sleep(RECONNECT_SECONDS)
 
-    async def _listen_until_cut(self, deliver: Callable[[Notice], None]) -> None:
+    async def _listen_until_disconnected(self, deliver: Callable[[Notice], None]) -> None:
         def on_notify(_connection: object, _pid: int, _channel: str, payload: object) -> None:
             origin, subject_id, *topics = str(payload).split()
             if origin != self._origin:
@@ -165,28 +163,28 @@ class Postgres(Database):
                 deliver(Notice(workspace_of(subject_id), known, transcript_of=transcript_of))
 
         connection = await self._connect()
-        cut = asyncio.Event()
+        disconnected = asyncio.Event()
         try:
-            connection.add_termination_listener(lambda _: cut.set())
+            connection.add_termination_listener(lambda _: disconnected.set())
             await connection.add_listener(_CHANNEL, on_notify)
             deliver(EVERYTHING)
-            while not cut.is_set():
+            while not disconnected.is_set():
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(cut.wait(), PING_SECONDS)
+                    await asyncio.wait_for(disconnected.wait(), PING_SECONDS)
                 # Also a ping: a connection that only listens can die without a sign.
-                await connection.execute(_END_THE_FROZEN, timeout=PING_SECONDS)
+                await connection.execute(_TERMINATE_FROZEN, timeout=PING_SECONDS)
         finally:
             connection.terminate()
 
     async def close(self) -> None:
-        if self._at_hand:
-            await sa.util.greenlet_spawn(self._at_hand.pop().close)
+        if self._spare:
+            await greenlet_spawn(self._spare.pop().close)
         await self._engine.dispose()
 
 
 @lru_cache(maxsize=256)
 def _store_sql(deleted: tuple[sa.Table, ...], upserted: tuple[sa.Table, ...]) -> str:
-    """The lock, every table's changes and the wake-up as one statement, so a batch is one round trip."""
+    """Returns one statement for the lock, every table's changes and the notice: a batch is one round trip."""
     locked = "EXISTS (SELECT FROM head)"
     parts = [f"head AS ({head_sql('$1', '$2', '$3', '$4')} RETURNING 1)"]
     for number, table in enumerate(deleted, 6):
@@ -203,8 +201,8 @@ def _upsert_sql(table: sa.Table, parameter: int, condition: str) -> str:
     return upsert_sql(table, source, lambda column: f'given."{column}"', condition)
 
 
-def _give_up_on_silence(link: socket.socket) -> None:
-    """Or a writer would wait without end for a machine that has vanished, as in a fail-over."""
+def _enable_keepalive(link: socket.socket) -> None:
+    """Turns TCP keep-alives on, or a writer would wait for ever on a machine that vanished in a fail-over."""
     if link.family != socket.AF_UNIX:
         link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         options = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_USER_TIMEOUT": SILENCE_SECONDS * 1000}
@@ -219,5 +217,5 @@ def _replace_if_closed(connection: Any, _record: object, _proxy: object) -> None
 
 
 def _is_closed(connection: Any) -> bool:
-    """A write on a connection that died while idle would look like a commit of unknown outcome."""
+    """Tells whether a connection died while idle. A write on it would seem a commit of unknown outcome."""
     return bool(connection.driver_connection.is_closed())
