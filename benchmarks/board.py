@@ -22,9 +22,8 @@ from wipline.domain.core.rows import fetch_where
 from wipline.domain.core.storage.database import Database
 from wipline.domain.core.storage.urls import database_at
 from wipline.domain.model.sessions import launches, sessions
-from wipline.domain.model.step_settings import ActionPlan, StepPlan
 from wipline.domain.model.tasks import tasks
-from wipline.domain.model.workflows import ActionKind, Step
+from wipline.domain.model.workflows import ActionKind, ActionPlan, Step, StepPlan
 from wipline.domain.writer import Writer
 from wipline.plugins.registry import Plugins
 from wipline.runtime.installation import Installation, open_installation
@@ -57,10 +56,7 @@ async def opened(trial: Trial, *plugins: object) -> AsyncIterator[Installation]:
     async with open_installation(
         trial.database_url, new_secret(), trial.folder / "work", Plugins(plugins), Timing()
     ) as installation:
-        try:
-            yield installation
-        finally:
-            await installation.hand_over()
+        yield installation
 
 
 @asynccontextmanager

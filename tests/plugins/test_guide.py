@@ -14,7 +14,7 @@ from support.board import Board, step
 from support.git import git, new_repository
 from support.plugins import install
 from support.watches import poll, recording_service
-from support.workplaces import add_repository, executor_profile, place_of
+from support.workplaces import add_repository, executor_profile, workplace_of
 from wipline.plugins import ActionContext, LaunchRequest, PollContext, Repository, WorkItem, hookspecs
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text()
@@ -98,7 +98,7 @@ async def test_the_example_action_runs_as_written(scripted, servers, tmp_path, m
     turn.finish()
 
     await board.until_task(task, lambda now: now.workflowStepId == done)
-    assert git(project, "show", f"{(await place_of(board, task))['branch']}:RESULT.txt") == "It works."
+    assert git(project, "show", f"{(await workplace_of(board, task))['branch']}:RESULT.txt") == "It works."
 
 
 async def test_the_example_listener_runs_as_written(scripted, servers, tmp_path, monkeypatch):

@@ -80,14 +80,14 @@ async def test_a_rolling_restart_passes_a_turn_on_more_often_than_crashes_may(sc
     await board.profile(scripted.command)
     session, _ = await busy_session(scripted, board)
 
-    for _ in range(turn_ends.HAND_OVERS):
+    for _ in range(turn_ends.RELEASES):
         await board.client.stop()
         board = board.through(await servers.start())
         assert CONTINUE in (await scripted.next_turn()).prompt
     await board.client.stop()
 
     states = await turn_states(session.through(board.through(await servers.start())))
-    assert states == [*["INTERRUPTED"] * turn_ends.HAND_OVERS, "FAILED"]
+    assert states == [*["INTERRUPTED"] * turn_ends.RELEASES, "FAILED"]
 
 
 @on_postgres

@@ -13,7 +13,7 @@ from support.github_server import RETRY_AFTER, Failure
 from support.queues import Session
 from support.turns import limit_queues
 from support.watches import create_watch, poll, seconds_between_polls, update_watch
-from support.workplaces import place_of
+from support.workplaces import workplace_of
 
 GUIDE = Path(__file__).parents[2] / "docs" / "github.md"
 REPOSITORY = "my-org/my-app"
@@ -81,7 +81,7 @@ async def test_an_issue_becomes_a_pull_request_that_is_corrected_and_merged(
     shown = {"number": 2, "url": f"{github.url}/{REPOSITORY}/pull/2", "state": "OPEN"}
     assert await pull_request_of(board, task) == shown
     assert (pull.title, pull.body) == (task.title, f"Closes {REPOSITORY}#1\n\nI wrote first.")
-    assert pull.head == (await place_of(board, task))["branch"]
+    assert pull.head == (await workplace_of(board, task))["branch"]
     assert git(bare, "show", f"{pull.head}:answer") == "first"
 
     session = await held(board, task)

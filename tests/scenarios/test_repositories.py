@@ -19,9 +19,9 @@ from support.workplaces import (
     cleaned_up,
     diff_of,
     executor_profile,
-    place_of,
     task_folders,
     work_in,
+    workplace_of,
 )
 from wipline.plugins import Repository, hookimpl
 from wipline.plugins.local.executor import LocalExecutor
@@ -111,15 +111,15 @@ async def test_a_task_gets_its_worktree_and_branch_at_admission_from_the_base_as
     first, second = await board.create(2)
     await agents.next_turn()
     assert task_folders(servers.settings.agents_folder()) == [first]
-    assert await place_of(board, second) is None
+    assert await workplace_of(board, second) is None
     newest = remote.publish("news.txt")
 
     await board.move(first, to=done)
 
-    turn, place = await agents.next_turn(), await place_of(board, second)
+    turn, place = await agents.next_turn(), await workplace_of(board, second)
     assert (place["folder"], place["repositoryId"], place["baseCommit"]) == (turn.cwd, private, newest)
     assert git(turn.cwd, "branch", "--show-current") == place["branch"]
-    assert place["branch"] != (await place_of(board, first))["branch"]
+    assert place["branch"] != (await workplace_of(board, first))["branch"]
     assert remote.password not in str(turn.environment) + git(turn.cwd, "config", "--list")
 
 
@@ -135,7 +135,7 @@ async def test_a_task_can_name_another_repository_and_base_than_its_workflows(
 
     turn = await agents.next_turn()
     assert git(turn.cwd, "rev-parse", "HEAD") == git(project, "rev-parse", "release")
-    assert (await place_of(board, task))["repositoryId"] == local
+    assert (await workplace_of(board, task))["repositoryId"] == local
     assert (git(project, "branch", "--show-current"), git(project, "status", "--short")) == ("main", "")
 
 
@@ -172,7 +172,7 @@ async def test_the_branch_is_pushed_before_the_task_moves_on_and_outlasts_the_wo
     await finish(board, task, turn, answer="42\n")
     await completed(board, task)
 
-    branch = (await place_of(board, task))["branch"]
+    branch = (await workplace_of(board, task))["branch"]
     assert remote.read(branch, "answer") == "42"
     assert git(remote.bare, "log", "-1", "--format=%s", branch) == task.title
     await board.archive(task)
@@ -199,7 +199,7 @@ async def test_a_push_that_fails_keeps_the_task_where_it_is_until_it_is_started_
     del remote.password
     await board.start(task)
     await completed(board, task)
-    assert remote.read((await place_of(board, task))["branch"], "answer") == "42"
+    assert remote.read((await workplace_of(board, task))["branch"], "answer") == "42"
 
 
 async def test_a_repository_that_cannot_be_had_fails_the_launch_and_says_why(
@@ -234,7 +234,7 @@ async def test_archive_keeps_a_worktree_with_unsaved_work_and_says_why(agents, b
     await board.unarchive(task)
     await board.start(task)
     assert Path((await agents.next_turn()).cwd, "README.md").read_text() == "changed\n"
-    assert (await place_of(board, task))["keptBecause"] is None
+    assert (await workplace_of(board, task))["keptBecause"] is None
 
 
 async def test_delete_removes_only_the_worktrees_that_hold_no_work(
@@ -378,7 +378,7 @@ async def test_an_agent_works_over_ssh_in_a_worktree_that_the_setup_script_prepa
 
         turn = await scripted.next_turn()
         assert turn.environment["SSH_CONNECTION"].startswith("127.0.0.1 ")
-        assert (turn.cwd, turn.arguments) == ((await place_of(board, task))["folder"], ["it's $HOME"])
+        assert (turn.cwd, turn.arguments) == ((await workplace_of(board, task))["folder"], ["it's $HOME"])
         await finish(board, task, turn)
         assert "+set up from 127.0.0.1\n" in await diff_of(board, task)
 
@@ -547,4 +547,4 @@ async def test_giving_up_a_worktree_whose_host_is_there_after_all_loses_nothing(
     await turn.process_ended()
     (await agents.next_turn()).finish()
     await completed(board, task)
-    assert remote.read((await place_of(board, task))["branch"], "answer") == "42"
+    assert remote.read((await workplace_of(board, task))["branch"], "answer") == "42"

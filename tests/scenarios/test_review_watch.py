@@ -12,7 +12,7 @@ from support.github_repositories import CHANGED_FILE
 from support.github_server import RETRY_AFTER, Failure
 from support.sessions import task_once
 from support.watches import connect, create_watch, listed, poll, seconds_between_polls
-from support.workplaces import place_of, task_folders
+from support.workplaces import task_folders, workplace_of
 
 DONE = step("Done", completesTask=True)
 
@@ -298,7 +298,7 @@ async def test_with_checkout_off_the_agents_folder_is_empty(agents, board, githu
     await watch_reviews(board, github, review, settings={"checkout": False})
 
     assert list(Path((await agents.next_turn()).cwd).iterdir()) == []
-    assert (await place_of(board, *await board.tasks()))["repositoryId"] is None
+    assert (await workplace_of(board, *await board.tasks()))["repositoryId"] is None
 
 
 async def ask_again(board, github, watch, pull):

@@ -3,7 +3,7 @@
 from support.board import Thing
 
 COMMIT_AND_PUSH = {"kind": "PLUGIN", "plugin": "commit-and-push"}
-PLACE = "folder hostId repositoryId branch baseCommit keptBecause"
+WORKPLACE = "folder hostId repositoryId branch baseCommit keptBecause"
 
 
 async def add_repository(board, name="Project", **fields):
@@ -23,8 +23,8 @@ async def executor_profile(board, kind="local", **settings):
     return Thing(payload["executorProfile"])
 
 
-async def place_of(board, task):
-    return await _of_task(board, task, "workplace", f"{{ {PLACE} }}")
+async def workplace_of(board, task):
+    return await _of_task(board, task, "workplace", f"{{ {WORKPLACE} }}")
 
 
 async def diff_of(board, task):
@@ -35,7 +35,7 @@ async def cleaned_up(board, task):
     """Answers why the place was kept, or None once it is gone."""
 
     async def is_decided():
-        place = await place_of(board, task)
+        place = await workplace_of(board, task)
         return (place is None or place["keptBecause"]) and [place and place["keptBecause"]]
 
     return (await board.until(is_decided))[0]

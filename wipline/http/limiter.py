@@ -122,7 +122,7 @@ class RequestLimiter:
         """
         if not self._has_a_rate_limit:
             return
-        if secret_hash and (secret_hash in self._tokens or self._credentials.remembers(secret_hash)):
+        if secret_hash and (secret_hash in self._tokens or self._credentials.is_cached(secret_hash)):
             self._tokens.count(secret_hash)
         else:
             self._addresses.count(request.client.host if request.client else "")

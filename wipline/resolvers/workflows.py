@@ -12,7 +12,7 @@ from wipline.resolvers.translation import Id, given, mutation, translated
 from wipline.schema import inputs
 from wipline.schema.context import Info
 from wipline.schema.fields import argument
-from wipline.schema.payloads import Outcome, StepPayload, WorkflowPayload
+from wipline.schema.payloads import StepPayload, WorkflowPayload
 
 _STEP_WHEN_NULL = {"name": "", **{each.field: each.default for each in STEP_SETTINGS}}
 
@@ -32,9 +32,8 @@ class WorkflowMutations:
         info: Info,
         id: Id,
         delete_tasks: Annotated[bool, argument("Delete its tasks too. Otherwise it must have none.")] = False,
-    ) -> Outcome:
+    ) -> None:
         await info.context.run(DeleteWorkflow(id, delete_tasks))
-        return Outcome()
 
     @mutation("Add a step to a workflow.")
     async def step_create(
@@ -59,6 +58,5 @@ class WorkflowMutations:
         info: Info,
         id: Id,
         move_tasks_to_step_id: Annotated[ID | None, argument("Where its cards go, if it has any.")] = None,
-    ) -> Outcome:
+    ) -> None:
         await info.context.run(DeleteStep(id, move_tasks_to_step_id))
-        return Outcome()

@@ -20,7 +20,7 @@ class Credentials:
         if Topic.TOKENS in notice.topics:
             self._actors = {}
 
-    def remembers(self, secret_hash: str) -> bool:
+    def is_cached(self, secret_hash: str) -> bool:
         """Whether the secret is known to be good, with no read."""
         return secret_hash in self._actors or hmac.compare_digest(secret_hash, self._owner_hash)
 

@@ -110,13 +110,13 @@ class Installation:
         await self.runner.drained()
         await self._jobs.drained()
 
-    async def hand_over(self) -> None:
+    async def release_work(self) -> None:
         """Ends the turns and jobs that are still running, for another server to go on with."""
         self.begin_draining()
         await asyncio.gather(self.runner.close(), self._jobs.close())
 
     async def close(self) -> None:
-        """Stops everything else. Whoever called `start_work` calls `hand_over` before this."""
+        await self.release_work()
         await stop(*self._tasks, *self._polling)
         await asyncio.gather(self.scheduler.close(), self._listeners.close())
         if self._heartbeat:

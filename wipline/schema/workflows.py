@@ -42,7 +42,6 @@ class Step:
     queued_count: int = field("Tasks queued for this step, here or in its feeder.")
 
     @resolved(TaskConnection, "The cards in this column.")
-    @staticmethod
     async def tasks(
         root: StepRow,
         info: Info,
@@ -79,17 +78,14 @@ class Workflow:
     repository_id: ID | None = field("The repository for new tasks that name none.")
 
     @resolved(list[Step], "Its steps, in board order.")
-    @staticmethod
     async def steps(root: WorkflowRow, info: Info) -> list[StepRow]:
         return await info.context.load.steps(root.id)
 
     @resolved(Flow, "How work has flowed through it.")
-    @staticmethod
     async def flow(root: WorkflowRow, info: Info, since: Since = None, until: Until = None) -> flow.Flow:
         return await info.context.load.flow(root.id, since, until)
 
     @resolved(str, "The workflow as a YAML document that workflowImport reads.")
-    @staticmethod
     async def export(root: WorkflowRow, info: Info) -> str:
         rows = info.context.load.rows
         steps, profiles, repositories = await asyncio.gather(

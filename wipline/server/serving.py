@@ -84,7 +84,7 @@ async def serving(settings: Settings, plugins: Plugins) -> AsyncIterator[Server]
                     installation.start_expiring(settings.retention)
                     yield Server(url, f"{url}/sign-in?ticket={keys.owners_ticket()}", installation)
             finally:
-                await installation.hand_over()
+                await installation.release_work()
                 http.should_exit = True
                 closing.set()
                 await answering

@@ -7,7 +7,7 @@ from support.board import step
 from support.git import git
 from support.real_agents.agent import write_file
 from support.sessions import transcript
-from support.workplaces import place_of
+from support.workplaces import workplace_of
 
 NOTHING = {"allowedTools": [], "otherTools": "DENY"}
 
@@ -25,7 +25,7 @@ async def completed(board, task):
 
 
 async def folder_of(board, task):
-    return Path((await place_of(board, task))["folder"])
+    return Path((await workplace_of(board, task))["folder"])
 
 
 async def turn_ends(session, count):

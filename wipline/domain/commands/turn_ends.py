@@ -20,7 +20,7 @@ from wipline.domain.operations.transcripts import shows_receipt
 
 CONTINUATIONS = 3
 """How many turns in a row may be lost to a crash and continued."""
-HAND_OVERS = 20
+RELEASES = 20
 """The same for servers that stop in good order.
 
 A rolling restart needs many, but an agent can also stop its own server.
@@ -82,7 +82,7 @@ class ReleaseSession(SessionReport[None], frozen=True):
     """Gives a session back after its process has ended: it was idle, or the server is stopping."""
 
     def run(self, tx: Transaction) -> None:
-        _abandon(tx, self.session(tx), HAND_OVERS)
+        _abandon(tx, self.session(tx), RELEASES)
 
 
 class ExpireLease(LeaseReport[bool], frozen=True):

@@ -9,7 +9,6 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 _TEXTS = sa.JSON().with_variant(sa.ARRAY(sa.Text), "postgresql")
-_VALUE = sa.column("value", sa.Text)
 
 
 def among(column: sa.ColumnElement[Any], values: str | Iterable[str]) -> sa.ColumnElement[bool]:
@@ -18,8 +17,21 @@ def among(column: sa.ColumnElement[Any], values: str | Iterable[str]) -> sa.Colu
     The texts are one parameter, so that the statement is prepared only once.
     """
     given = sa.bindparam(values, type_=_TEXTS) if isinstance(values, str) else sa.literal([*values], _TEXTS)
-    each = sa.select(_VALUE).select_from(sa.func.json_each(given))
-    return _by_dialect(sqlite=column.in_(each), postgresql=column == sa.any_(given))
+    return _Among(column, given).as_comparison(1, 2)
+
+
+class _Among(FunctionElement[bool]):
+    """The condition of `among`. With `_ByDialect`, each call would have to build both forms, which is slow."""
+
+    inherit_cache = True
+
+
+@compiles(_Among)
+def _compile_among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(each, **options) for each in element.clauses)
+    if compiler.dialect.name == "postgresql":
+        return f"{column} = ANY({values})"
+    return f"{column} IN (SELECT value FROM json_each({values}))"
 
 
 def looked_up(value: sa.ColumnElement[Any], by_key: sa.ColumnElement[bool]) -> sa.ColumnElement[Any]:
@@ -34,16 +46,13 @@ def containing(column: sa.ColumnElement[str], word: str) -> sa.ColumnElement[boo
     """Makes the condition that the column contains the word, in any letter case."""
     folded = column.icontains(word, autoescape=True)
     # SQLite folds ASCII by itself, and calls Python's `lower` on each row for the rest.
-    return _by_dialect(column.contains(word, autoescape=True), folded) if word.isascii() else folded
-
-
-def _by_dialect(sqlite: sa.ColumnElement[bool], postgresql: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
-    """Makes a condition that compiles to the one written for the connection's database."""
-    # As a comparison, or SQLite would be given `(...) = 1`, for which it uses no index.
-    return _ByDialect(sqlite, postgresql).as_comparison(1, 2)
+    return _ByDialect(column.contains(word, autoescape=True), folded) if word.isascii() else folded
 
 
 class _ByDialect(FunctionElement[bool]):
+    """A condition in two forms: SQLite's, and then PostgreSQL's."""
+
+    type = sa.Boolean()
     inherit_cache = True
 
 
