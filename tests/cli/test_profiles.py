@@ -12,7 +12,7 @@ from support.turns import busy_session
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
-PUPPET = Path(__file__).parents[1] / "runtime" / "protocol" / "puppet.py"
+PUPPET = Path(__file__).parents[1] / "runtime" / "acp" / "puppet.py"
 MODELS = {"id": "model", "currentValue": "large", "options": [{"value": "large"}, {"value": "small"}]}
 
 

@@ -97,10 +97,10 @@ def _put_above(tx: Transaction, task: Task, below: Task) -> Task:
         tasks.c.id != task.id,
     )
     position = min(below.position, 0) - 1
-    placed = replace(task, position=position)
+    positioned = replace(task, position=position)
     for card in tx.select(Task, above.order_by(tasks.c.order_key.desc())):
         if card.position < position:
             break
         position -= 1
         cards.save(tx, replace(card, position=position))
-    return placed
+    return positioned

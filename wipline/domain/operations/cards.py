@@ -1,4 +1,4 @@
-"""The one place where a task is written, together with all that follows from it."""
+"""Writes tasks, together with all that follows from a change. No other module writes one."""
 
 from collections import deque
 from collections.abc import Iterable

@@ -42,10 +42,10 @@ def step_or_start(tx: Transaction, workflow_id: str, step_id: str | None) -> Ste
 def arrange(tx: Transaction, workflow_id: str, in_order: list[Step]) -> None:
     """Makes these the workflow's steps, and saves each one that is new or different."""
     for position, step in enumerate(in_order):
-        placed = replace(step, position=position)
-        if placed != tx.find(Step, step.id):
-            tx.put(placed)
-            tx.record(StepChange(kind=EventKind.STEP_CHANGED, step=placed))
+        positioned = replace(step, position=position)
+        if positioned != tx.find(Step, step.id):
+            tx.put(positioned)
+            tx.record(StepChange(kind=EventKind.STEP_CHANGED, step=positioned))
     tx.cached(_StepIds)[workflow_id] = [step.id for step in in_order]
 
 

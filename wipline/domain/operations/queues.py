@@ -1,4 +1,4 @@
-"""The one place where a session's queue and its Auto-run are written."""
+"""Reads and writes a session's message queue and its Auto-run. No other module writes them."""
 
 from collections.abc import Iterable
 from operator import attrgetter

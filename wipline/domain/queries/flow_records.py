@@ -127,9 +127,9 @@ def _cards_in(steps: Sequence[Step], period: Period) -> sa.Executable:
     limited = [step.id for step in steps if step.is_limited]
     is_alone = tasks.c.begun_at.is_not(None) | (tasks.c.wip_admitted & tasks.c.step_id.in_(limited))
     alone = sa.case((is_alone, tasks.c.id)).label("id")
-    places = [tasks.c[name] for name in VISIT_FIELDS]
-    times = [column for column in places if isinstance(column.type, sa.BigInteger)]
-    alike = [alone, tasks.c.begun_at, *(column for column in places if column not in times)]
+    columns = [tasks.c[name] for name in VISIT_FIELDS]
+    times = [column for column in columns if isinstance(column.type, sa.BigInteger)]
+    alike = [alone, tasks.c.begun_at, *(column for column in columns if column not in times)]
     since = _number(period.since)
     # Since the start of the period, or a sum of floats would lose microseconds.
     means = [

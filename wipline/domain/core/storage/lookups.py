@@ -21,7 +21,7 @@ def among(column: sa.ColumnElement[Any], values: str | Iterable[str]) -> sa.Colu
 
 
 class _Among(FunctionElement[bool]):
-    """The condition of `among`. With `_ByDialect`, each call would have to build both forms, which is slow."""
+    """The condition of `among`. With `_ByDialect`, each call would build both forms, which is slow."""
 
     inherit_cache = True
 

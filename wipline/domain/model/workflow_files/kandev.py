@@ -68,8 +68,8 @@ class _Workflow:
             and steps[-1]["name"].text().strip().casefold() in _LAST_STEPS_THAT_COMPLETE
         ):
             steps[-1].setdefault("completes_task", node.holding("true"))
-        placed = [where.holding(step) for (where, _), step in zip(given, steps, strict=True)]
-        self.node = node.holding({"name": fields["name"], "steps": fields["steps"].holding(placed)})
+        located = [where.holding(step) for (where, _), step in zip(given, steps, strict=True)]
+        self.node = node.holding({"name": fields["name"], "steps": fields["steps"].holding(located)})
 
     def unsupported(self) -> Iterator[str]:
         for what, steps in self._left_out.items():
