@@ -30,7 +30,7 @@ from wipline.domain.commands.task_controls import ApproveTask, SignalTask, Start
 from wipline.domain.commands.task_trees import ArchiveTask, DeleteTask, UnarchiveTask
 from wipline.domain.commands.tasks import CreateTask, CreateTasks, UpdateTask
 from wipline.domain.commands.turn_ends import EndTurn, FailTurn, Outcome, ReleaseSession
-from wipline.domain.commands.turn_starts import BeginTurn, HandOver, TakeSession
+from wipline.domain.commands.turn_starts import ClaimTurn, HandOver, TakeSession
 from wipline.domain.commands.watches import CreateWatch
 from wipline.domain.commands.workflows import CreateWorkflow
 from wipline.domain.commands.workspaces import CreateWorkspace
@@ -354,7 +354,7 @@ class RandomAgents(RandomBoard):
                     session, _ = self.run(TakeSession(session.turn_id, NEVER, NEVER))
                 hold, turn_id = (session.id, session.fence), session.turn_id
                 reports = [
-                    BeginTurn(*hold),
+                    ClaimTurn(*hold),
                     HandOver(*hold, turn_id, "agent", "Prompt"),
                     EndTurn(*hold, turn_id, Outcome()),
                 ]
@@ -380,7 +380,7 @@ class RandomAgents(RandomBoard):
     def fail_once(self, number, pause):
         if hold := self.hold(number, "STARTING", "RUNNING", "CANCELLING"):
             self.run(
-                BeginTurn(*hold[:2]),
+                ClaimTurn(*hold[:2]),
                 FailTurn(*hold, Outcome(OUT_OF_QUOTA if pause else "It broke."), 0, pause),
             )
 

@@ -23,7 +23,7 @@ from support.turns import (
 )
 from wipline.domain.commands.questions import RecordStall
 from wipline.domain.commands.turn_ends import EndTurn, ExpireLease, FailTurn, Outcome, ReleaseSession
-from wipline.domain.commands.turn_starts import BeginTurn, HandOver
+from wipline.domain.commands.turn_starts import ClaimTurn, HandOver
 from wipline.domain.core.actors import SERVER
 from wipline.domain.core.ids import SECOND
 from wipline.domain.core.refusals import Code, Refusal
@@ -259,7 +259,7 @@ async def test_a_runner_with_an_old_fence_can_neither_prompt_nor_report(agents, 
     (turn,) = await installation.database.read(fetch_where, Turn, "session_id", [session.id])
 
     for report in (
-        BeginTurn(*old),
+        ClaimTurn(*old),
         HandOver(*old, turn.id, "theirs", "Late"),
         RecordStall(*old, 1),
         EndTurn(*old, turn.id, Outcome()),

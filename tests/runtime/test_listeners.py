@@ -14,6 +14,9 @@ from support.board import Board, Thing, refused, step
 from support.servers import QUICK
 from support.watches import SourceSettings, listed
 from support.webhooks import SECRET, signature
+from wipline.domain.commands.deliveries import BeginDelivery
+from wipline.domain.commands.listeners import UpdateListener
+from wipline.domain.core.actors import OWNER
 from wipline.domain.core.events import events
 from wipline.plugins import Listener, hookimpl
 from wipline.plugins.testing import local_service
@@ -315,3 +318,53 @@ async def test_an_address_in_a_variable_is_posted_to_and_never_shown(board, rece
     assert [request.url.path for request in await receiver.next(2)] == [TOKEN_IN_A_PATH] * 2
     shown = [vars(failing), vars(await until_error(board, is_failing=False)), capfd.readouterr().err]
     assert "HTTP 404" in str(shown) and TOKEN_IN_A_PATH not in str(shown)
+
+
+async def test_a_listener_that_is_paused_as_its_delivery_begins_is_told_at_once(
+    servers, receiver, monkeypatch
+):
+    board = await Board.new(await servers.start(timing=replace(QUICK, lease=3600)))
+    await board.steps("Work")
+    cursor, writer = await board.cursor(), board.client.installation.writer
+    await board.create(10)
+    run, ended = writer.run, asyncio.Event()
+
+    async def pausing_in_the_same_batch(actor, command):
+        if isinstance(command, BeginDelivery):
+            asyncio.current_task().add_done_callback(lambda _: ended.set())
+            pauses.append(asyncio.create_task(run(OWNER, UpdateListener(command.id, paused=True))))
+        return await run(actor, command)
+
+    pauses = []
+    monkeypatch.setattr(writer, "run", pausing_in_the_same_batch)
+    receiver.is_open.clear()
+    await listen(board, receiver.url, after=cursor, eventKinds=["TASK_CREATED"])
+
+    # The receiver hangs, so only the loss of its lease can end the delivery.
+    await asyncio.wait_for(ended.wait(), 20)
+    assert (await pauses[0]).paused
+    assert receiver.requests.qsize() <= 1
+
+
+async def test_the_cursor_is_saved_while_one_event_is_slow(servers, receiver):
+    board = await Board.new(await servers.start(timing=replace(QUICK, lease=3)))
+    await board.steps("Work")
+    start = await board.cursor()
+    await board.create(2)
+    after_two = await board.cursor()
+    slow = await board.create()
+
+    def hang_on_the_last(request):
+        if json.loads(request.content)["data"]["task"]["id"] == slow:
+            receiver.is_open.clear()
+        return receiver(request)
+
+    with local_service(hang_on_the_last) as url:
+        try:
+            await listen(board, url, after=start, eventKinds=["TASK_CREATED"])
+            await receiver.next(3)
+            async with asyncio.timeout(20):
+                while (await listed(board, "listeners", LISTENER))[0].cursor != after_two:
+                    await asyncio.sleep(0.05)
+        finally:
+            receiver.is_open.set()

@@ -81,7 +81,7 @@ class Installation:
     def start_work(self, url: str) -> None:
         """Starts the runners. Call it once the socket is bound, as waiting work can be slow to start."""
         self.context.url = url
-        self._run(self.context.leases.loop, self._jobs.loop)
+        self._run(*self.context.leases.loops, self._jobs.loop)
         if ProcessRoles.AGENTS in self._roles:
             self._run(*self.runner.loops)
         if ProcessRoles.BOARD in self._roles:

@@ -10,7 +10,7 @@ from wipline.domain.core.events import Notice, Topic
 from wipline.domain.core.ids import SECOND
 from wipline.domain.core.refusals import Refusal
 from wipline.domain.core.storage.database import Database
-from wipline.domain.model.leases import LeaseKey
+from wipline.domain.model.leases import Lease, LeaseKey
 from wipline.domain.operations import leases
 from wipline.domain.writer import Writer
 from wipline.runtime.loops import Loop, cancel_once
@@ -22,14 +22,16 @@ class LeaseKeeper:
     def __init__(self, database: Database, writer: Writer, seconds: float) -> None:
         self.length = int(seconds * SECOND)
         self.on_expiry: Callable[[], None] = lambda: None
-        self.loop = Loop(self._renew_and_expire)
+        self._renewing, self._expiring = Loop(self._renew), Loop(self._end_expired)
+        self.loops = (self._renewing, self._expiring)
         self._database = database
         self._writer = writer
+        self._expired: list[Lease] = []
         self._kept: dict[LeaseKey, asyncio.Task[object] | None] = {}
 
     def on_notice(self, notice: Notice) -> None:
-        if Topic.LEASES in notice.topics and self._kept:
-            self.loop.wake()
+        if Topic.LEASES in notice.topics:
+            self._renewing.wake()
 
     @contextmanager
     def keep(self, lease: LeaseKey, *, cancel_on_loss: bool = True) -> Iterator[None]:
@@ -40,15 +42,20 @@ class LeaseKeeper:
         finally:
             self._kept.pop(lease, None)
 
-    async def _renew_and_expire(self) -> float:
-        database = self._database
+    async def _renew(self) -> float:
         if kept := list(self._kept):
-            renewed = await database.write(leases.renew, database, kept, self.length)
+            renewed = await self._database.write(leases.renew, self._database, kept, self.length)
             for lost in (self._kept.keys() & kept) - renewed:
                 if task := self._kept.pop(lost):
                     cancel_once(task)
-        for lease in await database.read(leases.expired, database):
+        # Only after a renewal, so that a server which has sat out an outage does not end its own leases.
+        self._expired = await self._database.read(leases.expired, self._database)
+        self._expiring.wake()
+        return self.length / SECOND / 3
+
+    async def _end_expired(self) -> None:
+        """Ends the leases that were found expired. A busy writer can hold this up, but never a renewal."""
+        for lease in self._expired:
             with suppress(Refusal):
                 await self._writer.run(SERVER, ExpireLease(lease.id, lease.fence))
             self.on_expiry()
-        return self.length / SECOND / 3

@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 
 from wipline import plugins
-from wipline.domain.commands.deliveries import BeginDelivery, EndDelivery
+from wipline.domain.commands.deliveries import BeginDelivery, EndDelivery, SaveCursor
 from wipline.domain.core.events import Event, Notice, Topic
 from wipline.domain.core.ids import SECOND, wall_clock
 from wipline.domain.core.refusals import Refusal
@@ -89,12 +89,15 @@ class _Delivery:
 
     async def run(self, threads: PluginThreads, describe: Describe) -> None:
         # A listener that is changed, paused or deleted loses its lease, so the rest of the page stays here.
-        with self._context.leases.keep(self._lease):
+        context, work = self._context, asyncio.create_task(self._deliver_page(threads, describe))
+        with context.leases.keep(self._lease):
             try:
-                error = await self._deliver_page(threads, describe)
+                while not (await asyncio.wait([work], timeout=context.timing.lease / 3))[0]:
+                    await context.report(SaveCursor(*self._lease, self._delivered_up_to))
             finally:
                 self._is_over = True
-            await self._context.report(self._ended_by(error))
+                await stop(work)
+            await context.report(self._ended_by(work.result()))
 
     async def _deliver_page(self, threads: PluginThreads, describe: Describe) -> BaseException | None:
         context, listener = self._context, self._listener
@@ -122,14 +125,12 @@ class _Delivery:
                 f"No plugin on this server provides {listener.kind}. Install it and restart."
             )
         settings = kind.parse_settings(listener.settings)
-        # The rest is left to the next delivery, so that a slow receiver's cursor is saved every few seconds,
-        # and it is not cut off in an answer.
-        timing = self._context.timing
-        last_start = time.monotonic() + min(timing.lease / 3, timing.poll / 2)
+        # The rest is left to the next delivery, so that a slow receiver is not cut off in an answer.
+        last_start = time.monotonic() + self._context.timing.poll / 2
         async with Client(None, None) as http:
             plugin_context = plugins.ListenerContext(http=http, secret=secret_in(listener.secret_variable))
             for event, data in zip(events, described, strict=True):
-                if self._is_over or (event is not events[0] and time.monotonic() > last_start):
+                if self._is_over or time.monotonic() > last_start:
                     return
                 event_id = f"evt_{event.workspace_id}_{event.number}"
                 given = plugins.Event(id=event_id, workspace_id=event.workspace_id, data=data)

@@ -42,7 +42,7 @@ class Server:
 
 @asynccontextmanager
 async def serving(settings: Settings, plugins: Plugins) -> AsyncIterator[Server]:
-    """Runs a server for the length of the block, and then hands its work over and stops it."""
+    """Runs a server for the length of the block, and then releases its work and stops it."""
     owner_secret = _prepare(settings)
     plugins.log_problems()
     allow_many_connections()

@@ -26,6 +26,15 @@ class BeginDelivery(Command[tuple[Listener, LeaseKey] | None], frozen=True):
         return listener, leases.take(tx, self.id, self.lease_length)
 
 
+class SaveCursor(LeaseReport[None], frozen=True):
+    """Saves how far a slow delivery has got, so that little is repeated if it is cut off."""
+
+    delivered_up_to: int
+
+    def run(self, tx: Transaction) -> None:
+        tx.put(replace(tx.get(Listener, self.id), delivered_up_to=self.delivered_up_to))
+
+
 class EndDelivery(LeaseReport[None], frozen=True):
     """Saves how far the listener got, and when it should be tried again if it failed."""
 

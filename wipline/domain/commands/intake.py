@@ -28,7 +28,7 @@ from wipline.domain.model.messages import Origin
 from wipline.domain.model.tasks import Source, Task, tasks
 from wipline.domain.model.watches import SeenItem, Watch, seen_items
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import admission, cards, launches, leases, queues, sessions, turns
+from wipline.domain.operations import admission, cards, launches, leases, message_queues, sessions, turns
 from wipline.domain.operations.layout import step_or_start
 
 _IS_UNFINISHED = tasks.c.completed_at.is_(None) & tasks.c.archived_at.is_(None)
@@ -242,7 +242,7 @@ class _ItemTaker:
     def _tell_of_revision(self, session_id: str) -> None:
         # Nothing of the item's own text is repeated, since nobody has approved this revision of it.
         text = "The source of this task has asked for it again. Look at it afresh, and redo what has changed."
-        queues.add(self.tx, session_id, text, Origin.AUTOMATION)
+        message_queues.add(self.tx, session_id, text, Origin.AUTOMATION)
         settle(self.tx)
 
     def _record_item(self, item: Item, task: Task) -> None:

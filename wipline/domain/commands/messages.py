@@ -13,7 +13,7 @@ from wipline.domain.engine.settling import settle
 from wipline.domain.engine.transitions import resume_after_failure
 from wipline.domain.model.messages import Message, Origin, Queue, QueueState, Upload, UsedKey
 from wipline.domain.model.sessions import Session, SessionState
-from wipline.domain.operations import attachments, queues
+from wipline.domain.operations import attachments, message_queues
 
 
 class SessionCommand(Command[T], frozen=True):
@@ -38,7 +38,7 @@ class SessionCommand(Command[T], frozen=True):
 
     def queue_now(self, tx: Transaction) -> QueueState:
         settle(tx)
-        return queues.state_of(tx, self.session_id)
+        return message_queues.state_of(tx, self.session_id)
 
 
 class EnqueueMessage(SessionCommand[QueueState], frozen=True):
@@ -57,14 +57,14 @@ class EnqueueMessage(SessionCommand[QueueState], frozen=True):
         _check_text(self.text, bool(self.attachments))
         attachments.check(self.attachments)
         limit = tx.get(Workspace, tx.workspace_id).message_queue_limit
-        if len(queues.of(tx, session.id).entries) >= limit:
+        if len(message_queues.of(tx, session.id).entries) >= limit:
             raise Refusal(
                 Code.QUEUE_FULL, f"The queue has its {limit} messages. Remove some, or let them run."
             )
         if key_id:
             tx.put(UsedKey(id=key_id, workspace_id=tx.workspace_id, task_id=session.task_id))
         origin = Origin.USER if tx.actor.is_a_person else Origin.AGENT
-        queues.add(
+        message_queues.add(
             tx, session.id, self.text, origin, attachments.store(tx, session.task_id, self.attachments)
         )
         resume_after_failure(tx, session.task_id)
@@ -76,10 +76,10 @@ class EditMessage(SessionCommand[QueueState], frozen=True):
     text: str
 
     def run(self, tx: Transaction) -> QueueState:
-        queue = queues.of(tx, self.session_id)
+        queue = message_queues.of(tx, self.session_id)
         message = _own(tx, self.entry(queue, self.entry_id))
         edited = _with_text(tx, message, self.text)
-        queues.save(
+        message_queues.save(
             tx, replace(queue, entries=tuple(edited if each is message else each for each in queue.entries))
         )
         return self.queue_now(tx)
@@ -91,7 +91,7 @@ class MergeMessage(SessionCommand[QueueState], frozen=True):
     entry_id: str
 
     def run(self, tx: Transaction) -> QueueState:
-        queue = queues.of(tx, self.session_id)
+        queue = message_queues.of(tx, self.session_id)
         second = _own(tx, self.entry(queue, self.entry_id))
         index = queue.entries.index(second)
         if index == 0:
@@ -99,8 +99,10 @@ class MergeMessage(SessionCommand[QueueState], frozen=True):
         first = _own(tx, queue.entries[index - 1])
         merged = replace(first, attachments=first.attachments + second.attachments)
         limits.check_count(merged.attachments, limits.ATTACHMENTS, "entry_id")
-        merged = _with_text(tx, merged, f"{queues.text_of(tx, first)}\n\n{queues.text_of(tx, second)}")
-        queues.save(
+        merged = _with_text(
+            tx, merged, f"{message_queues.text_of(tx, first)}\n\n{message_queues.text_of(tx, second)}"
+        )
+        message_queues.save(
             tx, replace(queue, entries=(*queue.entries[: index - 1], merged, *queue.entries[index + 1 :]))
         )
         return self.queue_now(tx)
@@ -110,9 +112,11 @@ class RemoveMessage(SessionCommand[QueueState], frozen=True):
     entry_id: str
 
     def run(self, tx: Transaction) -> QueueState:
-        queue = queues.of(tx, self.session_id)
+        queue = message_queues.of(tx, self.session_id)
         message = self.entry(queue, self.entry_id)
-        queues.save(tx, replace(queue, entries=tuple(each for each in queue.entries if each is not message)))
+        message_queues.save(
+            tx, replace(queue, entries=tuple(each for each in queue.entries if each is not message))
+        )
         return self.queue_now(tx)
 
 
@@ -120,14 +124,14 @@ class ReorderQueue(SessionCommand[QueueState], frozen=True):
     entry_ids: Sequence[str]
 
     def run(self, tx: Transaction) -> QueueState:
-        queue = queues.of(tx, self.session_id)
+        queue = message_queues.of(tx, self.session_id)
         by_id = {message.id: message for message in queue.entries}
         if sorted(self.entry_ids) != sorted(by_id):
             raise Refusal(
                 Code.QUEUE_CHANGED, "The queue has changed. List exactly its present entries.", "entry_ids"
             )
         places = zip(self.entry_ids, queue.entries, strict=True)
-        queues.save(
+        message_queues.save(
             tx, replace(queue, entries=tuple(replace(by_id[each], rank=was.rank) for each, was in places))
         )
         return self.queue_now(tx)
@@ -135,7 +139,7 @@ class ReorderQueue(SessionCommand[QueueState], frozen=True):
 
 class ClearQueue(SessionCommand[QueueState], frozen=True):
     def run(self, tx: Transaction) -> QueueState:
-        queues.save(tx, replace(queues.of(tx, self.session_id), entries=()))
+        message_queues.save(tx, replace(message_queues.of(tx, self.session_id), entries=()))
         return self.queue_now(tx)
 
 

@@ -15,7 +15,7 @@ from wipline.domain.model.messages import Origin, UsedKey
 from wipline.domain.model.tasks import PullRequest, PullRequestState, Task, tasks
 from wipline.domain.model.watches import Watch
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import admission, cards, queues
+from wipline.domain.operations import admission, cards, message_queues
 
 _FOLLOWED = (
     tasks.select()
@@ -60,12 +60,14 @@ def take_news(tx: Transaction, watch: Watch, news: Sequence[Feedback | PullReque
             and not tx.find(UsedKey, _key_of(tx, each))
         ):
             tx.put(UsedKey(id=_key_of(tx, each), workspace_id=tx.workspace_id, task_id=task.id))
-            queues.add(tx, task.session_id, limits.cut(each.text, limits.LONG_TEXT), Origin.AUTOMATION)
+            message_queues.add(
+                tx, task.session_id, limits.cut(each.text, limits.LONG_TEXT), Origin.AUTOMATION
+            )
 
 
 def _takes_feedback(tx: Transaction, task: Task) -> bool:
     """Whether the task has room for feedback. What is left out comes again with a later poll."""
-    waiting = queues.of(tx, str(task.session_id)).entries
+    waiting = message_queues.of(tx, str(task.session_id)).entries
     return not task.is_finished and len(waiting) < tx.get(Workspace, tx.workspace_id).message_queue_limit
 
 
@@ -73,9 +75,9 @@ def _end(tx: Transaction, task: Task, pull_request: PullRequest, watch: Watch, i
     state = PullRequestState.MERGED if is_merged else PullRequestState.CLOSED
     if task.session_id:
         # Feedback that still waits would set the agent to work on a pull request that has ended.
-        queue = queues.of(tx, task.session_id)
+        queue = message_queues.of(tx, task.session_id)
         others = tuple(message for message in queue.entries if message.origin is not Origin.AUTOMATION)
-        queues.save(tx, replace(queue, entries=others))
+        message_queues.save(tx, replace(queue, entries=others))
     task = replace(tx.get(Task, task.id), pull_request=replace(pull_request, state=state))
     if is_merged and watch.step_id:
         # A person has merged it, so it moves as if they had moved it: at once, and past any gate.

@@ -13,7 +13,7 @@ from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Session, SessionState, Stop, Turn, TurnState
 from wipline.domain.model.tasks import LaunchState, Task, TurnSource, Work
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import cards, launches, prompts, queues, turns
+from wipline.domain.operations import cards, launches, message_queues, prompts, turns
 
 
 class SetAutoRun(SessionCommand[bool], frozen=True):
@@ -25,8 +25,8 @@ class SetAutoRun(SessionCommand[bool], frozen=True):
         if self.enabled:
             tx.actor.require_no_agent("turn Auto-run on")
         session = self.open_session(tx)
-        queue = queues.of(tx, session.id)
-        queues.save(tx, queue, run=self.enabled)
+        queue = message_queues.of(tx, session.id)
+        message_queues.save(tx, queue, run=self.enabled)
         if not (self.enabled and queue.entries):
             return False
         resume_after_failure(tx, session.task_id)
@@ -46,7 +46,7 @@ class SendNow(SessionCommand[int], frozen=True):
         if self.everything == (self.entry_id is not None):
             raise invalid("Give an entryId with scope ENTRY, and none with scope ALL.", "entry_id")
         session = self.open_session(tx)
-        queue = queues.of(tx, session.id)
+        queue = message_queues.of(tx, session.id)
         _require_promptable(tx, session)
         turn = turns.current(tx, session.task_id)
         if queue.claimed or (turn and (turn.stop or (turn.sent_now and not turn.is_handed_over))):
@@ -57,7 +57,7 @@ class SendNow(SessionCommand[int], frozen=True):
         if not chosen:
             raise Refusal(Code.QUEUE_EMPTY, "The queue is empty, so there is nothing to send.")
         rest = tuple(message for message in queue.entries if message not in chosen)
-        queues.save(tx, replace(queue, entries=rest, claimed=chosen), run=True)
+        message_queues.save(tx, replace(queue, entries=rest, claimed=chosen), run=True)
         turns.interrupt(tx, session.task_id, Stop.REPLACED)
         resume_after_failure(tx, session.task_id)
         # Now, or settling would give the stopped turn's slot to a task that waits for the profile.
@@ -72,8 +72,8 @@ class CancelSession(SessionCommand[Session], frozen=True):
         session = self.open_session(tx)
         was_due = tx.get(Task, session.task_id).work is Work.DUE
         turns.interrupt(tx, session.task_id, Stop.CANCELLED)
-        queue = queues.unclaimed(queues.of(tx, session.id))
-        queues.save(tx, queue, run=False if queue.entries else None)
+        queue = message_queues.unclaimed(message_queues.of(tx, session.id))
+        message_queues.save(tx, queue, run=False if queue.entries else None)
         task = reset_loop_guard(tx, tx.get(Task, session.task_id))
         if task.launch_state is LaunchState.READY or was_due:
             task = replace(launches.cancel(tx, task), work=task.work or Work.CANCELLED, turn_begun=None)
@@ -98,7 +98,9 @@ class ResetConversation(SessionCommand[Session], frozen=True):
         is_stuck = session.state is SessionState.FAILED and task.launch_state is None
         if is_stuck and last and last.state is TurnState.FAILED and last.stay == task.admitted_at:
             text = prompts.after_a_reset(texts.read(tx, "", last.prompt_id))
-            queues.add(tx, session.id, text, Origin.SERVER, prompts.attachments_of(tx, last), at_head=True)
+            message_queues.add(
+                tx, session.id, text, Origin.SERVER, prompts.attachments_of(tx, last), at_head=True
+            )
         resume_after_failure(tx, task.id)
         settle(tx)
         return tx.get(Session, session.id)

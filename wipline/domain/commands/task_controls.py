@@ -68,7 +68,7 @@ class ApproveTask(Command[Task], frozen=True):
         tx.actor.require_no_agent("approve a task")
         task = transitions.reset_loop_guard(tx, tx.get(Task, self.id))
         if task.needs_approval:
-            task = admission.release(tx, replace(task, needs_approval=False))
+            task = admission.enter_once_unbarred(tx, replace(task, needs_approval=False))
         elif task.pending_move:
             task = replace(task, pending_move=replace(task.pending_move, needs_approval=False))
         cards.save(tx, task)

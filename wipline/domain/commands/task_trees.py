@@ -20,7 +20,7 @@ from wipline.domain.operations import (
     cards,
     jobs,
     launches,
-    queues,
+    message_queues,
     sessions,
     turns,
 )
@@ -101,8 +101,8 @@ def _stop(tx: Transaction, task: Task) -> Task:
         turns.abort(tx, task.id)
         sessions.end(tx, task.session_id)
         # As after Cancel, so that a restore starts nothing by itself.
-        queue = queues.of(tx, task.session_id)
-        queues.save(tx, queue, run=False if queue.entries else None)
+        queue = message_queues.of(tx, task.session_id)
+        message_queues.save(tx, queue, run=False if queue.entries else None)
         jobs.clean_up(tx, task.id)
     return actions.cancel_pending(tx, launches.cancel(tx, tx.get(Task, task.id))).reset(Lifetime.TURN)
 

@@ -14,7 +14,16 @@ from wipline.domain.model.messages import Origin
 from wipline.domain.model.profiles import AgentProfile, Pause
 from wipline.domain.model.sessions import Session, Stop, Turn, TurnState, Usage
 from wipline.domain.model.tasks import LaunchState, Task, Work
-from wipline.domain.operations import cards, history, leases, profiles, prompts, queues, sessions, turns
+from wipline.domain.operations import (
+    cards,
+    history,
+    leases,
+    message_queues,
+    profiles,
+    prompts,
+    sessions,
+    turns,
+)
 from wipline.domain.operations.layout import step_of
 from wipline.domain.operations.transcripts import shows_receipt
 
@@ -191,7 +200,7 @@ def _interrupt(tx: Transaction, turn: Turn, in_a_row: int, most: int) -> None:
         was_received = shows_receipt(tx.unflushed(), turn.session_id, turn.id)
         text = prompts.continuation(None if was_received else texts.read(tx, "", turn.prompt_id))
         files = () if was_received else prompts.attachments_of(tx, turn)
-        queues.add(tx, turn.session_id, text, Origin.SERVER, files, at_head=True)
+        message_queues.add(tx, turn.session_id, text, Origin.SERVER, files, at_head=True)
 
 
 def _store_if_changed(tx: Transaction, text: str | None, last_id: str | None) -> str | None:

@@ -54,7 +54,7 @@ class TurnClaim(msgspec.Struct, frozen=True):
     attachments: tuple[Attachment, ...]
 
 
-class BeginTurn(SessionReport[TurnClaim | None], frozen=True):
+class ClaimTurn(SessionReport[TurnClaim | None], frozen=True):
     """Marks the session's due turn as starting. Answers with its claim, or None if no turn is due."""
 
     def run(self, tx: Transaction) -> TurnClaim | None:

@@ -10,9 +10,9 @@ from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Session, SessionState
 from wipline.domain.model.tasks import Task, TurnSource, WaitReason, Work
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import admission, cards, jobs, launches, queues, sessions, turns
+from wipline.domain.operations import admission, cards, jobs, launches, message_queues, sessions, turns
 
-_BEFORE_A_TURN = (NextAction.OPEN_SESSION, NextAction.BEGIN_TURN)
+_BEFORE_A_TURN = (NextAction.OPEN_SESSION, NextAction.RUN_TURN_START_ACTIONS)
 """The next action follows these at once, so that no other task takes the profile's free slot in between."""
 
 
@@ -31,8 +31,8 @@ def advance(tx: Transaction, task_id: str) -> None:
 def _carry_out(tx: Transaction, action: NextAction, situation: Situation) -> None:
     task, step, session, turn, next_turn = situation
     match action:
-        case NextAction.BEGIN_TURN:
-            _begin_turn(tx, task, next_turn)
+        case NextAction.RUN_TURN_START_ACTIONS:
+            _run_turn_start_actions(tx, task, next_turn)
         case NextAction.RESERVE_TURN:
             session = session or sessions.open_new(tx, task.id, next_turn.profile_id, SessionState.STARTING)
             _reserve_turn(tx, session, next_turn)
@@ -54,21 +54,21 @@ def _carry_out(tx: Transaction, action: NextAction, situation: Situation) -> Non
             _give_up_slot(tx, task, step, session)
         # A wait can be long, and nobody can see the messages that Send Now has claimed.
         case NextAction.WAIT if task.session_id:
-            queues.return_claimed(tx, task.session_id)
+            message_queues.return_claimed(tx, task.session_id)
         case NextAction.WAIT_FOR_PROFILE if (
             session and next_turn.profile and next_turn.profile.paused_because
         ):
-            queues.return_claimed(tx, session.id)
+            message_queues.return_claimed(tx, session.id)
 
 
-def _begin_turn(tx: Transaction, task: Task, turn: NextTurn) -> None:
+def _run_turn_start_actions(tx: Transaction, task: Task, turn: NextTurn) -> None:
     is_the_servers = bool(turn.messages) and turn.messages[0].origin in (Origin.SERVER, Origin.WORKFLOW)
     source = TurnSource.LAUNCH if turn.launch else TurnSource.MESSAGE
-    transitions.begin_turn(tx, task, source, with_actions=not is_the_servers)
+    transitions.run_turn_start_actions(tx, task, source, with_actions=not is_the_servers)
 
 
 def _reserve_turn(tx: Transaction, session: Session, turn: NextTurn) -> None:
-    queue, launch = queues.of(tx, session.id), turn.launch
+    queue, launch = message_queues.of(tx, session.id), turn.launch
     if launch and launch.executor_profile_id not in (None, session.executor_profile_id):
         # A process that is already running is not where this launch asks for.
         session = replace(sessions.release(tx, session.id), executor_profile_id=launch.executor_profile_id)
@@ -77,7 +77,7 @@ def _reserve_turn(tx: Transaction, session: Session, turn: NextTurn) -> None:
         cards.save(tx, replace(tx.get(Task, session.task_id), plan_mode=True))
     turns.reserve(tx, session, launch.id if launch else None, turn.messages, sent_now=bool(queue.claimed))
     left = tuple(each for each in queue.entries if each not in turn.messages)
-    queues.save(tx, replace(queue, claimed=(), entries=left))
+    message_queues.save(tx, replace(queue, claimed=(), entries=left))
 
 
 def _rest(tx: Transaction, task: Task, session: Session | None) -> None:

@@ -32,8 +32,7 @@ class NextAction(Enum):
     REST = auto()
     """Note that it has no prompt to send."""
     WAIT_FOR_PROFILE = auto()
-    BEGIN_TURN = auto()
-    """Run the step's turn-start actions."""
+    RUN_TURN_START_ACTIONS = auto()
     RESERVE_TURN = auto()
     """Write the turn that a runner will take."""
 
@@ -102,4 +101,4 @@ def _towards_a_turn(task: Task, session: Session | None, turn: NextTurn) -> Next
         return NextAction.FIRE_LAUNCH if turn.lost_first_prompt else NextAction.REST
     if turn.profile and not turn.profile.can_take_a_turn:
         return NextAction.WAIT_FOR_PROFILE
-    return NextAction.RESERVE_TURN if task.turn_begun else NextAction.BEGIN_TURN
+    return NextAction.RESERVE_TURN if task.turn_begun else NextAction.RUN_TURN_START_ACTIONS

@@ -8,7 +8,7 @@ from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Launch, Session, SessionState, Turn
 from wipline.domain.model.tasks import LaunchState, Task, TurnSource
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import launches, layout, queues, sessions
+from wipline.domain.operations import launches, layout, message_queues, sessions
 
 
 def situation_of(tx: Transaction, task: Task) -> Situation:
@@ -34,12 +34,17 @@ def _next_prompt(
     tx: Transaction, task: Task, session: Session | None
 ) -> tuple[Launch | None, tuple[Message, ...]]:
     """What Send Now has claimed comes first, then a launch, then the head of the message queue."""
-    queue = queues.of(tx, session.id) if session and task.backlog else None
+    queue = message_queues.of(tx, session.id) if session and task.backlog else None
     if queue and queue.claimed:
         return None, queue.claimed
     if task.launch_state is LaunchState.READY:
         return launches.launch_of(tx, task), ()
-    if queue and session and session.state is not SessionState.FAILED and queues.auto_run(tx, session.id):
+    if (
+        queue
+        and session
+        and session.state is not SessionState.FAILED
+        and message_queues.auto_run(tx, session.id)
+    ):
         return None, queue.entries[:1]
     return None, ()
 

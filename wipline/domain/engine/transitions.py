@@ -8,7 +8,7 @@ from wipline.domain.model.sessions import SessionState
 from wipline.domain.model.task_state import MOVES_WITHOUT_A_PERSON
 from wipline.domain.model.tasks import Backlog, LaunchState, Lifetime, PendingMove, Task, TurnSource, Work
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import actions, admission, cards, launches, prompts, queues, sessions
+from wipline.domain.operations import actions, admission, cards, launches, message_queues, prompts, sessions
 from wipline.domain.operations.layout import step_of
 
 
@@ -42,7 +42,7 @@ def skip_failed_action(tx: Transaction, task: Task) -> Task:
     return replace(actions.cancel_pending(tx, task), pending_move=None, error=None)
 
 
-def begin_turn(tx: Transaction, task: Task, source: TurnSource, *, with_actions: bool) -> Task:
+def run_turn_start_actions(tx: Transaction, task: Task, source: TurnSource, *, with_actions: bool) -> Task:
     """Clears the last turn's failure and pending move, and runs the step's turn-start actions."""
     # The turn-complete actions stay due until the turn is reserved, since its prompt may yet be taken back.
     is_due = task.turn_complete_due
@@ -69,7 +69,7 @@ def complete_turn(tx: Transaction, task: Task) -> None:
         if task.reminded:
             fail(tx, task.id, "The agent did not signal that the step is complete.", work=Work.FAILED)
         else:
-            queues.add(tx, str(task.session_id), prompts.REMINDER, Origin.WORKFLOW)
+            message_queues.add(tx, str(task.session_id), prompts.REMINDER, Origin.WORKFLOW)
     elif step := step_of(tx, task):
         task = actions.run(tx, task, step.on_turn_complete)
         cards.save(tx, replace(task, pending_move=agents_move or task.pending_move))

@@ -130,7 +130,7 @@ class Lifetime(Enum):
     """How long a field of a task lasts, if not for as long as the task. `Task.reset` ends it."""
 
     STAY = auto()
-    """Until the task leaves its column."""
+    """Until the task leaves its column. A blocked task that gives up its slot has not left it."""
     LAUNCH = auto()
     """Until the launch's prompt is handed over, or the launch is cancelled."""
     TURN = auto()

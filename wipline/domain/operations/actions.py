@@ -13,7 +13,10 @@ from wipline.domain.operations.layout import steps_of
 
 
 def run(tx: Transaction, task: Task, actions: Sequence[Action]) -> Task:
-    """Runs one of a step's lists of actions. Plugins' actions become jobs, and a move becomes pending."""
+    """Runs one of a step's lists of actions. Plugins' actions become jobs, and a move becomes pending.
+
+    `AUTO_START_AGENT` does nothing here: `admission.enter` looks for it, and fires the launch.
+    """
     for action in actions:
         if action.kind in (ActionKind.ENABLE_PLAN_MODE, ActionKind.DISABLE_PLAN_MODE):
             task = replace(task, plan_mode=action.kind is ActionKind.ENABLE_PLAN_MODE)

@@ -52,7 +52,7 @@ def recall(task: Task) -> Task:
     return replace(task, step_id=task.queued_for_step_id, wip_admitted=False, held=False)
 
 
-def release(tx: Transaction, task: Task) -> Task:
+def enter_once_unbarred(tx: Transaction, task: Task) -> Task:
     """Enters a task that is no longer barred, if it was admitted to a step with no queue meanwhile."""
     return enter(tx, task, tx.get(Step, task.step_id)) if task.step_id and task.admitted_at else task
 
@@ -60,7 +60,7 @@ def release(tx: Transaction, task: Task) -> Task:
 def depend_on(tx: Transaction, task: Task, task_ids: Collection[str]) -> None:
     """Saves the task with these dependencies, and releases it if none blocks it any more."""
     after = blocking.with_dependencies(tx, task, task_ids)
-    cards.save(tx, release(tx, after) if task.blocked_by_ids else after)
+    cards.save(tx, enter_once_unbarred(tx, after) if task.blocked_by_ids else after)
 
 
 def with_launch_deferred(task: Task) -> Task:
@@ -90,7 +90,7 @@ def begin_stay(tx: Transaction, task: Task, step: Step) -> Task:
 
 
 def enter(tx: Transaction, task: Task, step: Step) -> Task:
-    """Runs the step's entry actions, once in a stay, and fires the task's launch if an agent should start."""
+    """Runs the step's entry actions unless the task has, and fires its launch if an agent should start."""
     if task.is_barred:
         return task
     if task.entered:
@@ -124,7 +124,10 @@ def leave(tx: Transaction, task: Task) -> Task:
 
 
 def move(tx: Transaction, task: Task, step: Step) -> Task:
-    """Takes the task out of its column, cancels its launch, and has it arrive at the step."""
+    """Takes the task out of its column, and has it arrive at the step.
+
+    Its launch is cancelled, unless this move is a turn-start action of that launch, which then goes with it.
+    """
     if task.step_id is None or task.step_id == step.id:
         return task
     held = placement.would_bounce_back(tx.get(Step, task.step_id), step)

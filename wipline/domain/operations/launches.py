@@ -39,9 +39,10 @@ def defer(tx: Transaction, task: Task, request: LaunchRequest, *, automatic: boo
 
 
 def fire(tx: Transaction, task: Task) -> Task:
-    """Makes the task's launch ready, and first makes one if it has none.
+    """Marks the task's launch as ready for the engine, and first stores one if it has none.
 
-    The step, the creator and a watcher all end up here, so they start one agent between them.
+    A launch that came with the task from its creator or a watch is the one used, so a step that starts an
+    agent does not start a second.
     """
     if task.launch_id is None:
         task = defer(tx, task, LaunchRequest())

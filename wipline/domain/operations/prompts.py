@@ -10,7 +10,7 @@ from wipline.domain.model.sessions import Launch, Turn
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.transcripts import EntryKind, TranscriptEntry
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import queues
+from wipline.domain.operations import message_queues
 
 TASK_PROMPT = "{{task_prompt}}"
 MOST_REPEATS = 10
@@ -33,7 +33,7 @@ HOW_TO_SIGNAL = (
 def prompt_of(tx: Transaction, task: Task, turn: Turn) -> str:
     """Returns a turn's prompt: its messages, or the task's text inside the step's prompt."""
     if turn.launch_id is None:
-        return _as_text("\n\n".join(queues.text_of(tx, message) for message in turn.messages))
+        return _as_text("\n\n".join(message_queues.text_of(tx, message) for message in turn.messages))
     step_prompt = tx.get(Step, task.step_id).prompt if task.step_id else None
     prompt = wrapped(_as_text(tx.get(Launch, turn.launch_id).prompt or _task_prompt(tx, task)), step_prompt)
     return f"{prompt}\n\n{HOW_TO_SIGNAL}" if task.awaits_signal else prompt

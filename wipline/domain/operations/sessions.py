@@ -12,7 +12,7 @@ from wipline.domain.model.sessions import Launch, Session, SessionChange, Sessio
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.transcripts import transcript
 from wipline.domain.model.workplaces import Workplace
-from wipline.domain.operations import cards, leases, queues
+from wipline.domain.operations import cards, leases, message_queues
 
 
 def live_session(tx: Transaction, task: Task) -> Session | None:
@@ -47,7 +47,7 @@ def open_new(tx: Transaction, task_id: str, profile_id: str | None, state: Sessi
     save(tx, session)
     cards.save(tx, replace(task, session_id=session.id))
     if task.session_id:
-        queues.transfer(tx, task.session_id, session.id)
+        message_queues.transfer(tx, task.session_id, session.id)
     return session
 
 
@@ -64,7 +64,7 @@ def release(tx: Transaction, session_id: str) -> Session:
 
 
 def end(tx: Transaction, session_id: str) -> None:
-    queues.return_claimed(tx, session_id)
+    message_queues.return_claimed(tx, session_id)
     _close(tx, session_id)
 
 

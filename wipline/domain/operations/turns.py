@@ -10,7 +10,7 @@ from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Session, SessionState, Stop, Turn, TurnState
 from wipline.domain.model.tasks import PRIORITY_RANK, LaunchState, Task, Work
 from wipline.domain.model.workplaces import Workplace
-from wipline.domain.operations import cards, queues, sessions
+from wipline.domain.operations import cards, message_queues, sessions
 
 
 def current(tx: Transaction, task_id: str) -> Turn | None:
@@ -84,7 +84,9 @@ def put_back(tx: Transaction, turn: Turn) -> None:
         cards.save(
             tx, replace(task, launch_id=turn.launch_id, launch_state=LaunchState.READY, launch_attempts=0)
         )
-    queues.save(tx, queues.with_restored(queues.of(tx, turn.session_id), turn.messages))
+    message_queues.save(
+        tx, message_queues.with_restored(message_queues.of(tx, turn.session_id), turn.messages)
+    )
 
 
 def interrupt(tx: Transaction, task_id: str, stop: Stop) -> None:

@@ -13,7 +13,7 @@ import structlog
 
 from wipline.domain.commands import questions
 from wipline.domain.commands.turn_ends import EndTurn, FailTurn, Outcome, ReleaseSession
-from wipline.domain.commands.turn_starts import BeginTurn, HandOver, TurnClaim
+from wipline.domain.commands.turn_starts import ClaimTurn, HandOver, TurnClaim
 from wipline.domain.core.ids import SECOND
 from wipline.domain.core.refusals import Refusal
 from wipline.domain.core.rows import fetch_where, replace
@@ -62,14 +62,14 @@ class SessionDriver:
         transcripts: Transcripts,
         session: Session,
         token: str,
-        has_started: Callable[[], None],
+        on_started: Callable[[], None],
     ) -> None:
         self._context = context
         self._transcripts = transcripts
         self._task_id = session.task_id
         self._lease = (session.id, session.fence)
         self._token = token
-        self._has_started = has_started
+        self._on_started = on_started
         self._supervisor = TurnSupervisor(context, self._lease, transcripts.of(session))
         self._stack = AsyncExitStack()
         self._workplace: PreparedWorkplace | None = None
@@ -115,7 +115,7 @@ class SessionDriver:
         idle_until = asyncio.get_running_loop().time() + self._context.timing.idle
         while not (self._agent and self._agent.process.exited.done()):
             self._turn_is_due.clear()
-            if (claim := await self._context.report(BeginTurn(*self._lease))) or self._agent is None:
+            if (claim := await self._context.report(ClaimTurn(*self._lease))) or self._agent is None:
                 return claim
             turn_is_due = asyncio.create_task(self._turn_is_due.wait())
             try:
@@ -144,7 +144,7 @@ class SessionDriver:
         prompt = "\n\n".join(filter(None, (claim.briefing, claim.prompt)))
         self.is_in_turn = True
         await self._context.report(HandOver(*self._lease, claim.turn_id, conversation.session_id, prompt))
-        self._has_started()
+        self._on_started()
         self._supervisor.note(EntryKind.PROMPT, prompt, None)
         whole_prompt, agent.recap = "\n\n".join(filter(None, (agent.recap, prompt))), None
         turn = conversation.take_turn(whole_prompt, files, questions.is_attended(claim))

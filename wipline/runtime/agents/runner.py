@@ -72,7 +72,7 @@ class AgentRunner:
         await self._tasks.finished()
 
     async def close(self) -> None:
-        """Hands over the turns that are still running. The loops must outlast it, to keep the leases."""
+        """Releases the sessions whose turns still run. The loops must outlast it, to keep the leases."""
         if works := [work for _, work in self._held.values()]:
             for work in works:
                 cancel_once(work)
@@ -101,7 +101,7 @@ class AgentRunner:
                     await self._release(lease)
                     return
                 driver = SessionDriver(
-                    self._context, self._transcripts, session, token, partial(self._has_started, lease)
+                    self._context, self._transcripts, session, token, partial(self._on_started, lease)
                 )
                 work = self._tasks.start(self._drive(lease, driver))
                 work.add_done_callback(lambda _: self._on_done(lease))
@@ -114,7 +114,7 @@ class AgentRunner:
 
     def _on_done(self, lease: LeaseKey) -> None:
         _, work = self._held.pop(lease)
-        self._has_started(lease)
+        self._on_started(lease)
         if self._is_draining and work.cancelled():
             self._tasks.start(self._release(lease))
 
@@ -123,7 +123,7 @@ class AgentRunner:
         with suppress(Refusal):
             await self._context.report(ReleaseSession(*lease))
 
-    def _has_started(self, lease: LeaseKey) -> None:
+    def _on_started(self, lease: LeaseKey) -> None:
         if lease in self._starting:
             self._starting.remove(lease)
             self._claiming.wake()
