@@ -11,12 +11,7 @@ from wipline.domain.model.profiles import OtherTools
 from wipline.resolvers.translation import Id, given, mutation
 from wipline.schema import inputs
 from wipline.schema.context import Info
-from wipline.schema.payloads import (
-    AgentCheckPayload,
-    AgentProfilePayload,
-    TokenPayload,
-    WorkspacePayload,
-)
+from wipline.schema.payloads import AgentCheckPayload, AgentProfilePayload, TokenPayload, WorkspacePayload
 
 
 @strawberry.type

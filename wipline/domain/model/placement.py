@@ -4,12 +4,7 @@ from collections.abc import Mapping
 
 from wipline.domain.core.refusals import Code, Refusal
 from wipline.domain.model.task_state import Phase
-from wipline.domain.model.tasks import (
-    PRIORITY_RANK,
-    Area,
-    PullRequestState,
-    Task,
-)
+from wipline.domain.model.tasks import PRIORITY_RANK, Area, PullRequestState, Task
 from wipline.domain.model.workflows import Step
 
 

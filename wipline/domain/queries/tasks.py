@@ -116,8 +116,7 @@ def _matching(search: Search) -> sa.ColumnElement[bool]:
         conditions.append(tasks.c.priority.in_(search.priorities))
     for word in (search.text or "").split():
         in_long_description = sa.exists().where(
-            long_texts.c.id == tasks.c.long_description_id,
-            containing(long_texts.c.text, word),
+            long_texts.c.id == tasks.c.long_description_id, containing(long_texts.c.text, word)
         )
         columns = (tasks.c.title, tasks.c.short_description)
         conditions.append(sa.or_(*(containing(c, word) for c in columns), in_long_description))

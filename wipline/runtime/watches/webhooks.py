@@ -118,8 +118,7 @@ def _receipt_for(intake: Intake, problems: Sequence[str]) -> Receipt:
 
 def _refusal(watch: Watch, error: BaseException) -> Receipt:
     reason = masked(
-        str(error) if isinstance(error, WrongSignature) else message_for(error),
-        watch.webhook_secret_variable,
+        str(error) if isinstance(error, WrongSignature) else message_for(error), watch.webhook_secret_variable
     )
     if isinstance(error, WrongSignature):
         return Receipt(HTTPStatus.UNAUTHORIZED, f"The signature was not accepted. {reason}".strip())
