@@ -75,7 +75,7 @@ async def test_a_server_without_agents_runs_only_the_actions_that_are_given_no_f
 
 @pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
 async def test_a_rolling_restart_passes_a_turn_on_more_often_than_crashes_may(scripted, servers, monkeypatch):
-    monkeypatch.setattr(turn_ends, "HAND_OVERS", turn_ends.CONTINUATIONS + 1)
+    monkeypatch.setattr(turn_ends, "RELEASES", turn_ends.CONTINUATIONS + 1)
     board = await Board.new(await servers.start())
     await board.profile(scripted.command)
     session, _ = await busy_session(scripted, board)

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from wipline.cli.commands.servers import RATE_LIMIT
 from wipline.domain.core import limits
 from wipline.domain.model.workflow_files.nodes import MOST_NODES
 from wipline.domain.operations.prompts import MOST_REPEATS
@@ -38,3 +39,7 @@ def test_the_table_has_every_limit_with_its_value():
     assert dict(zip(ROWS.split(), values, strict=True)) == ELSEWHERE | {
         name: value for name, value in CONSTANTS.items() if name not in NOT_SIZES_OF_A_REQUEST
     }
+
+
+def test_the_command_line_has_the_servers_default_rate():
+    assert Settings.rate_limit == RATE_LIMIT

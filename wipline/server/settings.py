@@ -9,7 +9,6 @@ from urllib.parse import unquote
 from filelock import FileLock
 
 from wipline.domain.core.actors import new_secret
-from wipline.http.defaults import RATE_LIMIT
 from wipline.runtime.retention import Retention
 from wipline.runtime.roles import ProcessRoles
 from wipline.runtime.timing import Timing
@@ -27,7 +26,7 @@ class Settings:
     work_dir: Path | None = None
     allowed_origins: Sequence[str] = ()
     allowed_hosts: Sequence[str] = ()
-    rate_limit: int = RATE_LIMIT
+    rate_limit: int = 1_000
     """The most requests a second for each token. 0 is no limit."""
     roles: ProcessRoles = ProcessRoles.ALL
     agent_url: str | None = None

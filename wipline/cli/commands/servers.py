@@ -13,12 +13,13 @@ from urllib.parse import urlsplit
 import typer
 
 from wipline.cli.client.options import DEFAULT_DATA_DIR
-from wipline.http.defaults import RATE_LIMIT
 
 if TYPE_CHECKING:
     from wipline.server.settings import Settings
 
 DEFAULT_PORT = 8420
+RATE_LIMIT = 1_000
+"""The default of `Settings.rate_limit`, repeated so that a client command does not import the server."""
 DRAIN_SECONDS = 5
 """How long turns may go on after a stop signal. With the ending of agents, it fits Docker's 10 seconds."""
 
