@@ -22,8 +22,9 @@ from wipline.domain.core.rows import fetch_where
 from wipline.domain.core.storage.database import Database
 from wipline.domain.core.storage.urls import database_at
 from wipline.domain.model.sessions import launches, sessions
+from wipline.domain.model.step_settings import ActionPlan, StepPlan
 from wipline.domain.model.tasks import tasks
-from wipline.domain.model.workflows import ActionKind, ActionPlan, Step, StepPlan
+from wipline.domain.model.workflows import ActionKind, Step
 from wipline.domain.writer import Writer
 from wipline.plugins.registry import Plugins
 from wipline.runtime.installation import Installation, open_installation
