@@ -29,17 +29,21 @@ def _should_retry(error: BaseException) -> bool:
     return is_a_fault
 
 
-@stamina.retry(
-    on=_should_retry,
-    attempts=None,
-    timeout=None,
-    wait_initial=RETRY_SECONDS,
-    wait_max=LONGEST_RETRY_SECONDS,
-    wait_jitter=0,
-)
+_retrying = stamina.AsyncRetryingCaller(
+    attempts=None, timeout=None, wait_initial=2 * RETRY_SECONDS, wait_max=LONGEST_RETRY_SECONDS, wait_jitter=0
+).on(_should_retry)
+
+
 async def retry_forever(work: Callable[[], Awaitable[T]]) -> T:
     """Tries until the work gives an answer or a refusal. Use it only for work that is safe to repeat."""
-    return await work()
+    # The first try is made here: setting stamina up would nearly double the cost of each delivered event.
+    try:
+        return await work()
+    except Exception as error:
+        if not _should_retry(error):
+            raise
+    await asyncio.sleep(RETRY_SECONDS)
+    return await _retrying(work)
 
 
 class Loop:

@@ -7,7 +7,7 @@ again, this time taking the lock before it reads.
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -105,21 +105,21 @@ class Transaction:
         cached = self.cache.cached
         if make not in cached:
             cached[make] = make()
-        return cast(K, cached[make])
+        return cached[make]  # type: ignore[return-value]
 
     def find(self, row_type: type[R], row_id: str) -> R | None:
         """Returns the row as this batch has left it, or None."""
         key = (row_type, row_id)
         if key not in self._rows:
             self.prefetch(row_type, [row_id])
-        return cast("R | None", self._rows.get(key))
+        return self._rows.get(key)  # type: ignore[return-value]
 
     def get(self, row_type: type[R], row_id: str, *field: str) -> R:
         """Returns the row, or refuses the command and blames `field`."""
-        row = self.find(row_type, row_id)
+        row: Any = self._rows.get((row_type, row_id)) or self.find(row_type, row_id)
         if row is None:
             raise not_found(row_type.noun, *field)
-        return row
+        return row  # type: ignore[no-any-return]
 
     def prefetch(self, row_type: type[Row], ids: Iterable[str]) -> None:
         """Reads these rows into the cache with one statement."""

@@ -3,6 +3,8 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+import msgspec
+
 from wipline.domain.model import placement
 from wipline.domain.model.messages import Message
 from wipline.domain.model.profiles import AgentProfile
@@ -37,7 +39,7 @@ class NextAction(Enum):
     """Write the turn that a runner will take."""
 
 
-class NextTurn(NamedTuple):
+class NextTurn(msgspec.Struct, frozen=True, gc=False):
     """What the task's next turn would be for, and which profile would take it."""
 
     launch: Launch | None = None

@@ -5,7 +5,7 @@ as a full step. The engine's next action, the wait reason and the attention all 
 docs/architecture.md draws the phases.
 """
 
-from enum import Enum, auto
+from enum import StrEnum, auto
 
 from wipline.domain.model.tasks import IN_PROGRESS, Attention, Backlog, LaunchState, Task, WaitReason, Work
 
@@ -13,7 +13,7 @@ MOVES_WITHOUT_A_PERSON = 25
 """How many automatic moves in a row trip the loop guard."""
 
 
-class Phase(Enum):
+class Phase(StrEnum):
     """How far a task's work has got. Where several would fit, the task is in the first."""
 
     ARCHIVED = auto()

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable
+from operator import attrgetter
 
 import sqlalchemy as sa
 
@@ -10,6 +11,7 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.storage.lookups import among
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model import placement
+from wipline.domain.model.history import VISIT_FIELDS
 from wipline.domain.model.task_state import Phase, attention_of, phase_of
 from wipline.domain.model.tasks import IS_PARKED, Area, StepCounts, Task, TaskChange, tasks
 from wipline.domain.model.workflows import Step
@@ -115,7 +117,9 @@ def _write(
     if task.external_id is not None:
         tx.cached(_ExternalIds)[task.external_id] = task.id if after else None
     tx.cached(Pools).update(before, after)
-    history.record_change(tx, before, after)
+    is_placement_same = before and after and _PLACEMENT(before) == _PLACEMENT(after)
+    if not is_placement_same:
+        history.record_change(tx, before, after)
     source = before or task
     unsettled = tx.cached(Unsettled)
     unsettled.workflow_ids[source.workflow_id] = unsettled.workflow_ids[task.workflow_id] = None
@@ -127,13 +131,15 @@ def _write(
         kind=kind,
         task=task,
         cause=cause or tx.actor.cause,
-        step_counts=_recount(tx, before, after),
+        step_counts=() if is_placement_same else _recount(tx, before, after),
         from_step_id=source.step_id if kind in _LEAVES_A_COLUMN else None,
         from_workflow_id=source.workflow_id if source.workflow_id != task.workflow_id else None,
     )
     tx.record(event)
 
 
+_PLACEMENT = attrgetter(*VISIT_FIELDS, "area", "completed_at")
+"""Reads the fields that a task's history and its steps' counts depend on."""
 _AT_REST = (Phase.IDLE, Phase.ARCHIVED)
 _LEAVES_A_COLUMN = (EventKind.TASK_MOVED, EventKind.TASK_ARCHIVED, EventKind.TASK_DELETED)
 
