@@ -50,7 +50,8 @@ class LeaseKeeper:
                     cancel_once(task)
         # Only after a renewal, so that a server which has sat out an outage does not end its own leases.
         self._expired = await self._database.read(leases.expired, self._database)
-        self._expiring.wake()
+        if self._expired:
+            self._expiring.wake()
         return self.length / SECOND / 3
 
     async def _end_expired(self) -> None:

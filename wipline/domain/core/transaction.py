@@ -67,7 +67,7 @@ class Transaction:
         self.changes = 0
         self._connection = connection
         self._clock = clock
-        self._explicit = explicit or ExplicitTransaction(connection, database.begin_statement)
+        self._explicit = explicit or database.transaction(connection)
         self._unstored: dict[tuple[type[Row], str], Row | None] = {}
         self._bulky: list[tuple[type[Row], str]] = []
         self._events: list[Event] = []

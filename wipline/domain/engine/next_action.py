@@ -97,7 +97,8 @@ def _is_wanted(turn: Turn, task: Task) -> bool:
 
 
 def _towards_a_turn(task: Task, session: Session | None, turn: NextTurn) -> NextAction:
-    if session.agent_profile_id != turn.profile_id if session else task.backlog:
+    is_for_another_profile = session and session.agent_profile_id != turn.profile_id
+    if is_for_another_profile or (task.backlog and not session):
         return NextAction.OPEN_SESSION
     if not (turn.launch or turn.messages):
         return NextAction.FIRE_LAUNCH if turn.lost_first_prompt else NextAction.REST

@@ -62,7 +62,12 @@ def add(
         long_text_id=long_text_id,
         attachments=attachments,
     )
-    save(tx, with_restored(of(tx, session_id), [message]))
+    insert(tx, session_id, [message])
+
+
+def insert(tx: Transaction, session_id: str, messages: Iterable[Message]) -> None:
+    """Puts messages in the session's queue, each where its rank says."""
+    save(tx, with_restored(of(tx, session_id), messages))
 
 
 def with_restored(queue: Queue, messages: Iterable[Message]) -> Queue:

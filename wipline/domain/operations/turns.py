@@ -84,9 +84,7 @@ def put_back(tx: Transaction, turn: Turn) -> None:
         cards.save(
             tx, replace(task, launch_id=turn.launch_id, launch_state=LaunchState.READY, launch_attempts=0)
         )
-    message_queues.save(
-        tx, message_queues.with_restored(message_queues.of(tx, turn.session_id), turn.messages)
-    )
+    message_queues.insert(tx, turn.session_id, turn.messages)
 
 
 def interrupt(tx: Transaction, task_id: str, stop: Stop) -> None:

@@ -65,7 +65,7 @@ def _fill(
     progress: Progress,
     as_is: bool,
 ) -> list[Held]:
-    with (explicit := ExplicitTransaction(connection, database.begin_statement)):
+    with (explicit := database.transaction(connection)):
         snapshots.lift_time_limits(connection)
         # A server that starts meanwhile waits here, and then finds the whole board.
         database.lock_schema(connection)

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import msgspec
@@ -76,7 +75,7 @@ class Database(ABC):
     def yield_to_others(self, connection: sa.Connection) -> None:  # noqa: B027
         """Lets the server answer others in the middle of a long command, unless that has a thread anyway."""
 
-    def transaction(self, connection: sa.Connection) -> AbstractContextManager[None]:
+    def transaction(self, connection: sa.Connection) -> "ExplicitTransaction":
         """Makes the block one transaction, which is rolled back if the block raises."""
         return ExplicitTransaction(connection, self.begin_statement)
 
