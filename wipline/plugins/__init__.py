@@ -7,6 +7,7 @@ from wipline.plugins.hookspecs import hookimpl
 from wipline.plugins.http import Service, json_of, rate_limited
 from wipline.plugins.listeners import Event, Listener, ListenerContext
 from wipline.plugins.pull_requests import Feedback, PullRequest, PullRequestEnded
+from wipline.plugins.sandboxes import Sandbox
 from wipline.plugins.watchers import (
     Checkpoint,
     Closed,
@@ -39,6 +40,7 @@ __all__ = [
     "PullRequestEnded",
     "Report",
     "Repository",
+    "Sandbox",
     "Service",
     "StepAction",
     "Watcher",

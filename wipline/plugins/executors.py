@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wipline.plugins.base import Extension, Settings
+from wipline.plugins.sandboxes import Sandbox
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,8 @@ class LaunchRequest:
     work_dir: Path
     """The folder that the server keeps for agents, outside its data folder."""
     checkout: Checkout | None = None
+    sandbox: Sandbox = field(default_factory=Sandbox, compare=False)
+    """Run every command in the task's folder through it, once anything but the executor has written there."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +56,10 @@ class Workplace:
     """The task's git branch. Having one ties the task's later turns and actions to this host."""
     base_commit: str | None = None
     """The commit from which the task's changes are counted."""
+    read_paths: Sequence[Path] = ()
+    """What a confined agent must read outside its folder, such as the objects that its repository borrows."""
+    sandbox: Sandbox = field(default_factory=Sandbox, compare=False)
+    """Run every command in the folder through it. The server sets it, so an executor need not."""
 
 
 class Executor(ABC, Extension[Settings]):

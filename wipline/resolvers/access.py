@@ -7,7 +7,7 @@ from wipline.domain.commands.tokens import CreateToken, RevokeToken, UpdateToken
 from wipline.domain.commands.workspaces import CreateWorkspace, DeleteWorkspace, UpdateWorkspace
 from wipline.domain.core.actors import Role
 from wipline.domain.core.workspaces import MESSAGE_QUEUE_LIMIT
-from wipline.domain.model.profiles import OtherTools
+from wipline.domain.model.profiles import OtherTools, SandboxMode
 from wipline.resolvers.translation import Id, given, mutation
 from wipline.schema import inputs
 from wipline.schema.context import Info
@@ -61,6 +61,11 @@ class AccessMutations:
             max_concurrent_sessions=0,
             allowed_tools=(),
             other_tools=OtherTools.ASK,
+            sandbox=SandboxMode.AUTO,
+            sandbox_read_paths=(),
+            sandbox_write_paths=(),
+            sandbox_hosts=(),
+            sandbox_internet=True,
         )
         return await _saved(info, UpdateProfile(id, **changes))
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +21,7 @@ from wipline.plugins.registry import Plugins, Provided
 from wipline.runtime.agents.processes import AgentFailed
 from wipline.runtime.leases import LeaseKeeper
 from wipline.runtime.loops import retry_forever
+from wipline.runtime.sandbox.host import Sandboxes
 from wipline.runtime.secrets import secret_in
 from wipline.runtime.threads import message_for
 from wipline.runtime.timing import Timing
@@ -31,13 +33,20 @@ class RunnerContext:
     """The database, writer, plugins, leases and work folder of this process."""
 
     def __init__(
-        self, database: Database, writer: Writer, installed: Plugins, work_dir: Path, timing: Timing
+        self,
+        database: Database,
+        writer: Writer,
+        installed: Plugins,
+        work_dir: Path,
+        timing: Timing,
+        hidden: Sequence[Path],
     ) -> None:
         self.database = database
         self.writer = writer
         self.plugins = installed
         self.work_dir = work_dir
         self.timing = timing
+        self.sandboxes = Sandboxes(work_dir, hidden)
         self.leases = LeaseKeeper(database, writer, timing.lease)
         self.back_off = int(timing.launch_back_off * SECOND)
         self.url = ""
@@ -94,12 +103,13 @@ def checkout_of(spec: WorkplaceSpec) -> plugins.Checkout | None:
     )
 
 
-def plugin_workplace(workplace: Workplace) -> plugins.Workplace:
+async def plugin_workplace(context: RunnerContext, workplace: Workplace) -> plugins.Workplace:
     return plugins.Workplace(
         folder=Path(workplace.folder),
         command=workplace.command,
         branch=workplace.branch,
         base_commit=workplace.base_commit,
+        sandbox=await context.sandboxes.for_folder(workplace.confinement),
     )
 
 

@@ -1,7 +1,7 @@
 """Connects the parts of one server or worker, and starts and stops their background work."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -47,6 +47,7 @@ class Installation:
         plugins: Plugins,
         timing: Timing,
         roles: ProcessRoles,
+        hidden: Sequence[Path],
     ) -> None:
         self.is_draining = False
         self._roles = roles
@@ -56,7 +57,7 @@ class Installation:
         self.credentials = Credentials(database, owner_secret)
         self.feeds = Feeds(database)
         self.transcript_feeds = TranscriptFeeds(database)
-        self.context = context = RunnerContext(database, self.writer, plugins, work_dir, timing)
+        self.context = context = RunnerContext(database, self.writer, plugins, work_dir, timing, hidden)
         runs_agents = ProcessRoles.AGENTS in roles
         self.scheduler = Scheduler(context)
         self.previewer = Previewer(context)
@@ -154,12 +155,16 @@ async def open_installation(
     plugins: Plugins,
     timing: Timing,
     roles: ProcessRoles = ProcessRoles.ALL,
+    hidden: Sequence[Path] = (),
 ) -> AsyncIterator[Installation]:
-    """Opens and migrates the database, and yields an installation whose work has not started."""
+    """Opens and migrates the database, and yields an installation whose work has not started.
+
+    `hidden` has the paths that no sandbox may see.
+    """
     database = database_at(database_url)
     try:
         await migrate(database)
-        installation = Installation(database, owner_secret, work_dir, plugins, timing, roles)
+        installation = Installation(database, owner_secret, work_dir, plugins, timing, roles, hidden)
         try:
             await installation.start_heartbeat()
             yield installation

@@ -120,7 +120,7 @@ class JobRunner:
             description=claim.description,
             url=task.url,
             result=claim.result,
-            place=plugin_workplace(workplace) if workplace else None,
+            place=await plugin_workplace(self._context, workplace) if workplace else None,
             checkout=checkout_of(claim.spec),
         )
         async with clients, within_seconds(self._context.timing.prepare, Failed, "The action did not end"):
@@ -141,7 +141,9 @@ class JobRunner:
                 await asyncio.to_thread(
                     shutil.rmtree, self._context.attachments_of(workplace.id), ignore_errors=True
                 )
-                await executor.clean_up(plugin_workplace(workplace), checkout_of(claim.spec))
+                await executor.clean_up(
+                    await plugin_workplace(self._context, workplace), checkout_of(claim.spec)
+                )
 
 
 def _client_for(

@@ -5,12 +5,13 @@ from enum import StrEnum
 from wipline.domain.core import events, refusals
 from wipline.domain.core.actors import Role
 from wipline.domain.model.messages import Origin
-from wipline.domain.model.profiles import OtherTools, ToolKind
+from wipline.domain.model.profiles import OtherTools, SandboxMode, ToolKind
 from wipline.domain.model.sessions import QuestionKind, SessionState, TurnState
 from wipline.domain.model.tasks import Area, Attention, LaunchState, Priority, PullRequestState, WaitReason
 from wipline.domain.model.transcripts import EntryKind
 from wipline.domain.model.watches import SignIn
 from wipline.domain.model.workflows import ActionKind
+from wipline.domain.model.workplaces import Confinement
 from wipline.internals.strawberry import publish_enum
 from wipline.runtime.agents.checks import AgentStatus
 
@@ -216,6 +217,23 @@ publish_enum(
     "What happens to a request that a profile does not allow unasked.",
     ASK="The turn waits for a person.",
     DENY="It is denied at once, and questions are declined.",
+)
+publish_enum(
+    SandboxMode,
+    "SandboxMode",
+    "When a profile's agent is confined.",
+    AUTO="If it has no wrapper, and is allowed anything unasked or has nobody to ask.",
+    ON="Always, with its wrapper if it has one.",
+    OFF="Never. It can do whatever the server's user can.",
+)
+publish_enum(
+    Confinement,
+    "Confinement",
+    "What keeps an agent to its task, or why nothing does.",
+    SANDBOX="It runs in the sandbox.",
+    WRAPPER="It runs through its executor's wrapper, and is as confined as that makes it.",
+    ATTENDED="It is not confined, because it asks a person before it acts.",
+    OFF="It is not confined, because the owner has turned its profile's sandbox off.",
 )
 publish_enum(
     Origin,

@@ -6,7 +6,7 @@ from strawberry.scalars import JSON
 
 from wipline.domain.core.actors import Role
 from wipline.domain.core.events import EventKind
-from wipline.domain.model.profiles import OtherTools, ToolKind
+from wipline.domain.model.profiles import OtherTools, SandboxMode, ToolKind
 from wipline.domain.model.tasks import Priority
 from wipline.domain.model.watches import SignIn
 from wipline.domain.model.workflows import ActionKind
@@ -65,6 +65,19 @@ class AgentProfileUpdateInput:
     )
     other_tools: OtherTools | None = optional(
         "What happens to other requests, and to questions. ASK at first."
+    )
+    sandbox: SandboxMode | None = optional("When its agent is confined. AUTO at first. Owner only to loosen.")
+    sandbox_read_paths: list[str] | None = optional(
+        "More paths that its sandbox can read. Owner only to add."
+    )
+    sandbox_write_paths: list[str] | None = optional(
+        "More paths that its sandbox can write. Owner only to add."
+    )
+    sandbox_hosts: list[str] | None = optional(
+        "More addresses that its sandbox can reach, private or not, each as host:port. Owner only to add."
+    )
+    sandbox_internet: bool | None = optional(
+        "Whether its sandbox can reach public hosts. True at first. Owner only to turn back on."
     )
 
 

@@ -4,7 +4,7 @@ import strawberry
 from strawberry import ID
 
 from wipline.domain.core.actors import Role
-from wipline.domain.model.profiles import AgentProfile as AgentProfileRow, OtherTools, ToolKind
+from wipline.domain.model.profiles import AgentProfile as AgentProfileRow, OtherTools, SandboxMode, ToolKind
 from wipline.runtime.agents.checks import AgentStatus
 from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
@@ -40,6 +40,11 @@ class AgentProfile:
     max_concurrent_sessions: int = field("The most turns in progress at once. 0 is unlimited.")
     allowed_tools: list[ToolKind] = field("Allowed unasked, besides reading inside the task's folder.")
     other_tools: OtherTools = field("What happens to every other request, and to the agent's questions.")
+    sandbox: SandboxMode = field("When its agent is confined.")
+    sandbox_read_paths: list[str] = field("More paths that its sandbox can read.")
+    sandbox_write_paths: list[str] = field("More paths that its sandbox can write.")
+    sandbox_hosts: list[str] = field("More addresses that its sandbox can reach, each as host:port.")
+    sandbox_internet: bool = field("Whether its sandbox can reach public hosts.")
     paused_because: str | None = field("Why it is paused: a quota, a sign-in error, an outage or a restore.")
     resumes_at: DateTime | None = field("When the pause ends by itself. Null if only a person can end it.")
 

@@ -7,7 +7,11 @@ from strawberry import ID
 from strawberry.scalars import JSON
 
 from wipline.domain.core.actors import Role
-from wipline.domain.model.workplaces import ExecutorProfile as ExecutorProfileRow
+from wipline.domain.model.workplaces import (
+    Confinement,
+    ExecutorProfile as ExecutorProfileRow,
+    Workplace as WorkplaceRow,
+)
 from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
 
@@ -41,3 +45,10 @@ class Workplace:
     branch: str | None = field("The task's own branch.")
     base_commit: str | None = field("What the task's diff is measured from.")
     kept_because: str | None = field("Why it was not removed when its task was archived.")
+    confinement: Confinement | None = field(
+        "What confined the latest agent to start here. Null if not known."
+    )
+
+    @resolved(list[str], "The latest addresses that the sandbox has refused, each as host:port.")
+    def refused_hosts(root: WorkplaceRow) -> tuple[str, ...]:
+        return root.refused_hosts or ()

@@ -56,6 +56,7 @@ async def serving(settings: Settings, plugins: Plugins) -> AsyncIterator[Server]
                 plugins,
                 settings.timing,
                 settings.roles,
+                settings.private_paths(),
             ) as installation,
             AsyncExitStack() as cleanup,
         ):

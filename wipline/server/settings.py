@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from filelock import FileLock
 
 from wipline.domain.core.actors import new_secret
+from wipline.domain.core.storage.urls import sqlite_path
 from wipline.runtime.retention import Retention
 from wipline.runtime.roles import ProcessRoles
 from wipline.runtime.timing import Timing
@@ -58,6 +59,11 @@ class Settings:
         By default it is beside the data folder and not in it, since agents read the folders above their own.
         """
         return (self.work_dir or Path(f"{self.data_dir.resolve()}-work")).resolve()
+
+    def private_paths(self) -> list[Path]:
+        """Returns the data folder, and a SQLite database's files wherever they are."""
+        file = sqlite_path(self.database())
+        return [self.data_dir, *(Path(f"{file}{ending}") for ending in ("", "-wal", "-shm") if file)]
 
     def owner_secret(self) -> str:
         """Returns the owner's token. Unless one was given, a server makes it once and keeps it in a file."""

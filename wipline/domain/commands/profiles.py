@@ -12,7 +12,8 @@ from wipline.domain.core.refusals import invalid
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.core.workspaces import Workspace
-from wipline.domain.model.profiles import PRESET_NAMES, AgentProfile, OtherTools, ToolKind
+from wipline.domain.model.confinement import widened_settings, with_checked_sandbox
+from wipline.domain.model.profiles import PRESET_NAMES, AgentProfile, OtherTools, SandboxMode, ToolKind
 from wipline.domain.model.watches import Watch
 from wipline.domain.model.workflows import Step
 from wipline.domain.model.workplaces import ExecutorProfile
@@ -31,6 +32,11 @@ class CreateProfile(Command[AgentProfile], frozen=True):
     other_tools: OtherTools | None = None
     model: str | None = None
     effort: str | None = None
+    sandbox: SandboxMode | None = None
+    sandbox_read_paths: tuple[str, ...] | None = None
+    sandbox_write_paths: tuple[str, ...] | None = None
+    sandbox_hosts: tuple[str, ...] | None = None
+    sandbox_internet: bool | None = None
 
     def run(self, tx: Transaction) -> AgentProfile:
         blank = AgentProfile(
@@ -57,6 +63,11 @@ class UpdateProfile(Command[AgentProfile], frozen=True):
     other_tools: OtherTools | Unset = UNSET
     model: str | Unset | None = UNSET
     effort: str | Unset | None = UNSET
+    sandbox: SandboxMode | Unset = UNSET
+    sandbox_read_paths: tuple[str, ...] | Unset = UNSET
+    sandbox_write_paths: tuple[str, ...] | Unset = UNSET
+    sandbox_hosts: tuple[str, ...] | Unset = UNSET
+    sandbox_internet: bool | Unset = UNSET
 
     def run(self, tx: Transaction) -> AgentProfile:
         return _save(tx, tx.get(AgentProfile, self.id), self.given(*self.__struct_fields__))
@@ -135,7 +146,9 @@ def _save(tx: Transaction, before: AgentProfile, changes: Mapping[str, Any]) -> 
     if changes.get("preset", before.preset) != before.preset:
         # One agent's models mean nothing to another.
         cleared |= dict.fromkeys(("model", "effort"))
-    profile = replace(before, **{**cleared, **changes})
+    profile = with_checked_sandbox(replace(before, **{**cleared, **changes}))
+    for field in widened_settings(before, profile):
+        tx.actor.require_owner("widen a profile's sandbox, or turn it off", field)
     for field in ("command", "environment", "executor_profile_id"):
         # Taking an executor profile away would let the agent out of whatever that wraps it in.
         if getattr(profile, field) != getattr(before, field) and (field != "command" or profile.command):

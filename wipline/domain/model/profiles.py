@@ -30,6 +30,12 @@ class OtherTools(StrEnum):
     DENY = "DENY"
 
 
+class SandboxMode(StrEnum):
+    AUTO = "AUTO"
+    ON = "ON"
+    OFF = "OFF"
+
+
 PRESET_NAMES = ("claude-code", "codex", "gemini", "opencode")
 """The agents that a profile can name in place of a command."""
 
@@ -46,6 +52,12 @@ class AgentProfile(Row, frozen=True, kw_only=True):
     model: str | None = None
     effort: str | None = None
     executor_profile_id: str | None = None
+    sandbox: SandboxMode = SandboxMode.AUTO
+    sandbox_read_paths: tuple[str, ...] = ()
+    sandbox_write_paths: tuple[str, ...] = ()
+    sandbox_hosts: tuple[str, ...] = ()
+    """The addresses that its sandbox can reach whether or not they are public, each as host:port."""
+    sandbox_internet: bool = True
     max_concurrent_sessions: int = 0
     turns_in_progress: int = 0
     paused_because: str | None = None

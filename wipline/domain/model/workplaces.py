@@ -1,5 +1,6 @@
 """Where agents work: repositories, executor profiles, workplaces and hosts."""
 
+from enum import StrEnum
 from typing import Any
 
 import msgspec
@@ -30,6 +31,15 @@ class ExecutorProfile(Row, frozen=True, kw_only=True):
     settings: dict[str, Any]
 
 
+class Confinement(StrEnum):
+    """What keeps an agent to its task, or why nothing does."""
+
+    SANDBOX = "SANDBOX"
+    WRAPPER = "WRAPPER"
+    ATTENDED = "ATTENDED"
+    OFF = "OFF"
+
+
 class Workplace(Row, frozen=True, kw_only=True):
     """A task's folder on one host, under the task's id. It outlives the task until it is cleaned up."""
 
@@ -43,6 +53,10 @@ class Workplace(Row, frozen=True, kw_only=True):
     base_branch: str | None = None
     base_commit: str | None = None
     kept_because: str | None = None
+    confinement: Confinement | None = None
+    """That of the latest agent to start here."""
+    refused_hosts: tuple[str, ...] | None = None
+    """The latest addresses that the sandbox has refused, each as host:port."""
 
     @property
     def pinned_host_id(self) -> str | None:

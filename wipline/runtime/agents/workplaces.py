@@ -1,6 +1,6 @@
 """Asks an executor for a task's workplace, and records it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import structlog
@@ -58,6 +58,7 @@ async def prepare(
         environment=inherited(preset.variables),
         work_dir=context.work_dir,
         checkout=checkout_of(claim.spec),
+        sandbox=await context.sandboxes.for_folder(None),
     )
     async with within_seconds(context.timing.prepare, plugins.Failed, "The agent's workplace was not ready"):
         made = preset.adapt_workplace(
@@ -76,4 +77,4 @@ async def prepare(
         base_commit=made.base_commit,
     )
     await context.report(RecordWorkplace(*lease, record))
-    return PreparedWorkplace(executor.plugin, made)
+    return PreparedWorkplace(executor.plugin, replace(made, sandbox=request.sandbox))

@@ -1,0 +1,1 @@
+"""Confines agents, and the commands that run in their folders, with bubblewrap."""
