@@ -93,6 +93,13 @@ class Board:
         return other
 
     async def profile(self, command=None, **more):
+        """A scripted agent reaches its test through the host's loopback, so its sandbox is off."""
+        if (
+            command
+            and "scripted_agent.py" in " ".join(command)
+            and {"allowedTools", "otherTools"} & more.keys()
+        ):
+            more.setdefault("sandbox", "OFF")
         input = {"workspaceId": self.id, "name": "Agent", "command": command, **more}
         payload = await self.client.mutate("agentProfileCreate", "agentProfile { id name }", input=input)
         return Thing(payload["agentProfile"])

@@ -62,6 +62,12 @@ class Query:
     def agent_presets() -> Iterable[type[Preset]]:
         return PRESETS.values()
 
+    @resolved(
+        str | None, "Why this server cannot confine agents, with the remedy. Null if it can, or runs none."
+    )
+    def sandbox_problem(info: Info) -> Awaitable[str | None]:
+        return info.context.installation.profiles.sandbox_problem()
+
     @resolved(list[WorkflowTemplate], "The workflows that workflowFromTemplate can create.")
     def workflow_templates() -> Iterable[Template]:
         return TEMPLATES.values()

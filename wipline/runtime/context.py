@@ -21,6 +21,7 @@ from wipline.plugins.registry import Plugins, Provided
 from wipline.runtime.agents.processes import AgentFailed
 from wipline.runtime.leases import LeaseKeeper
 from wipline.runtime.loops import retry_forever
+from wipline.runtime.sandbox.homes import PrivateHome
 from wipline.runtime.sandbox.host import Sandboxes
 from wipline.runtime.secrets import secret_in
 from wipline.runtime.threads import message_for
@@ -46,7 +47,7 @@ class RunnerContext:
         self.plugins = installed
         self.work_dir = work_dir
         self.timing = timing
-        self.sandboxes = Sandboxes(work_dir, hidden)
+        self.sandboxes = Sandboxes([work_dir, *hidden])
         self.leases = LeaseKeeper(database, writer, timing.lease)
         self.back_off = int(timing.launch_back_off * SECOND)
         self.url = ""
@@ -76,6 +77,10 @@ class RunnerContext:
     def attachments_of(self, task_id: str) -> Path:
         """Returns the folder for copies of the task's attachments."""
         return self.work_dir / "attachments" / task_id
+
+    def home_of(self, task_id: str) -> PrivateHome:
+        """Returns the home folder of the task's confined agents."""
+        return PrivateHome(self.work_dir / ".wipline" / "homes" / task_id)
 
     def folder_lock(self, task_id: str) -> asyncio.Lock:
         """Returns the lock that is held while a process works in the task's folder, or it is cleaned up."""

@@ -62,7 +62,9 @@ class Installation:
         self.scheduler = Scheduler(context)
         self.previewer = Previewer(context)
         self.receiver = WebhookReceiver(context)
-        self.profiles = ProfileChecker(self.writer, timing.agent_check, runs_agents=runs_agents)
+        self.profiles = ProfileChecker(
+            self.writer, context.sandboxes, timing.agent_check, runs_agents=runs_agents
+        )
         transcripts = Transcripts(database, context.leases.length, self.transcript_feeds.on_notice)
         self.runner = AgentRunner(context, transcripts)
         self._jobs = JobRunner(context, runs_agents=runs_agents)

@@ -141,6 +141,7 @@ class JobRunner:
                 await asyncio.to_thread(
                     shutil.rmtree, self._context.attachments_of(workplace.id), ignore_errors=True
                 )
+                await asyncio.to_thread(self._context.home_of(workplace.id).remove)
                 await executor.clean_up(
                     await plugin_workplace(self._context, workplace), checkout_of(claim.spec)
                 )

@@ -85,6 +85,9 @@ class BackgroundTasks:
     async def close(self) -> None:
         """Waits a few seconds for the tasks, and cancels the rest."""
         await best_effort(self.finished())
+        await self.cancel()
+
+    async def cancel(self) -> None:
         await stop(*self._tasks)
 
 

@@ -9,6 +9,7 @@ from wipline.domain.model.messages import Origin
 from wipline.domain.model.profiles import ToolKind
 from wipline.domain.model.tasks import Attention, Priority, PullRequestState, WaitReason
 from wipline.domain.model.workflows import ActionKind
+from wipline.domain.model.workplaces import Confinement
 from wipline.domain.queries.wait_sentences import N_
 
 PRIORITIES = {
@@ -17,6 +18,13 @@ PRIORITIES = {
     Priority.MEDIUM: N_("Medium"),
     Priority.HIGH: N_("High"),
     Priority.CRITICAL: N_("Critical"),
+}
+
+CONFINEMENTS = {
+    Confinement.SANDBOX: N_("The agent is confined."),
+    Confinement.WRAPPER: N_("None. The agent is as confined as its wrapper makes it."),
+    Confinement.ATTENDED: N_("None. The agent is not confined, and asks before it acts."),
+    Confinement.OFF: N_("Turned off. The agent is not confined."),
 }
 
 WAITS = {

@@ -58,12 +58,12 @@ def doctor(
     worker: Annotated[bool, typer.Option("--worker", help="Leave out watches and listeners.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
 ) -> None:
-    """Check the database, plugins, git, agents and credentials. Run it as the server is run."""
+    """Check the database, plugins, git, sandbox, agents and credentials. Run it as the server is run."""
     from wipline.cli.doctor import run_checks
     from wipline.runtime.roles import ProcessRoles
 
     roles = ProcessRoles.AGENTS if worker else ProcessRoles.BOARD if no_agents else ProcessRoles.ALL
-    if failures := run_checks(_database(data_dir, database_url), roles, as_json=as_json):
+    if failures := run_checks(data_dir, _database(data_dir, database_url), roles, as_json=as_json):
         raise Failure(f"{failures} of the checks failed.")
 
 

@@ -25,8 +25,14 @@ Cascade = Annotated[bool, Option("--cascade", help="Take its subtasks too.")]
 _ONE, _MANY = f"task {{ {CARD} }}", f"tasks {{ {CARD} }}"
 _DETAILS = f"""query($id: ID!) {{ task(id: $id) {{
   {CARD} description result url externalId parentId createdAt pullRequest {{ url state }}
-  dependsOn {{ id title }} workplace {{ folder branch }}
+  dependsOn {{ id title }} workplace {{ folder branch confinement refusedHosts }}
   sessions {{ id question {{ {sessions.QUESTION} }} }} }} }}"""
+_CONFINEMENTS = {
+    "SANDBOX": "confined",
+    "WRAPPER": "none, behind a wrapper",
+    "ATTENDED": "none, since it asks first",
+    "OFF": "turned off",
+}
 
 
 @app.client_command()
@@ -110,8 +116,10 @@ def show(cli: Invocation, task: options.Task) -> None:
         "Parent": found["parentId"],
         "Source": found["url"],
         "Pull request": (found["pullRequest"] or {}).get("url"),
-        "Folder": (found["workplace"] or {}).get("folder"),
-        "Branch": (found["workplace"] or {}).get("branch"),
+        "Folder": (workplace := found["workplace"] or {}).get("folder"),
+        "Branch": workplace.get("branch"),
+        "Sandbox": _CONFINEMENTS.get(workplace.get("confinement", "")),
+        "Refused hosts": ", ".join(workplace.get("refusedHosts", ())),
     }
     lines = table((), [fact for fact in facts.items() if fact[1]])
     question = found["sessions"] and found["sessions"][-1]["question"]

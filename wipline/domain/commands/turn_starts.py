@@ -15,9 +15,9 @@ from wipline.domain.model.messages import Attachment
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Session, SessionState, Turn, TurnState
 from wipline.domain.model.tasks import LaunchState, Lifetime, Task, Work
-from wipline.domain.model.workplaces import ExecutorProfile, Workplace, WorkplaceSpec
+from wipline.domain.model.workplaces import REFUSED_HOSTS, ExecutorProfile, Workplace, WorkplaceSpec
 from wipline.domain.operations import cards, leases, prompts, sessions
-from wipline.domain.operations.workplaces import spec_for_launch
+from wipline.domain.operations.workplaces import announce, spec_for_launch
 
 
 class TakeSession(Command[tuple[Session, str] | None], frozen=True):
@@ -70,7 +70,7 @@ class ClaimTurn(SessionReport[TurnClaim | None], frozen=True):
         profile = tx.find(AgentProfile, session.agent_profile_id or "")
         executor_id = session.executor_profile_id or (profile.executor_profile_id if profile else None)
         executor = tx.find(ExecutorProfile, executor_id or "")
-        spec = spec_for_launch(tx, task)
+        spec = replace(spec_for_launch(tx, task), workplace=tx.find(Workplace, task.id))
         if executor_id and executor is None:
             spec = replace(
                 spec, problem="The launch's executor profile was deleted. Start the task with another."
@@ -94,7 +94,25 @@ class RecordWorkplace(SessionReport[None], frozen=True):
     def run(self, tx: Transaction) -> None:
         if turn := self.turn(tx):
             tx.put(replace(turn, host_id=self.workplace.pinned_host_id))
-        tx.put(self.workplace)
+        before = tx.find(Workplace, self.workplace.id)
+        refused = (before and before.refused_hosts) or ()
+        _save_workplace(tx, self.workplace, *refused, *self.workplace.refused_hosts or ())
+
+
+class RecordRefusedHost(SessionReport[None], frozen=True):
+    """Records an address that the agent's sandbox has refused, if the task has a workplace yet."""
+
+    host: str
+
+    def run(self, tx: Transaction) -> None:
+        workplace = tx.find(Workplace, self.session(tx).task_id)
+        if workplace and self.host not in (refused := workplace.refused_hosts or ()):
+            _save_workplace(tx, workplace, *refused, self.host)
+            announce(tx, workplace.id)
+
+
+def _save_workplace(tx: Transaction, workplace: Workplace, *refused: str) -> None:
+    tx.put(replace(workplace, refused_hosts=tuple(dict.fromkeys(refused))[-REFUSED_HOSTS:] or None))
 
 
 class HandOver(SessionReport[None], frozen=True):

@@ -6,7 +6,7 @@ from wipline.domain.core import limits
 from wipline.domain.core.refusals import invalid
 from wipline.domain.core.rows import replace
 from wipline.domain.model.profiles import AgentProfile, OtherTools, SandboxMode
-from wipline.domain.model.workplaces import Confinement
+from wipline.domain.model.workplaces import DEFAULT_EXECUTOR, Confinement, ExecutorProfile
 
 SANDBOX_SETTINGS = (
     "sandbox",
@@ -30,6 +30,14 @@ def confinement_of(
     is_unattended = bool(profile.allowed_tools) or profile.other_tools is OtherTools.DENY
     # Every agent runs git unasked, and git runs what a confined agent has left in its configuration.
     return Confinement.SANDBOX if is_unattended or before is Confinement.SANDBOX else Confinement.ATTENDED
+
+
+def may_wrap(executor: ExecutorProfile | None) -> bool:
+    """Whether an executor can put a wrapper around the agent. A plugin's shows that only when it is run."""
+    if executor is None or executor.kind != DEFAULT_EXECUTOR:
+        return executor is not None
+    # One that begins with the agent's command only adds arguments.
+    return list(executor.settings.get("wrapper", ()))[:1] not in ([], ["{{command}}"])
 
 
 def widened_settings(before: AgentProfile, after: AgentProfile) -> list[str]:

@@ -11,6 +11,8 @@ from wipline.domain.core.ids import Micros
 from wipline.domain.core.rows import Row, table_of
 
 DEFAULT_EXECUTOR = "local"
+REFUSED_HOSTS = 50
+"""How many refused addresses a workplace keeps."""
 
 
 class Repository(Row, frozen=True, kw_only=True):

@@ -8,15 +8,17 @@ import subprocess
 from collections.abc import Iterator, Sequence
 
 from wipline.domain.model.profiles import AgentProfile
-from wipline.domain.model.workplaces import DEFAULT_EXECUTOR, ExecutorProfile, Repository
+from wipline.domain.model.workplaces import DEFAULT_EXECUTOR, Confinement, ExecutorProfile, Repository
 from wipline.ops.doctor.database import Configuration
 from wipline.ops.doctor.results import CheckResult, Verdict
+from wipline.ops.doctor.sandbox import confinement_in
 from wipline.plugins.local.wrappers import COMMAND
 from wipline.plugins.registry import Plugins
 from wipline.runtime.agents.checks import AgentStatus, Obstacle, check_agent, obstacles_to_starting
 from wipline.runtime.agents.processes import SHORTEST_SECRET
 from wipline.runtime.presets import preset_for
 from wipline.runtime.presets.base import Preset
+from wipline.runtime.sandbox.host import Sandboxes
 from wipline.runtime.timing import Timing
 
 OLDEST_GIT = (2, 31)
@@ -47,16 +49,18 @@ def check_git(config: Configuration) -> CheckResult:
     return CheckResult(verdict, "git", f"{problem}. {advice}")
 
 
-def check_profiles(config: Configuration, plugins: Plugins) -> Iterator[CheckResult]:
+def check_profiles(config: Configuration, plugins: Plugins, sandboxes: Sandboxes) -> Iterator[CheckResult]:
     """Looks for each profile's program, and starts the agent if that can be done here."""
     for profile in config.all(AgentProfile):
         subject = config.label(f"agent {profile.name}", profile.workspace_id)
         preset, executor = preset_for(profile), config.find(ExecutorProfile, profile.executor_profile_id)
         verdict, text = _check_command(profile, preset, executor, plugins)
         if verdict is Verdict.OK:
-            verdict, found = _check_start(profile, preset)
+            verdict, found = _check_start(profile, preset, sandboxes)
             text = f"{text} {found}"
         yield CheckResult(verdict, subject, text)
+        if confinement_in(config, profile) is Confinement.OFF:
+            yield CheckResult(Verdict.NOTE, subject, "Its sandbox is off, so it has the rights of this user.")
         if unset := [name for name in profile.environment if name not in os.environ]:
             text = f"Its environment names what is not set: {', '.join(unset)}."
             yield CheckResult(Verdict.NOTE, subject, text)
@@ -89,8 +93,8 @@ def _check_command(
     return Verdict.OK, f"Its command is {found}."
 
 
-def _check_start(profile: AgentProfile, preset: Preset) -> tuple[Verdict, str]:
-    check = asyncio.run(check_agent(profile, None, Timing().agent_check))
+def _check_start(profile: AgentProfile, preset: Preset, sandboxes: Sandboxes) -> tuple[Verdict, str]:
+    check = asyncio.run(check_agent(profile, None, sandboxes, Timing().agent_check))
     text = check.message
     # A program that fails may quote its arguments, and they can hold a secret.
     for argument in (profile.command or ())[1:]:

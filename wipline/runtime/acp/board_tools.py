@@ -30,6 +30,8 @@ class BoardTools:
     url: str
     token: str = field(repr=False)
     task_id: str
+    proxy_variables: Mapping[str, str] | None = None
+    """In a sandbox, the variables that name its proxy."""
 
     def variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """Returns the variables that lead an agent to the board, with the board's host added to NO_PROXY.
@@ -37,6 +39,8 @@ class BoardTools:
         An inherited proxy should not see the token, and could not reach a loopback address.
         """
         ours = {"WIPLINE_URL": self.url, "WIPLINE_AGENT_TOKEN": self.token, "WIPLINE_TASK_ID": self.task_id}
+        if self.proxy_variables:
+            return ours | dict(self.proxy_variables)
         for name, twin in (("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")):
             direct = inherited.get(name) or inherited.get(twin)
             # A star means every host only when it stands alone.

@@ -5,7 +5,7 @@ import os
 import secrets
 import tempfile
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Flag, StrEnum, auto
 from pathlib import Path
 from typing import Any
@@ -13,17 +13,20 @@ from typing import Any
 from wipline.domain.commands.profiles import CreateProfile, FindProfileToCheck, UpdateProfile
 from wipline.domain.core.actors import Actor
 from wipline.domain.core.refusals import invalid
+from wipline.domain.model.confinement import confinement_of
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.transcripts import EntryKind
-from wipline.domain.model.workplaces import DEFAULT_EXECUTOR, ExecutorProfile
+from wipline.domain.model.workplaces import DEFAULT_EXECUTOR, Confinement, ExecutorProfile
 from wipline.domain.writer import Writer
-from wipline.plugins import Workplace
+from wipline.plugins import Failed, Workplace
 from wipline.runtime.acp.options import EFFORT, MODEL
 from wipline.runtime.acp.types import NotOffered, SignedOut, ToolRequest
 from wipline.runtime.agents.processes import AgentFailed
 from wipline.runtime.agents.starting import AgentStart
 from wipline.runtime.loops import within_seconds
 from wipline.runtime.presets.base import Preset
+from wipline.runtime.sandbox.homes import PrivateHome
+from wipline.runtime.sandbox.host import Sandboxes
 
 CHECKS_AT_ONCE = 2
 
@@ -62,8 +65,9 @@ class AgentCheck:
 class ProfileChecker:
     """Checks profiles on a server, for callers who may change them."""
 
-    def __init__(self, writer: Writer, seconds: float, *, runs_agents: bool) -> None:
+    def __init__(self, writer: Writer, sandboxes: Sandboxes, seconds: float, *, runs_agents: bool) -> None:
         self._writer = writer
+        self._sandboxes = sandboxes
         self._seconds = seconds
         self._runs_agents = runs_agents
         self._semaphore = asyncio.Semaphore(CHECKS_AT_ONCE)
@@ -76,7 +80,11 @@ class ProfileChecker:
                 AgentStatus.NOT_CHECKED, "This server runs no agents. Run the doctor on a worker."
             )
         async with self._semaphore:
-            return await check_agent(found, executor, self._seconds)
+            return await check_agent(found, executor, self._sandboxes, self._seconds)
+
+    async def sandbox_problem(self) -> str | None:
+        """Returns why this server cannot confine its agents, or None if it can or runs none."""
+        return await self._sandboxes.problem() if self._runs_agents else None
 
     async def require_offered(self, actor: Actor, command: CreateProfile | UpdateProfile) -> None:
         """Refuses a model or an effort that the agent, if it can be asked here, does not have."""
@@ -96,23 +104,29 @@ def obstacles_to_starting(program: str, executor: ExecutorProfile | None) -> Obs
     return obstacles | Obstacle.WRAPPER if executor and executor.settings.get("wrapper") else obstacles
 
 
-async def check_agent(profile: AgentProfile, executor: ExecutorProfile | None, seconds: float) -> AgentCheck:
+async def check_agent(
+    profile: AgentProfile, executor: ExecutorProfile | None, sandboxes: Sandboxes, seconds: float
+) -> AgentCheck:
     """Starts a profile's agent and reports on it, unless it can only be started for a task."""
     obstacles = obstacles_to_starting(profile.command[0] if profile.command else "", executor)
     if executor and obstacles & (Obstacle.EXECUTOR | Obstacle.WRAPPER):
         return AgentCheck(AgentStatus.NOT_CHECKED, f"It runs through {executor.name}, so it was not started.")
     if obstacles:
         return AgentCheck(AgentStatus.NOT_CHECKED, "It is in each task's own folder, so it was not started.")
-    with tempfile.TemporaryDirectory(prefix="wipline-check-", ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(prefix="wipline-check-", ignore_cleanup_errors=True) as scratch:
+        (folder := Path(scratch, "task").resolve()).mkdir()
 
         async def prepare(preset: Preset) -> Workplace:
-            workplace = Workplace(folder=Path(folder).resolve(), command=preset.whole_command())
+            workplace = Workplace(folder=folder, command=preset.whole_command())
+            if confinement_of(profile, has_a_wrapper=False) is Confinement.SANDBOX:
+                home = PrivateHome(folder.with_name("home"))
+                workplace = replace(workplace, sandbox=await sandboxes.for_agent(profile, preset, home))
             return preset.adapt_workplace(workplace)
 
         start = AgentStart(
             profile=profile,
             prepare=prepare,
-            files_dir=Path(folder),
+            files_dir=folder,
             listener=_NullListener(),
             mark=f"check {secrets.token_hex(8)}",
             seconds=seconds,
@@ -139,7 +153,7 @@ async def _run_check(start: AgentStart) -> AgentCheck:
         )
     except NotOffered as error:
         return AgentCheck(AgentStatus.FAILED, str(error), wrong_field=error.field)
-    except AgentFailed as error:
+    except (AgentFailed, Failed) as error:
         return AgentCheck(AgentStatus.FAILED, str(error))
     sign_in = f"and is signed in ({account})" if account else "and opens a session without asking to sign in"
     return AgentCheck(AgentStatus.READY, f"{_name(start)} starts, {sign_in}.", account=account)

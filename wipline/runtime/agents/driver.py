@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from wipline.domain.commands.turn_starts import ClaimTurn, HandOver, TurnClaim
 from wipline.domain.core.ids import SECOND
 from wipline.domain.core.refusals import Refusal
 from wipline.domain.core.rows import fetch_where, replace
+from wipline.domain.model.confinement import SANDBOX_SETTINGS
 from wipline.domain.model.messages import AttachmentData
 from wipline.domain.model.profiles import Pause
 from wipline.domain.model.sessions import Session
@@ -44,6 +46,8 @@ log = structlog.get_logger()
 
 RECAP_ENTRIES = 20_000
 LONGEST_PAUSE_SECONDS = 7 * 24 * 60 * 60
+
+_SETTINGS_OF_A_START = attrgetter("model", "effort", "allowed_tools", "other_tools", *SANDBOX_SETTINGS)
 
 
 @dataclass
@@ -228,5 +232,5 @@ def _pause_for(error: OutOfService, timing: Timing) -> Pause:
 def _what_needs_a_start(claim: TurnClaim) -> tuple[object, ...]:
     """Returns the settings that apply only when an agent starts, so that a change restarts it."""
     profile = claim.profile
-    settings = profile and (profile.model, profile.effort, profile.allowed_tools)
+    settings = profile and _SETTINGS_OF_A_START(profile)
     return claim.session.context_since, claim.spec.ref, claim.spec.ref and claim.spec.revision, settings

@@ -5,8 +5,7 @@ import json
 import os
 import signal
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager, suppress
-from subprocess import PIPE
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import psutil
 
@@ -97,25 +96,18 @@ async def running(
 ) -> AsyncIterator[AgentProcess]:
     """Runs a workplace's command until the block ends. It inherits `variables`, and is also given `ours`."""
     environment = {**inherited(variables), **(ours or {}), MARK_VARIABLE: mark}
-    try:
-        process = await asyncio.create_subprocess_exec(
-            *workplace.command,
-            cwd=workplace.folder,
-            env=environment,
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=PIPE,
-            start_new_session=True,
-        )
-    except OSError as error:
-        advice = "Install it, or change the agent profile."
-        raise AgentFailed(f"Cannot run {workplace.command[0]}: {error.strerror}. {advice}") from error
     secrets = [secret for secret in named_as_secrets(environment) if len(secret) >= SHORTEST_SECRET]
-    agent = AgentProcess(process, mark, secrets)
-    try:
+    start = workplace.sandbox.start(
+        workplace.command, workplace.folder, environment, reading=workplace.read_paths
+    )
+    async with AsyncExitStack() as stack:
+        try:
+            agent = AgentProcess(await stack.enter_async_context(start), mark, secrets)
+        except OSError as error:
+            advice = "Install it, or change the agent profile."
+            raise AgentFailed(f"Cannot run {workplace.command[0]}: {error.strerror}. {advice}") from error
+        stack.push_async_callback(agent.end)
         yield agent
-    finally:
-        await agent.end()
 
 
 def inherited(variables: Iterable[str]) -> dict[str, str]:

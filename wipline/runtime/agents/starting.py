@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +17,8 @@ from wipline.runtime.agents.processes import AgentFailed, AgentProcess
 from wipline.runtime.loops import within_seconds
 from wipline.runtime.presets import preset_for, preset_named, restore_folder
 from wipline.runtime.presets.base import Preset
+from wipline.runtime.sandbox.network import VARIABLES
+from wipline.runtime.sandbox.tasks import AgentSandbox
 
 if TYPE_CHECKING:
     from wipline.runtime.acp.conversation import Conversation
@@ -61,7 +63,15 @@ class AgentStart:
         """Starts the agent with the current preset, or returns another preset if it turns out to be that
         agent.
         """
-        workplace = await self.prepare(self.preset)
+        workplace, tools = await self.prepare(self.preset), self.tools
+        if isinstance(sandbox := workplace.sandbox, AgentSandbox):
+            # Only the agent itself is given the user's sign-in, and not the set-up script.
+            workplace = replace(
+                workplace,
+                command=self.preset.without_variables(workplace.command, sandbox.left_out),
+                sandbox=replace(sandbox, files=self.preset.files()),
+            )
+            tools = tools and replace(tools, url=sandbox.network.board_url_inside, proxy_variables=VARIABLES)
         # The protocol's library takes a third of a server's start and 30 MB, so the first agent loads it.
         await asyncio.to_thread(import_module, "wipline.runtime.acp.conversation")
         late = "The agent's command did not speak the Agent Client Protocol"
@@ -69,12 +79,12 @@ class AgentStart:
             restore_folder(workplace.folder)
             with self.preset.starting(workplace.folder):
                 try:
-                    known = await self._start_process(stack, workplace)
+                    known = await self._start_process(stack, workplace, tools)
                     if known and may_change_preset and not isinstance(self.preset, known):
                         return known
                     if known and self.version:
                         self.preset.require_version(self.version)
-                    self.has_resumed = await self.conversation.open(self.resume, self.spent, self.tools)
+                    self.has_resumed = await self.conversation.open(self.resume, self.spent, tools)
                     await self.conversation.choose(self.profile.model, self.profile.effort)
                 except BaseException:
                     # Or it could go on to read the checkout's own settings, once they are back.
@@ -82,14 +92,16 @@ class AgentStart:
                     raise
         return None
 
-    async def _start_process(self, stack: AsyncExitStack, workplace: Workplace) -> type[Preset] | None:
+    async def _start_process(
+        self, stack: AsyncExitStack, workplace: Workplace, tools: BoardTools | None
+    ) -> type[Preset] | None:
         """Starts the process, does the handshake, and returns the preset that the agent's name implies."""
         from wipline.runtime.acp.conversation import Conversation
 
         preset = self.preset
         ours = preset.process_variables(workplace.folder)
-        if self.tools:
-            ours |= self.tools.variables(processes.inherited(preset.variables))
+        if tools:
+            ours |= tools.variables(processes.inherited(preset.variables))
         try:
             running = processes.running(workplace, preset.variables, self.mark, ours)
             self.process = await stack.enter_async_context(running)

@@ -1,19 +1,24 @@
 """Asks an executor for a task's workplace, and records it."""
 
+import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import structlog
 
 from wipline import plugins
-from wipline.domain.commands.turn_starts import RecordWorkplace, TurnClaim
+from wipline.domain.commands.turn_starts import RecordRefusedHost, RecordWorkplace, TurnClaim
+from wipline.domain.core.refusals import Refusal
+from wipline.domain.model.confinement import confinement_of, may_wrap
 from wipline.domain.model.leases import LeaseKey
 from wipline.domain.model.profiles import AgentProfile
-from wipline.domain.model.workplaces import DEFAULT_EXECUTOR, Workplace
+from wipline.domain.model.workplaces import DEFAULT_EXECUTOR, REFUSED_HOSTS, Confinement, Workplace
 from wipline.runtime.agents.processes import inherited
 from wipline.runtime.context import RunnerContext, checkout_of, reason_for
 from wipline.runtime.loops import within_seconds
 from wipline.runtime.presets.base import Preset
+from wipline.runtime.sandbox.addresses import Address
 
 log = structlog.get_logger()
 
@@ -46,11 +51,21 @@ def profile_of(claim: TurnClaim) -> AgentProfile:
 async def prepare(
     context: RunnerContext, lease: LeaseKey, claim: TurnClaim, preset: Preset
 ) -> PreparedWorkplace:
-    task = claim.task
+    task, profile = claim.task, profile_of(claim)
     kind, settings = (
         (claim.executor.kind, claim.executor.settings) if claim.executor else (DEFAULT_EXECUTOR, {})
     )
     executor = context.executor(kind)
+    refusals = _Refusals(context, lease)
+
+    async def sandbox_for(confinement: Confinement) -> plugins.Sandbox:
+        if confinement is not Confinement.SANDBOX:
+            return await context.sandboxes.for_folder(confinement)
+        home = context.home_of(task.id)
+        return await context.sandboxes.for_agent(profile, preset, home, context.url, refusals.record)
+
+    before = claim.spec.workplace.confinement if claim.spec.workplace else None
+    expected = confinement_of(profile, may_wrap(claim.executor), before)
     request = plugins.LaunchRequest(
         task_id=task.id,
         title=task.title,
@@ -58,12 +73,25 @@ async def prepare(
         environment=inherited(preset.variables),
         work_dir=context.work_dir,
         checkout=checkout_of(claim.spec),
-        sandbox=await context.sandboxes.for_folder(None),
+        sandbox=await sandbox_for(expected),
     )
-    async with within_seconds(context.timing.prepare, plugins.Failed, "The agent's workplace was not ready"):
-        made = preset.adapt_workplace(
-            await executor.plugin.prepare(executor.parse_settings(settings), request)
-        )
+    try:
+        async with within_seconds(
+            context.timing.prepare, plugins.Failed, "The agent's workplace was not ready"
+        ):
+            made = await executor.plugin.prepare(executor.parse_settings(settings), request)
+    except plugins.Failed as failure:
+        if claim.spec.workplace is None:
+            # No clean-up comes for a task that has no workplace.
+            await asyncio.to_thread(context.home_of(task.id).remove)
+        raise refusals.added_to(failure) from failure
+    is_wrapped = tuple(made.command[: len(request.command)]) != tuple(request.command)
+    confinement = confinement_of(profile, is_wrapped, before)
+    sandbox = request.sandbox if confinement is expected else await sandbox_for(confinement)
+    if confinement is Confinement.SANDBOX:
+        (attachments := context.attachments_of(task.id)).mkdir(parents=True, exist_ok=True)
+        made = replace(made, read_paths=(*made.read_paths, attachments))
+    made = replace(preset.adapt_workplace(made), sandbox=sandbox)
     record = Workplace(
         id=task.id,
         workspace_id=task.workspace_id,
@@ -75,6 +103,27 @@ async def prepare(
         branch=made.branch,
         base_branch=claim.spec.base_branch,
         base_commit=made.base_commit,
+        confinement=confinement,
+        refused_hosts=tuple(refusals.hosts),
     )
     await context.report(RecordWorkplace(*lease, record))
-    return PreparedWorkplace(executor.plugin, replace(made, sandbox=request.sandbox))
+    return PreparedWorkplace(executor.plugin, made)
+
+
+class _Refusals:
+    """Records the addresses that one agent's sandbox refuses, up to a limit, since each costs a commit."""
+
+    def __init__(self, context: RunnerContext, lease: LeaseKey) -> None:
+        self._context = context
+        self._lease = lease
+        self.hosts: list[str] = []
+
+    async def record(self, address: Address) -> None:
+        if str(address) not in self.hosts and len(self.hosts) < REFUSED_HOSTS:
+            self.hosts.append(str(address))
+            with suppress(Refusal):
+                await self._context.report(RecordRefusedHost(*self._lease, str(address)))
+
+    def added_to(self, failure: plugins.Failed) -> plugins.Failed:
+        refused = f"The sandbox refused {', '.join(self.hosts[:5])}. " if self.hosts else ""
+        return plugins.Failed(f"{refused}{failure}", retry_after=failure.retry_after)

@@ -3,18 +3,19 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from wipline.domain.model.profiles import AgentProfile, ToolKind
 from wipline.plugins import Workplace
 from wipline.runtime.acp.turns import Turn
 from wipline.runtime.agents.processes import AgentFailed, inherited
+from wipline.runtime.sandbox.agent_files import AgentFile
 
 Json = dict[str, Any]
 
@@ -23,6 +24,17 @@ FOLDER = "__WIPLINE_FOLDER__"
 """
 
 LONGEST_INSTRUCTIONS = 200_000
+
+
+class SettingsFolder(NamedTuple):
+    """A folder in which an agent keeps the user's settings, with the entries that a sandbox is given."""
+
+    usual: str
+    """The folder that `variable` replaces, under the home folder."""
+    variable: str
+    entries: tuple[str, ...] = ()
+    sign_in: str | None = None
+    """The log-in file."""
 
 
 class Preset:
@@ -51,11 +63,14 @@ class Preset:
     """
     checks_model_names: ClassVar[bool] = False
     """True if the agent takes models that it does not list, and refuses a wrong name by itself."""
+    settings_folders: ClassVar[tuple[SettingsFolder, ...]] = ()
+    model_hosts: ClassVar[tuple[str, ...]] = ()
+    """The hosts of its model and its sign-in, unless the user gives it a base address."""
 
     def __init__(self, profile: AgentProfile | None = None) -> None:
         self.allowed_tools: Sequence[ToolKind] = profile.allowed_tools if profile else ()
         command = (profile.command if profile else None) or self.command
-        patterns = self.patterns_to_inherit(profile)
+        patterns = self.patterns_to_inherit()
         own = sorted(name for name in os.environ if any(fnmatchcase(name, each) for each in patterns))
         self.variables = (*(profile.environment if profile else ()), *own)
         """The names of the variables that it inherits."""
@@ -73,7 +88,33 @@ class Preset:
     def restore(cls, folder: Path) -> None:
         """Undoes what `starting` did to the folder."""
 
-    def patterns_to_inherit(self, profile: AgentProfile | None) -> list[str]:
+    def folder_variables(self) -> list[str]:
+        """Names the variables that move the agent's own files, and so must not reach a sandbox."""
+        return [folder.variable for folder in self.settings_folders]
+
+    def files(self) -> list[AgentFile]:
+        """Returns the user's settings and sign-in that a confined agent is given."""
+        home = Path(self.given.get("HOME") or Path.home())
+        return [
+            AgentFile(
+                Path(self.given.get(folder.variable) or home / folder.usual, entry),
+                Path(folder.usual, entry),
+                is_sign_in=entry == folder.sign_in,
+            )
+            for folder in self.settings_folders
+            for entry in filter(None, (*folder.entries, folder.sign_in))
+        ]
+
+    def users_file(self, name: str) -> str:
+        """Returns the text of one of `files`, or an empty text if the user has none."""
+        file = next(each.source for each in self.files() if each.name == Path(name)).resolve()
+        return text_inside(file.parent, file)
+
+    def model_urls(self) -> list[str]:
+        """Returns the addresses of the agent's model, which its sandbox can always reach."""
+        return base_urls_in(self.given) or [f"https://{host}" for host in self.model_hosts]
+
+    def patterns_to_inherit(self) -> list[str]:
         patterns = list(self.environment)
         for switch, more in self.environment_with.items():
             patterns += more if os.environ.get(switch, "").lower() not in ("", "0", "false") else ()
@@ -139,6 +180,11 @@ class Preset:
             workplace, command=[_with_folder(word, workplace.folder) for word in workplace.command]
         )
 
+    def without_variables(self, command: Sequence[str], names: Collection[str]) -> list[str]:
+        """Returns a command without the profile's own assignments to these variables."""
+        assignments = {f"{name}={value}" for name, value in self._assigned.items() if name in names}
+        return [word for word in command if word not in assignments]
+
     def process_variables(self, folder: Path) -> dict[str, str]:
         """Returns all the variables that this preset sets in the agent's environment."""
         settings = {name: _with_folder(value, folder) for name, value in self._merged().items()}
@@ -181,6 +227,10 @@ class Preset:
                 raise AgentFailed(f"{name} is not JSON: {error}. Correct it.") from None
             merged[name] = ours if isinstance(ours, str) else json.dumps(_deep_merge(theirs, ours))
         return merged
+
+
+def base_urls_in(variables: Mapping[str, object]) -> list[str]:
+    return [str(value) for name, value in variables.items() if name.endswith("_BASE_URL") and value]
 
 
 def text_inside(folder: Path, path: Path) -> str:

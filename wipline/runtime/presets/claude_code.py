@@ -1,10 +1,21 @@
 """The preset for Claude Code, through its Agent Client Protocol adapter."""
 
+import json
 import re
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 
-from wipline.runtime.presets.base import LONGEST_INSTRUCTIONS, Json, Preset, text_inside
+from wipline.runtime.presets.base import (
+    LONGEST_INSTRUCTIONS,
+    Json,
+    Preset,
+    SettingsFolder,
+    base_urls_in,
+    text_inside,
+)
+from wipline.runtime.sandbox.agent_files import AgentFile
 
 _AWS = ("AWS_*",)
 _GOOGLE_CLOUD = (
@@ -41,12 +52,45 @@ class ClaudeCode(Preset):
     how_to_sign_in = "Run `claude-agent-acp --cli auth login`, or give the server ANTHROPIC_API_KEY."
     instruction_files = ("CLAUDE.md", ".claude/CLAUDE.md")
     checks_model_names = True
+    settings_folders = (
+        SettingsFolder(
+            ".claude",
+            "CLAUDE_CONFIG_DIR",
+            (
+                "settings.json",
+                "CLAUDE.md",
+                "agents",
+                "commands",
+                "hooks",
+                "output-styles",
+                "plugins",
+                "rules",
+                "skills",
+            ),
+            sign_in=".credentials.json",
+        ),
+        SettingsFolder("", "CLAUDE_CONFIG_DIR", (".claude.json",)),
+    )
+    model_hosts = ("api.anthropic.com", "platform.claude.com")
+
+    def files(self) -> list[AgentFile]:
+        return [
+            replace(file, trim=_without_projects) if file.name.name == ".claude.json" else file
+            for file in super().files()
+        ]
+
+    def model_urls(self) -> list[str]:
+        with suppress(ValueError):
+            match json.loads(self.users_file(".claude/settings.json")):
+                case {"env": dict(variables)} if base_urls_in(variables):
+                    return base_urls_in(self.given | variables)
+        return super().model_urls()
 
     def plan_files(self) -> str:
-        # Behind a wrapper its home is not known here.
+        # Behind a wrapper or in a sandbox, its home is not known here.
         own = self.given.get("CLAUDE_CONFIG_DIR")
-        folder = re.escape(str(Path(own))) if own else r"/.*/\.claude"
-        return rf"{folder}/plans/[\w-]+\.md"
+        folders = [r"/.*/\.claude", *([re.escape(str(Path(own)))] if own else [])]
+        return rf"({'|'.join(folders)})/plans/[\w-]+\.md"
 
     def session_options(self) -> Json:
         # A rule to ask comes before the user's rules to allow, and after their rules to deny.
@@ -82,3 +126,13 @@ class ClaudeCode(Preset):
                 texts[path.resolve()] = text
                 paths += [path.parent / name for name in _IMPORT.findall(text)]
         return "\n\n".join(texts.values())
+
+
+def _without_projects(state: bytes) -> bytes:
+    """Returns Claude Code's own state without what it keeps of the user's other projects."""
+    with suppress(ValueError):
+        if isinstance(found := json.loads(state), dict):
+            return json.dumps(
+                {key: found[key] for key in found.keys() - {"projects", "githubRepoPaths"}}
+            ).encode()
+    return b"{}"

@@ -1,10 +1,13 @@
 """The preset for Codex, through its Agent Client Protocol adapter."""
 
+import tomllib
 from collections.abc import Mapping
 
 from wipline.domain.model.profiles import AgentProfile, ToolKind
 from wipline.runtime.acp.turns import Turn
-from wipline.runtime.presets.base import FOLDER, Json, Preset
+from wipline.runtime.presets.base import FOLDER, Json, Preset, SettingsFolder
+
+_LOCAL_PROVIDERS = {"ollama": "http://localhost:11434", "lmstudio": "http://localhost:1234"}
 
 
 class Codex(Preset):
@@ -21,6 +24,26 @@ class Codex(Preset):
     sign_in_method = "api-key"
     how_to_sign_in = "Run `codex-acp cli login`, or give the server OPENAI_API_KEY."
     instruction_files = ("AGENTS.md",)
+    settings_folders = (
+        SettingsFolder(
+            ".codex",
+            "CODEX_HOME",
+            (
+                "config.toml",
+                ".env",
+                "AGENTS.md",
+                "AGENTS.override.md",
+                "hooks.json",
+                "agents",
+                "prompts",
+                "rules",
+                "skills",
+            ),
+            sign_in="auth.json",
+        ),
+        SettingsFolder(".codex", "CODEX_SQLITE_HOME"),
+    )
+    model_hosts = ("api.openai.com", "chatgpt.com", "auth.openai.com")
 
     def __init__(self, profile: AgentProfile | None = None) -> None:
         super().__init__(profile)
@@ -38,6 +61,19 @@ class Codex(Preset):
                 "mcp_optional_startup_grace_ms": 30_000,
             },
         }
+
+    def model_urls(self) -> list[str]:
+        try:
+            config = tomllib.loads(self.users_file(".codex/config.toml"))
+        except ValueError:
+            config = {}
+        provider = str(self.given.get("MODEL_PROVIDER") or config.get("model_provider"))
+        match config:
+            case {"model_providers": dict(known)} if isinstance(known.get(provider), dict):
+                url = known[provider].get("base_url")
+            case _:
+                url = _LOCAL_PROVIDERS.get(provider) or config.get("openai_base_url")
+        return [str(url)] if url else super().model_urls()
 
     def mode(self, is_planning: bool) -> str:
         may_write = {ToolKind.EDIT, ToolKind.EXECUTE} <= set(self.allowed_tools) and not is_planning

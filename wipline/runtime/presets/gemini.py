@@ -17,7 +17,7 @@ from types import MappingProxyType
 from wipline.domain.model.profiles import ToolKind
 from wipline.domain.operations.prompts import QUESTION_TOOL, SIGNAL_TOOL, TOOL_SERVER
 from wipline.runtime.acp.turns import Turn
-from wipline.runtime.presets.base import Json, Preset, text_inside
+from wipline.runtime.presets.base import Json, Preset, SettingsFolder
 
 _TOOLS = {
     ToolKind.EDIT: ["write_file", "replace"],
@@ -25,6 +25,10 @@ _TOOLS = {
     ToolKind.FETCH: ["web_fetch", "google_web_search"],
     ToolKind.OTHER: ["activate_skill", "mcp_*"],
 }
+_SETTINGS = (
+    *("settings.json", ".env", "GEMINI.md", "google_accounts.json", "gemini-credentials.json"),
+    *("agents", "commands", "extensions", "policies", "skills"),
+)
 _MODE_UPDATE = re.compile(r"\[MODE_UPDATE\] (\w+)")
 
 
@@ -49,6 +53,19 @@ class Gemini(Preset):
     )
     how_to_sign_in = "Run `gemini` and sign in, or give the server GEMINI_API_KEY."
     early_settings = MappingProxyType({"GEMINI_CLI_TRUST_WORKSPACE": "false"})
+    settings_folders = (
+        SettingsFolder(
+            "",
+            "GEMINI_CLI_HOME",
+            tuple(f".gemini/{name}" for name in _SETTINGS),
+            sign_in=".gemini/oauth_creds.json",
+        ),
+    )
+    model_hosts = (
+        "generativelanguage.googleapis.com",
+        "cloudcode-pa.googleapis.com",
+        "oauth2.googleapis.com",
+    )
 
     _lost_its_reply = False
 
@@ -150,9 +167,7 @@ class Gemini(Preset):
 
         Under this protocol the agent does not choose a way by its variables, and with none it cannot resume.
         """
-        home = Path(self.given.get("GEMINI_CLI_HOME") or self.given.get("HOME") or "/")
-        file = (home / ".gemini/settings.json").resolve()
-        if '"selectedType"' in text_inside(file.parent, file):
+        if '"selectedType"' in self.users_file(".gemini/settings.json"):
             return {}
         ways = (
             (self.given.get("GOOGLE_GENAI_USE_GCA") == "true", "oauth-personal"),

@@ -10,7 +10,7 @@ from types import MappingProxyType
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.operations.prompts import TOOL_SERVER
 from wipline.runtime.agents.processes import AgentFailed
-from wipline.runtime.presets.base import FOLDER, Json, Preset
+from wipline.runtime.presets.base import FOLDER, Json, Preset, SettingsFolder, text_inside
 
 _ASKS = dict.fromkeys(("edit", "bash", "webfetch", "websearch", f"{TOOL_SERVER}_*"), "ask")
 _PROVIDERS = {
@@ -22,6 +22,20 @@ _PROVIDERS = {
     "openai": ("OPENAI_API_KEY",),
     "openrouter": ("OPENROUTER_API_KEY",),
 }
+_HOSTS = {
+    "anthropic": ("api.anthropic.com",),
+    "google": ("generativelanguage.googleapis.com",),
+    "openai": ("api.openai.com", "chatgpt.com", "auth.openai.com"),
+    "opencode": ("opencode.ai",),
+    "openrouter": ("openrouter.ai",),
+}
+_USERS_SETTINGS = ("opencode.json", "opencode.jsonc", "config.json")
+_USERS_OTHER_FILES = (
+    *("AGENTS.md", "package.json", "package-lock.json", "node_modules"),
+    *(f"{name}{s}" for name in ("agent", "command", "plugin", "skill", "tool") for s in ("", "s")),
+)
+# Its settings can have comments, which no JSON parser takes.
+_BASE_URL = re.compile(r'"baseURL"\s*:\s*"([^"]+)"')
 _SETTINGS_FILES = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
 # A key can also be spelt with escapes, which nobody does for another reason.
 _NAMES_PLUGINS = re.compile(rb'"plugins?"(?!\s*:\s*\[\s*\])|\\u00[67]')
@@ -38,13 +52,33 @@ class OpenCode(Preset):
     environment = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_API_KEY", "OPENCODE_DISABLE_*")
     early_settings = MappingProxyType({"OPENCODE_DISABLE_PROJECT_CONFIG": "1"})
     how_to_sign_in = "Run `opencode auth login`."
+    settings_folders = (
+        SettingsFolder(
+            ".config",
+            "XDG_CONFIG_HOME",
+            tuple(f"opencode/{name}" for name in (*_USERS_SETTINGS, *_USERS_OTHER_FILES)),
+        ),
+        SettingsFolder(".local/share", "XDG_DATA_HOME", sign_in="opencode/auth.json"),
+        SettingsFolder(".cache", "XDG_CACHE_HOME", ("opencode/models.json",)),
+    )
 
-    def patterns_to_inherit(self, profile: AgentProfile | None) -> list[str]:
+    def __init__(self, profile: AgentProfile | None = None) -> None:
+        self._provider = ((profile and profile.model) or "").partition("/")[0].lower()
+        super().__init__(profile)
+
+    def patterns_to_inherit(self) -> list[str]:
         """Adds the variables of the provider of the profile's model, and no other's, since it can use any
         key.
         """
-        provider = ((profile and profile.model) or "").partition("/")[0].lower()
-        return [*super().patterns_to_inherit(profile), *_PROVIDERS.get(provider, ())]
+        return [*super().patterns_to_inherit(), *_PROVIDERS.get(self._provider, ())]
+
+    def model_urls(self) -> list[str]:
+        texts = [self.users_file(f".config/opencode/{name}") for name in _USERS_SETTINGS]
+        if self.given.get("OPENCODE_CONFIG"):
+            file = Path(self.given["OPENCODE_CONFIG"]).resolve()
+            texts.append(text_inside(file.parent, file))
+        hosts = (f"https://{host}" for host in _HOSTS.get(self._provider, ()))
+        return [*_BASE_URL.findall("\n".join(texts)), *hosts, *super().model_urls()]
 
     def settings(self) -> Mapping[str, str | Json]:
         return {

@@ -4,6 +4,7 @@ The folder above a `bin` is not taken whole, since many tools keep a token there
 """
 
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -51,11 +52,19 @@ def tools_on_path() -> set[Path]:
     return needed
 
 
-def named_by(command: Sequence[str]) -> set[Path]:
-    """Returns what a command needs: its program, and each file that an argument names by its full path."""
-    named = [shutil.which(command[0]) or "", *command[1:]]
-    files = [Path(word) for word in named if os.path.isabs(word) and os.path.isfile(word)]
-    return {needed for file in files for needed in files_of(file)}
+def named_by(command: Sequence[str], untrusted: Sequence[Path]) -> set[Path]:
+    """Returns what a command needs: its program, and each file that another word names by its full path.
+
+    A file in an `untrusted` folder adds nothing, since it could be a link to any file of the user's.
+    """
+    program = next((word for word in command if word != "env" and "=" not in word), "")
+    words = (shutil.which(program) or "", *(re.sub(r"^[\w-]+=", "", word) for word in command))
+    files = [Path(word) for word in words if os.path.isabs(word) and os.path.isfile(word)]
+    folders = {Path(os.path.realpath(folder)) for folder in untrusted}
+    trusted = (
+        file for file in files if folders.isdisjoint(Path(os.path.realpath(up)) for up in file.parents)
+    )
+    return {needed for file in trusted for needed in files_of(file)}
 
 
 def files_of(program: Path) -> set[Path]:

@@ -57,16 +57,17 @@ async def workspace_home(page: PageRequest) -> Response:
         return RedirectResponse(f"/workflows/{frame.workflows[0].id}", 303)
     if not page.is_admin:
         return await page.show("no_workflows.html", frame=frame)
-    return await page.show("start.html", frame=frame, **_agents())
+    return await page.show("start.html", frame=frame, **await _agents(page))
 
 
 async def first_run(page: PageRequest) -> Response:
     """Shows the owner the form that makes a workspace, an agent profile and a workflow."""
     page.actor.require_owner("create a workspace")
-    return await page.show("start.html", **_agents())
+    return await page.show("start.html", **await _agents(page))
 
 
-def _agents() -> dict[str, Any]:
+async def _agents(page: PageRequest) -> dict[str, Any]:
     installed = [preset for preset in PRESETS.values() if shutil.which(preset.command[0])]
     missing = [preset.command[0] for preset in PRESETS.values() if preset not in installed]
-    return {"installed": installed, "missing": missing}
+    problem = await page.context.installation.profiles.sandbox_problem()
+    return {"installed": installed, "missing": missing, "sandbox_problem": problem}

@@ -71,6 +71,8 @@ def _advice(cli: Invocation, applied: Applied) -> list[str]:
         permissions = "waits for `wipline task answer` when it needs permission. --unattended changes that"
     else:
         permissions = "works unattended"
+    if applied.profile["sandbox"] == "OFF":
+        permissions += ". Its sandbox is off"
     lines = [*lines_of(applied.check["message"]), f"The agent {applied.profile['name']} {permissions}."]
     filter = {"workflowId": applied.workflow_id, "needsApproval": True}
     if count := cli.api.query(_UNAPPROVED, id=applied.workspace_id, filter=filter)["tasks"]["totalCount"]:

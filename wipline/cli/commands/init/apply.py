@@ -11,7 +11,7 @@ from wipline.cli.client.failures import Failure
 from wipline.cli.commands.init.options import Options, Plan
 from wipline.cli.commands.profiles import command_words, permissions, run_check
 
-_PROFILE = "id name preset command model allowedTools otherTools"
+_PROFILE = "id name preset command model allowedTools otherTools sandbox"
 _CONTENTS = f"""query($id: ID!) {{ workspace(id: $id) {{
   id defaultAgentProfileId agentProfiles {{ {_PROFILE} }} connections {{ id url }}
   repositories {{ id path url }} watches {{ id kind workflowId connectionId settings paused }} }} }}"""
@@ -108,7 +108,9 @@ def _ensure_repository(api: Api, existing: Json, options: Options, connection_id
 
 def _ensure_profile(api: Api, existing: Json, options: Options) -> Json:
     found, command = options.profile_in(existing), command_words(options.command)
-    fields = permissions(options.unattended) | given(model=options.model)
+    fields = permissions(options.unattended) | given(
+        model=options.model, sandbox="OFF" if options.no_sandbox else None
+    )
     if not found:
         agent = {"name": PurePath(command[0]).name if command else options.agent, "preset": options.agent}
         found = api.create(

@@ -17,7 +17,8 @@ FIRST_WORKSPACE = "Main"
 ANOTHER_AGENT = "other"
 
 _WORKSPACES = """{ workspaces {
-  id name defaultAgentProfileId workflows { id name } agentProfiles { id preset command otherTools } } }"""
+  id name defaultAgentProfileId workflows { id name }
+  agentProfiles { id preset command otherTools sandbox executorProfileId } } }"""
 _TEMPLATES = "{ workflowTemplates { name summary unattended needsGithubRepository } }"
 
 
@@ -30,6 +31,10 @@ class Options:
     command: profiles.Command = None
     model: profiles.Model = None
     unattended: profiles.Unattended = None
+    no_sandbox: Annotated[
+        bool,
+        Option("--no-sandbox", help="Do not confine the agent. It gets all the rights of the server's user."),
+    ] = False
     name: Annotated[str | None, Option(help="The workflow's name. Otherwise the template's.")] = None
     repository: Annotated[str | None, Option(help="A git repository to work in: a path or a URL.")] = None
     github_repository: Annotated[str | None, Option(help="The one to watch, as OWNER/NAME.")] = None
@@ -67,13 +72,27 @@ def build_plan(options: Options, api: Api, wanted_workspace: str | None) -> Plan
     workflow_id = pick("workflow", workflows, None)["id"] if workflows else None
     options = replace(options, github_url=options.github_url and options.github_url.rstrip("/"))
     options = _with_agent(options, api, has_one=bool(workspace.get("defaultAgentProfileId")))
-    if workflow_id:
-        return Plan(options, workspace, template, workflow_id)
-    is_unattended = (options.profile_in(workspace) or {}).get("otherTools") == "DENY"
-    if options.unattended is None and not is_unattended and has_terminal():
-        question = "May the agent edit files and run commands as the server's user, without asking?"
+    profile = options.profile_in(workspace) or {}
+    if (
+        not workflow_id
+        and options.unattended is None
+        and profile.get("otherTools") != "DENY"
+        and has_terminal()
+    ):
+        where = "as the server's user" if options.no_sandbox else "in a sandbox"
+        question = f"May the agent edit files and run commands {where}, without asking?"
         options = replace(options, unattended=ask_yes_or_no(question) or None)
-    return Plan(_with_repositories(options, template), workspace, template, None)
+    _require_a_sandbox(options, profile, api)
+    return Plan(
+        options if workflow_id else _with_repositories(options, template), workspace, template, workflow_id
+    )
+
+
+def _require_a_sandbox(options: Options, profile: Json, api: Api) -> None:
+    """Refuses an unattended agent that the server could not confine. An executor may have a wrapper."""
+    needs_none = options.no_sandbox or profile.get("sandbox") == "OFF" or profile.get("executorProfileId")
+    if options.unattended and not needs_none and (problem := api.query("{ sandboxProblem }")):
+        raise Failure(problem)
 
 
 def _workspace(workspaces: list[Json], wanted: str | None) -> Json:
