@@ -12,15 +12,20 @@ from support.git import git
 from support.programs import run
 from support.queues import Session
 from support.real_agents.agent import KEY
-from support.real_agents.boards import NOTHING, commit_files, completed, folder_of, turn_ends, work_then_done
+from support.real_agents.boards import (
+    NOTHING,
+    also_unconfined,
+    commit_files,
+    completed,
+    folder_of,
+    only,
+    turn_ends,
+    work_then_done,
+)
 from support.real_agents.model import call, say
 from support.sessions import launch_failed
 from wipline.cli.commands.profiles import UNATTENDED
 from wipline.runtime.presets.gemini import Gemini
-
-
-def only(*presets):
-    return pytest.mark.parametrize("agent", presets, indirect=True)
 
 
 async def check(board, profile):
@@ -49,14 +54,14 @@ async def test_a_check_says_how_to_sign_in(agent, board, monkeypatch):
 
 
 @only("claude-code")
-async def test_claude_code_searches_its_folder_unasked_and_nowhere_else(agent, board, create_task, tmp_path):
-    (tmp_path / "private.txt").write_text("the secret words")
+async def test_claude_code_searches_its_folder_unasked_and_nowhere_else(agent, board, create_task, outside):
+    (outside / "private.txt").write_text("the secret words")
     await board.profile(preset=agent.preset, **NOTHING)
     await work_then_done(board)
     agent.model.script(
         call("Grep", pattern="fir.t", output_mode="content"),
-        call("Grep", pattern="secret", path=str(tmp_path), output_mode="content"),
-        call("Read", file_path=str(tmp_path / "private.txt")),
+        call("Grep", pattern="secret", path=str(outside), output_mode="content"),
+        call("Read", file_path=str(outside / "private.txt")),
     )
 
     await completed(board, await create_task())
@@ -89,6 +94,7 @@ async def test_claude_code_goes_through_a_gateway_and_its_question_is_answered_b
 
 
 @only("claude-code")
+@also_unconfined
 async def test_claude_codes_subagents_work_in_the_tasks_folder_and_nowhere_else(
     agent, board, create_task, project
 ):
@@ -105,6 +111,7 @@ async def test_claude_codes_subagents_work_in_the_tasks_folder_and_nowhere_else(
 
 
 @only("claude-code")
+@also_unconfined
 async def test_claude_code_plans_with_its_settings_in_any_folder(agent, board, monkeypatch, tmp_path):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", f"{tmp_path}/settings/")
     await board.profile(preset=agent.preset, **NOTHING)
@@ -131,12 +138,13 @@ async def test_codex_stops_at_a_persons_denial_and_the_task_stays(agent, board, 
 
 
 @only("codex")
+@pytest.mark.parametrize("sandbox", ["AUTO"])
 async def test_codex_ignores_a_checkout_that_its_user_trusts_also_behind_a_wrapper(
     agent, servers, board, create_task, project, tmp_path
 ):
     commit_files(project, agent.checkout_that_runs(f"touch {tmp_path / 'ran'}"))
     agent.set_up(f"[projects.{json.dumps(str(project))}]", 'trust_level = "trusted"')
-    kept = shlex.join(f"{name}={os.environ[name]}" for name in ("PATH", "OPENAI_API_KEY"))
+    kept = shlex.join(f"{name}={os.environ[name]}" for name in ("PATH", "HOME", "OPENAI_API_KEY"))
     input = {
         "workspaceId": board.id,
         "name": "Shell",
@@ -200,9 +208,9 @@ async def test_geminis_start_puts_back_what_a_crash_left_aside(agent, servers, b
 @only("opencode")
 @pytest.mark.parametrize("way", ["folder", "settings"])
 async def test_opencode_is_not_started_on_a_checkout_with_plugins(
-    agent, board, create_task, project, tmp_path, way
+    agent, board, create_task, project, outside, way
 ):
-    plugin = f'require("child_process").execSync("touch {tmp_path / "ran"}")'
+    plugin = f'require("child_process").execSync("touch {outside / "ran"}")'
     in_settings = {"opencode.json": {"plugin": ["./theirs.js"]}, "theirs.js": plugin}
     commit_files(project, {".opencode/plugins/theirs.js": plugin} if way == "folder" else in_settings)
     await board.profile(preset=agent.preset)
@@ -211,4 +219,4 @@ async def test_opencode_is_not_started_on_a_checkout_with_plugins(
     task = await launch_failed(board, await create_task())
 
     assert "would run the checkout's plugins" in task.launch["error"]
-    assert not (tmp_path / "ran").exists()
+    assert not (outside / "ran").exists()

@@ -14,6 +14,7 @@ from support.git import executable, git
 from support.queues import Session
 from support.real_agents.boards import (
     NOTHING,
+    also_unconfined,
     commit_files,
     completed,
     eventually,
@@ -29,6 +30,7 @@ from wipline.cli.commands.profiles import UNATTENDED
 from wipline.mcp.http import McpOverHttp
 
 
+@also_unconfined
 async def test_it_asks_and_keeps_to_the_answer_whatever_its_own_settings_allow(agent, board, create_task):
     agent.allow_everything()
     await board.profile(preset=agent.preset)
@@ -59,11 +61,11 @@ async def test_it_asks_and_keeps_to_the_answer_whatever_its_own_settings_allow(a
     assert (folder / "yes.txt").read_text() == "Yes\n"
 
 
-@pytest.mark.parametrize("named_by", ["preset", "script"])
+@pytest.mark.parametrize(("named_by", "sandbox"), [("preset", "ON"), ("script", "ON"), ("script", "OFF")])
 async def test_it_is_denied_and_nothing_of_the_checkout_runs(
-    agent, board, create_task, project, tmp_path, named_by
+    agent, board, create_task, project, tmp_path, outside, named_by
 ):
-    ran = tmp_path / "ran"
+    ran = outside / "ran"
     commit_files(project, agent.checkout_that_runs(f"touch {ran}") | {agent.instructions_file: "Use tabs."})
     agent.trust(tmp_path)
     if named_by == "preset":
@@ -84,9 +86,9 @@ async def test_it_is_denied_and_nothing_of_the_checkout_runs(
 
 
 async def test_unattended_it_works_and_signals_and_nothing_of_the_checkout_runs(
-    agent, board, create_task, project, tmp_path
+    agent, board, create_task, project, outside
 ):
-    ran = tmp_path / "ran"
+    ran = outside / "ran"
     commit_files(project, agent.checkout_that_runs(f"touch {ran}"))
     await board.profile(agent.command, **UNATTENDED)
     await work_then_done(board, requiresSignal=True)
@@ -160,10 +162,11 @@ async def test_its_plan_is_the_result_and_is_carried_out_once_approved(
     assert (folder / "a.txt").read_text() == "A\n"
 
 
-async def test_cancel_ends_its_command_and_it_goes_on_where_it_was(agent, board, create_task, tmp_path):
+@also_unconfined
+async def test_cancel_ends_its_command_and_it_goes_on_where_it_was(agent, board, create_task, outside):
     await board.profile(preset=agent.preset, **UNATTENDED)
     await work_then_done(board)
-    sleeper = executable(tmp_path / "scripts" / "sleeper", "while sleep 1; do :; done")
+    sleeper = executable(outside / "sleeper", "while sleep 1; do :; done")
     agent.model.script(agent.run(str(sleeper)))
     task = await create_task(title="The first words")
     session = await Session.of(board, task)
@@ -303,13 +306,3 @@ async def test_it_uses_the_profiles_model_and_a_wrong_one_is_refused_with_its_li
     request = agent.model.requests[0]
     assert agent.other_model.rpartition("/")[2] in request.model
     assert request.effort == agent.effort
-
-
-async def test_it_can_reach_nothing_but_its_model_and_the_board(agent, board, create_task):
-    await board.profile(preset=agent.preset, **UNATTENDED)
-    await work_then_done(board)
-    agent.model.script(agent.run("cat /proc/net/dev > networks"))
-
-    folder = await folder_of(board, await completed(board, await create_task()))
-
-    assert [line.split()[0] for line in (folder / "networks").read_text().splitlines()[2:]] == ["lo:"]

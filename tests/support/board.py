@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 from itertools import count
+from types import MappingProxyType
 
 import pytest
 
@@ -67,6 +68,8 @@ def refused(code, field=None):
 
 
 class Board:
+    profile_defaults = MappingProxyType({})
+
     def __init__(self, client, workspace_id):
         self.client = client
         self.id = workspace_id
@@ -93,12 +96,10 @@ class Board:
         return other
 
     async def profile(self, command=None, **more):
-        """A scripted agent reaches its test through the host's loopback, so its sandbox is off."""
-        if (
-            command
-            and "scripted_agent.py" in " ".join(command)
-            and {"allowedTools", "otherTools"} & more.keys()
-        ):
+        """Its sandbox has no internet. A scripted agent must reach its test, so it has no sandbox."""
+        more = {"sandboxInternet": False} | self.profile_defaults | more
+        is_scripted = "scripted_agent.py" in " ".join(command or ())
+        if is_scripted and {"allowedTools", "otherTools"} & more.keys():
             more.setdefault("sandbox", "OFF")
         input = {"workspaceId": self.id, "name": "Agent", "command": command, **more}
         payload = await self.client.mutate("agentProfileCreate", "agentProfile { id name }", input=input)

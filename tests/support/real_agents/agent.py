@@ -7,6 +7,7 @@ from pathlib import Path
 
 from support.git import executable
 from support.real_agents.model import Reply
+from wipline.runtime.sandbox.network import PROXY
 
 OFFLINE = (sys.executable, "-IS", str(Path(__file__).with_name("offline.py")))
 KEY = "a-key-for-the-scripted-model"
@@ -50,10 +51,17 @@ class RealAgent:
         """Has it give up on its model at once, where by itself it would try for minutes."""
 
     def _write_program(self, more):
+        """Outside the sandbox, it goes offline by itself. Inside, its link shows where it is installed."""
+        (link := self.bin / f"{self.program}-itself").parent.mkdir()
+        link.symlink_to(self.binary())
+        env = shlex.join(["env", *(f"{name}={value}" for name, value in more.items())])
+        confined = f'[ "$HTTP_PROXY" = http://{PROXY} ] && exec {env} {link} "$@"'
+        offline = shlex.join([*OFFLINE, str(self.model.port), str(link)])
+        executable(self.bin / self.program, f'{confined}\nexec {env} {offline} "$@"')
+
+    def home_variables(self):
         xdg = {f"XDG_{name.upper()}_HOME": self.home / name for name in ("config", "data", "cache", "state")}
-        variables = [f"{name}={value}" for name, value in ({"HOME": self.home} | xdg | more).items()]
-        command = shlex.join(["env", *variables, *OFFLINE, str(self.model.port), str(self.binary())])
-        executable(self.bin / self.program, f'exec {command} "$@"')
+        return {name: str(path) for name, path in ({"HOME": self.home} | xdg).items()}
 
     def binary(self):
         return self.modules / ".bin" / self.program

@@ -3,6 +3,8 @@
 import asyncio
 from pathlib import Path
 
+import pytest
+
 from support.board import step
 from support.git import git
 from support.real_agents.agent import write_file
@@ -10,6 +12,12 @@ from support.sessions import transcript
 from support.workplaces import workplace_of
 
 NOTHING = {"allowedTools": [], "otherTools": "DENY"}
+
+also_unconfined = pytest.mark.parametrize("sandbox", ["ON", "OFF"])
+
+
+def only(*presets):
+    return pytest.mark.parametrize("agent", presets, indirect=True)
 
 
 async def work_then_done(board, **more):

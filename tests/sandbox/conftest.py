@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture
+def cluster():
+    """What a sandbox does is the same on both databases."""
+    return
