@@ -124,6 +124,12 @@ async def test_codex_refreshes_its_log_in_and_the_user_stays_signed_in(agent, bo
     log_in = {"auth_mode": "chatgpt", "tokens": expired, "last_refresh": "2020-01-01T00:00:00Z"}
     write_file(file := agent.home / ".codex/auth.json", log_in)
     tokens = {"id_token": identity, "access_token": jwt(exp=2**32), "refresh_token": "second"}
+    account = {
+        "id": "a",
+        "workspace_backend_origin": "https://chatgpt.com",
+        "account_routing_override": "NO_CONSTRAINT",
+    }
+    agent.model.pages["/backend-api/wham/accounts/check"] = json.dumps({"accounts": [account]})
     async with (
         web_server({"/oauth/token": json.dumps(tokens).encode()}) as sign_in,
         internet(tmp_path, {"chatgpt.com": agent.model.port, "auth.openai.com": sign_in.port}) as company,

@@ -47,10 +47,12 @@ async def test_seven_pull_requests_get_pending_reviews_two_at_a_time(
             started("sh", "-c", f"exec {serve}", WIPLINE_PORT=0, GITHUB_TOKEN=github.token, **user) as server,
             client_of(server) as client,
         ):
+            # `init` takes this profile over, so the agent cannot try its makers' hosts.
+            board = await Board.new(client)
+            await board.profile(preset=agent.preset, sandbox="AUTO", sandboxWritePaths=[])
             line = f"{init.replace('claude-code', agent.preset)} --github-url {github.url}"
             ended = await run("sh", "-c", line, **user)
             assert ended.status == 0, ended.errors
-            board = Board(client, (await client.query("{ workspaces { id } }"))["workspaces"][0]["id"])
 
             async def all_are_over():
                 return all(task.completedAt or task.error for task in await board.tasks())

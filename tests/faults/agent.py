@@ -8,21 +8,24 @@ import json
 import os
 import queue
 import resource
+import subprocess
 import sys
 import threading
 import time
 import zlib
 from contextlib import suppress
 from pathlib import Path
+from subprocess import DEVNULL
 
 folder = Path(sys.argv[1])
+server = int(os.environ["FAULTS_SERVER"])
 inbox = queue.Queue()
 # The server's full disk is not the agent's.
 resource.setrlimit(resource.RLIMIT_FSIZE, (resource.getrlimit(resource.RLIMIT_FSIZE)[1],) * 2)
 
 
 def record(**facts):
-    facts |= {"task": os.environ["WIPLINE_TASK_ID"], "pid": os.getpid(), "server": os.getppid()}
+    facts |= {"task": os.environ["WIPLINE_TASK_ID"], "run": os.environ["WIPLINE_AGENT_RUN"], "server": server}
     with (folder / "agents.log").open("ab", buffering=0) as log:
         log.write(f"{json.dumps(facts)}\n".encode())
 
@@ -53,7 +56,7 @@ def take_turn(session_id, prompt):
             return "cancelled"
         update = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": number}}
         say(method="session/update", params={"sessionId": session_id, "update": update})
-    while (folder / "hold-turns").exists() or (folder / f"hold-turns-{os.getppid()}").exists():
+    while (folder / "hold-turns").exists() or (folder / f"hold-turns-{server}").exists():
         if is_cancelled_within(0.02):
             return "cancelled"
     return "end_turn"
@@ -65,12 +68,15 @@ def listen():
     os._exit(0)
 
 
+# A daemon that has left the agent's group, lost its mark and ignores SIGTERM, which only the sandbox can end.
+daemon = ["/bin/sh", "-c", "trap '' TERM; sleep 600; :", folder]
+subprocess.Popen(daemon, env={}, start_new_session=True, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)
 threading.Thread(target=listen, daemon=True).start()
 while True:
     match inbox.get():
         case {"method": "initialize", "id": call}:
             say(id=call, result=get_ready())
         case {"method": "session/new" | "session/load", "id": call, "params": params}:
-            say(id=call, result={"sessionId": params.get("sessionId", f"s{os.getpid()}")})
+            say(id=call, result={"sessionId": params.get("sessionId", os.urandom(8).hex())})
         case {"method": "session/prompt", "id": call, "params": params}:
             say(id=call, result={"stopReason": take_turn(params["sessionId"], params["prompt"][0]["text"])})

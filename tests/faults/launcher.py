@@ -55,7 +55,7 @@ def launch(arguments, environment, *, lease, broken, output, log):
 def _run(arguments, environment, lease, broken, output, log):
     for number, path in ((1, output), (2, log)):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), number)
-    os.environ.update(environment)
+    os.environ.update(environment, FAULTS_SERVER=str(os.getpid()))
     sys.argv = ["wipline", *map(str, arguments)]
     Timing.__init__ = partialmethod(Timing.__init__, lease=lease, idle=1, launch_back_off=0.1)
     if broken:

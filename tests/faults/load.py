@@ -35,9 +35,9 @@ class Load:
         self.workspace_id = made["workspace"]["id"]
         named = {"workspaceId": self.workspace_id, "name": "Faults"}
         command = [sys.executable, "-IS", str(Path(__file__).with_name("agent.py")), str(agents_folder)]
-        await client.mutate(
-            "agentProfileCreate", input=named | {"command": command, "maxConcurrentSessions": 4}
-        )
+        profile = {"command": command, "environment": ["FAULTS_SERVER"], "maxConcurrentSessions": 4}
+        profile |= {"otherTools": "DENY", "sandboxWritePaths": [str(agents_folder)], "sandboxInternet": False}
+        await client.mutate("agentProfileCreate", input=named | profile)
         made = await client.mutate(
             "workflowCreate", "workflow { id steps { id name } }", input=named | {"steps": _STEPS}
         )

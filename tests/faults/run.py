@@ -46,11 +46,12 @@ async def run(database, seed, count, folder, *, disk=None, tell=lambda _: None):
             stopping.set()
             await asyncio.gather(*clients)
 
-            return await stage.history() | {"faults": [fault._asdict() for fault in faults]}
+            history = await stage.history() | {"faults": [fault._asdict() for fault in faults]}
+            return history | {"processes_left": await stage.processes_left()}
 
 
 async def _kill_in_mid_turn(stage):
-    (latch := stage.folder / "hold-turns").touch()
+    (latch := stage.agents_folder / "hold-turns").touch()
     await stage.load.create(stage.servers[0], "Work")
     first, *_ = await until(stage.prompts, "the first prompt")
     (holder,) = (server for server in stage.servers if server.process.pid == first["server"])
@@ -68,7 +69,7 @@ async def _inflict_all(stage, injuries, faults, tell):
         if fault.server in lasting:
             await lasting.pop(fault.server)
         # Turns are short, and left to chance few would be cut off.
-        latch = stage.folder / f"hold-turns-{stage.servers[fault.server].process.pid}"
+        latch = stage.agents_folder / f"hold-turns-{stage.servers[fault.server].process.pid}"
         if fault.kind in END_A_LEASE:
             latch.touch()
         while len(busy := [task for task in lasting.values() if not task.done()]) >= FAULTS_AT_ONCE:

@@ -4,6 +4,7 @@ import asyncio
 import json
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
+import psutil
 from faults.calls import Calls
 from faults.checker.replay import is_busy
 from faults.load import Load
@@ -26,7 +27,7 @@ _TRANSCRIPT = f"""query ($id: ID!, $after: String) {{ session(id: $id) {{
 
 class Stage:
     def __init__(self, folder, servers, tasks):
-        self.folder = folder
+        self.agents_folder = folder / "agents"
         self.servers = servers
         self.calls = Calls()
         self.load = Load(self.calls)
@@ -37,8 +38,9 @@ class Stage:
 
     async def set_up(self, chance):
         """One subscriber stays with each server, and one goes from server to server."""
-        (self.folder / "agents.log").touch()
-        await self.load.set_up(self.servers[0].client, self.folder)
+        self.agents_folder.mkdir()
+        (self.agents_folder / "agents.log").touch()
+        await self.load.set_up(self.servers[0].client, self.agents_folder)
         for server in self.servers:
             self._subscribe(server.name, lambda server=server: server)
         self._subscribe("roaming", lambda: chance.choice(self.servers), at_most=100)
@@ -52,7 +54,7 @@ class Stage:
             task.cancel()
 
     def agents_log(self):
-        lines = (self.folder / "agents.log").read_text().split("\n")[:-1]
+        lines = (self.agents_folder / "agents.log").read_text().split("\n")[:-1]
         return [json.loads(line) for line in lines]
 
     def prompts(self):
@@ -70,6 +72,17 @@ class Stage:
             # A request that its client gave up on can still arrive.
             if cursor == await self._cursor():
                 return history
+
+    async def processes_left(self):
+        """Those of any agent, once idle agents have had time to be ended."""
+
+        def find():
+            commands = (each.info["cmdline"] or () for each in psutil.process_iter(["cmdline"]))
+            return [" ".join(command) for command in commands if str(self.agents_folder) in command]
+
+        with suppress(Stalled):
+            await until(lambda: not find(), "the agents' processes to end")
+        return find()
 
     async def _cursor_at_rest(self):
         """Or the one at which the agents are stuck, for the checker to say so."""

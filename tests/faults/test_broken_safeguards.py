@@ -5,13 +5,14 @@ import random
 import signal
 
 import asyncpg
-import psutil
 import pytest
 from faults.checker import violations
 from faults.fleet import Server
 from faults.launcher import break_the_fence, break_the_lock
 from faults.stage import staged
 from faults.waiting import until
+
+from wipline.runtime.agents.processes import by_mark
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -50,8 +51,8 @@ async def thaw_a_runner_after_its_turn_was_taken_over(folder, servers):
     async with staged(folder, servers) as stage:
         await first.start()
         await stage.set_up(random.Random(1))
-        (folder / "hold-start").touch()
-        (folder / "hold-turns").touch()
+        (stage.agents_folder / "hold-start").touch()
+        (stage.agents_folder / "hold-turns").touch()
         await stage.load.create(first, "Work")
         (held,) = await until(stage.agents_log, "the first server's agent to start")
 
@@ -60,14 +61,14 @@ async def thaw_a_runner_after_its_turn_was_taken_over(folder, servers):
         await until_no_lease_is_good(first.direct_database_url)
         await second.start(lease=NEVER_RUNS_OUT)
         await until(stage.prompts, "the second server to take over")
-        (folder / "start-held").unlink()
+        (stage.agents_folder / "start-held").unlink()
         first.send_signal(signal.SIGCONT)
 
         await until(
-            lambda: len(stage.prompts()) > 1 or not psutil.pid_exists(held["pid"]),
+            lambda: len(stage.prompts()) > 1 or held["run"] not in by_mark(),
             "the first server to prompt its agent, or to end it",
         )
-        (folder / "hold-turns").unlink()
+        (stage.agents_folder / "hold-turns").unlink()
         return await stage.history()
 
 

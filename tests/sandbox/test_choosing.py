@@ -271,7 +271,7 @@ async def test_a_confined_agent_has_time_to_tidy_up(board, scripted, tmp_path):
     (shared := tmp_path / "shared").mkdir()
     script = f'trap "sleep 0.2; touch {shared}/tidied; exit" TERM; "$@"; sleep 100'
     command = ["sh", "-c", script, "sh", *scripted.command]
-    task, turn = await confined_turn(board, scripted, command=command, sandboxWritePaths=[str(shared)])
+    task, _ = await confined_turn(board, scripted, command=command, sandboxWritePaths=[str(shared)])
 
     await board.archive(task)
 

@@ -1,4 +1,4 @@
-"""Everyday work inside the sandbox. The package index is the test's own, under a name that counts as public."""
+"""Everyday work inside the sandbox. The index is the test's own, under a name that counts as public."""
 
 import hashlib
 import io
@@ -68,7 +68,8 @@ async def index(monkeypatch):
 @pytest.mark.parametrize(
     "script",
     [
-        "python -m venv v; v/bin/pip install -i $I/simple --trusted-host packages.test tiny; v/bin/python -m tiny",
+        "python -m venv v; . v/bin/activate; "
+        "pip install -i $I/simple --trusted-host packages.test tiny; python -m tiny",
         "uv venv -q; uv pip install --index-url $I/simple tiny; .venv/bin/python -m tiny",
         "npm install --no-audit --registry $I tiny; node -e 'require(\"tiny\")'",
     ],

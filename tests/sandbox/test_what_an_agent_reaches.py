@@ -199,16 +199,17 @@ async def test_a_refreshed_sign_in_reaches_the_user_and_nothing_else_in_it_does(
 
 
 async def test_two_tasks_listen_on_one_port_of_their_own_loopbacks(host):
-    other = await host.start("AUTO")
+    other, third = await host.start("AUTO"), await host.start("AUTO")
     # The host's own service has this port too.
-    serve = f"socket.create_server(('127.0.0.1', {host.service.port}))"
-    keep = f'{sys.executable} -ISc "import os, socket, time; s = {serve}; os.fork() or time.sleep(60)"'
-    connect = f"{sys.executable} -ISc \"import socket; socket.create_connection(('localhost', {host.service.port}))\""
+    address, python = ("127.0.0.1", host.service.port), f"{sys.executable} -ISc"
+    listen = f"import os, socket, time; kept = socket.create_server({address}); os.fork() or time.sleep(60)"
+    keep = f'{python} "{listen}"'
+    connect = f'{python} "import socket; socket.create_connection({address})"'
 
     assert await failing(other, keep, connect) == []
-    assert await succeeds(host.confined, f'{sys.executable} -ISc "import socket; {serve}"')
+    assert not await succeeds(host.confined, connect)
+    assert await failing(third, keep, connect) == []
     assert not await succeeds(host.free, keep)
-    await host.board.archive(other.task)
 
 
 async def test_it_reaches_the_board_and_its_model_and_no_other_port_of_the_host(host):

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 @asynccontextmanager
 async def internet(folder, ports):
-    """`ports` has the plain HTTP port for each host's HTTPS. It has `url`, `authority` and the `heads` it got."""
+    """`ports` has the plain HTTP port for each host's HTTPS. It has `url`, `authority` and `heads`."""
     authority, context = _certificates(folder, ports)
     heads = []
     server = await asyncio.start_server(partial(_tunnel, ports, context, heads), "127.0.0.1", 0)

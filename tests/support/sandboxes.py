@@ -15,7 +15,7 @@ UNATTENDED = {"allowedTools": ["EDIT", "EXECUTE", "OTHER"], "otherTools": "DENY"
 
 
 def as_user(user, folder):
-    """The words before a command that make it run as "root" or as an "ordinary" user, who then owns `folder`."""
+    """The words before a command that run it as "root", or as an "ordinary" user who owns `folder`."""
     if os.geteuid():
         return ("unshare", "--map-root-user") if user == "root" else ()
     if user == "root":
@@ -52,7 +52,7 @@ async def sandbox_of(board, task):
 
 @asynccontextmanager
 async def web_server(pages, **where):
-    """Serves bytes by path, on a port of 127.0.0.1 or at a Unix socket's `path`. It has `port` and `heads`."""
+    """Serves bytes by path, on a local port or at a Unix socket's `path`. It has `port` and `heads`."""
 
     async def answer(reader, writer):
         server.heads.append(head := (await reader.readuntil(b"\r\n\r\n")).decode())

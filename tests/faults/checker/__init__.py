@@ -2,7 +2,7 @@
 
 A history has the `calls` that clients made, with their answers; the event `log`, read when all was over;
 the `steps`, `tasks` and `transcripts` as they then stood; the `prompts` from the agents' own log; and what
-each subscriber received, in `streams` and `transcript_streams`.
+each subscriber received, in `streams` and `transcript_streams`. A whole run also has `processes_left`.
 """
 
 from faults.checker import admissions, prompts, streams, waiters, writes
@@ -14,6 +14,7 @@ _CHECKS = {
     "stranded": waiters.stranded,
     "sent twice": prompts.sent_twice,
     "broken stream": streams.broken,
+    "process left": lambda history: history.get("processes_left", ()),
 }
 
 

@@ -64,6 +64,8 @@ class Model:
         self.url = f"http://127.0.0.1:{port}"
         self.port = port
         self.requests = []
+        self.pages = {}
+        """The answer to a GET of each path."""
         self.is_holding = threading.Event()
         """Set once a reply made with `held` has been asked for."""
         self.otherwise = lambda request: say("Done.")
@@ -112,6 +114,9 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_GET(self):
+        if page := self.server.model.pages.get(self.path):
+            self._send(200, page)
+            return
         # Codex tries a WebSocket first, and falls back at once only on this answer.
         self._send(426 if "upgrade" in self.headers else 404, "{}")
 
