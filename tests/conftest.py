@@ -6,6 +6,7 @@ import uvloop
 
 from support.agents import Agents
 from support.board import Board
+from support.git import executable
 from support.node import installed_modules
 from support.postgres import Cluster, find_binaries
 from support.servers import Servers
@@ -104,3 +105,11 @@ async def agents(scripted, board):
     """Scripted agents as the board's default profile."""
     await board.profile(scripted.command)
     return scripted
+
+
+@pytest.fixture
+def no_sandbox(tmp_path, monkeypatch):
+    """A bubblewrap that fails as it does where user namespaces are forbidden."""
+    denial = "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
+    program = executable(tmp_path / "forbidden" / "bwrap", denial)
+    monkeypatch.setenv("PATH", str(program.parent), prepend=os.pathsep)

@@ -30,7 +30,14 @@ def commands_in(page):
 async def test_the_guides_documents_run_in_order(client):
     variables = {}
     for document in documents_in(
-        "api.md", "agents.md", "repositories.md", "workflows.md", "watches.md", "workflow-files.md", "flow.md"
+        "api.md",
+        "agents.md",
+        "sandbox.md",
+        "repositories.md",
+        "workflows.md",
+        "watches.md",
+        "workflow-files.md",
+        "flow.md",
     ):
         if document.startswith("subscription"):
             async with client.subscribe(document, **variables) as events:

@@ -39,11 +39,8 @@ def user(client, tmp_path, home):
 @pytest.fixture
 def installed_agents(scripted, tmp_path, monkeypatch):
     """Scripted agents under the presets' names, so that no real agent can start."""
-    (folder := tmp_path / "bin").mkdir()
     for name in ("claude-agent-acp", "codex-acp"):
-        (folder / name).write_text(f"#!/bin/sh\nexec {shlex.join(scripted.command)}\n")
-        (folder / name).chmod(0o755)
-    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+        scripted.install(tmp_path / "bin", name, monkeypatch)
     return scripted
 
 

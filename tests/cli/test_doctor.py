@@ -20,6 +20,7 @@ from wipline.ops.doctor import credentials, programs
 from wipline.ops.doctor.database import check_database
 from wipline.plugins.registry import Plugins
 from wipline.plugins.testing import local_service
+from wipline.runtime.sandbox.host import Sandboxes
 
 pytestmark = pytest.mark.slow
 
@@ -70,7 +71,7 @@ async def test_a_sound_installation_passes_with_or_without_its_server_and_is_not
 
     assert (beside.status, beside.errors, alone.status) == (0, "", 0)
     assert [line.split()[:2] for line in beside.output.splitlines()] == [
-        ["ok", subject] for subject in ("database:", "plugins:", "git:", "agent", "watch")
+        ["ok", subject] for subject in ("database:", "plugins:", "git:", "sandbox:", "agent", "watch")
     ]
     assert json.loads(alone.output)[-1]["text"] == "127.0.0.1 answered a request with FORGE_TOKEN."
     assert github.token not in beside.output and "an-argument" not in beside.output
@@ -169,7 +170,7 @@ async def test_an_agents_program_is_found_behind_env_and_a_wrapper_is_not_looked
     for wrapper in ("sh", "no-such-wrapper"):
         await board.profile(["elsewhere"], executorProfileId=await executor_profile(board, wrapper=[wrapper]))
 
-    found = list(programs.check_profiles(await config_of(servers), Plugins()))
+    found = list(programs.check_profiles(await config_of(servers), Plugins(), Sandboxes([])))
 
     assert [each.verdict for each in found] == ["FAILED", "FAILED", "note", "note", "FAILED"]
     assert "no-such-agent" in found[0].text and "no-such-wrapper" in found[-1].text
@@ -236,3 +237,16 @@ async def test_an_agent_that_does_not_start_fails_with_its_words_and_not_its_arg
         ended = await program.end()
 
     assert ended.status == 1 and "Unknown key ***" in ended.output
+
+
+@on_sqlite
+@pytest.mark.parametrize(("other_tools", "verdict"), [("ASK", "NOTE"), ("DENY", "FAILED")])
+async def test_having_no_sandbox_is_a_failure_once_a_profile_needs_one(
+    no_sandbox, servers, board, wipline, scripted, other_tools, verdict
+):
+    await board.profile(scripted.command, otherTools=other_tools, sandbox="AUTO")
+
+    async with wipline("doctor", "--data-dir", servers.settings.data_dir, "--json") as program:
+        (line,) = (each for each in json.loads((await program.end()).output) if each["subject"] == "sandbox")
+
+    assert (line["verdict"], "--no-sandbox" in line["text"]) == (verdict, True)

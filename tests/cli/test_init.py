@@ -173,3 +173,16 @@ async def test_it_waits_for_a_server_that_is_still_starting(cluster, wipline, sc
             assert (await init.end()).status == 0
             async with wipline("task", "create", "One"):
                 assert "One" in (await scripted.next_turn()).prompt
+
+
+async def test_where_no_sandbox_starts_unattended_is_refused_before_anything_is_made(
+    no_sandbox, user, client
+):
+    line = "init --template implement --agent claude-code --unattended"
+
+    refusal = await user.is_refused(line)
+
+    assert all(words in refusal for words in ("Permission denied", "wrapper", "--no-sandbox"))
+    assert (await client.query(EVERYTHING))["workspaces"] == []
+    assert "Its sandbox is off" in await user.runs(f"{line} --no-sandbox")
+    assert "Its sandbox is off" in await user.runs(line)

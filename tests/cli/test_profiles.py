@@ -1,5 +1,7 @@
 import json
+import os
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -26,8 +28,11 @@ def install(tmp_path, monkeypatch):
             "initialize": {"result": {"protocolVersion": 1, "agentInfo": {"name": name, "version": version}}},
             "session/new": {"result": {"sessionId": "new", "configOptions": [MODELS]}},
         }
-        command = [sys.executable, str(PUPPET), str(tmp_path / "received"), json.dumps(answers)]
+        # On PATH, where a sandbox can read it.
+        puppet = tmp_path / "bin" / "puppet.py"
+        command = [sys.executable, str(puppet), os.devnull, json.dumps(answers)]
         executable(tmp_path / "bin" / name, f"exec {shlex.join(command)}")
+        shutil.copy(PUPPET, puppet)
 
     return install
 

@@ -1,6 +1,5 @@
 """Which agents are confined, who can change that, and what happens where no sandbox can start."""
 
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -9,7 +8,6 @@ import psutil
 import pytest
 
 from support.board import Board, refused, step
-from support.git import executable
 from support.queues import Session
 from support.real_agents.boards import eventually
 from support.sandboxes import UNATTENDED, confined_profile, confined_turn, sandbox_of, succeeds
@@ -25,15 +23,6 @@ from wipline.runtime.sandbox import bubblewrap
 from wipline.runtime.sandbox.mounts import private_files
 
 EDITS = {"allowed_tools": (ToolKind.EDIT,)}
-DENIED = "bwrap: setting up uid map: Permission denied"
-
-
-@pytest.fixture
-def no_sandbox(tmp_path, monkeypatch):
-    """A bubblewrap that fails as it does where user namespaces are forbidden."""
-    program = executable(tmp_path / "bin" / "bwrap", f"echo '{DENIED}' >&2; exit 1")
-    monkeypatch.setenv("PATH", str(program.parent), prepend=os.pathsep)
-    return program
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,13 @@
 
 import asyncio
 import json
+import os
+import shlex
 import sys
 from contextlib import suppress
 from pathlib import Path
+
+from support.git import executable
 
 
 def in_time(awaitable):
@@ -79,6 +83,18 @@ class Agents:
         self._server.close()
         for process in self._connected:
             process.writer.close()
+
+    def install(self, folder, name, monkeypatch):
+        """Puts the agent on PATH under a name. In a sandbox, it reaches the test as if that were its model."""
+        python, options, script, port = self.command
+        program = executable(
+            folder / name, shlex.join(["exec", python, options, f"{folder}/{name}.py", port])
+        )
+        program.with_name(f"{name}.py").symlink_to(script)
+        monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{port}")
+        monkeypatch.setenv("CODEX_HOME", str(folder))
+        (folder / "config.toml").write_text(f'openai_base_url = "http://127.0.0.1:{port}"')
 
     @property
     def prompts(self):

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
@@ -12,7 +11,7 @@ from pydantic import Field
 
 from support.actions import Notes, note
 from support.board import Board, step
-from support.git import executable, new_repository
+from support.git import new_repository
 from support.watches import Plugin, Source, item, listed
 from support.workplaces import executor_profile
 
@@ -54,15 +53,15 @@ async def save(screen, button="Save"):
 async def test_a_first_run_leads_from_nothing_to_a_running_agent(
     screen, client, scripted, tmp_path, monkeypatch
 ):
-    executable(tmp_path / "bin" / "codex-acp", f"exec {shlex.join(scripted.command)}")
-    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}/usr/bin{os.pathsep}/bin")
+    monkeypatch.setenv("PATH", f"/usr/bin{os.pathsep}/bin")
+    scripted.install(tmp_path / "bin", "claude-agent-acp", monkeypatch)
     project, page = new_repository(tmp_path / "project"), screen.page
     await page.context.clear_cookies()
     await page.goto(client.sign_in_link)
     assert page.url == f"{client.url}/start"
     await expect(page.get_by_role("radio", name="No, ask me first")).to_be_checked()
 
-    await screen.press(page.get_by_role("radio", name="Codex"))
+    await screen.press(page.get_by_role("radio", name="Claude Code"))
     await screen.press(page.get_by_role("radio", name="Yes, let it work"))
     await page.get_by_label("Repository folder").fill("not/absolute")
     await page.get_by_label("First task").fill("Say hello")

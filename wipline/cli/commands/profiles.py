@@ -33,7 +33,7 @@ Unattended = Annotated[
     Option(
         "--unattended/--attended",
         show_default=False,
-        help="Let the agent edit files and run commands as the server's user, without asking.",
+        help="Let the agent edit files and run commands in a sandbox, without asking.",
     ),
 ]
 
