@@ -11,6 +11,7 @@ from support.node import installed_modules
 from support.postgres import Cluster, find_binaries
 from support.servers import Servers
 from support.sharing import SharedServers, can_share
+from support.working_agents import WorkingAgents
 from wipline.server.logs import log_to_stderr
 
 pytest_plugins = ["support.overheads", "support.selection"]
@@ -113,3 +114,6 @@ def no_sandbox(tmp_path, monkeypatch):
     denial = "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
     program = executable(tmp_path / "forbidden" / "bwrap", denial)
     monkeypatch.setenv("PATH", str(program.parent), prepend=os.pathsep)
+def working(scripted, board):
+    """Scripted agents that act on the board with their own tokens."""
+    return WorkingAgents(board, scripted)

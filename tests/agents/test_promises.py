@@ -306,3 +306,44 @@ async def test_it_uses_the_profiles_model_and_a_wrong_one_is_refused_with_its_li
     request = agent.model.requests[0]
     assert agent.other_model.rpartition("/")[2] in request.model
     assert request.effort == agent.effort
+
+
+async def test_it_reads_the_board_but_changes_nothing_when_other_tools_are_denied(agent, board, create_task):
+    await board.profile(preset=agent.preset, **NOTHING)
+    await work_then_done(board)
+    agent.model.script(
+        agent.board_tool("list_workflows"),
+        agent.board_tool("create_task", title="Made"),
+        agent.board_tool("update_task", title="Edited"),
+    )
+
+    task = await completed(board, await create_task(title="As it was"))
+
+    assert task.title == "As it was" and await board.tasks() == [task]
+    assert board.workflow_id in agent.model.requests[1].text
+
+
+async def test_a_person_is_asked_once_before_it_changes_the_board(agent, board, create_task):
+    await board.profile(preset=agent.preset)
+    await work_then_done(board)
+    agent.model.script(agent.board_tool("update_task", title="Edited"))
+    task = await create_task(title="As it was")
+    session = await Session.of(board, task)
+
+    assert (await session.until_state("NEEDS_ANSWER")).question["text"] == "Change “As it was”"
+    await session.answer(True)
+
+    assert (await completed(board, task)).title == "Edited"
+
+
+async def test_what_it_reports_counts_against_its_budgets(agent, board, create_task):
+    cost = {"maxCostPerDay": 100} if agent.reports_cost else {}
+    await board.profile(preset=agent.preset, maxTokensPerTask=1, **cost)
+    await work_then_done(board)
+    task = await create_task()
+    session = await Session.of(board, task)
+
+    await session.enqueue("And more")
+
+    await board.until_task(task, lambda now: now.waitReason == "BUDGET_SPENT")
+    assert (await profile_of(board))["pausedBecause"] is None

@@ -20,9 +20,12 @@ from support.turns import busy_session, picture, pictures_in
 from support.watches import Plugin, Source, item, polled_watch
 from wipline import migrations
 from wipline.domain.core.actors import SERVER
+from wipline.domain.core.command import Command
 from wipline.domain.core.rows import metadata
 from wipline.domain.core.storage import postgres as storage
 from wipline.domain.model.sessions import Usage
+from wipline.domain.model.tasks import Task
+from wipline.domain.operations import budgets
 
 AWKWARD = 'Grüße 😀 \\ "quoted" \\u0000 \t\r\n\u2028 $1 ? %s :name'
 LATER_REVISION = """
@@ -37,6 +40,14 @@ def upgrade():
 """
 
 
+class ShareBudget(Command, frozen=True):
+    about = Task
+    task_id: str
+
+    def run(self, tx):
+        budgets.share(tx, self.task_id, tx.get(Task, self.task_id))
+
+
 async def fill_every_table(servers, agents, folder):
     quiet = replace(QUICK, lease=3600, listener_back_off=3600, stall=3600)
     board = await Board.new(await servers.start(Plugin(Source(item("ticket:1"))), timing=quiet))
@@ -47,6 +58,7 @@ async def fill_every_table(servers, agents, folder):
     await board.client.installation.writer.run(
         SERVER, Spend(str(full.busy), Usage(2**40, 7, 0.1 + 0.2, "USD"))
     )
+    await board.client.installation.writer.run(SERVER, ShareBudget(str(full.busy)))
     await board.update_step(full.steps[-1], archiveAfterSeconds=3600)
     await board.move(await board.create(into=full.backlog), to=full.steps[-1])
     session = await Session.of(board, full.busy)

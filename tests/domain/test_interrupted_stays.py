@@ -3,6 +3,7 @@
 import pytest
 
 from support.board import step
+from support.moves import let_agents_change_the_board
 from support.queues import Session
 
 DONE = step("Done", completesTask=True)
@@ -67,6 +68,7 @@ async def test_a_move_at_a_gate_follows_the_cards_of_a_deleted_step(board, agent
 
 
 async def test_a_gate_names_a_step_of_another_workflow(board, agents):
+    await let_agents_change_the_board(board)
     (elsewhere,) = await board.steps("Elsewhere")
     await board.steps(step("Work", auto_start=True, requiresApproval=True))
     task = await board.create()

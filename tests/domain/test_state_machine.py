@@ -29,6 +29,7 @@ from wipline.domain.commands.steps import CreateStep, DeleteStep, UpdateStep
 from wipline.domain.commands.task_controls import ApproveTask, SignalTask, StartTask
 from wipline.domain.commands.task_trees import ArchiveTask, DeleteTask, UnarchiveTask
 from wipline.domain.commands.tasks import CreateTask, CreateTasks, UpdateTask
+from wipline.domain.commands.turn_budgets import RecordUsage, StopLongTurn
 from wipline.domain.commands.turn_ends import EndTurn, FailTurn, Outcome, ReleaseSession
 from wipline.domain.commands.turn_starts import ClaimTurn, HandOver, TakeSession
 from wipline.domain.commands.watches import CreateWatch
@@ -40,8 +41,8 @@ from wipline.domain.core.catalog import WatcherTraits
 from wipline.domain.core.refusals import Refusal
 from wipline.domain.core.storage.urls import database_at
 from wipline.domain.model.items import Item, ItemRepository
-from wipline.domain.model.profiles import Pause
-from wipline.domain.model.sessions import LaunchRequest, Question, QuestionKind
+from wipline.domain.model.profiles import BoardAccess, Pause, ToolKind
+from wipline.domain.model.sessions import LaunchRequest, Question, QuestionKind, Usage
 from wipline.domain.model.step_settings import ActionPlan, StepPlan
 from wipline.domain.model.tasks import Priority
 from wipline.domain.model.workflows import ActionKind
@@ -169,8 +170,11 @@ class RandomBoard(RuleBasedStateMachine):
         self.run(CreateWorkflow(workspace.id, "Other", [StepPlan("Done", wip_limit=2, completes_task=True)]))
         self.watch = self.run(CreateWatch(self.workflow.id, "any", {}, launch=LaunchRequest()))
         self.profile_ids = [
-            self.run(CreateProfile(workspace.id, "Agent", preset="codex", max_concurrent_sessions=cap)).id
-            for cap in (2, 0)
+            self.run(CreateProfile(workspace.id, "Agent", preset="codex", **settings)).id
+            for settings in (
+                {"max_concurrent_sessions": 2, "allowed_tools": (ToolKind.OTHER,), "max_turns": 3},
+                {"allowed_tools": (ToolKind.OTHER, ToolKind.EXECUTE), "board_access": BoardAccess.WORKSPACE},
+            )
         ]
         self.begin()
 
@@ -356,7 +360,7 @@ class RandomAgents(RandomBoard):
                 reports = [
                     ClaimTurn(*hold),
                     HandOver(*hold, turn_id, "agent", "Prompt"),
-                    EndTurn(*hold, turn_id, Outcome()),
+                    EndTurn(*hold, turn_id, Outcome(usage=Usage(1))),
                 ]
                 for report in reports[: how_far - 1]:
                     self.run(report)
@@ -364,7 +368,7 @@ class RandomAgents(RandomBoard):
     @rule(number=picks, error=st.sampled_from([None, None, "It refused."]))
     def end_turn(self, number, error):
         if hold := self.hold(number, "RUNNING", "NEEDS_ANSWER", "CANCELLING"):
-            self.run(EndTurn(*hold, Outcome(error, "Result")))
+            self.run(EndTurn(*hold, Outcome(error, "Result", usage=Usage(1))))
 
     @rule(
         number=picks,
@@ -405,6 +409,29 @@ class RandomAgents(RandomBoard):
                 SignalTask(session.task_id) if step is None else MoveTask(session.task_id, self.step(step))
             )
             self.run(command, actor=Actor(token_id=session.token_id))
+
+    @rule(number=picks, other=picks, step=picks, launches=st.booleans())
+    def agent_makes_and_steers_tasks(self, number, other, step, launches):
+        if hold := self.hold(number, "RUNNING"):
+            column = self.seen.steps[self.step(step)]
+            launch = LaunchRequest() if launches else None
+            for command in (
+                CreateTask(column.workflow_id, "Made", column.id, launch=launch),
+                EnqueueMessage(hold[0], "To itself"),
+                EnqueueMessage(self.session(other), "To another"),
+                UpdateTask(self.task(other), title="Edited"),
+                MoveTask(self.task(other + step), column.id),
+            ):
+                self.run(command, actor=Actor(token_id=self.seen.agents.stored_sessions[hold[0]].token_id))
+
+    @rule(number=picks, tokens=st.integers(1, 9), is_too_long=sometimes)
+    def spend(self, number, tokens, is_too_long):
+        if hold := self.hold(number, "RUNNING"):
+            self.run(StopLongTurn(*hold) if is_too_long else RecordUsage(*hold, Usage(tokens)))
+
+    @rule(number=picks, turns=st.integers(1, 3), tokens=st.sampled_from([None, 5]))
+    def change_budget(self, number, turns, tokens):
+        self.run(UpdateProfile(pick(self.profile_ids, number), max_turns=turns, max_tokens_per_task=tokens))
 
     @rule(number=picks, cap=st.integers(0, 2), resumes=st.booleans())
     def change_profile(self, number, cap, resumes):

@@ -45,7 +45,7 @@ async def open_question(session):
 
 
 async def test_an_agent_creates_a_subtask_and_moves_its_own_task_when_its_turn_ends(board, running):
-    turn, _ = await running()
+    turn, _ = await running(allowedTools=["OTHER"])
     work, _, later = turn.steps
 
     subtask = await turn.call("create_task", title="The rest", step_id=later)
@@ -62,7 +62,7 @@ async def test_an_agent_creates_a_subtask_and_moves_its_own_task_when_its_turn_e
 
 @on_sqlite
 async def test_an_agents_token_keeps_its_limits(board, running):
-    turn, session = await running()
+    turn, session = await running(allowedTools=["OTHER"])
     other, profile = await board.create(into=turn.steps[2]), (await session.now()).agentProfileId
 
     for tool, arguments in (
@@ -107,10 +107,11 @@ async def test_a_resumed_agent_is_given_the_server_with_its_new_token(scripted, 
 
 
 @on_sqlite
-async def test_the_signal_and_the_question_need_no_permission_but_their_imitations_do(running):
+async def test_signalling_asking_and_reading_need_no_permission_but_their_imitations_do(running):
     turn, _ = await running(otherTools="DENY")
     genuine = (
         {"title": SIGNAL, "kind": "other", "rawInput": {}},
+        {"title": "mcp__wipline__get_task", "kind": "other", "rawInput": {}},
         {"title": "wipline_ask_question", "rawInput": COLOUR},
         {"title": "ask_question (wipline MCP Server)", "kind": "other"},
     )

@@ -6,6 +6,7 @@ import pytest
 
 from support.agents import in_time
 from support.board import step
+from support.moves import let_agents_change_the_board
 from support.queues import Session
 from support.turns import (
     WORK,
@@ -146,6 +147,7 @@ async def test_a_broken_agent_fails_only_its_own_session_and_its_messages_wait_f
 
 
 async def test_a_failed_session_is_set_going_by_a_person_and_not_by_an_agent(agents, board):
+    await let_agents_change_the_board(board, boardAccess="WORKSPACE")
     acts = [
         lambda session: session.enqueue("B"),
         lambda session: session.mutate("messageQueueDrain"),

@@ -8,6 +8,7 @@ import pytest
 
 from support.board import Board, refused, step
 from support.client import Refused
+from support.moves import let_agents_change_the_board
 from support.queues import Session
 from support.turns import (
     WORK,
@@ -117,6 +118,7 @@ async def test_a_merge_joins_an_entry_and_its_attachments_onto_the_one_before(ag
 
 
 async def test_only_the_person_who_sent_a_message_edits_or_merges_it_but_any_member_removes_it(agents, board):
+    await let_agents_change_the_board(board)
     owner, turn = await busy_session(agents, board)
     member, agent = owner.through(await board.as_a("MEMBER")), as_its_agent(owner, turn)
     await owner.enqueue("Owner's")
@@ -124,10 +126,10 @@ async def test_only_the_person_who_sent_a_message_edits_or_merges_it_but_any_mem
     entries = await agent.enqueue("Agent's", "Agent's too")
 
     for caller, text in [(member, "Owner's"), (owner, "Member's"), (owner, "Agent's"), (agent, "Agent's")]:
-        with refused("FORBIDDEN", "entryId"):
+        with refused("FORBIDDEN", None if caller is agent else "entryId"):
             await caller.change("messageEdit", entryId=entries[text], text="Changed")
     for caller, text in [(member, "Member's"), (owner, "Member's"), (agent, "Agent's too")]:
-        with refused("FORBIDDEN", "entryId"):
+        with refused("FORBIDDEN", None if caller is agent else "entryId"):
             await caller.change("messageMerge", entryId=entries[text])
 
     await member.change("messageEdit", entryId=entries["Member's"], text="Mine")

@@ -1,6 +1,7 @@
 """A task's session, and its messages, from one step to the next."""
 
 from support.board import refused, step
+from support.moves import let_agents_change_the_board
 from support.queues import Session
 from support.turns import (
     WORK,
@@ -71,6 +72,7 @@ async def test_an_agents_own_move_takes_its_messages_to_the_next_profile(agents,
     await old.set_auto_run(False)
     await old.enqueue("A")
 
+    await let_agents_change_the_board(board)
     assert (await as_its_agent(old, turn).board.move(old.task, to=review)).pendingStepId == review
     turn.finish()
 

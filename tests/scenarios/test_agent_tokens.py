@@ -6,7 +6,7 @@ import pytest
 
 from support.board import Board, refused, step
 from support.client import SubscriptionFailed
-from support.moves import as_the_agent, work
+from support.moves import as_the_agent, let_agents_change_the_board, work
 from support.queues import Session
 from support.servers import QUICK
 
@@ -16,6 +16,7 @@ async def test_an_agents_token_works_as_a_member_but_cannot_do_what_takes_a_pers
     profile, other = await board.profile(agents.command), await board.create()
     task = await board.create(launch={})
     turn = await agents.next_turn()
+    await let_agents_change_the_board(board)
     agent = as_the_agent(board, turn)
     session = await Session.of(agent, task)
     entry = (await session.enqueue("A note to myself"))["A note to myself"]

@@ -6,6 +6,7 @@ import pytest
 
 from support.board import Board, refused, step
 from support.client import Refused
+from support.moves import let_agents_change_the_board
 from support.queues import Session
 from support.turns import WORK, as_its_agent, at_rest, busy_session, finish_turns, idle_session, turn_states
 from support.watches import Plugin, Source, item, poll, polled_watch
@@ -286,7 +287,9 @@ async def test_off_holds_messages_of_every_origin(scripted, servers):
     watch = await polled_watch(board, work)
     turn = await scripted.next_turn()
     session = await Session.of(board, *await board.tasks())
-    agent = as_its_agent(session, turn)
+    await let_agents_change_the_board(board, boardAccess="WORKSPACE")
+    await board.create()
+    agent = as_its_agent(session, await scripted.next_turn())
     await session.set_auto_run(False)
 
     turn.finish()
@@ -323,6 +326,7 @@ async def test_each_session_has_its_own_auto_run(agents, board):
 
 
 async def test_an_agent_cannot_set_its_own_queue_in_motion(agents, board):
+    await let_agents_change_the_board(board)
     session, turn = await busy_session(agents, board)
     agent = as_its_agent(session, turn)
     await session.set_auto_run(False)

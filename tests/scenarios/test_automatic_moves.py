@@ -6,7 +6,16 @@ import pytest
 
 from support.actions import note
 from support.board import Board, refused, step
-from support.moves import NEXT, arrived, as_the_agent, ended, move_to, waiting_for, work
+from support.moves import (
+    NEXT,
+    arrived,
+    as_the_agent,
+    ended,
+    let_agents_change_the_board,
+    move_to,
+    waiting_for,
+    work,
+)
 from support.queues import Session
 
 
@@ -231,6 +240,7 @@ async def test_a_turn_that_ends_badly_moves_nothing(agents, board, reason):
 
 
 async def test_a_persons_move_applies_at_once_and_the_turn_it_overtakes_fires_nothing(agents, board, notes):
+    await let_agents_change_the_board(board)
     _, _, aside, end = await board.steps(
         work(on_complete=[note("Work complete"), NEXT], on_exit=[note("left Work")]),
         "Next",
@@ -263,6 +273,7 @@ async def test_the_new_steps_agent_waits_for_the_turn_that_was_overtaken(agents,
 
 
 async def test_an_agents_own_move_applies_when_its_turn_ends_in_place_of_the_steps(agents, board):
+    await let_agents_change_the_board(board)
     working, _, aside = await board.steps(work(), "Next", "Aside")
     task = await board.create()
     turn, cursor = await agents.next_turn(), await board.cursor()
@@ -276,6 +287,7 @@ async def test_an_agents_own_move_applies_when_its_turn_ends_in_place_of_the_ste
 
 
 async def test_an_agent_cannot_move_its_task_past_an_approval(agents, board):
+    await let_agents_change_the_board(board)
     gated, done = await board.steps(step("Gated", auto_start=True, requiresApproval=True), "Done")
     task = await board.create()
     turn = await agents.next_turn()
@@ -380,7 +392,8 @@ async def test_a_turn_starts_once_however_its_steps_would_pass_it_back_and_forth
     assert (await board.task(task)).workflowStepId == pong
 
 
-async def test_a_pull_between_two_steps_that_undo_each_other_ends_at_the_loop_guard(agents, board):
+async def test_a_pull_between_two_steps_that_undo_each_other_ends_at_the_loop_guard(scripted, board):
+    await board.profile(scripted.command, maxTurns=100)
     await board.steps(
         work("Fix", on_complete=[]), work("Check", limit=1, pull_from="Fix", on_complete=["MOVE_TO_PREVIOUS"])
     )
@@ -388,13 +401,13 @@ async def test_a_pull_between_two_steps_that_undo_each_other_ends_at_the_loop_gu
 
     async def finish_every_turn():
         while True:
-            (await agents.next_turn()).finish()
+            (await scripted.next_turn()).finish()
 
     finishing = asyncio.create_task(finish_every_turn())
     await waiting_for(board, task, "LOOP_GUARD")
     finishing.cancel()
 
-    assert len(agents.turns) <= 2 * 26
+    assert len(scripted.turns) <= 2 * 26
 
 
 async def test_only_the_workflow_ends_plan_mode_and_nobody_is_asked(agents, board):

@@ -7,7 +7,7 @@ import pytest
 
 from support.actions import note
 from support.board import Board, refused, step
-from support.moves import NEXT, arrived, as_the_agent, waiting_for, work
+from support.moves import NEXT, arrived, as_the_agent, let_agents_change_the_board, waiting_for, work
 from support.queues import Session
 from support.servers import QUICK
 from wipline.plugins import Failed
@@ -105,7 +105,10 @@ async def test_a_persons_message_sets_aside_an_action_that_failed(agents, board,
 
 
 async def test_only_a_person_sends_waiting_messages_past_an_action_that_failed(agents, board, notes):
+    await let_agents_change_the_board(board, boardAccess="WORKSPACE")
     await board.steps(work(on_start=[note("prepare")]))
+    await board.create()
+    neighbours_turn = await agents.next_turn()
     task = await board.create()
     turn = await agents.next_turn()
     session = await Session.of(board, task)
@@ -118,7 +121,7 @@ async def test_only_a_person_sends_waiting_messages_past_an_action_that_failed(a
         return (await board.task(task)).error or len((await session.now()).turns) > 1
 
     await board.until(stopped)
-    await session.through(as_the_agent(board, turn)).enqueue("B")
+    await session.through(as_the_agent(board, neighbours_turn)).enqueue("B")
     assert ((await board.task(task)).waitReason, await session.waiting()) == ("ACTION_FAILED", ["A", "B"])
     assert await session.set_auto_run(True) is True
     assert ((await agents.next_turn()).prompt, (await board.task(task)).error) == ("A", None)

@@ -60,7 +60,7 @@ async def test_any_server_takes_any_request_and_messages_and_cancel_reach_the_wo
     )
     board = await Board.new(first)
     elsewhere = board.through(second)
-    await elsewhere.profile(scripted.command)
+    await elsewhere.profile(scripted.command, allowedTools=["OTHER"])
     async with elsewhere.events(await board.cursor(), kinds=["TASK_CREATED"]) as events:
         session, turn = await busy_session(scripted, board)
         assert (await events.next())["task"]["id"] == session.task

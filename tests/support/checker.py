@@ -16,6 +16,10 @@ def rank(task):
     return task.position, PRIORITIES.index(task.priority), task.queued_at or task.created_at
 
 
+def is_barred(task):
+    return task.needs_approval or task.blocked_by_ids or task.spent_budget
+
+
 class Checker:
     def __init__(self, workspace_id):
         self.workspace_id = workspace_id
@@ -116,7 +120,7 @@ class Checker:
     def _first_waiter(self, step):
         if self._is_backed_up(step):
             return None
-        approved = [task for task in self._cards() if not (task.needs_approval or task.blocked_by_ids)]
+        approved = [task for task in self._cards() if not is_barred(task)]
         own = [task for task in approved if task.step_id == task.queued_for_step_id == step.id]
         in_feeder = [
             task
@@ -149,12 +153,10 @@ class Checker:
         elif task.queued_for_step_id is None:
             assert task.wip_admitted
             assert bool(task.completed_at) == column.completes_task
-            assert not (task.needs_approval and column.wip_limit)
-            assert task.needs_approval or task.blocked_by_ids or task.launch_state != "DEFERRED", (
-                "a launch never fired"
-            )
+            assert not ((task.needs_approval or task.spent_budget) and column.wip_limit) or task.completed_at
+            assert is_barred(task) or task.launch_state != "DEFERRED", "a launch never fired"
         elif task.queued_for_step_id != task.step_id:
             assert self.steps[task.queued_for_step_id].pull_from_step_id == task.step_id
             assert task.wip_admitted == bool(column.wip_limit)
-        if task.queued_for_step_id or task.needs_approval:
+        if task.queued_for_step_id or (task.needs_approval and not task.approval_reason):
             assert task.launch_state in (None, "DEFERRED")

@@ -33,3 +33,11 @@ async def ended(board, task, turn, reason="end_turn"):
     turn.finish(reason)
     await session.until(lambda now: now.turns[count - 1]["state"] != "RUNNING")
     return await board.task(task)
+
+
+async def let_agents_change_the_board(board, **more):
+    """Has every profile allow the board's tools unasked."""
+    document = "query($id: ID!) { workspace(id: $id) { agentProfiles { id } } }"
+    for profile in (await board.client.query(document, id=board.id))["workspace"]["agentProfiles"]:
+        changes = {"allowedTools": ["OTHER"], "sandbox": "OFF", **more}
+        await board.client.mutate("agentProfileUpdate", id=profile["id"], input=changes)

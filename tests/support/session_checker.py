@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from wipline.domain.model.budgets import SharedBudget
 from wipline.domain.model.jobs import Job
 from wipline.domain.model.leases import Lease
 from wipline.domain.model.messages import AutoRun, Queue, QueueChange
@@ -49,7 +50,10 @@ class SessionChecker:
             working = sum(
                 bool(each.turn_id) and each.agent_profile_id == profile.id for each in self.sessions.values()
             )
-            assert not profile.paused_because
+            assert not (profile.paused_because or task.spent_budget)
+            for ceiling in task.ceilings or ():
+                allowed = self.profiles[ceiling.profile_id].allowed_tools
+                assert set(profile.allowed_tools) <= set(allowed), "a turn has more rights than its maker"
             assert profile.max_concurrent_sessions == 0 or working <= profile.max_concurrent_sessions
 
     def _auto_run(self, session_id):
@@ -76,7 +80,10 @@ class SessionChecker:
             assert profile.turns_in_progress == sum(
                 each.agent_profile_id == profile.id for each in open_turns.values()
             )
+        shared = stored(SharedBudget)
+        assert shared.keys() == {task.shared_budget_id for task in self.tasks.values()} - {None}
         for task in self.tasks.values():
+            self._check_budget(task, shared, profiles)
             self._check_task(task, open_turns.get(task.id), queues.get(task.session_id), profiles, jobs)
 
     def _check_messages(self, turns, queues):
@@ -91,6 +98,16 @@ class SessionChecker:
         assert {
             places[message_id] for message_id, task_id in self.accepted.items() if task_id in self.tasks
         } <= {1}
+
+    def _check_budget(self, task, shared, profiles):
+        """A budget stops a task only while it is spent and the task has a prompt to send."""
+        assert task.shared_budget_id or not task.maker_id
+        if task.spent_budget and not task.archived_at:
+            tally = shared[task.shared_budget_id].tally if task.shared_budget_id else task.tally
+            profile = profiles[task.spent_budget.profile_id]
+            has_tokens = tally.tokens < (profile.max_tokens_per_task or 2**62)
+            assert tally.turns >= profile.max_turns or tally.ran_too_long or not has_tokens
+            assert (task.launch_id or task.backlog) and task.attention
 
     def _check_task(self, task, turn, queue, profiles, jobs):
         assert (task.work in ("DUE", "RUNNING", "ASKING")) == (turn is not None)
@@ -114,6 +131,7 @@ class SessionChecker:
             task.needs_approval
             or task.blocked_by_ids
             or task.loop_guarded
+            or task.spent_budget
             or task.profile_wait
             or task.action_failed
         ):

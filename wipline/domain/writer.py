@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import sqlalchemy as sa
 
+from wipline.domain.commands.agent_calls import run_for_agent
 from wipline.domain.core.actors import Actor
 from wipline.domain.core.catalog import Catalog
 from wipline.domain.core.command import Command
@@ -134,7 +135,8 @@ def _run(tx: Transaction, request: _Request) -> object:
     changes_before = tx.changes
     try:
         request.command.authorize(tx)
-        outcome = request.command.run(tx)
+        task_id = tx.actor.task_id
+        outcome = run_for_agent(tx, task_id, request.command) if task_id else request.command.run(tx)
         # Here and not in each command, so that none can free a slot and forget to fill it.
         settle(tx)
     except Refusal as refusal:

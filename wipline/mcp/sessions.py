@@ -20,7 +20,7 @@ class MessageSession(Tool, frozen=True):
 
     async def call(self, caller: Caller) -> Json:
         enqueue = EnqueueMessage(await caller.session_id(self.session_id), **self.given("session_id"))
-        queue = await caller.context.run(enqueue)
+        queue = await caller.run(enqueue)
         return {"session_id": queue.session_id, "auto_run": queue.auto_run, "waiting": len(queue.entries)}
 
 
@@ -34,5 +34,5 @@ class SetAutoRun(Tool, frozen=True):
 
     async def call(self, caller: Caller) -> Json:
         session_id = await caller.session_id(self.session_id)
-        dispatched = await caller.context.run(session_controls.SetAutoRun(session_id, self.enabled))
+        dispatched = await caller.run(session_controls.SetAutoRun(session_id, self.enabled))
         return {"session_id": session_id, "auto_run": self.enabled, "dispatched": dispatched}

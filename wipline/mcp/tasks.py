@@ -35,7 +35,8 @@ class Launch(Arguments, frozen=True):
 class CreateTask(Tool, frozen=True):
     """Create a task. If its step is full, the task is still created, and waits: queued_for_step_id and
     queued_at are then set, and it is admitted by itself when a slot is free, so do not create it again.
-    It is refused with CAPACITY_CONFLICT only if the step's feeder is full too."""
+    It is refused with CAPACITY_CONFLICT only if the step's feeder is full too. An agent's task shares its
+    budget, and waits for a person's approval if it would have more rights than the agent."""
 
     tool_name = "create_task"
     title: str
@@ -59,7 +60,7 @@ class CreateTask(Tool, frozen=True):
         fields: Json = {"parent_id": caller.context.actor.task_id} | self.given()
         fields["workflow_id"] = await caller.workflow_id(self.workflow_id)
         fields["launch"] = LaunchRequest(**self.launch.given()) if self.launch else None
-        return await caller.context.run(_WithTaskView(tasks.CreateTask(**fields)))
+        return await caller.run(_WithTaskView(tasks.CreateTask(**fields)))
 
 
 class MoveTask(Tool, frozen=True):
@@ -74,7 +75,7 @@ class MoveTask(Tool, frozen=True):
 
     async def call(self, caller: Caller) -> Json:
         move = moves.MoveTask(caller.task_id(self.task_id), **self.given("task_id"))
-        return await caller.context.run(_WithTaskView(move))
+        return await caller.run(_WithTaskView(move))
 
 
 class UpdateTask(Tool, frozen=True):
@@ -89,7 +90,7 @@ class UpdateTask(Tool, frozen=True):
 
     async def call(self, caller: Caller) -> Json:
         update = tasks.UpdateTask(caller.task_id(self.task_id), **self.given("task_id"))
-        return await caller.context.run(_WithTaskView(update))
+        return await caller.run(_WithTaskView(update))
 
 
 class SetDependency(Tool, frozen=True):
@@ -103,9 +104,7 @@ class SetDependency(Tool, frozen=True):
 
     async def call(self, caller: Caller) -> Json:
         command = dependencies.AddDependency if self.depends else dependencies.RemoveDependency
-        return await caller.context.run(
-            _WithTaskView(command(caller.task_id(self.task_id), self.depends_on_id))
-        )
+        return await caller.run(_WithTaskView(command(caller.task_id(self.task_id), self.depends_on_id)))
 
 
 class ArchiveTask(Tool, frozen=True):
@@ -117,7 +116,7 @@ class ArchiveTask(Tool, frozen=True):
     cascade: Annotated[bool, about("Take its subtasks too.")] = False
 
     async def call(self, caller: Caller) -> Json:
-        taken = await caller.context.run(task_trees.ArchiveTask(caller.task_id(self.task_id), self.cascade))
+        taken = await caller.run(task_trees.ArchiveTask(caller.task_id(self.task_id), self.cascade))
         return {"archived_task_ids": [task.id for task in taken]}
 
 
@@ -129,4 +128,4 @@ class SignalStepComplete(Tool, frozen=True):
     task_id: TaskId = None
 
     async def call(self, caller: Caller) -> Json:
-        return await caller.context.run(_WithTaskView(SignalTask(caller.task_id(self.task_id))))
+        return await caller.run(_WithTaskView(SignalTask(caller.task_id(self.task_id))))

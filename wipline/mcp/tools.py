@@ -4,14 +4,16 @@ import asyncio
 import inspect
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
 import msgspec
 
+from wipline.domain.commands.agent_calls import PermissionNeeded
 from wipline.domain.core.actors import Actor, Role
-from wipline.domain.core.command import UNSET
-from wipline.domain.core.refusals import Refusal, invalid
+from wipline.domain.core.command import UNSET, Command, T
+from wipline.domain.core.refusals import Code, Refusal, invalid
 from wipline.domain.core.rows import R
 from wipline.domain.model.tasks import Task
 from wipline.runtime.loops import stop
@@ -38,6 +40,19 @@ class Caller:
     context: Context
     wait_until_gone: Callable[[], Awaitable[None]]
     """Waits until the client has hung up or cancelled the call, or the server is stopping."""
+
+    async def run(self, command: Command[T]) -> T:
+        """Runs a command. If a person must first allow it, the wait ends when the client has gone."""
+        with suppress(PermissionNeeded):
+            return await self.context.installation.writer.run(self.context.actor, command)
+        return await self.unless_gone(self.context.run(command))
+
+    async def unless_gone(self, waiting: Awaitable[T]) -> T:
+        """Waits for a person, for as long as the client does."""
+        task = asyncio.ensure_future(waiting)
+        if task not in await race(task, self.wait_until_gone()):
+            raise Refusal(Code.STALE, "The wait was cut short. Make the same call again.")
+        return task.result()
 
     def get(self, row_type: type[R], row_id: str, field: str) -> Awaitable[R]:
         return self.context.get(row_type, row_id, field)

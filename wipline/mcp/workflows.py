@@ -68,7 +68,7 @@ class CreateWorkflow(Tool, frozen=True):
 
     async def call(self, caller: Caller) -> Json:
         plans = [StepPlan(**_settings(step)) for step in self.steps]
-        workflow = await caller.context.run(workflows.CreateWorkflow(steps=plans, **self.given("steps")))
+        workflow = await caller.run(workflows.CreateWorkflow(steps=plans, **self.given("steps")))
         return workflow_view(workflow) | {
             "steps": [*map(step_view, await caller.context.load.steps(workflow.id))]
         }
@@ -93,7 +93,7 @@ class CreateStep(Tool, frozen=True):
                 settings[each.plan_key] = _name_of(settings.pop(each.field, None), others, each.field)
         plan = StepPlan(**settings)
         position = None if self.position is UNSET else self.position
-        return step_view(await caller.context.run(steps.CreateStep(self.workflow_id, plan, position)))
+        return step_view(await caller.run(steps.CreateStep(self.workflow_id, plan, position)))
 
 
 @_with_step_settings(by_name=False)
@@ -108,7 +108,7 @@ class UpdateStep(Tool, frozen=True):
     position: Position = UNSET
 
     async def call(self, caller: Caller) -> Json:
-        return step_view(await caller.context.run(steps.UpdateStep(self.step_id, _settings(self, "step_id"))))
+        return step_view(await caller.run(steps.UpdateStep(self.step_id, _settings(self, "step_id"))))
 
 
 class DeleteStep(Tool, frozen=True):
@@ -121,7 +121,7 @@ class DeleteStep(Tool, frozen=True):
     move_tasks_to_step_id: str | None = None
 
     async def call(self, caller: Caller) -> Json:
-        await caller.context.run(steps.DeleteStep(self.step_id, self.move_tasks_to_step_id))
+        await caller.run(steps.DeleteStep(self.step_id, self.move_tasks_to_step_id))
         return {"deleted_step_id": self.step_id}
 
 

@@ -7,7 +7,7 @@ from wipline.domain.commands.tokens import CreateToken, RevokeToken, UpdateToken
 from wipline.domain.commands.workspaces import CreateWorkspace, DeleteWorkspace, UpdateWorkspace
 from wipline.domain.core.actors import Role
 from wipline.domain.core.workspaces import MESSAGE_QUEUE_LIMIT
-from wipline.domain.model.profiles import OtherTools, SandboxMode
+from wipline.domain.model.profiles import MAX_TURNS, BoardAccess, OtherTools, SandboxMode
 from wipline.resolvers.translation import Id, given, mutation
 from wipline.schema import inputs
 from wipline.schema.context import Info
@@ -66,6 +66,8 @@ class AccessMutations:
             sandbox_write_paths=(),
             sandbox_hosts=(),
             sandbox_internet=True,
+            board_access=BoardAccess.OWN,
+            max_turns=MAX_TURNS,
         )
         return await _saved(info, UpdateProfile(id, **changes))
 

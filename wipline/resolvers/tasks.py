@@ -77,11 +77,13 @@ class TaskMutations:
     async def task_delete(info: Info, id: Id, cascade: Cascade = False) -> None:
         await info.context.run(DeleteTask(id, cascade))
 
-    @mutation("A start by hand, or a retry of a failed launch or action. It never starts a second agent.")
+    @mutation(
+        "Start by hand, retry a failure, or go on after a spent budget. It never starts a second agent."
+    )
     async def task_start(info: Info, id: Id, launch: LaunchInput | None = None) -> TaskPayload:
         return TaskPayload(task=await info.context.run(StartTask(id, translated(launch))))
 
-    @mutation("Release a task from a source that is not trusted, or a move that waits at its step's gate.")
+    @mutation("Release a task or a move that waits for approval, and lift agents' ceilings from the task.")
     async def task_approve(info: Info, id: Id) -> TaskPayload:
         return TaskPayload(task=await info.context.run(ApproveTask(id)))
 

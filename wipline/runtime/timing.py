@@ -20,6 +20,10 @@ class Timing:
     """The silence after which a turn is shown as stalled."""
     hang: float = 30 * 60
     """The silence after which a turn fails."""
+    longest_turn: float = 4 * 60 * 60
+    """How long a turn may work with no answer from a person."""
+    usage_report: float = 1
+    """The wait before a running turn's usage is counted, so that a turn which is about to end is left to."""
     cancel_grace: float = 10
     idle: float = 5 * 60
     pause: float = 15 * 60

@@ -20,6 +20,8 @@ from wipline.domain.core.rows import R, Row, fetch_by_id, fetch_where
 from wipline.domain.core.storage.database import Database
 from wipline.domain.core.texts import LongText
 from wipline.domain.core.workspaces import Workspace
+from wipline.domain.model.budgets import SharedBudget, Tally
+from wipline.domain.model.tasks import Task
 from wipline.domain.model.workflows import Step
 from wipline.domain.queries.estimates import estimates_of
 from wipline.domain.queries.flow import Flow, flow_of
@@ -30,6 +32,7 @@ from wipline.domain.queries.tasks import area_pages, search_counts, search_pages
 from wipline.domain.queries.transcripts import transcript_pages
 from wipline.domain.queries.waits import waits_of
 from wipline.domain.queries.workspaces import all_workspaces
+from wipline.runtime.answers import run_once_allowed
 from wipline.runtime.installation import Installation
 
 K = TypeVar("K")
@@ -72,6 +75,11 @@ class Loaders:
         stored = await self.row(LongText, long_id)
         return stored.text if stored else ""
 
+    async def tally(self, task: Task) -> Tally:
+        """Loads what is used of a task's budget."""
+        shared = await self.row(SharedBudget, task.shared_budget_id) if task.shared_budget_id else None
+        return shared.tally if shared else task.tally or Tally()
+
     async def flow(self, workflow_id: str, since: Micros | None = None, until: Micros | None = None) -> Flow:
         now = wall_clock()
         period = period_of(workflow_id, since, until, now)
@@ -113,6 +121,8 @@ class Context:
     """The number of each workspace's last event, read before anything else was for this request."""
 
     def run(self, command: Command[T]) -> Awaitable[T]:
+        if self.actor.task_id:
+            return run_once_allowed(self.installation, self.actor, self.secret_hash, command)
         return self.installation.writer.run(self.actor, command)
 
     async def find(self, row_type: type[R], row_id: str) -> R | None:

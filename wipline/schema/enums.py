@@ -5,7 +5,7 @@ from enum import StrEnum
 from wipline.domain.core import events, refusals
 from wipline.domain.core.actors import Role
 from wipline.domain.model.messages import Origin
-from wipline.domain.model.profiles import OtherTools, SandboxMode, ToolKind
+from wipline.domain.model.profiles import BoardAccess, OtherTools, SandboxMode, ToolKind
 from wipline.domain.model.sessions import QuestionKind, SessionState, TurnState
 from wipline.domain.model.tasks import Area, Attention, LaunchState, Priority, PullRequestState, WaitReason
 from wipline.domain.model.transcripts import EntryKind
@@ -79,13 +79,15 @@ publish_enum(
     HOST_OFFLINE="Its worktree is on a host where no server is running, or nothing that runs agents is up.",
     HELD="It is held in its column.",
     PROFILE_FULL="Its agent profile has as many turns in progress as it allows.",
-    PROFILE_PAUSED="Its agent profile is paused, by a limit, an outage, a sign-in error or a restore.",
-    NEEDS_APPROVAL="Its source is not trusted, or its step gates automatic moves. taskApprove releases it.",
+    PROFILE_PAUSED="Its agent profile is paused, by a limit, a budget, an outage, sign-in or a restore.",
+    NEEDS_APPROVAL="Its source is not trusted, its move is gated, or it would have more rights than an agent "
+    "that made or steered it. taskApprove releases it.",
     NEEDS_ANSWER="Its agent has asked a question.",
     AUTO_RUN_OFF="Messages wait, and Auto-run is off.",
     TURN_CANCELLED="Its last turn was cancelled.",
     ACTION_FAILED="A plugin's action failed. taskStart tries again.",
     LOOP_GUARD="It made 25 automatic moves with no person's act between them. Any such act releases it.",
+    BUDGET_SPENT="Its budget is spent. A person's act refills turns. For tokens or cost, raise the limit.",
     LAUNCH_FAILED="Its agent could not be started. taskStart tries again.",
     TURN_FAILED="Its agent's turn did not end well. A message or taskStart begins another.",
 )
@@ -225,6 +227,13 @@ publish_enum(
     AUTO="If it has no wrapper, and is allowed anything unasked or has nobody to ask.",
     ON="Always, with its wrapper if it has one.",
     OFF="Never. It can do whatever the server's user can.",
+)
+publish_enum(
+    BoardAccess,
+    "BoardAccess",
+    "Which tasks a profile's agent can change. It reads its whole workspace, and never deletes.",
+    OWN="Its own task, and the tasks that it made.",
+    WORKSPACE="Any task of its workspace.",
 )
 publish_enum(
     Confinement,

@@ -6,7 +6,7 @@ from strawberry.scalars import JSON
 
 from wipline.domain.core.actors import Role
 from wipline.domain.core.events import EventKind
-from wipline.domain.model.profiles import OtherTools, SandboxMode, ToolKind
+from wipline.domain.model.profiles import BoardAccess, OtherTools, SandboxMode, ToolKind
 from wipline.domain.model.tasks import Priority
 from wipline.domain.model.watches import SignIn
 from wipline.domain.model.workflows import ActionKind
@@ -79,6 +79,12 @@ class AgentProfileUpdateInput:
     sandbox_internet: bool | None = optional(
         "Whether its sandbox can reach public hosts. True at first. Owner only to turn back on."
     )
+    board_access: BoardAccess | None = optional("Which tasks its agent can change. OWN at first.")
+    max_turns: int | None = optional("The turns of a task's budget, which a person refills. 50 at first.")
+    max_tokens_per_task: int | None = optional("The tokens of a task's budget. Null for no limit.")
+    max_cost_per_task: float | None = optional("The cost of a task's budget. Null for no limit.")
+    max_tokens_per_day: int | None = optional("The tokens of all its agents in a day. Null for no limit.")
+    max_cost_per_day: float | None = optional("The cost of all its agents in a day. Null for no limit.")
 
 
 @strawberry.input(description="A new agent profile. It becomes the workspace's default if there is none.")

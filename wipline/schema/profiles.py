@@ -4,7 +4,13 @@ import strawberry
 from strawberry import ID
 
 from wipline.domain.core.actors import Role
-from wipline.domain.model.profiles import AgentProfile as AgentProfileRow, OtherTools, SandboxMode, ToolKind
+from wipline.domain.model.profiles import (
+    AgentProfile as AgentProfileRow,
+    BoardAccess,
+    OtherTools,
+    SandboxMode,
+    ToolKind,
+)
 from wipline.runtime.agents.checks import AgentStatus
 from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
@@ -45,7 +51,15 @@ class AgentProfile:
     sandbox_write_paths: list[str] = field("More paths that its sandbox can write.")
     sandbox_hosts: list[str] = field("More addresses that its sandbox can reach, each as host:port.")
     sandbox_internet: bool = field("Whether its sandbox can reach public hosts.")
-    paused_because: str | None = field("Why it is paused: a quota, a sign-in error, an outage or a restore.")
+    board_access: BoardAccess = field("Which tasks its agent can change.")
+    max_turns: int = field("The turns that a task and all that its agents make can take with no person.")
+    max_tokens_per_task: int | None = field("The tokens that they can use in all. Null for no limit.")
+    max_cost_per_task: float | None = field("What they can cost, in the agent's currency. Null for no limit.")
+    max_tokens_per_day: int | None = field("The tokens after which it pauses until midnight UTC.")
+    max_cost_per_day: float | None = field("The cost after which it pauses until midnight UTC.")
+    paused_because: str | None = field(
+        "Why it is paused: a quota, a budget, sign-in, an outage or a restore."
+    )
     resumes_at: DateTime | None = field("When the pause ends by itself. Null if only a person can end it.")
 
     @resolved(

@@ -7,7 +7,8 @@ from typing import Annotated
 import strawberry
 from strawberry import ID
 
-from wipline.domain.model.sessions import Session as SessionRow
+from wipline.domain.model.budgets import Tally
+from wipline.domain.model.sessions import Session as SessionRow, Turn
 from wipline.domain.model.tasks import (
     Attention,
     LaunchState,
@@ -17,9 +18,11 @@ from wipline.domain.model.tasks import (
     WaitReason,
 )
 from wipline.domain.model.workplaces import Workplace as WorkplaceRow
+from wipline.domain.queries import spending
 from wipline.domain.queries.forecasts import Estimate
 from wipline.domain.queries.queue_places import Place
 from wipline.domain.queries.waits import evident_reason, may_wait
+from wipline.schema.budgets import BudgetUsed, Spent
 from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
 from wipline.schema.pages import Page, PageInfo
@@ -73,6 +76,7 @@ class Task:
     url: str | None = field("The pull request, issue or ticket that it came from.")
     source_closed: bool = field("Whether its source has reported it closed.")
     parent_id: ID | None = field("The task that it is a part of.")
+    maker_id: ID | None = field("The task whose agent made it. It may have been deleted since.")
     step_id: ID | None = field(
         "The column that the card is in. Null for an ephemeral task.", name="workflowStepId"
     )
@@ -157,6 +161,15 @@ class Task:
     async def depends_on(root: TaskRow, info: Info) -> list[TaskRow]:
         loading = [info.context.load.row(TaskRow, task_id) for task_id in root.depends_on_ids or ()]
         return list(filter(None, await asyncio.gather(*loading)))
+
+    @resolved(Spent, "What its own turns have used so far, even inside an event.")
+    async def spent(root: TaskRow, info: Info) -> spending.Spent:
+        turns = await info.context.load.rows(Turn, "task_id", root.id) if root.session_id else []
+        return spending.spent_in(turns)
+
+    @resolved(BudgetUsed, "What is used of its budget. A shared one is as of now, even inside an event.")
+    def budget_used(root: TaskRow, info: Info) -> Awaitable[Tally]:
+        return info.context.load.tally(root)
 
     @resolved(Launch | None, "The start that is deferred, under way or failed.")
     def launch(root: TaskRow) -> TaskRow | None:

@@ -9,7 +9,7 @@ from wipline.domain.core.refusals import Code, Refusal, invalid
 from wipline.domain.core.storage.lookups import walk
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.settling import settle_and_get
-from wipline.domain.engine.transitions import reset_loop_guard
+from wipline.domain.engine.transitions import mark_attended
 from wipline.domain.model.tasks import Dependency, Task, dependencies
 from wipline.domain.operations import admission, blocking
 from wipline.domain.operations.blocking import link
@@ -29,6 +29,9 @@ class AddDependency(Command[Task], frozen=True):
         task, other = tx.get(Task, self.task_id), tx.get(Task, self.depends_on_id, "depends_on_id")
         present = task.depends_on_ids or ()
         if other.id in present:
+            if tx.actor.is_a_person:
+                # If an agent had added it, the agent can no longer remove it.
+                link(tx, task.id, [other.id])
             return task
         if len(present) >= limits.LIST:
             message = f"The task depends on {limits.LIST} others already. Remove one."
@@ -38,7 +41,7 @@ class AddDependency(Command[Task], frozen=True):
                 f"That would close a cycle: {_describe(tx, cycle)}. Remove a link.", "depends_on_id"
             )
         link(tx, task.id, [other.id])
-        admission.depend_on(tx, reset_loop_guard(tx, task), [*present, other.id])
+        admission.depend_on(tx, mark_attended(tx, task), [*present, other.id])
         return settle_and_get(tx, [task.id])[0]
 
 
@@ -54,7 +57,7 @@ class RemoveDependency(Command[Task], frozen=True):
         if self.depends_on_id in (present := task.depends_on_ids or ()):
             tx.delete_by_id(Dependency, blocking.link_id(tx, task.id, self.depends_on_id))
             kept = [each for each in present if each != self.depends_on_id]
-            admission.depend_on(tx, reset_loop_guard(tx, task), kept)
+            admission.depend_on(tx, mark_attended(tx, task), kept)
         return settle_and_get(tx, [task.id])[0]
 
 

@@ -28,7 +28,16 @@ from wipline.domain.model.messages import Origin
 from wipline.domain.model.tasks import Source, Task, tasks
 from wipline.domain.model.watches import SeenItem, Watch, seen_items
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import admission, cards, launches, leases, message_queues, sessions, turns
+from wipline.domain.operations import (
+    admission,
+    budgets,
+    cards,
+    launches,
+    leases,
+    message_queues,
+    sessions,
+    turns,
+)
 from wipline.domain.operations.layout import step_or_start
 
 _IS_UNFINISHED = tasks.c.completed_at.is_(None) & tasks.c.archived_at.is_(None)
@@ -188,7 +197,8 @@ class _ItemTaker:
                     self._ask_for_approval_again(task.id)
                 self._tell_of_revision(task.session_id)
             # A webhook vouches for its own text, and the task has that of an earlier one.
-            if self.is_polled and task.needs_approval and not task.is_finished and trusts(self.watch, item):
+            is_untrusted = task.needs_approval and task.approval_reason is None
+            if self.is_polled and is_untrusted and not task.is_finished and trusts(self.watch, item):
                 ApproveTask(task.id).run(self.tx)
         self._record_item(item, task)
 
@@ -206,7 +216,7 @@ class _ItemTaker:
             sessions.end(tx, task.session_id)
             task = tx.get(Task, task.id)
         task = replace(
-            admission.leave(tx, launches.cancel(tx, task)),
+            admission.leave(tx, launches.cancel(tx, budgets.refill(tx, task))),
             title=limits.cut(item.title.strip(), limits.TITLE) or task.title,
             archived_at=None,
             return_step_id=None,
@@ -218,6 +228,7 @@ class _ItemTaker:
             loop_guarded=False,
             error=None,
             needs_approval=not trusts(self.watch, item),
+            approval_reason=None,
         )
         task = set_description(tx, task, description_of(self.watch, item))
         if self.watch.launch:
@@ -232,7 +243,7 @@ class _ItemTaker:
         tx = self.tx
         if (turn := turns.current(tx, task_id)) and not turn.is_handed_over:
             turns.withdraw(tx, turn)
-        task = replace(tx.get(Task, task_id), needs_approval=True)
+        task = replace(tx.get(Task, task_id), needs_approval=True, approval_reason=None)
         if task.step_id:
             task = admission.with_launch_deferred(task)
         if task.step_id and task.wip_admitted and (step := tx.get(Step, task.step_id)).can_have_a_queue:

@@ -13,7 +13,7 @@ from wipline.domain.engine.settling import settle
 from wipline.domain.engine.transitions import resume_after_failure
 from wipline.domain.model.messages import Message, Origin, Queue, QueueState, Upload, UsedKey
 from wipline.domain.model.sessions import Session, SessionState
-from wipline.domain.operations import attachments, message_queues
+from wipline.domain.operations import attachments, message_queues, steering
 
 
 class SessionCommand(Command[T], frozen=True):
@@ -63,6 +63,7 @@ class EnqueueMessage(SessionCommand[QueueState], frozen=True):
             )
         if key_id:
             tx.put(UsedKey(id=key_id, workspace_id=tx.workspace_id, task_id=session.task_id))
+        steering.record(tx, session.task_id)
         origin = Origin.USER if tx.actor.is_a_person else Origin.AGENT
         message_queues.add(
             tx, session.id, self.text, origin, attachments.store(tx, session.task_id, self.attachments)

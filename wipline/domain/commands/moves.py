@@ -11,11 +11,12 @@ from wipline.domain.core.refusals import Code, Refusal, within
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.settling import settle_and_get
-from wipline.domain.engine.transitions import reset_loop_guard
-from wipline.domain.model import placement
-from wipline.domain.model.tasks import Area, Task, tasks
+from wipline.domain.engine.transitions import mark_attended
+from wipline.domain.model import placement, rights
+from wipline.domain.model.tasks import Area, PendingMove, Task, tasks
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import actions, admission, cards, sessions, turns
+from wipline.domain.operations import actions, admission, cards, ceilings, sessions, turns
+from wipline.domain.operations.layout import steps_of
 
 
 class MoveTask(Command[Task], frozen=True):
@@ -80,9 +81,22 @@ def _move_for_caller(tx: Transaction, task: Task, step: Step) -> Task:
     if task.step_id == step.id:
         return task
     if tx.actor.cause is Cause.AGENT:
-        turns.require_same_stay(tx, task)
-        return actions.request_move(tx, task, step.id, Cause.AGENT)
-    return admission.move(tx, replace(reset_loop_guard(tx, task), turn_begun=None, error=None), step)
+        return _request_for_agent(tx, task, step)
+    task = ceilings.moved_by_a_person(mark_attended(tx, task), step)
+    return admission.move(tx, replace(task, turn_begun=None, error=None), step)
+
+
+def _request_for_agent(tx: Transaction, task: Task, step: Step) -> Task:
+    """Leaves a move pending. It needs approval to end plan mode, skip a gate or go above a ceiling."""
+    turns.require_same_stay(tx, task)
+    requested = actions.request_move(tx, task, step.id, Cause.AGENT)
+    if task.id == tx.actor.task_id and step.id == actions.completing_move_of(tx, task):
+        return requested
+    requested = ceilings.under_actor(tx, requested)
+    skips_a_gate = rights.is_beyond_a_gate(step, steps_of(tx, step.workflow_id), task.step_id)
+    if task.plan_mode or skips_a_gate or ceilings.reason_at(tx, requested, step):
+        return replace(requested, pending_move=PendingMove(step.id, Cause.AGENT, needs_approval=True))
+    return requested
 
 
 def _put_above(tx: Transaction, task: Task, below: Task) -> Task:

@@ -12,12 +12,21 @@ from wipline.domain.core.refusals import invalid
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.core.workspaces import Workspace
+from wipline.domain.model.budgets import BUDGET_PAUSES, BUDGETS, DAY_IS_SPENT, check_budgets
 from wipline.domain.model.confinement import widened_settings, with_checked_sandbox
-from wipline.domain.model.profiles import PRESET_NAMES, AgentProfile, OtherTools, SandboxMode, ToolKind
+from wipline.domain.model.profiles import (
+    PRESET_NAMES,
+    AgentProfile,
+    BoardAccess,
+    OtherTools,
+    SandboxMode,
+    ToolKind,
+)
 from wipline.domain.model.watches import Watch
 from wipline.domain.model.workflows import Step
 from wipline.domain.model.workplaces import ExecutorProfile
-from wipline.domain.operations.profiles import publish
+from wipline.domain.operations import budgets
+from wipline.domain.operations.profiles import paused_if_day_is_spent, publish
 
 
 class CreateProfile(Command[AgentProfile], frozen=True):
@@ -37,6 +46,12 @@ class CreateProfile(Command[AgentProfile], frozen=True):
     sandbox_write_paths: tuple[str, ...] | None = None
     sandbox_hosts: tuple[str, ...] | None = None
     sandbox_internet: bool | None = None
+    board_access: BoardAccess | None = None
+    max_turns: int | None = None
+    max_tokens_per_task: int | None = None
+    max_cost_per_task: float | None = None
+    max_tokens_per_day: int | None = None
+    max_cost_per_day: float | None = None
 
     def run(self, tx: Transaction) -> AgentProfile:
         blank = AgentProfile(
@@ -68,6 +83,12 @@ class UpdateProfile(Command[AgentProfile], frozen=True):
     sandbox_write_paths: tuple[str, ...] | Unset = UNSET
     sandbox_hosts: tuple[str, ...] | Unset = UNSET
     sandbox_internet: bool | Unset = UNSET
+    board_access: BoardAccess | Unset = UNSET
+    max_turns: int | Unset = UNSET
+    max_tokens_per_task: int | Unset | None = UNSET
+    max_cost_per_task: float | Unset | None = UNSET
+    max_tokens_per_day: int | Unset | None = UNSET
+    max_cost_per_day: float | Unset | None = UNSET
 
     def run(self, tx: Transaction) -> AgentProfile:
         return _save(tx, tx.get(AgentProfile, self.id), self.given(*self.__struct_fields__))
@@ -88,26 +109,26 @@ class DeleteProfile(Command[None], frozen=True):
                 f"{profile.name} is used by {', '.join(users)}. Choose another profile there.", "id"
             )
         publish(tx, profile, deleted=True)
+        budgets.mark_all_stopped(tx)
         workspace = tx.get(Workspace, tx.workspace_id)
         if workspace.default_agent_profile_id == self.id:
             save_workspace(tx, replace(workspace, default_agent_profile_id=None))
 
 
 class ResumeProfile(Command[AgentProfile], frozen=True):
-    """Ends a profile's pause."""
+    """Ends a profile's pause. If a person ends that of a daily budget, the day is counted afresh."""
 
     about = AgentProfile
     needs = Role.MEMBER
     id: str
 
     def run(self, tx: Transaction) -> AgentProfile:
-        tx.actor.require_no_agent("resume a profile")
         profile = tx.get(AgentProfile, self.id)
-        return (
-            publish(tx, replace(profile, paused_because=None, resumes_at=None))
-            if profile.paused_because
-            else profile
-        )
+        if not profile.paused_because:
+            return profile
+        if profile.paused_because == DAY_IS_SPENT and tx.actor.is_a_person:
+            profile = replace(profile, daily_tally=None)
+        return publish(tx, paused_if_day_is_spent(tx, replace(profile, paused_because=None, resumes_at=None)))
 
 
 class FindProfileToCheck(WrappingCommand[tuple[AgentProfile, ExecutorProfile | None]], frozen=True):
@@ -135,7 +156,9 @@ def find_or_create_for_model(tx: Transaction, preset: str, model: str | None) ->
     if not alike:
         return CreateProfile(tx.workspace_id, name, preset=preset, model=model).run(tx)
     idle = replace(alike[0], turns_in_progress=0, paused_because=None, resumes_at=None, pauses_in_a_row=None)
-    return _save(tx, replace(idle, id=tx.new_id(), effort=None), {"name": name, "model": model})
+    return _save(
+        tx, replace(idle, id=tx.new_id(), effort=None, daily_tally=None), {"name": name, "model": model}
+    )
 
 
 def _save(tx: Transaction, before: AgentProfile, changes: Mapping[str, Any]) -> AgentProfile:
@@ -155,7 +178,13 @@ def _save(tx: Transaction, before: AgentProfile, changes: Mapping[str, Any]) -> 
             tx.actor.require_owner(f"set a profile's {field}", field)
     if before.environment and (profile.command, profile.preset) != (before.command, before.preset):
         tx.actor.require_owner("change which program is given a profile's variables", "preset")
-    return publish(tx, _checked(tx, profile))
+    profile = _checked(tx, profile)
+    if any(getattr(profile, field) != getattr(before, field) for field in BUDGETS):
+        if profile.paused_because in BUDGET_PAUSES:
+            profile = replace(profile, paused_because=None, resumes_at=None)
+        profile = paused_if_day_is_spent(tx, profile)
+        budgets.mark_all_stopped(tx)
+    return publish(tx, profile)
 
 
 def _checked(tx: Transaction, profile: AgentProfile) -> AgentProfile:
@@ -172,6 +201,7 @@ def _checked(tx: Transaction, profile: AgentProfile) -> AgentProfile:
     for variable in profile.environment:
         limits.check_variable(variable, "environment")
     limits.check_range(profile.max_concurrent_sessions, 0, limits.POSITION, "max_concurrent_sessions")
+    check_budgets(profile)
     if profile.executor_profile_id is not None:
         tx.get(ExecutorProfile, profile.executor_profile_id, "executor_profile_id")
     model, effort = (

@@ -15,7 +15,7 @@ from wipline.domain.model.messages import Origin, UsedKey
 from wipline.domain.model.tasks import PullRequest, PullRequestState, Task, tasks
 from wipline.domain.model.watches import Watch
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import admission, cards, message_queues
+from wipline.domain.operations import admission, cards, ceilings, message_queues
 
 _FOLLOWED = (
     tasks.select()
@@ -81,7 +81,9 @@ def _end(tx: Transaction, task: Task, pull_request: PullRequest, watch: Watch, i
     task = replace(tx.get(Task, task.id), pull_request=replace(pull_request, state=state))
     if is_merged and watch.step_id:
         # A person has merged it, so it moves as if they had moved it: at once, and past any gate.
-        task = admission.move(tx, replace(task, turn_begun=None, error=None), tx.get(Step, watch.step_id))
+        step = tx.get(Step, watch.step_id)
+        task = replace(ceilings.moved_by_a_person(task, step), turn_begun=None, error=None)
+        task = admission.move(tx, task, step)
     cards.save(tx, task)
 
 

@@ -17,7 +17,7 @@ from wipline.domain.core.ids import Micros
 from wipline.domain.core.refusals import Code, Refusal, invalid
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
-from wipline.domain.engine.transitions import reset_loop_guard
+from wipline.domain.engine.transitions import mark_attended
 from wipline.domain.model.profiles import OtherTools, ToolKind
 from wipline.domain.model.sessions import Answer, Question, QuestionKind, Session, SessionState
 from wipline.domain.model.tasks import Task, Work
@@ -87,7 +87,6 @@ class AnswerQuestion(SessionCommand[Session], frozen=True):
     answer: Any
 
     def run(self, tx: Transaction) -> Session:
-        tx.actor.require_no_agent("answer a question")
         session = tx.get(Session, self.session_id)
         question = session.question
         if question is None or question.id != self.question_id:
@@ -98,7 +97,7 @@ class AnswerQuestion(SessionCommand[Session], frozen=True):
         value_json = limits.check_text(
             json.dumps(understand(question, self.answer)), limits.LONG_TEXT, "answer"
         )
-        cards.save(tx, reset_loop_guard(tx, tx.get(Task, session.task_id)))
+        cards.save(tx, mark_attended(tx, tx.get(Task, session.task_id)))
         tx.wake(Topic.SESSIONS)
         return _go_on(tx, session, Answer(question.id, value_json))
 

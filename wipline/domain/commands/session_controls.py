@@ -22,8 +22,6 @@ class SetAutoRun(SessionCommand[bool], frozen=True):
     enabled: bool
 
     def run(self, tx: Transaction) -> bool:
-        if self.enabled:
-            tx.actor.require_no_agent("turn Auto-run on")
         session = self.open_session(tx)
         queue = message_queues.of(tx, session.id)
         message_queues.save(tx, queue, run=self.enabled)
@@ -42,7 +40,6 @@ class SendNow(SessionCommand[int], frozen=True):
     entry_id: str | None
 
     def run(self, tx: Transaction) -> int:
-        tx.actor.require_no_agent("send a message now")
         if self.everything == (self.entry_id is not None):
             raise invalid("Give an entryId with scope ENTRY, and none with scope ALL.", "entry_id")
         session = self.open_session(tx)
@@ -74,6 +71,7 @@ class CancelSession(SessionCommand[Session], frozen=True):
         turns.interrupt(tx, session.task_id, Stop.CANCELLED)
         queue = message_queues.unclaimed(message_queues.of(tx, session.id))
         message_queues.save(tx, queue, run=False if queue.entries else None)
+        # It refills no turns, or stopping one task would set going all that share its budget.
         task = reset_loop_guard(tx, tx.get(Task, session.task_id))
         if task.launch_state is LaunchState.READY or was_due:
             task = replace(launches.cancel(tx, task), work=task.work or Work.CANCELLED, turn_begun=None)
@@ -89,7 +87,6 @@ class ResetConversation(SessionCommand[Session], frozen=True):
     """Has the next turn begin a new conversation. A turn that failed in this stay is taken up again."""
 
     def run(self, tx: Transaction) -> Session:
-        tx.actor.require_no_agent("begin a new conversation")
         session = self.open_session(tx)
         if session.turn_id:
             raise Refusal(Code.SESSION_NOT_PROMPTABLE, "A turn is in progress. Wait for it, or cancel it.")
@@ -117,6 +114,7 @@ def _require_promptable(tx: Transaction, session: Session) -> None:
     for is_in_the_way, message in (
         (session.question, "The agent is waiting for an answer. Answer it, or cancel the turn."),
         (task.needs_approval, "The task awaits approval. Approve it first."),
+        (task.spent_budget, "The task's budget is spent. Start the task, or raise its profile's limit."),
         (task.blocked_by_ids, "The task is blocked. Finish what it depends on, or remove the dependency."),
         (profile and profile.paused_because, "The agent's profile is paused. Resume it first."),
         (

@@ -14,12 +14,12 @@ from wipline.domain.model.sessions import LaunchRequest, TurnState
 from wipline.domain.model.tasks import IN_PROGRESS, LaunchState, Task
 from wipline.domain.model.workflows import Step
 from wipline.domain.model.workplaces import Workplace
-from wipline.domain.operations import admission, cards, jobs, launches, sessions, turns
+from wipline.domain.operations import admission, cards, ceilings, jobs, launches, sessions, turns
 from wipline.domain.operations.workplaces import announce
 
 
 class StartTask(Command[Task], frozen=True):
-    """Starts an admitted task's agent, or tries a failed launch or action again."""
+    """Starts an admitted task's agent, tries a failed launch or action again, or goes on after a stop."""
 
     about = Task
     needs = Role.MEMBER
@@ -28,6 +28,10 @@ class StartTask(Command[Task], frozen=True):
 
     def run(self, tx: Transaction) -> Task:
         task = tx.get(Task, self.id)
+        if task.spent_budget and not task.archived_at:
+            launches.check_request(tx, self.launch)
+            cards.save(tx, self._go_on(tx, transitions.mark_attended(tx, task)))
+            return settle_and_get(tx, [self.id])[0]
         _require_admitted(tx, task)
         if task.blocked_by_ids:
             raise invalid("The task is blocked. Finish what it depends on, or remove the dependency.", "id")
@@ -36,8 +40,15 @@ class StartTask(Command[Task], frozen=True):
         if turn and turn.launch_id and turn.state is TurnState.DUE and turn.attempts:
             turns.withdraw(tx, turn)
             task = replace(tx.get(Task, self.id), launch_state=LaunchState.FAILED)
-        cards.save(tx, self._start(tx, transitions.reset_loop_guard(tx, task)))
+        cards.save(tx, self._start(tx, ceilings.under_actor(tx, transitions.mark_attended(tx, task))))
         return settle_and_get(tx, [self.id])[0]
+
+    def _go_on(self, tx: Transaction, task: Task) -> Task:
+        """Releases a task that its budget has stopped. It already has a prompt, so it needs no launch."""
+        if self.launch:
+            task = launches.defer(tx, launches.cancel(tx, task), self.launch, automatic=False)
+            task = launches.fire(tx, task) if task.admitted_at else task
+        return admission.enter_once_unbarred(tx, replace(task, spent_budget=None))
 
     def _start(self, tx: Transaction, task: Task) -> Task:
         if task.action_failed:
@@ -58,17 +69,19 @@ class StartTask(Command[Task], frozen=True):
 
 
 class ApproveTask(Command[Task], frozen=True):
-    """Approves a task from a source that is not trusted, or else its pending move at a gate."""
+    """Approves a task that is barred until then, or else its pending move."""
 
     about = Task
     needs = Role.MEMBER
     id: str
 
     def run(self, tx: Transaction) -> Task:
-        tx.actor.require_no_agent("approve a task")
-        task = transitions.reset_loop_guard(tx, tx.get(Task, self.id))
+        task = transitions.mark_attended(tx, tx.get(Task, self.id))
+        if tx.actor.is_a_person:
+            task = replace(task, ceilings=None)
         if task.needs_approval:
-            task = admission.enter_once_unbarred(tx, replace(task, needs_approval=False))
+            task = replace(task, needs_approval=False, approval_reason=None)
+            task = admission.enter_once_unbarred(tx, task)
         elif task.pending_move:
             task = replace(task, pending_move=replace(task.pending_move, needs_approval=False))
         cards.save(tx, task)
@@ -84,12 +97,10 @@ class SignalTask(Command[Task], frozen=True):
 
     def run(self, tx: Transaction) -> Task:
         task = tx.get(Task, self.id)
-        if tx.actor.task_id != task.id:
-            tx.actor.require_no_agent("signal for another task", "id")
         _require_admitted(tx, task)
         turns.require_same_stay(tx, task)
         if task.awaits_signal:
-            task = replace(transitions.reset_loop_guard(tx, task), awaits_signal=False)
+            task = replace(transitions.mark_attended(tx, task), awaits_signal=False)
             if task.work not in IN_PROGRESS and task.launch_state is None:
                 task = replace(task, turn_complete_due=True, work=None, error=None)
             cards.save(tx, task)
@@ -105,7 +116,7 @@ def _require_admitted(tx: Transaction, task: Task) -> None:
             Code.TASK_QUEUED, f"The task is queued for {step.name}. Wait until it is admitted.", "id"
         )
     if task.needs_approval:
-        raise invalid("The task came from a source that is not trusted. Approve it first.", "id")
+        raise invalid("The task awaits approval. Approve it first.", "id")
 
 
 class GiveUpWorktree(Command[Task], frozen=True):

@@ -9,7 +9,7 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.storage.lookups import walk
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.settling import settle_and_get
-from wipline.domain.engine.transitions import reset_loop_guard
+from wipline.domain.engine.transitions import mark_attended
 from wipline.domain.model.sessions import Session, SessionState
 from wipline.domain.model.tasks import Dependency, Lifetime, Task, Work, tasks
 from wipline.domain.model.workflows import Step
@@ -17,6 +17,7 @@ from wipline.domain.operations import (
     actions,
     admission,
     blocking,
+    budgets,
     cards,
     jobs,
     launches,
@@ -33,7 +34,7 @@ class ArchiveTask(Command[list[Task]], frozen=True):
     cascade: bool = False
 
     def run(self, tx: Transaction) -> list[Task]:
-        members = [task for task in _members(tx, self.id, self.cascade) if not task.archived_at]
+        members = [task for task in members_of(tx, self.id, self.cascade) if not task.archived_at]
         sessions.prefetch(tx, [task.id for task in members])
         # One time for the whole tree: it is how a restore knows what this archive took.
         now = tx.now()
@@ -51,13 +52,13 @@ class UnarchiveTask(Command[list[Task]], frozen=True):
         archived_at = tx.get(Task, self.id).archived_at
         if archived_at is None:
             return []
-        members = [task for task in _members(tx, self.id, True) if task.archived_at == archived_at]
+        members = [task for task in members_of(tx, self.id, True) if task.archived_at == archived_at]
         sessions.prefetch(tx, [task.id for task in members])
         returning = {task.id for task in members}
         # Those that held a slot go first, so that undoing an archive gives them their slots back.
         for task in sorted(members, key=lambda task: task.return_step_id is not None):
             task = blocking.with_dependencies(
-                tx, reset_loop_guard(tx, task), task.depends_on_ids or (), returning
+                tx, mark_attended(tx, task), task.depends_on_ids or (), returning
             )
             cards.save(tx, _restore(tx, task))
             if task.session_id:
@@ -74,7 +75,7 @@ class DeleteTask(Command[None], frozen=True):
     cascade: bool = False
 
     def run(self, tx: Transaction) -> None:
-        delete_all(tx, _members(tx, self.id, self.cascade))
+        delete_all(tx, members_of(tx, self.id, self.cascade))
 
 
 def delete_all(tx: Transaction, members: Sequence[Task]) -> None:
@@ -86,11 +87,13 @@ def delete_all(tx: Transaction, members: Sequence[Task]) -> None:
         for other_id in task.depends_on_ids or ():
             tx.delete_by_id(Dependency, blocking.link_id(tx, task.id, other_id))
     sessions.erase_history(tx, task_ids)
+    budgets.delete_unused(tx, members)
     for child in tx.select_by(Task, "parent_id", *task_ids):
         cards.save(tx, replace(child, parent_id=None))
 
 
-def _members(tx: Transaction, root_id: str, cascade: bool) -> list[Task]:
+def members_of(tx: Transaction, root_id: str, cascade: bool) -> list[Task]:
+    """Returns the task, and with `cascade` its descendants."""
     task_ids = walk(tx.flush(), root_id, tasks.c.parent_id, tasks.c.id) if cascade else [root_id]
     tx.prefetch(Task, task_ids)
     return [tx.get(Task, task_id) for task_id in task_ids]

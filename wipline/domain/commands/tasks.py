@@ -13,13 +13,15 @@ from wipline.domain.core.refusals import Refusal, invalid, within
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.settling import settle_and_get
-from wipline.domain.engine.transitions import reset_loop_guard
+from wipline.domain.engine.transitions import mark_attended
 from wipline.domain.model.sessions import LaunchRequest
 from wipline.domain.model.tasks import Priority, Source, Task
 from wipline.domain.model.workflows import Step, Workflow
 from wipline.domain.model.workplaces import Repository
-from wipline.domain.operations import admission, blocking, cards, launches
+from wipline.domain.operations import admission, blocking, budgets, cards, ceilings, launches, steering
 from wipline.domain.operations.layout import step_or_start
+
+AGENTS_PREFIX = "agent:"
 
 
 class Creation(msgspec.Struct, frozen=True):
@@ -52,12 +54,16 @@ class CreateTask(Command[Creation], frozen=True):
     def run(self, tx: Transaction) -> Creation:
         if self.external_id is not None:
             check_external_id(self.external_id)
-            if existing := cards.with_external_id(tx, self.external_id):
-                return Creation(existing, created=False)
+            for external_id in dict.fromkeys((self.external_id, self._stored_external_id(tx))):
+                if existing := cards.with_external_id(tx, str(external_id)):
+                    return Creation(existing, created=False)
         task, target = self._checked(tx)
         if target:
+            task = ceilings.screen(tx, ceilings.under_actor(tx, task), target)
             # Refused here, before anything is written, a full feeder costs the batch nothing.
             admission.column_for_new(tx, task, target)
+        if task.maker_id:
+            task = budgets.share(tx, task.maker_id, task)
         blocking.link(tx, task.id, task.depends_on_ids or ())
         task = set_description(tx, task, self.description)
         if self.launch:
@@ -87,13 +93,20 @@ class CreateTask(Command[Creation], frozen=True):
             created_at=now,
             priority=self.priority,
             position=limits.check_range(self.position, -limits.POSITION, limits.POSITION, "position"),
-            external_id=self.external_id,
+            external_id=self._stored_external_id(tx),
             url=self.url if self.url is None else check_link(self.url),
             parent_id=self.parent_id,
+            maker_id=tx.actor.task_id,
             needs_approval=self.needs_approval,
             source=self.source or self._source(tx, workflow),
         )
         return self._with_dependencies(tx, task) if self.blocked_by else task, target
+
+    def _stored_external_id(self, tx: Transaction) -> str | None:
+        """Returns the external id. An agent's has a prefix, so that it cannot take a watched item's place."""
+        if self.external_id is None or tx.actor.task_id is None:
+            return self.external_id
+        return check_external_id(AGENTS_PREFIX + self.external_id.removeprefix(AGENTS_PREFIX))
 
     def _with_dependencies(self, tx: Transaction, task: Task) -> Task:
         limits.check_count(self.blocked_by, limits.LIST, "blocked_by")
@@ -103,6 +116,10 @@ class CreateTask(Command[Creation], frozen=True):
         return blocking.with_dependencies(tx, task, dict.fromkeys(self.blocked_by))
 
     def _source(self, tx: Transaction, workflow: Workflow) -> Source | None:
+        maker = tx.get(Task, tx.actor.task_id) if tx.actor.task_id else None
+        is_a_follow_up = maker and maker.workflow_id == workflow.id and self.repository_id is None
+        if maker and is_a_follow_up and self.base_branch is None and (code := ceilings.code_of(tx, maker)):
+            return code
         repository_id = workflow.repository_id if self.repository_id is None else self.repository_id
         if repository_id is None:
             if self.base_branch is not None:
@@ -144,10 +161,11 @@ class UpdateTask(Command[Task], frozen=True):
     plan_mode: bool | Unset = UNSET
 
     def run(self, tx: Transaction) -> Task:
-        task = replace(
-            reset_loop_guard(tx, tx.get(Task, self.id)),
-            **self.given("title", "priority", "held", "plan_mode"),
-        )
+        before = tx.get(Task, self.id)
+        task = replace(before, **self.given("title", "priority", "held", "plan_mode"))
+        if self.held is not UNSET:
+            is_agents = tx.actor.task_id is not None and (before.held_by_agent or not before.held)
+            task = replace(task, held_by_agent=self.held and is_agents)
         task = replace(task, title=limits.check_name(task.title, limits.TITLE, "title"))
         if self.held is True:
             require_card(task, "held")
@@ -155,7 +173,9 @@ class UpdateTask(Command[Task], frozen=True):
             task = set_description(
                 tx, task, limits.check_text(self.description, limits.LONG_TEXT, "description")
             )
-        cards.save(tx, task)
+        cards.save(tx, mark_attended(tx, task))
+        if self.given("title", "description"):
+            steering.record(tx, task.id)
         return settle_and_get(tx, [self.id])[0]
 
 
@@ -165,7 +185,6 @@ class MarkResultRead(Command[Task], frozen=True):
     id: str
 
     def run(self, tx: Transaction) -> Task:
-        tx.actor.require_no_agent("mark a result as read")
         return cards.save(tx, replace(tx.get(Task, self.id), result_unread=False))
 
 

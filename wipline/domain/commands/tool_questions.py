@@ -1,27 +1,32 @@
-"""Questions that an agent asks through the board's MCP tool. Any server can carry them."""
+"""Questions that an agent's calls of the board's tools put to a person. Any server can carry them."""
 
 import hashlib
 import json
+from typing import Any
+
+import msgspec
 
 from wipline.domain.commands import questions
 from wipline.domain.core import limits
 from wipline.domain.core.actors import Role
-from wipline.domain.core.command import Command
+from wipline.domain.core.command import UNSET, Command
 from wipline.domain.core.events import Topic
 from wipline.domain.core.refusals import Code, Refusal
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.profiles import AgentProfile, OtherTools
-from wipline.domain.model.sessions import Answer, Question, QuestionKind, Session, SessionState
+from wipline.domain.model.sessions import Answer, Choice, Question, QuestionKind, Session, SessionState
 from wipline.domain.model.tasks import Task
 from wipline.domain.operations import sessions
 
 _FIELD = "answer"
 _ID_PREFIX = "tool-"
 _TAKEN_PREFIX = "taken-"
+_ALLOW = Choice("allow_once", "Allow", "allow_once")
+_OPTIONS = (_ALLOW, Choice("reject_once", "Deny", "reject_once"))
 
 
-class PutQuestion(Command[Session | None], frozen=True):
+class ToolQuestion(Command[Session | None], frozen=True):
     """Opens a question, unless another is open. Answers None if nobody is there to ask.
 
     An agent's client may give up waiting long before a person answers, so the same words asked again are the
@@ -31,14 +36,12 @@ class PutQuestion(Command[Session | None], frozen=True):
     about = Task
     needs = Role.MEMBER
     task_id: str
-    text: str
-    choices: tuple[str, ...] = ()
+
+    def question(self, question_id: str) -> Question:
+        raise NotImplementedError
 
     def run(self, tx: Transaction) -> Session | None:
-        text = limits.check_name(self.text, limits.LONG_TEXT, "question")
-        limits.check_text(text, questions.LONGEST_TEXT, "question")
-        limits.check_count(self.choices, limits.LIST, "choices")
-        choices = [limits.check_name(choice, limits.TITLE, "choices") for choice in self.choices]
+        question = self.question(f"{self.key}{tx.now():x}")
         session = _own_session(tx, self.task_id)
         if not is_in_turn(session):
             raise turn_is_over()
@@ -47,20 +50,43 @@ class PutQuestion(Command[Session | None], frozen=True):
             return None
         if session.question or self.answer_in(session):
             return session
-        question_id = f"{self.key}{tx.now():x}"
         tx.wake(Topic.SESSIONS)
-        return questions.stop_for(
-            tx, session, Question(question_id, QuestionKind.CLARIFICATION, text, _form(choices))
-        )
+        return questions.stop_for(tx, session, question)
 
     @property
     def key(self) -> str:
-        digest = hashlib.sha256(json.dumps([self.text, self.choices]).encode()).hexdigest()
+        digest = hashlib.sha256(repr(self).encode()).hexdigest()
         return f"{_ID_PREFIX}{digest[:24]}-"
 
     def answer_in(self, session: Session) -> Answer | None:
         """Returns the session's answer if it is to this question."""
         return session.answer if session.answer and session.answer.question_id.startswith(self.key) else None
+
+
+class PutQuestion(ToolQuestion, frozen=True):
+    """Asks the question that the agent has worded."""
+
+    text: str
+    choices: tuple[str, ...] = ()
+
+    def question(self, question_id: str) -> Question:
+        text = limits.check_name(self.text, limits.LONG_TEXT, "question")
+        limits.check_text(text, questions.LONGEST_TEXT, "question")
+        limits.check_count(self.choices, limits.LIST, "choices")
+        choices = [limits.check_name(choice, limits.TITLE, "choices") for choice in self.choices]
+        return Question(question_id, QuestionKind.CLARIFICATION, text, _form(choices))
+
+
+class AskPermission(ToolQuestion, frozen=True):
+    """Asks whether the agent may make one change to the board. The answer holds for exactly that change."""
+
+    text: str
+    change: Command[Any]
+
+    def question(self, question_id: str) -> Question:
+        text = limits.cut(self.text, questions.LONGEST_TEXT)
+        call = {"title": text, "kind": "other", "rawInput": _shown(self.change)}
+        return Question(question_id, QuestionKind.PERMISSION, text, json.dumps(call), _OPTIONS)
 
 
 class TakeAnswer(Command[None], frozen=True):
@@ -99,6 +125,11 @@ def text_of(answer: Answer) -> str | None:
     return None if form is None else str(form[_FIELD])
 
 
+def allows(answer: Answer) -> bool:
+    """Whether the answer to an `AskPermission` is yes."""
+    return bool(json.loads(answer.value_json) == _ALLOW.id)
+
+
 def turn_is_over() -> Refusal:
     return Refusal(Code.STALE, "Your turn has ended or was cancelled, and its questions end with it.")
 
@@ -117,3 +148,13 @@ def _own_session(tx: Transaction, task_id: str) -> Session:
 def _form(choices: list[str]) -> str:
     field = {"type": "string", "title": "Answer", **({"enum": choices} if choices else {})}
     return json.dumps({"type": "object", "properties": {_FIELD: field}, "required": [_FIELD]})
+
+
+def _shown(value: object) -> object:
+    """Returns what was given in a command as JSON, with long texts cut."""
+    if isinstance(value, msgspec.Struct):
+        given = ((field, getattr(value, field.name)) for field in msgspec.structs.fields(value))
+        return {field.name: _shown(each) for field, each in given if each not in (UNSET, field.default)}
+    if isinstance(value, list | tuple):
+        return [_shown(each) for each in value[: limits.LIST]]
+    return limits.cut(value, questions.LONGEST_TEXT) if isinstance(value, str) else value

@@ -9,12 +9,14 @@ from wipline.domain.core.ids import AT_ONCE, Micros
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine import advancing, transitions
+from wipline.domain.model.budgets import missing_report
 from wipline.domain.model.jobs import TRIES, next_try_at
 from wipline.domain.model.messages import Origin
 from wipline.domain.model.profiles import AgentProfile, Pause
 from wipline.domain.model.sessions import Session, Stop, Turn, TurnState, Usage
 from wipline.domain.model.tasks import LaunchState, Task, Work
 from wipline.domain.operations import (
+    budgets,
     cards,
     history,
     leases,
@@ -109,18 +111,24 @@ class ExpireLease(LeaseReport[bool], frozen=True):
 
 
 def _end(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
+    if turn.stop is Stop.BUDGET_SPENT and not outcome.error:
+        # It had finished before it could be told to stop.
+        turn = replace(turn, stop=None)
     was_stopped = turn.stop or outcome.was_denied
     error = None if was_stopped else outcome.error and limits.cut(outcome.error, limits.ERROR)
     state = TurnState.CANCELLED if was_stopped else TurnState.FAILED if error else TurnState.DONE
     tx.put(replace(tx.get(Session, turn.session_id), interruptions=0))
-    _record_usage(tx, turn, outcome)
+    turn = _record_usage(tx, turn, outcome)
     if state is TurnState.DONE:
         profiles.record_success(tx, turn.agent_profile_id)
+        _pause_if_nothing_was_reported(tx, turn, outcome)
+    elif turn.stop is Stop.BUDGET_SPENT:
+        state, error = TurnState.INTERRUPTED, "A budget was spent."
     task = tx.get(Task, turn.task_id)
     diff_id = _store_if_changed(tx, outcome.diff, task.diff_id)
     result = outcome.last_message if state is TurnState.DONE else None
     result_id = _store_if_changed(tx, result, task.result_id)
-    turns.close(tx, replace(turn, diff_id=diff_id, usage=outcome.usage), state, error)
+    turns.close(tx, replace(turn, diff_id=diff_id), state, error)
     task = replace(tx.get(Task, task.id), diff_id=diff_id, result_id=result_id)
     task = cards.save(tx, replace(task, result_unread=task.result_unread or bool(result)))
     if turn.stop is Stop.REPLACED:
@@ -129,7 +137,9 @@ def _end(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
         return
     if turn.stay != task.admitted_at:
         return
-    if was_stopped:
+    if turn.stop is Stop.BUDGET_SPENT:
+        message_queues.add(tx, turn.session_id, prompts.AFTER_A_SPENT_BUDGET, Origin.SERVER, at_head=True)
+    elif was_stopped:
         _record_cancel(tx, task, may_complete=turn.stop is not None)
     elif error:
         transitions.fail(tx, task.id, error, Work.FAILED)
@@ -137,11 +147,19 @@ def _end(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
         transitions.record_turn_success(tx, task.id)
 
 
-def _record_usage(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
+def _record_usage(tx: Transaction, turn: Turn, outcome: Outcome) -> Turn:
     if outcome.spent is not None:
         tx.put(replace(tx.get(Session, turn.session_id), spent=outcome.spent or None))
-    if outcome.usage:
-        history.record_usage(tx, tx.get(Task, turn.task_id), outcome.usage)
+    if outcome.usage is None:
+        return turn
+    history.record_usage(tx, tx.get(Task, turn.task_id), outcome.usage)
+    return budgets.charge(tx, turn, outcome.usage)
+
+
+def _pause_if_nothing_was_reported(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
+    profile = tx.find(AgentProfile, turn.agent_profile_id or "")
+    if profile and (reason := missing_report(profile, turn.usage or Usage(), outcome.spent)):
+        profiles.pause_until_resumed(tx, profile, reason)
 
 
 def _record_cancel(tx: Transaction, task: Task, *, may_complete: bool) -> None:
@@ -154,8 +172,7 @@ def _record_cancel(tx: Transaction, task: Task, *, may_complete: bool) -> None:
 
 def _postpone(tx: Transaction, turn: Turn, error: str, outcome: Outcome) -> None:
     if turn.is_handed_over:
-        _record_usage(tx, turn, outcome)
-        turns.close(tx, replace(turn, usage=outcome.usage), TurnState.INTERRUPTED, error)
+        turns.close(tx, _record_usage(tx, turn, outcome), TurnState.INTERRUPTED, error)
         turns.put_back(tx, turn)
     else:
         turns.withdraw(tx, turn)
@@ -179,7 +196,7 @@ def _abandon(tx: Transaction, session: Session, most_in_a_row: int) -> None:
     sessions.release(tx, session.id)
     turn = turns.current(tx, session.task_id)
     if turn and turn.stop:
-        _end(tx, turn, Outcome())
+        _end(tx, turn, Outcome("Its server stopped."))
     elif turn and turn.is_handed_over:
         _interrupt(tx, turn, session.interruptions + 1, most_in_a_row)
     elif turn and turn.state is TurnState.STARTING:

@@ -51,11 +51,6 @@ class Actor(msgspec.Struct, frozen=True, kw_only=True):
             message = f"A {self.role} token cannot do this. Use a token whose role is {role} or higher."
             raise Refusal(Code.FORBIDDEN, message)
 
-    def require_no_agent(self, act: str, *field: str) -> None:
-        """Refuses an agent. `act` completes the sentence "An agent's token cannot …"."""
-        if self.cause is Cause.AGENT:
-            raise Refusal(Code.FORBIDDEN, f"An agent's token cannot {act}. Ask a person to.", *field)
-
     def require_owner(self, act: str, *field: str) -> None:
         if not self.is_owner:
             raise owner_only(act, *field)

@@ -21,7 +21,7 @@ class Command(msgspec.Struct, Generic[T], frozen=True):
     """One change to a workspace. The writer calls `authorize`, and then `run`.
 
     Its first field is the id of a row of type `about`, which says whose workspace it runs in. The actor must
-    have the role in `needs`.
+    have the role in `needs`. An agent is refused it unless `agent_rights` lists it.
     """
 
     about: ClassVar[type[Row]] = Workspace

@@ -38,6 +38,12 @@ def _carry_out(tx: Transaction, action: NextAction, situation: Situation) -> Non
             _reserve_turn(tx, session, next_turn)
         case NextAction.REST:
             _rest(tx, task, session)
+        case NextAction.ASK_FOR_APPROVAL:
+            cards.save(tx, replace(task, needs_approval=True, approval_reason=next_turn.approval_reason))
+        case NextAction.STOP_FOR_BUDGET:
+            cards.save(tx, replace(task, spent_budget=next_turn.spent_budget))
+        case NextAction.LIFT_BUDGET_STOP:
+            cards.save(tx, admission.enter_once_unbarred(tx, replace(task, spent_budget=None)))
         case NextAction.OPEN_SESSION:
             sessions.open_new(tx, task.id, next_turn.profile_id, SessionState.IDLE)
         case NextAction.FIRE_LAUNCH:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import msgspec
 
 from wipline.domain.model import placement
+from wipline.domain.model.budgets import SpentBudget
 from wipline.domain.model.messages import Message
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Launch, Session, Turn
 from wipline.domain.model.task_state import Phase, phase_of
-from wipline.domain.model.tasks import Task
+from wipline.domain.model.tasks import ApprovalReason, Task
 from wipline.domain.model.workflows import Step
 
 
@@ -19,7 +20,7 @@ class NextAction(Enum):
     WITHDRAW_TURN = auto()
     """Take back a turn that is no longer wanted, before its prompt is sent."""
     GIVE_UP_SLOT = auto()
-    """Queue a task that has become blocked, so that another can have its slot."""
+    """Queue a task that has become barred, so that another can have its slot."""
     WAIT = auto()
     """Wait for admission, for a blocker or for a person."""
     COMPLETE_TURN = auto()
@@ -33,6 +34,11 @@ class NextAction(Enum):
     """Start the step's agent after all, since the message that was to be its first prompt has gone."""
     REST = auto()
     """Note that it has no prompt to send."""
+    ASK_FOR_APPROVAL = auto()
+    """Bar a task whose next turn would have more rights than an agent that made it or steered it."""
+    STOP_FOR_BUDGET = auto()
+    LIFT_BUDGET_STOP = auto()
+    """Release a task whose budget has room again, or that has no prompt left to send."""
     WAIT_FOR_PROFILE = auto()
     RUN_TURN_START_ACTIONS = auto()
     RESERVE_TURN = auto()
@@ -48,6 +54,8 @@ class NextTurn(msgspec.Struct, frozen=True, gc=False):
     profile: AgentProfile | None = None
     lost_first_prompt: bool = False
     """True if the step left out its launch for a message that is no longer coming."""
+    approval_reason: ApprovalReason | None = None
+    spent_budget: SpentBudget | None = None
 
 
 class Situation(NamedTuple):
@@ -77,6 +85,8 @@ def next_action(situation: Situation) -> NextAction:
         return NextAction.NOTHING
     if turn:
         return NextAction.NOTHING if _is_wanted(turn, task) else NextAction.WITHDRAW_TURN
+    if task.spent_budget and task.spent_budget != next_turn.spent_budget:
+        return NextAction.STOP_FOR_BUDGET if next_turn.spent_budget else NextAction.LIFT_BUDGET_STOP
     if step and placement.must_give_up_slot(step, task):
         return NextAction.GIVE_UP_SLOT
     if task.turn_complete_due and (task.blocked_by_ids or task.queued_at):
@@ -93,7 +103,7 @@ def may_take_a_turn(task: Task) -> bool:
 
 def _is_wanted(turn: Turn, task: Task) -> bool:
     is_for_this_stay = turn.stay == task.admitted_at and turn.launch_id in (None, task.launch_id)
-    return turn.is_handed_over or (is_for_this_stay and not task.blocked_by_ids)
+    return turn.is_handed_over or (is_for_this_stay and not task.is_barred)
 
 
 def _towards_a_turn(task: Task, session: Session | None, turn: NextTurn) -> NextAction:
@@ -102,6 +112,10 @@ def _towards_a_turn(task: Task, session: Session | None, turn: NextTurn) -> Next
         return NextAction.OPEN_SESSION
     if not (turn.launch or turn.messages):
         return NextAction.FIRE_LAUNCH if turn.lost_first_prompt else NextAction.REST
+    if turn.approval_reason:
+        return NextAction.ASK_FOR_APPROVAL
+    if turn.spent_budget:
+        return NextAction.STOP_FOR_BUDGET
     if turn.profile and not turn.profile.can_take_a_turn:
         return NextAction.WAIT_FOR_PROFILE
     return NextAction.RESERVE_TURN if task.turn_begun else NextAction.RUN_TURN_START_ACTIONS

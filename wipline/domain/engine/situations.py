@@ -1,20 +1,24 @@
 """Reads a task's situation: the rows that the choice of its next action depends on."""
 
+from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.core.workspaces import Workspace
 from wipline.domain.engine.next_action import NextTurn, Situation, may_take_a_turn
-from wipline.domain.model.messages import Message
+from wipline.domain.model.messages import Message, Origin
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Launch, Session, SessionState, Turn
 from wipline.domain.model.tasks import LaunchState, Task, TurnSource
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import launches, layout, message_queues, sessions
+from wipline.domain.operations import budgets, ceilings, launches, layout, message_queues, sessions
 
 
 def situation_of(tx: Transaction, task: Task) -> Situation:
     step, session = layout.step_of(tx, task), sessions.live_session(tx, task)
     turn = tx.get(Turn, session.turn_id) if session and session.turn_id else None
     next_turn = _next_turn(tx, task, step, session) if may_take_a_turn(task) and not turn else NextTurn()
+    if task.spent_budget and (task.launch_id or task.backlog):
+        profile = tx.find(AgentProfile, task.spent_budget.profile_id)
+        next_turn = NextTurn(spent_budget=budgets.spent_under(tx, task, profile))
     return Situation(task, step, session, turn, next_turn)
 
 
@@ -26,8 +30,29 @@ def _next_turn(tx: Transaction, task: Task, step: Step | None, session: Session 
     launch, messages = _next_prompt(tx, task, session)
     profile_id = _profile_id_for(tx, task, step, session, launch)
     if launch or messages:
-        return NextTurn(launch, messages, profile_id, tx.find(AgentProfile, profile_id or ""))
+        profile = tx.find(AgentProfile, profile_id or "")
+        turn = NextTurn(
+            launch, messages, profile_id, profile, spent_budget=budgets.spent_under(tx, task, profile)
+        )
+        if task.ceilings is None:
+            return turn
+        return replace(
+            turn, approval_reason=ceilings.reason_for(tx, task, _prospect_of(task, step, session, turn))
+        )
     return NextTurn(profile_id=profile_id, lost_first_prompt=_has_lost_first_prompt(tx, task, step))
+
+
+def _prospect_of(task: Task, step: Step | None, session: Session | None, turn: NextTurn) -> ceilings.Prospect:
+    launch = turn.launch
+    chosen_executor_id = launch.executor_profile_id if launch else None
+    return ceilings.Prospect(
+        step,
+        turn.profile,
+        executor_id=chosen_executor_id or (session.executor_profile_id if session else None),
+        # Until the turn-start actions have run, they may still turn plan mode on.
+        may_edit=task.turn_begun is not None and not (task.plan_mode or (launch and launch.plan_mode)),
+        is_prompted_by_an_agent=launch.by_agent if launch else turn.messages[0].origin is Origin.AGENT,
+    )
 
 
 def _next_prompt(

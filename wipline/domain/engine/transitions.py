@@ -8,13 +8,27 @@ from wipline.domain.model.sessions import SessionState
 from wipline.domain.model.task_state import MOVES_WITHOUT_A_PERSON
 from wipline.domain.model.tasks import Backlog, LaunchState, Lifetime, PendingMove, Task, TurnSource, Work
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import actions, admission, cards, launches, message_queues, prompts, sessions
+from wipline.domain.operations import (
+    actions,
+    admission,
+    budgets,
+    cards,
+    launches,
+    message_queues,
+    prompts,
+    sessions,
+)
 from wipline.domain.operations.layout import step_of
 
 
 def reset_loop_guard(tx: Transaction, task: Task) -> Task:
     """Returns the task with its count of automatic moves at zero, if the actor is a person."""
     return replace(task, automatic_moves=0, loop_guarded=False) if tx.actor.is_a_person else task
+
+
+def mark_attended(tx: Transaction, task: Task) -> Task:
+    """Returns the task with its loop guard reset and its turns refilled, if the actor is a person."""
+    return reset_loop_guard(tx, budgets.refill(tx, task)) if tx.actor.is_a_person else task
 
 
 def resume_after_failure(tx: Transaction, task_id: str) -> None:
@@ -24,7 +38,7 @@ def resume_after_failure(tx: Transaction, task_id: str) -> None:
     """
     if not tx.actor.is_a_person:
         return
-    task = replace(reset_loop_guard(tx, tx.get(Task, task_id)), reminded=False)
+    task = replace(mark_attended(tx, tx.get(Task, task_id)), reminded=False)
     if task.launch_state is LaunchState.FAILED:
         task = launches.fire(tx, task)
     if task.admitted_at and task.backlog is Backlog.FLOWING:

@@ -59,9 +59,9 @@ def can_admit(step: Step, task: Task) -> bool:
 
 
 def must_give_up_slot(step: Step, task: Task) -> bool:
-    """Whether the task has become blocked while it holds a slot of its column, or is parked there."""
+    """Whether the task has become barred while it holds a slot of its column, or is parked there."""
     holds_a_slot = task.wip_admitted and step.can_have_a_queue and task.completed_at is None
-    return task.blocked_by_ids is not None and (task.is_parked or holds_a_slot)
+    return task.is_barred and (task.is_parked or holds_a_slot)
 
 
 def is_backed_up(step: Step, later: Step | None) -> bool:

@@ -36,6 +36,24 @@ class SandboxMode(StrEnum):
     OFF = "OFF"
 
 
+class BoardAccess(StrEnum):
+    """Which tasks an agent can change."""
+
+    OWN = "OWN"
+    WORKSPACE = "WORKSPACE"
+
+
+class DailyTally(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a profile's agents have used on one day, counted in UTC from 1970."""
+
+    day: int
+    tokens: int = 0
+    cost: float = 0
+
+
+MAX_TURNS = 50
+"""A profile's budget of turns, unless it sets another."""
+
 PRESET_NAMES = ("claude-code", "codex", "gemini", "opencode")
 """The agents that a profile can name in place of a command."""
 
@@ -58,6 +76,13 @@ class AgentProfile(Row, frozen=True, kw_only=True):
     sandbox_hosts: tuple[str, ...] = ()
     """The addresses that its sandbox can reach whether or not they are public, each as host:port."""
     sandbox_internet: bool = True
+    board_access: BoardAccess = BoardAccess.OWN
+    max_turns: int = MAX_TURNS
+    max_tokens_per_task: int | None = None
+    max_cost_per_task: float | None = None
+    max_tokens_per_day: int | None = None
+    max_cost_per_day: float | None = None
+    daily_tally: DailyTally | None = None
     max_concurrent_sessions: int = 0
     turns_in_progress: int = 0
     paused_because: str | None = None

@@ -32,6 +32,7 @@ class Launch(Row, frozen=True, kw_only=True):
     executor_profile_id: str | None = None
     prompt: str | None = None
     plan_mode: bool = False
+    by_agent: bool = False
     stay: Micros | None = None
     """The `admitted_at` of the stay that it fired in. None until it fires."""
 
@@ -116,10 +117,11 @@ class TurnState(StrEnum):
 
 
 class Stop(StrEnum):
-    """Why a running turn was told to stop: Cancel, or Send Now."""
+    """Why a running turn was told to stop: Cancel, Send Now, or a spent budget."""
 
     CANCELLED = "CANCELLED"
     REPLACED = "REPLACED"
+    BUDGET_SPENT = "BUDGET_SPENT"
 
 
 class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -127,6 +129,14 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
     output_tokens: int | None = None
     cost: float | None = None
     currency: str | None = None
+
+
+class BoardChanges(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How many changes an agent has made to the board, and how many of them were new tasks and messages."""
+
+    changes: int = 0
+    tasks: int = 0
+    messages: int = 0
 
 
 class Turn(Row, frozen=True, kw_only=True):
@@ -156,6 +166,7 @@ class Turn(Row, frozen=True, kw_only=True):
     error: str | None = None
     diff_id: str | None = None
     usage: Usage | None = None
+    board_changes: BoardChanges | None = None
 
     @property
     def is_handed_over(self) -> bool:

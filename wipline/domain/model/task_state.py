@@ -95,6 +95,8 @@ def obstacle_of(task: Task, phase: Phase) -> WaitReason | None:
     has_work = task.completed_at is None or task.backlog or task.launch_state or task.turn_complete_due
     if task.blocked_by_ids and has_work and (is_free or task.queued_at):
         return WaitReason.BLOCKED
+    if task.spent_budget:
+        return WaitReason.BUDGET_SPENT
     if task.held and is_free:
         return WaitReason.HELD
     if task.queued_for_step_id:
@@ -121,12 +123,12 @@ def attention_of(task: Task, phase: Phase) -> Attention | None:
     if _needs_approval(task, phase):
         return Attention.APPROVAL
     # The error, and not the phase: a task that has gone to the failure step is idle there.
-    if task.error or task.loop_guarded:
+    if task.error or task.loop_guarded or task.spent_budget:
         return Attention.FAILURE
     return Attention.RESULT if task.result_unread else None
 
 
 def _needs_approval(task: Task, phase: Phase) -> bool:
-    if task.needs_approval and task.completed_at is None:
+    if task.needs_approval and (task.completed_at is None or task.approval_reason):
         return True
     return task.pending_move is not None and task.pending_move.needs_approval and phase not in _IN_A_TURN

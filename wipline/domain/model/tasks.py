@@ -10,6 +10,7 @@ from msgspec.structs import fields
 from wipline.domain.core.events import Cause, Change
 from wipline.domain.core.ids import Micros
 from wipline.domain.core.rows import Row, partial_index, replace, table_of
+from wipline.domain.model.budgets import SpentBudget, Tally
 
 
 class Priority(StrEnum):
@@ -83,6 +84,7 @@ class WaitReason(StrEnum):
     ACTION_FAILED = "ACTION_FAILED"
     HOST_OFFLINE = "HOST_OFFLINE"
     LOOP_GUARD = "LOOP_GUARD"
+    BUDGET_SPENT = "BUDGET_SPENT"
 
 
 class Attention(StrEnum):
@@ -100,6 +102,30 @@ class PendingMove(msgspec.Struct, frozen=True, omit_defaults=True):
     step_id: str
     cause: Cause
     needs_approval: bool = False
+
+
+class Ceiling(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The rights of an agent that made a task or steered it. The task gets no more until it is approved."""
+
+    profile_id: str
+    executor_profile_id: str | None = None
+    """The executor that its launch chose in place of the profile's."""
+    workflow_id: str
+    step_id: str | None = None
+    """The step that it had reached. It had passed the gates before that."""
+    plan_mode: bool = False
+    is_from_another_repository: bool = False
+
+
+class ApprovalReason(StrEnum):
+    """What a task would get that an agent which made it or steered it did not have."""
+
+    WIDER_PROFILE = "WIDER_PROFILE"
+    BEYOND_A_GATE = "BEYOND_A_GATE"
+    OTHER_WORKFLOW = "OTHER_WORKFLOW"
+    OTHER_REPOSITORY = "OTHER_REPOSITORY"
+    OUTSIDE_A_LIMIT = "OUTSIDE_A_LIMIT"
+    OUT_OF_PLAN_MODE = "OUT_OF_PLAN_MODE"
 
 
 class Source(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -157,13 +183,18 @@ class Task(Row, frozen=True, kw_only=True):
     external_id: str | None = None
     url: str | None = None
     parent_id: str | None = None
+    maker_id: str | None = None
+    """The task whose agent made it."""
     source: Source | None = None
     source_closed: bool = False
     pull_request: PullRequest | None = None
 
     # What bars it from starting.
     needs_approval: bool = False
-    """True while it comes from a source that is not trusted, and no person has approved it."""
+    """True until a person approves it, if its source is not trusted or it has an `approval_reason`."""
+    approval_reason: ApprovalReason | None = None
+    ceilings: tuple[Ceiling, ...] | None = None
+    spent_budget: PerStay[SpentBudget | None] = None
     depends_on_ids: tuple[str, ...] | None = None
     blocked_by_ids: tuple[str, ...] | None = None
     """The unfinished tasks among `depends_on_ids`."""
@@ -193,6 +224,7 @@ class Task(Row, frozen=True, kw_only=True):
     entered: PerStay[bool] = False
     """Whether the entry actions of its column have run."""
     held: PerStay[bool] = False
+    held_by_agent: PerStay[bool] = False
     plan_mode: PerStay[bool] = False
     awaits_signal: PerStay[bool] = False
     reminded: PerStay[bool] = False
@@ -228,6 +260,10 @@ class Task(Row, frozen=True, kw_only=True):
     diff_id: str | None = None
     error: str | None = None
 
+    # Its budget. `budgets` reads and writes the tally, which is here until the budget is shared.
+    tally: Tally | None = None
+    shared_budget_id: str | None = None
+
     # What its workflow is doing for it.
     action_job_ids: tuple[str, ...] | None = None
     """The plugin actions that are still to run, in order. They go on after a move."""
@@ -262,8 +298,8 @@ class Task(Row, frozen=True, kw_only=True):
 
     @property
     def is_barred(self) -> bool:
-        """Whether it is blocked or not yet approved, and so may take no slot and start no agent."""
-        return self.needs_approval or self.blocked_by_ids is not None
+        """Whether it is blocked, unapproved or out of budget, and so may take no slot and start no agent."""
+        return self.needs_approval or self.blocked_by_ids is not None or self.spent_budget is not None
 
     @property
     def awaits_approval(self) -> bool:
@@ -283,6 +319,7 @@ class Dependency(Row, frozen=True, kw_only=True):
     workspace_id: str
     task_id: str
     depends_on_id: str
+    by_agent: bool = False
 
 
 class StepCounts(msgspec.Struct, frozen=True, array_like=True):
@@ -328,6 +365,8 @@ tasks = table_of(
     partial_index("tasks_needing_attention", "attention", "id", where="attention IS NOT NULL"),
     partial_index("tasks_with_open_pull_requests", "workflow_id", where="open_pull_request_id IS NOT NULL"),
     partial_index("tasks_by_parent", "parent_id", "id", where="parent_id IS NOT NULL"),
+    partial_index("tasks_sharing_budgets", "shared_budget_id", where="shared_budget_id IS NOT NULL"),
+    partial_index("tasks_out_of_budget", "workspace_id", where="spent_budget IS NOT NULL"),
     sa.CheckConstraint("(queued_for_step_id IS NULL) = (queued_at IS NULL)", name="queued_since_a_time"),
     sa.CheckConstraint(
         "NOT (wip_admitted AND queued_for_step_id = step_id)", name="queued_here_holds_no_slot"

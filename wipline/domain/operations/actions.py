@@ -36,6 +36,12 @@ def request_move(tx: Transaction, task: Task, step_id: str, cause: Cause) -> Tas
     return replace(task, pending_move=PendingMove(step_id, cause, is_gated))
 
 
+def completing_move_of(tx: Transaction, task: Task) -> str | None:
+    """Returns the step that the workflow moves the task to when its turn ends well."""
+    moves = [each for each in tx.get(Step, str(task.step_id)).on_turn_complete if each.kind in MOVES]
+    return _destination(tx, task, moves[-1]) if moves else None
+
+
 def cancel_pending(tx: Transaction, task: Task) -> Task:
     """Deletes the jobs of the task's unfinished plugin actions."""
     for job_id in task.action_job_ids or ():

@@ -12,13 +12,14 @@ from wipline.domain.core.transaction import Transaction
 from wipline.domain.model import placement
 from wipline.domain.model.tasks import IN_PROGRESS, LaunchState, Lifetime, Task, TurnSource
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import actions, blocking, cards, jobs, launches
+from wipline.domain.operations import actions, blocking, cards, ceilings, jobs, launches
 from wipline.domain.operations.layout import arrange, steps_of
 from wipline.domain.operations.pools import Pools
 
 
 def arrive(tx: Transaction, task: Task, step: Step) -> Task:
     """Admits the task to the step, or queues it there. So a move never fails for want of room."""
+    task = ceilings.screen(tx, task, step)
     return admit(tx, task, step) if placement.can_admit(step, task) else queue(tx, task, step, step)
 
 
@@ -185,7 +186,7 @@ def _promote_one(tx: Transaction, workflow_id: str) -> bool:
         if step.has_room and (waiter := _first_waiter(tx, step)):
             if waiter.step_id != step.id:
                 waiter = leave(tx, waiter)
-            cards.save(tx, admit(tx, waiter, step), Cause.WIP_PULL)
+            cards.save(tx, arrive(tx, waiter, step), Cause.WIP_PULL)
             return True
     return False
 

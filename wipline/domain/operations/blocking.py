@@ -49,5 +49,6 @@ def link(tx: Transaction, task_id: str, depends_on_ids: Sequence[str]) -> None:
     """Stores the rows by which a task's dependents are found."""
     for other_id in depends_on_ids:
         row_id = link_id(tx, task_id, other_id)
-        tx.put(Dependency(id=row_id, workspace_id=tx.workspace_id, task_id=task_id, depends_on_id=other_id))
+        row = Dependency(id=row_id, workspace_id=tx.workspace_id, task_id=task_id, depends_on_id=other_id)
+        tx.put(replace(row, by_agent=tx.actor.task_id is not None))
         cards.save(tx, replace(tx.get(Task, other_id), may_have_dependents=True))

@@ -125,7 +125,8 @@ def _write(
     unsettled.workflow_ids[source.workflow_id] = unsettled.workflow_ids[task.workflow_id] = None
     if before and before.may_have_dependents and (after is None or after.is_finished != before.is_finished):
         unsettled.depended_on_ids[task.id] = None
-    if task.session_id or task.profile_wait or task.blocked_by_ids or phase_of(task) not in _AT_REST:
+    is_waiting = task.profile_wait or task.blocked_by_ids or task.spent_budget
+    if task.session_id or is_waiting or phase_of(task) not in _AT_REST:
         unsettled.task_ids.append(task.id)
     event = TaskChange(
         kind=kind,

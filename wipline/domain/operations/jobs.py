@@ -45,6 +45,10 @@ def resume_profile(tx: Transaction, profile_id: str, due_at: Micros) -> None:
     _only_one(tx, JobKind.RESUME_PROFILE, profile_id, due_at)
 
 
+def cancel_resume(tx: Transaction, profile_id: str) -> None:
+    tx.delete_by_id(Job, _only_id(tx, JobKind.RESUME_PROFILE, profile_id))
+
+
 def make_due(tx: Transaction, job: Job, due_at: Micros) -> Job:
     """Saves the job with the time from which it may run, and wakes the runners."""
     tx.wake(Topic.JOBS)
@@ -53,6 +57,10 @@ def make_due(tx: Transaction, job: Job, due_at: Micros) -> Job:
 
 def _only_one(tx: Transaction, kind: JobKind, subject_id: str, due_at: Micros, **fields: Any) -> Job:
     """Writes a job in place of any earlier one of its kind for the same subject."""
-    job_id = tx.derived_id("job", kind, subject_id)
+    job_id = _only_id(tx, kind, subject_id)
     job = Job(id=job_id, workspace_id=tx.workspace_id, kind=kind, subject_id=subject_id, **fields)
     return make_due(tx, job, due_at)
+
+
+def _only_id(tx: Transaction, kind: JobKind, subject_id: str) -> str:
+    return tx.derived_id("job", kind, subject_id)

@@ -22,7 +22,6 @@ def check_request(tx: Transaction, request: LaunchRequest | None) -> None:
         for row_type, field in ((AgentProfile, "agent_profile_id"), (ExecutorProfile, "executor_profile_id")):
             if (profile_id := getattr(request, field)) is not None:
                 tx.get(row_type, profile_id, field)
-                tx.actor.require_no_agent("choose a profile", field)
         limits.check_text(request.prompt or "", limits.LONG_TEXT, "prompt")
         attachments.check(request.attachments)
 
@@ -30,7 +29,8 @@ def check_request(tx: Transaction, request: LaunchRequest | None) -> None:
 def defer(tx: Transaction, task: Task, request: LaunchRequest, *, automatic: bool = True) -> Task:
     """Stores a launch for the task, to be fired when the task is admitted."""
     fields: dict[str, Any] = asdict(request) | {
-        "attachments": attachments.store(tx, task.id, request.attachments)
+        "attachments": attachments.store(tx, task.id, request.attachments),
+        "by_agent": tx.actor.task_id is not None,
     }
     launch = tx.put(
         Launch(id=tx.new_id(), workspace_id=tx.workspace_id, task_id=task.id, automatic=automatic, **fields)

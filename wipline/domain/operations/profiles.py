@@ -3,9 +3,10 @@
 import sqlalchemy as sa
 
 from wipline.domain.core.events import EventKind
-from wipline.domain.core.ids import wall_clock
+from wipline.domain.core.ids import DAY, wall_clock
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
+from wipline.domain.model import budgets
 from wipline.domain.model.profiles import AgentProfile, Pause, ProfileChange
 from wipline.domain.model.tasks import Task, tasks
 from wipline.domain.operations import cards, jobs
@@ -24,6 +25,31 @@ def pause(tx: Transaction, profile: AgentProfile, reason: str, rest: Pause) -> b
         publish(tx, replace(profile, paused_because=reason, resumes_at=until, pauses_in_a_row=before + 1))
         jobs.resume_profile(tx, profile.id, until)
     return not (rest.may_be_the_prompt and before >= PAUSES_BEFORE_FAILING)
+
+
+def charge(tx: Transaction, profile: AgentProfile, tokens: int, cost: float) -> None:
+    """Adds to what the profile has used today, and pauses it if that spends its budget for the day."""
+    tally = budgets.tally_of_the_day(profile, wall_clock())
+    tally = replace(tally, tokens=tally.tokens + tokens, cost=round(tally.cost + cost, 8))
+    charged = tx.put(replace(profile, daily_tally=tally))
+    if (paused := paused_if_day_is_spent(tx, charged)) != charged:
+        publish(tx, paused)
+
+
+def paused_if_day_is_spent(tx: Transaction, profile: AgentProfile) -> AgentProfile:
+    """Returns the profile paused until the next day, if it has spent today's budget and would not be."""
+    now = wall_clock()
+    tomorrow = (budgets.tally_of_the_day(profile, now).day + 1) * DAY
+    is_paused_as_long = profile.paused_because and (profile.resumes_at or tomorrow) >= tomorrow
+    if is_paused_as_long or not budgets.is_day_spent(profile, now):
+        return profile
+    jobs.resume_profile(tx, profile.id, tomorrow)
+    return replace(profile, paused_because=budgets.DAY_IS_SPENT, resumes_at=tomorrow)
+
+
+def pause_until_resumed(tx: Transaction, profile: AgentProfile, reason: str) -> None:
+    jobs.cancel_resume(tx, profile.id)
+    publish(tx, replace(profile, paused_because=reason, resumes_at=None))
 
 
 def record_success(tx: Transaction, profile_id: str | None) -> None:

@@ -19,6 +19,9 @@ RECAP_CHARACTERS = 100_000
 
 CONTINUE = "Your last turn was cut off, because the server stopped. Check what you had done, and continue."
 
+AFTER_A_SPENT_BUDGET = (
+    "Your last turn was cut off, because a budget was spent. Check what you had done, and continue."
+)
 TOOL_SERVER = "wipline"
 SIGNAL_TOOL = "signal_step_complete"
 QUESTION_TOOL = "ask_question"

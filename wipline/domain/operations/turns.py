@@ -10,7 +10,7 @@ from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Session, SessionState, Stop, Turn, TurnState
 from wipline.domain.model.tasks import PRIORITY_RANK, LaunchState, Task, Work
 from wipline.domain.model.workplaces import Workplace
-from wipline.domain.operations import cards, message_queues, sessions
+from wipline.domain.operations import budgets, cards, message_queues, sessions
 
 
 def current(tx: Transaction, task_id: str) -> Turn | None:
@@ -29,8 +29,8 @@ def require_same_stay(tx: Transaction, task: Task) -> None:
 def reserve(
     tx: Transaction, session: Session, launch_id: str | None, messages: tuple[Message, ...], *, sent_now: bool
 ) -> None:
-    """Writes a turn that is due at once, and counts it against its profile's cap."""
-    task = tx.get(Task, session.task_id)
+    """Writes a turn that is due at once, and counts it against its profile's cap and its task's budget."""
+    task = budgets.count_turns(tx, tx.get(Task, session.task_id), 1)
     workplace = tx.find(Workplace, task.id) if task.source else None
     turn = Turn(
         id=tx.new_id(),
@@ -70,6 +70,8 @@ def withdraw(tx: Transaction, turn: Turn, failure: str | None = None) -> None:
         sessions.release(tx, turn.session_id)
     tx.delete(turn)
     _free_session(tx, turn, failure)
+    if not failure:
+        cards.save(tx, budgets.count_turns(tx, tx.get(Task, turn.task_id), -1))
     if not (failure and turn.launch_id):
         put_back(tx, turn)
 

@@ -46,3 +46,33 @@ class Sentence(Enum):
     TURN_CANCELLED = N_("Its last turn was cancelled. Send a message, or start it again.")
     ACTION_FAILED = N_("An action of its workflow failed. Start it to try again, or move it.")
     LOOP_GUARD = N_("It made %(count)s automatic moves in a row. Any change by a person releases it.")
+    WIDER_PROFILE = N_(
+        "An agent made or steered it, and it would run under a profile with more rights than that agent's. "
+        "Read it, and approve it."
+    )
+    BEYOND_A_GATE = N_(
+        "An agent made or steered it, and it is beyond a gate that the agent had not passed. "
+        "Read it, and approve it."
+    )
+    OTHER_WORKFLOW = N_("An agent from another workflow made or steered it. Read it, and approve it.")
+    OTHER_REPOSITORY = N_(
+        "An agent that works on another repository or base branch made or steered it. "
+        "Read it, and approve it."
+    )
+    OUTSIDE_A_LIMIT = N_(
+        "An agent from a limited step would set it to work where no limit holds. Read it, and approve it."
+    )
+    OUT_OF_PLAN_MODE = N_(
+        "An agent in plan mode made or steered it, and it would run outside plan mode. "
+        "Read it, and approve it."
+    )
+    BUDGET_SPENT = N_(
+        "Its budget of %(limit)s turns with no person is spent. Start it, or send a message, to refill it."
+    )
+    TIME_SPENT = N_("A turn on its budget worked too long with no person. Start it, or send a message.")
+    TOKENS_SPENT = N_("Its budget of %(limit)s tokens is spent. Raise it in the profile %(profile)s.")
+    COST_SPENT = N_("Its cost budget of %(limit)s is spent. Raise it in the profile %(profile)s.")
+    DAY_SPENT = N_(
+        "The profile %(profile)s has spent its budget for the day. "
+        "It goes on at midnight UTC, or when the budget is raised or the profile is resumed."
+    )

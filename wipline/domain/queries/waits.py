@@ -10,6 +10,7 @@ from wipline.domain.core import limits
 from wipline.domain.core.rows import R, fetch_where
 from wipline.domain.core.storage.database import Database
 from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.budgets import DAY_IS_SPENT, BudgetKind
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.task_state import MOVES_WITHOUT_A_PERSON, wait_reason_of
 from wipline.domain.model.tasks import Task, WaitReason, Work
@@ -76,6 +77,21 @@ def _needs_its_host(task: Task) -> bool:
     return bool(task.source and (task.work is Work.DUE or task.action_job_ids))
 
 
+def _awaited_profile_id(task: Task) -> str | None:
+    return task.spent_budget.profile_id if task.spent_budget else task.waits_for_profile_id
+
+
+def _describe_budget(kind: BudgetKind, profile: AgentProfile | None) -> tuple[Sentence, dict[str, object]]:
+    sentence, field = {
+        BudgetKind.TURNS: (Sentence.BUDGET_SPENT, "max_turns"),
+        BudgetKind.TIME: (Sentence.TIME_SPENT, "max_turns"),
+        BudgetKind.TOKENS: (Sentence.TOKENS_SPENT, "max_tokens_per_task"),
+        BudgetKind.COST: (Sentence.COST_SPENT, "max_cost_per_task"),
+    }[kind]
+    limit = getattr(profile, field) if profile else None
+    return sentence, {"profile": profile.name if profile else _GONE, "limit": limit or _GONE}
+
+
 class _RowsById(Protocol):
     def __call__(self, row_type: type[R], ids: Collection[str]) -> list[R]: ...
 
@@ -97,7 +113,7 @@ class _RelatedRows:
         self.steps = {step.id: step for step in steps}
         destinations = {task.pending_move.step_id for task in tasks if task.pending_move}
         self.steps |= read(Step, {each for each in destinations if each not in self.steps})
-        self.profiles = read(AgentProfile, {task.waits_for_profile_id for task in tasks})
+        self.profiles = read(AgentProfile, {_awaited_profile_id(task) for task in tasks})
         named = [(task.blocked_by_ids or ())[:BLOCKERS_NAMED] for task in tasks]
         self.blockers = read(Task, {task_id for some in named for task_id in some})
         due = [task.id for task in tasks if _needs_its_host(task)]
@@ -136,7 +152,13 @@ class _RelatedRows:
             return Sentence.BLOCKED, {"tasks": self._titles(task.blocked_by_ids or ())}
         if reason is WaitReason.NEEDS_APPROVAL and task.pending_move and not task.needs_approval:
             return Sentence.AT_A_GATE, {"step": self._step_name(task.pending_move.step_id)}
-        profile = self.profiles.get(str(task.waits_for_profile_id))
+        if reason is WaitReason.NEEDS_APPROVAL and task.approval_reason:
+            return Sentence[task.approval_reason], {}
+        profile = self.profiles.get(str(_awaited_profile_id(task)))
+        if reason is WaitReason.BUDGET_SPENT and task.spent_budget:
+            return _describe_budget(task.spent_budget.kind, profile)
+        if reason is WaitReason.PROFILE_PAUSED and profile and profile.paused_because == DAY_IS_SPENT:
+            return Sentence.DAY_SPENT, {"profile": profile.name}
         if (
             reason is WaitReason.PROFILE_PAUSED
             and profile

@@ -1,4 +1,4 @@
-"""Adds agents' settings and confinement, and drops the fences that are now in `leases`."""
+"""Adds agents' settings, confinement, rights and budgets, and drops the fences that are now in `leases`."""
 
 from typing import Any
 
@@ -7,6 +7,8 @@ from alembic import op
 
 revision = "0002"
 down_revision = "0001"
+
+KEY = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
 def upgrade() -> None:
@@ -20,11 +22,47 @@ def upgrade() -> None:
         sa.Column("sandbox_write_paths", sa.JSON, nullable=False, server_default="[]"),
         sa.Column("sandbox_hosts", sa.JSON, nullable=False, server_default="[]"),
         sa.Column("sandbox_internet", sa.Boolean, nullable=False, server_default=sa.true()),
+        sa.Column("board_access", sa.Text, nullable=False, server_default="OWN"),
+        sa.Column("max_turns", sa.BigInteger, nullable=False, server_default="50"),
+        sa.Column("max_tokens_per_task", sa.BigInteger),
+        sa.Column("max_cost_per_task", sa.Double),
+        sa.Column("max_tokens_per_day", sa.BigInteger),
+        sa.Column("max_cost_per_day", sa.Double),
+        sa.Column("daily_tally", sa.JSON),
     )
+    _add_rights_and_budgets()
     _add_columns("workplaces", sa.Column("confinement", sa.Text), sa.Column("refused_hosts", sa.JSON))
     for table, column in (("jobs", "fence"), ("listeners", "fence"), ("watches", "poll_number")):
         with op.batch_alter_table(table) as batch:
             batch.drop_column(column)
+
+
+def _add_rights_and_budgets() -> None:
+    _add_columns(
+        "tasks",
+        sa.Column("maker_id", KEY),
+        sa.Column("approval_reason", sa.Text),
+        sa.Column("ceilings", sa.JSON),
+        sa.Column("spent_budget", sa.JSON),
+        sa.Column("held_by_agent", sa.Boolean, nullable=False, server_default=sa.false()),
+        sa.Column("tally", sa.JSON),
+        sa.Column("shared_budget_id", KEY),
+    )
+    for name, column, present in (
+        ("tasks_sharing_budgets", "shared_budget_id", "shared_budget_id"),
+        ("tasks_out_of_budget", "workspace_id", "spent_budget"),
+    ):
+        where = sa.text(f"{present} IS NOT NULL")
+        op.create_index(name, "tasks", [column], sqlite_where=where, postgresql_where=where)
+    _add_columns("turns", sa.Column("board_changes", sa.JSON))
+    for table in ("dependencies", "launches"):
+        _add_columns(table, sa.Column("by_agent", sa.Boolean, nullable=False, server_default=sa.false()))
+    op.create_table(
+        "shared_budgets",
+        sa.Column("id", KEY, primary_key=True),
+        sa.Column("workspace_id", KEY, nullable=False),
+        sa.Column("tally", sa.JSON, nullable=False),
+    )
 
 
 def _add_columns(table: str, *columns: sa.Column[Any]) -> None:

@@ -1,4 +1,4 @@
-"""Gives an agent the board's MCP server, and recognises its calls of the tools that need no permission."""
+"""Gives an agent the board's MCP server, and recognises its calls of that server's tools."""
 
 import sys
 from collections.abc import Mapping
@@ -9,13 +9,32 @@ from urllib.parse import urlsplit
 from wipline.domain.operations.prompts import QUESTION_TOOL, SIGNAL_TOOL, TOOL_SERVER
 from wipline.runtime.acp.turns import Tool
 
-_ARGUMENTS = {SIGNAL_TOOL: {"task_id"}, QUESTION_TOOL: {"question", "choices"}}
+ALWAYS_ALLOWED = {
+    SIGNAL_TOOL: "task_id",
+    QUESTION_TOOL: "question choices",
+    "list_workflows": "",
+    "get_board": "workflow_id step_id first after",
+    "get_task": "task_id",
+    "get_flow": "workflow_id since until",
+}
+"""The tools that signal, ask or read, each with the names of its arguments."""
+CHANGING = {
+    "create_task": "title workflow_id description step_id priority parent_id external_id blocked_by url "
+    "launch",
+    "move_task": "step_id task_id before_task_id expected_step_id",
+    "update_task": "task_id title description priority held",
+    "set_dependency": "depends_on_id task_id depends",
+    "archive_task": "task_id cascade",
+    "message_session": "text session_id idempotency_key",
+    "set_auto_run": "enabled session_id",
+}
+"""The same for the tools with which an agent can change the board."""
 # The protocol has no field for a tool's name, and each agent words the title in its own way.
 _TITLES = ("mcp__{server}__{tool}", "{server}_{tool}", "{server}: {tool}", "{tool} ({server} MCP Server)")
-_ARGUMENTS_BY_TITLE = {
-    title.format(server=TOOL_SERVER, tool=tool): arguments
+_TOOLS_BY_TITLE = {
+    title.format(server=TOOL_SERVER, tool=tool): (tool, set(arguments.split()))
     for title in _TITLES
-    for tool, arguments in _ARGUMENTS.items()
+    for tool, arguments in (ALWAYS_ALLOWED | CHANGING).items()
 }
 
 # Behind a wrapper this installation may be out of reach, and then the one on that side's PATH serves.
@@ -65,16 +84,17 @@ class BoardTools:
         }
 
 
-def needs_no_permission(tool: Tool) -> bool:
-    """Tells whether a call is to the board's own tool to signal or to ask.
+def board_tool_of(tool: Tool) -> str | None:
+    """Returns the name of the board's tool that a call is to, or None if it is to something else.
 
     The title is not enough: a model can choose a shell command's title, but not its kind or the names of its
     arguments.
     """
-    arguments = _ARGUMENTS_BY_TITLE.get(tool.title)
-    if arguments is None or tool.paths or not tool.stated_kinds <= {"other"}:
-        return False
-    return bool(tool.stated_kinds) if tool.argument_names is None else tool.argument_names <= arguments
+    if tool.title not in _TOOLS_BY_TITLE or tool.paths or not tool.stated_kinds <= {"other"}:
+        return None
+    name, arguments = _TOOLS_BY_TITLE[tool.title]
+    fits = bool(tool.stated_kinds) if tool.argument_names is None else tool.argument_names <= arguments
+    return name if fits else None
 
 
 def _pairs(values: Mapping[str, str]) -> list[dict[str, str]]:

@@ -166,11 +166,17 @@ class Conversation:
             return TurnEnd(error=f"The agent stopped at more than {MOST_DENIALS} denials in one turn.")
         return self._end_turn(stop_reason)
 
+    @property
+    def usage(self) -> Usage | None:
+        """The tokens and the cost that the agent has reported since `take_usage`."""
+        usage = Usage(*self._updates.turn.tokens, *self._updates.spending.increase())
+        return None if usage == Usage() else usage
+
     def take_usage(self) -> Usage | None:
         """Returns the tokens and the cost since the last call, however the turn ended."""
-        turn = self._updates.turn
-        usage, turn.tokens = Usage(*turn.tokens, *self._updates.spending.take_increase()), (None, None)
-        return None if usage == Usage() else usage
+        usage, self._updates.turn.tokens = self.usage, (None, None)
+        self._updates.spending.account_for_increase()
+        return usage
 
     async def cancel(self) -> None:
         """Withdraws the open questions, and asks the agent to stop its turn. It does not wait for that."""

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from wipline.runtime.acp import messages
-from wipline.runtime.acp.board_tools import needs_no_permission
+from wipline.runtime.acp.board_tools import ALWAYS_ALLOWED, CHANGING, board_tool_of
 from wipline.runtime.acp.turns import Tool, Turn
 from wipline.runtime.acp.types import Option, ToolRequest, TurnListener
 from wipline.runtime.agents.processes import AgentFailed
@@ -42,13 +42,15 @@ class Questions:
                 params = params | {"toolCall": self._preset.translate(call, turn)}
         asked = msgspec.convert(params, messages.PermissionRequest)
         tool = turn.track(asked.tool_call)
+        board_tool = board_tool_of(tool)
         request = ToolRequest(
             kind=tool.kind,
             title=tool.title or "A tool call",
             inside_folder=tool.is_inside(self._folder, self._files_dir),
             options=tuple(Option(each.option_id, each.name, each.kind) for each in asked.options),
             detail_json=messages.as_json(params["toolCall"]),
-            needs_no_permission=needs_no_permission(tool) or self._writes_its_plan(tool),
+            needs_no_permission=board_tool in ALWAYS_ALLOWED or self._writes_its_plan(tool),
+            changes_the_board=board_tool in CHANGING,
         )
         try:
             chosen = await self._ask(lambda: self._listener.permit(request))

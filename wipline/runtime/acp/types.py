@@ -31,8 +31,8 @@ class ToolRequest:
     options: Sequence[Option]
     detail_json: str
     needs_no_permission: bool = False
-    """True for the board's tools to signal and to ask, and for an agent that writes its plan in its own file.
-    """
+    """True for the board's tools that signal, ask or read, and for an agent that writes its own plan file."""
+    changes_the_board: bool = False
 
     def is_allowed_by(self, option_id: str | None) -> bool:
         return any(option.id == option_id and option.kind.startswith("allow") for option in self.options)

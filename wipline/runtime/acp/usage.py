@@ -19,13 +19,15 @@ class Spending:
         self.accounted_for: float = 0
         self.reported: Cost | None = None
 
-    def take_increase(self) -> tuple[float | None, str | None]:
-        """Returns the amount and the currency of the cost since the last call."""
-        cost, self.reported = self.reported, None
-        if cost is None:
+    def account_for_increase(self) -> None:
+        if self.reported:
+            self.accounted_for, self.reported = self.reported.amount, None
+
+    def increase(self) -> tuple[float | None, str | None]:
+        """Returns the amount and the currency of the cost that is not yet accounted for."""
+        if (cost := self.reported) is None:
             return None, None
-        before, self.accounted_for = self.accounted_for, cost.amount
-        increase = round(cost.amount - before, 8)
+        increase = round(cost.amount - self.accounted_for, 8)
         # A total that fell was counted again from zero.
         return (abs(increase) if increase > -1e-6 else cost.amount), cost.currency[:20]
 

@@ -1,20 +1,22 @@
-"""Supervises an agent during a turn: records what it says, carries its questions, and notices stalls."""
+"""Supervises an agent during a turn: records what it says, carries its questions, and enforces limits."""
 
 import asyncio
 import json
 import uuid
 from collections.abc import Coroutine
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from wipline.domain.commands import questions, tool_questions
 from wipline.domain.commands.questions import AskQuestion, RecordStall, Verdict, WithdrawQuestion
+from wipline.domain.commands.turn_budgets import RecordUsage, StopLongTurn
 from wipline.domain.commands.turn_starts import TurnClaim
 from wipline.domain.core import limits
 from wipline.domain.core.ids import SECOND, wall_clock
 from wipline.domain.core.refusals import Refusal
+from wipline.domain.model import budgets
 from wipline.domain.model.leases import LeaseKey
-from wipline.domain.model.sessions import Choice, Question, QuestionKind, Session, SessionState
+from wipline.domain.model.sessions import Answer, Choice, Question, QuestionKind, Session, SessionState
 from wipline.domain.model.transcripts import EntryKind
 from wipline.runtime.acp.types import ToolRequest, TurnEnd
 from wipline.runtime.agents.processes import AgentFailed
@@ -40,6 +42,9 @@ class TurnSupervisor:
         self._one_question_at_a_time = asyncio.Lock()
         self._open: dict[str, asyncio.Future[Any]] = {}
         self._asked_by_tool: Question | None = None
+        self._last_answer: Answer | None = None
+        self._attended_at = self._now()
+        self._has_spent = asyncio.Event()
 
     def begin_turn(self, claim: TurnClaim) -> None:
         self._claim = claim
@@ -50,6 +55,8 @@ class TurnSupervisor:
         if session.state is SessionState.CANCELLING and session.turn_id == self._claim.turn_id:
             self._is_cancelled = True
             self._changed.set()
+        if session.answer and session.answer != self._last_answer:
+            self._last_answer, self._attended_at = session.answer, self._now()
         if session.answer and (waiting := self._open.get(session.answer.question_id)) and not waiting.done():
             waiting.set_result(json.loads(session.answer.value_json))
         if self._is_in_turn and session.turn_id == self._claim.turn_id:
@@ -58,17 +65,22 @@ class TurnSupervisor:
     async def supervise(self, conversation: "Conversation", turn: Coroutine[None, None, TurnEnd]) -> TurnEnd:
         self._is_in_turn = True
         self._note_activity()
-        both = asyncio.create_task(turn), asyncio.create_task(self._watch_for_stalls(conversation))
+        self._attended_at = self._now()
+        self._has_spent.clear()
+        work = (turn, self._watch_for_stalls(conversation), self._watch_budgets(conversation))
+        tasks = [asyncio.create_task(each) for each in work]
         try:
-            await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
-            return both[0].result() if both[0].done() else both[1].result()
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            return next(task for task in tasks if task.done()).result()
         finally:
             self._is_in_turn = False
-            await stop(*both)
+            await stop(*tasks)
 
     def note(self, kind: EntryKind, text: str, update_json: str | None) -> None:
         self._note(self._claim.turn_id, kind, text, update_json)
         self._note_activity()
+        if kind is EntryKind.USAGE or self._has_worked_too_long():
+            self._has_spent.set()
 
     async def permit(self, request: ToolRequest) -> str | None:
         options = tuple(
@@ -80,16 +92,15 @@ class TurnSupervisor:
         verdict = questions.verdict_on(self._claim, request.kind, request.inside_folder)
         if request.needs_no_permission:
             verdict = Verdict.ALLOW
+        elif request.changes_the_board and verdict is Verdict.ASK:
+            # The server asks when the call arrives, as it does for an agent that never asks.
+            return questions.option_for(question, allow=True)
         if verdict is Verdict.ASK and self._is_in_turn:
             self.note(EntryKind.QUESTION, question.text, request.detail_json)
             chosen: str | None = await self._ask(question)
         else:
             chosen = questions.option_for(question, allow=verdict is Verdict.ALLOW)
-        self.note(
-            EntryKind.PERMISSION,
-            f"{'Allowed' if request.is_allowed_by(chosen) else 'Denied'}: {question.text}",
-            request.detail_json,
-        )
+        self._note_permission(question, request.is_allowed_by(chosen), request.detail_json)
         return chosen
 
     async def answer(self, text: str, schema: dict[str, Any]) -> dict[str, Any] | None:
@@ -107,10 +118,18 @@ class TurnSupervisor:
             return
         self._asked_by_tool = now
         if before and session.answer and tool_questions.settles(session.answer, before):
-            self._note_answer(json.loads(session.answer.value_json))
+            if before.kind is QuestionKind.PERMISSION:
+                self._note_permission(before, tool_questions.allows(session.answer), before.detail_json)
+            else:
+                self._note_answer(json.loads(session.answer.value_json))
         if now:
             self.note(EntryKind.QUESTION, now.text, now.detail_json)
         self._note_activity()
+
+    def _note_permission(self, question: Question, is_allowed: bool, detail_json: str) -> None:
+        self.note(
+            EntryKind.PERMISSION, f"{'Allowed' if is_allowed else 'Denied'}: {question.text}", detail_json
+        )
 
     def _note_answer(self, form: object) -> None:
         self.note(
@@ -139,6 +158,23 @@ class TurnSupervisor:
         self._last_activity = self._now()
         if self._is_stalled:
             self._changed.set()
+
+    def _has_worked_too_long(self) -> bool:
+        # By its last activity, since an agent that waits for a person in silence spends nothing.
+        return self._last_activity - self._attended_at >= self._context.timing.longest_turn
+
+    async def _watch_budgets(self, conversation: "Conversation") -> NoReturn:
+        """Reports what the turn has used, so that it can be stopped before it ends by itself."""
+        profile, turn_id = self._claim.profile, self._claim.turn_id
+        is_limited = profile and (budgets.limits_tokens(profile) or budgets.limits_cost(profile))
+        while True:
+            await self._has_spent.wait()
+            await asyncio.sleep(self._context.timing.usage_report)
+            self._has_spent.clear()
+            if is_limited and (usage := conversation.usage):
+                await self._context.report(RecordUsage(*self._lease, turn_id, usage))
+            if self._has_worked_too_long():
+                await self._context.report(StopLongTurn(*self._lease, turn_id))
 
     async def _watch_for_stalls(self, conversation: "Conversation") -> TurnEnd:
         """Reports silences, and raises when the agent has to be ended. It never returns."""

@@ -15,7 +15,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from wipline.domain.model.profiles import ToolKind
-from wipline.domain.operations.prompts import QUESTION_TOOL, SIGNAL_TOOL, TOOL_SERVER
+from wipline.domain.operations.prompts import TOOL_SERVER
 from wipline.runtime.acp.turns import Turn
 from wipline.runtime.presets.base import Json, Preset, SettingsFolder
 
@@ -184,7 +184,7 @@ def _with_a_plain_title(call: Json) -> Json:
     """
     match call:
         case {"_meta": {"gemini-cli": {"mcp": {"server_name": server, "tool_name": str(tool)}}}}:
-            if server == TOOL_SERVER and tool in (QUESTION_TOOL, SIGNAL_TOOL):
+            if server == TOOL_SERVER:
                 return call | {"title": f"{server}: {tool}"}
     return call
 
