@@ -9,8 +9,10 @@ import pytest
 
 from support.board import step
 from support.git import executable
+from support.moves import ended
 from support.queues import Session
 from support.turns import busy_session
+from support.working_agents import report_cost, report_tokens
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
@@ -123,3 +125,36 @@ async def test_the_transcript_shows_output_and_a_failed_turn_goes_on_in_a_new_co
     assert (again.resumed, again.pid != turn.pid) == (None, True)
     assert again.prompt.endswith(turn.prompt) and "continuing an earlier" not in again.prompt
     assert (await Session.of(board, session.task)).id == session.id
+
+
+async def test_rights_budgets_and_the_sandbox_are_set_and_cleared(board, user):
+    await user.runs(
+        "profile create Night --command agent --board-access workspace --max-turns 9 --max-cost-per-day 2.5 "
+        "--max-tokens-per-task 1000 --sandbox on --sandbox-read /opt/data --sandbox-write /opt/cache "
+        "--sandbox-host localhost:5432 --no-sandbox-internet"
+    )
+
+    changed = await user.reads("profile update night --max-tokens-per-task 0 --no-sandbox --sandbox-read ''")
+
+    expected = {
+        "boardAccess": "WORKSPACE",
+        "maxTurns": 9,
+        "maxTokensPerTask": None,
+        "maxCostPerDay": 2.5,
+        "sandbox": "OFF",
+        "sandboxReadPaths": [],
+        "sandboxWritePaths": ["/opt/cache"],
+        "sandboxHosts": ["localhost:5432"],
+        "sandboxInternet": False,
+    }
+    assert {field: changed[field] for field in expected} == expected
+    await user.is_refused("profile update night --sandbox on --no-sandbox")
+
+
+async def test_a_task_is_shown_with_what_it_has_spent(board, user, working):
+    turn = await working.begin()
+    report_tokens(turn, 1200)
+    report_cost(turn, 0.5)
+    await ended(board, turn.task, turn)
+
+    assert "1 turn, 1,200 tokens, 0.50 USD" in await user.runs(f"task show {turn.task}")

@@ -340,3 +340,37 @@ async def test_a_first_run_offers_the_unattended_templates_with_their_watches(
         "github-issue",
         "github-pull-request",
     ]
+
+
+async def test_a_profiles_rights_budgets_and_sandbox_are_set_and_an_admin_cannot_widen_the_sandbox(
+    screen, board
+):
+    fields = "id boardAccess maxTurns maxTokensPerDay maxCostPerTask sandbox sandboxHosts sandboxInternet"
+    profile = await board.profile(preset="claude-code", maxTokensPerDay=5, sandboxInternet=True)
+    page = await open_settings(screen, board, f"profiles?edit={profile}")
+    await page.locator("[name=boardAccess]").select_option(label="All in the workspace")
+    await page.locator("[name=sandbox]").select_option(label="Never")
+    for name, value in (
+        ("maxTokensPerDay", ""),
+        ("maxCostPerTask", "2.5"),
+        ("sandboxHosts", "localhost:5432"),
+    ):
+        await page.locator(f"[name={name}]").fill(value)
+    await screen.press(page.get_by_role("checkbox", name="Reach public hosts"))
+    await save(screen)
+
+    await screen.sign_in((await board.as_a("ADMIN")).client)
+    await open_settings(screen, board, f"profiles?edit={profile}")
+    await save(screen)
+    await open_settings(screen, board, f"profiles?edit={profile}")
+    await page.locator("[name=maxTurns]").fill("7")
+    await save(screen)
+    await open_settings(screen, board, f"profiles?edit={profile}")
+    await screen.press(page.get_by_role("checkbox", name="Reach public hosts"))
+    await screen.press(screen.button("Save"))
+
+    await expect(page.get_by_text("widen a profile's sandbox")).to_be_visible()
+    (saved,) = await listed(board, "agentProfiles", fields)
+    assert (saved.boardAccess, saved.maxTurns) == ("WORKSPACE", 7)
+    assert (saved.maxTokensPerDay, saved.maxCostPerTask) == (None, 2.5)
+    assert (saved.sandbox, saved.sandboxHosts, saved.sandboxInternet) == ("OFF", ["localhost:5432"], False)

@@ -42,6 +42,7 @@ WAITS = {
     WaitReason.TURN_CANCELLED: ("quiet", N_("Cancelled")),
     WaitReason.ACTION_FAILED: ("failed", N_("Action failed")),
     WaitReason.HOST_OFFLINE: ("failed", N_("Host offline")),
+    WaitReason.BUDGET_SPENT: ("failed", N_("Budget spent")),
     WaitReason.LOOP_GUARD: ("failed", N_("Stopped in a loop")),
 }
 """The tone and the text of each wait reason's chip.

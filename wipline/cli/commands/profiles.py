@@ -2,7 +2,7 @@
 
 import shlex
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -22,7 +22,8 @@ UNATTENDED = {
 ATTENDED = {"allowedTools": [], "otherTools": "ASK"}
 
 PROFILE = """id name preset command model effort environment allowedTools otherTools maxConcurrentSessions
-pausedBecause resumesAt"""
+boardAccess maxTurns maxTokensPerTask maxCostPerTask maxTokensPerDay maxCostPerDay
+sandbox sandboxReadPaths sandboxWritePaths sandboxHosts sandboxInternet pausedBecause resumesAt"""
 
 Profile = Annotated[str, Argument(help="Its name or id.")]
 Agent = Annotated[str | None, Option(help="A preset, such as claude-code or codex.")]
@@ -36,6 +37,14 @@ Unattended = Annotated[
         help="Let the agent edit files and run commands in a sandbox, without asking.",
     ),
 ]
+
+
+def _budget(of_what: str) -> Any:
+    return Option(min=0, max=2**31 - 1, help=f"{of_what} 0 is no limit.")
+
+
+def _each(metavar: str, what: str) -> Any:
+    return Option(metavar=metavar, help=f"{what} Give it for each, or empty for none.")
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,27 @@ class ProfileOptions:
     at_once: Annotated[
         int | None, Option(min=0, max=10**9, help="The most turns in progress. 0 is no limit.")
     ] = None
+    board_access: Annotated[
+        str | None, Option(metavar="own|workspace", help="Which tasks the agent can change.")
+    ] = None
+    max_turns: Annotated[
+        int | None, Option(min=1, max=10**9, help="The turns that a task can take with no person.")
+    ] = None
+    max_tokens_per_task: Annotated[int | None, _budget("The tokens that a task can use.")] = None
+    max_cost_per_task: Annotated[float | None, _budget("What a task can cost.")] = None
+    max_tokens_per_day: Annotated[int | None, _budget("The tokens that pause it for the day.")] = None
+    max_cost_per_day: Annotated[float | None, _budget("The cost that pauses it for the day.")] = None
+    sandbox: Annotated[str | None, Option(metavar="auto|on|off", help="When the agent is confined.")] = None
+    no_sandbox: Annotated[bool, Option("--no-sandbox", help="The same as --sandbox off.")] = False
+    sandbox_read: Annotated[list[str] | None, _each("PATH", "A path that the sandbox can also read.")] = None
+    sandbox_write: Annotated[list[str] | None, _each("PATH", "A path that it can also write.")] = None
+    sandbox_host: Annotated[list[str] | None, _each("HOST:PORT", "An address that it can also reach.")] = None
+    sandbox_internet: Annotated[
+        bool | None,
+        Option(
+            "--sandbox-internet/--no-sandbox-internet", show_default=False, help="Let it reach public hosts."
+        ),
+    ] = None
     default: Annotated[
         bool, Option("--default", help="Use it for launches and steps that name no profile.")
     ] = False
@@ -70,15 +100,45 @@ class ProfileOptions:
         """Returns the mutation's input for the options that were given."""
         refuse_both(self.agent, self.command)
         kinds = [{"name": kind.lower()} for kind in (*UNATTENDED["allowedTools"], "SWITCH_MODE")]
-        return permissions(self.unattended) | given(
-            preset=self.agent and pick("agent", api.query("{ agentPresets { name } }"), self.agent)["name"],
-            command=command_words(self.command),
-            model=self.model,
-            effort=self.effort,
-            allowedTools=self.allow
-            and [pick("kind of tool", kinds, each)["name"].upper() for each in self.allow if each],
-            environment=self.variable and list(filter(None, self.variable)),
-            maxConcurrentSessions=self.at_once,
+        return (
+            permissions(self.unattended)
+            | self._budgets()
+            | self._sandbox()
+            | given(
+                preset=self.agent
+                and pick("agent", api.query("{ agentPresets { name } }"), self.agent)["name"],
+                command=command_words(self.command),
+                model=self.model,
+                effort=self.effort,
+                allowedTools=self.allow
+                and [pick("kind of tool", kinds, each)["name"].upper() for each in self.allow if each],
+                environment=_listed(self.variable),
+                maxConcurrentSessions=self.at_once,
+                boardAccess=_one_of("board access", ("own", "workspace"), self.board_access),
+            )
+        )
+
+    def _budgets(self) -> Json:
+        budgets = given(
+            maxTurns=self.max_turns,
+            maxTokensPerTask=self.max_tokens_per_task,
+            maxCostPerTask=self.max_cost_per_task,
+            maxTokensPerDay=self.max_tokens_per_day,
+            maxCostPerDay=self.max_cost_per_day,
+        )
+        return {field: limit or None for field, limit in budgets.items()}
+
+    def _sandbox(self) -> Json:
+        if self.no_sandbox and self.sandbox is not None:
+            raise Failure("Give --sandbox or --no-sandbox, not both.")
+        return given(
+            sandbox="OFF"
+            if self.no_sandbox
+            else _one_of("sandbox mode", ("auto", "on", "off"), self.sandbox),
+            sandboxReadPaths=_listed(self.sandbox_read),
+            sandboxWritePaths=_listed(self.sandbox_write),
+            sandboxHosts=_listed(self.sandbox_host),
+            sandboxInternet=self.sandbox_internet,
         )
 
 
@@ -174,6 +234,16 @@ def refuse_both(agent: str | None, command: str | None) -> None:
 def permissions(unattended: bool | None) -> Json:
     """Returns the profile's fields for --unattended or --attended, and none if neither was given."""
     return {} if unattended is None else UNATTENDED if unattended else ATTENDED
+
+
+def _one_of(noun: str, names: tuple[str, ...], chosen: str | None) -> str | None:
+    """Returns the API's name for the value of an option, or None if the option was left out."""
+    return None if chosen is None else pick(noun, [{"name": each} for each in names], chosen)["name"].upper()
+
+
+def _listed(values: list[str] | None) -> list[str] | None:
+    """Returns the values of an option that can be repeated. Given once and empty, it clears the list."""
+    return values and list(filter(None, values))
 
 
 def _id_of(cli: Invocation, profile: str) -> str:

@@ -25,6 +25,7 @@ Cascade = Annotated[bool, Option("--cascade", help="Take its subtasks too.")]
 _ONE, _MANY = f"task {{ {CARD} }}", f"tasks {{ {CARD} }}"
 _DETAILS = f"""query($id: ID!) {{ task(id: $id) {{
   {CARD} description result url externalId parentId createdAt pullRequest {{ url state }}
+  spent {{ turns inputTokens outputTokens costs {{ amount currency }} }}
   dependsOn {{ id title }} workplace {{ folder branch confinement refusedHosts }}
   sessions {{ id question {{ {sessions.QUESTION} }} }} }} }}"""
 _CONFINEMENTS = {
@@ -113,6 +114,7 @@ def show(cli: Invocation, task: options.Task) -> None:
             for each in found["dependsOn"]
         ),
         "Priority": in_words(found["priority"]),
+        "Spent": _spent_text(found["spent"]),
         "Parent": found["parentId"],
         "Source": found["url"],
         "Pull request": (found["pullRequest"] or {}).get("url"),
@@ -231,3 +233,13 @@ def _change_dependency(cli: Invocation, mutation: str, task: str, on: str) -> No
 
 def _show(cli: Invocation, changed: Json | list[Json]) -> None:
     cli.show(changed, cards(changed if isinstance(changed, list) else [changed], cli.names))
+
+
+def _spent_text(spent: Json) -> str:
+    tokens = spent["inputTokens"] + spent["outputTokens"]
+    parts = [
+        spent["turns"] and f"{spent['turns']:,} {'turn' if spent['turns'] == 1 else 'turns'}",
+        tokens and f"{tokens:,.0f} tokens",
+        *(f"{cost['amount']:,.2f} {cost['currency']}" for cost in spent["costs"]),
+    ]
+    return ", ".join(filter(None, parts))

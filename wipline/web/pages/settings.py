@@ -12,6 +12,7 @@ from wipline.domain.core.actors import Role, Token
 from wipline.domain.core.events import EventKind
 from wipline.domain.core.refusals import not_found
 from wipline.domain.core.rows import Row
+from wipline.domain.model.profiles import MAX_TURNS
 from wipline.domain.model.step_settings import ACTION_LISTS
 from wipline.domain.model.watches import Connection
 from wipline.domain.model.workplaces import ExecutorProfile, Repository
@@ -51,6 +52,7 @@ async def settings(page: PageRequest) -> Response:
         row=None if edited_id in (None, "new") else find_or_404(sections[section], str(edited_id)),
         plugins=plugins,
         presets=PRESETS,
+        default_turns=MAX_TURNS,
         watchers={kind: PluginCatalog(plugins).watcher(kind) for kind in plugins.watchers},
         event_kinds=[kind for kind in EventKind if kind is not EventKind.LISTENER_CHANGED],
         allowed_actions=ACTION_LISTS,

@@ -11,6 +11,7 @@ from wipline.domain.model.sessions import Session, SessionState, Turn
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.workflows import Step
 from wipline.domain.model.workplaces import Workplace
+from wipline.domain.queries.spending import spent_in
 from wipline.domain.queries.tasks import dependency_candidates
 from wipline.schema.pages import check_page
 from wipline.schema.sessions import entry_cursor
@@ -61,7 +62,8 @@ async def _main(page: PageRequest, task: Task, view: str) -> dict[str, object]:
     if view == "details":
         return (
             facts
-            | _spending(await page.load.rows(Turn, "task_id", task.id))
+            | {"spent": spent_in(await page.load.rows(Turn, "task_id", task.id))}
+            | {"tally": await page.load.tally(task)}
             | await _dependencies(page, task)
             | {"result": await _text(page, task.result_id)}
         )
@@ -83,20 +85,6 @@ async def _main(page: PageRequest, task: Task, view: str) -> dict[str, object]:
         detail = json.loads(session.question.detail_json) if session.question else None
         facts |= {"queue": queue, "queue_texts": texts, "question_detail": detail}
     return facts
-
-
-def _spending(turns: Sequence[Turn]) -> dict[str, object]:
-    usages = [turn.usage for turn in turns if turn.usage]
-    costs: dict[str, float] = {}
-    for usage in usages:
-        if usage.cost and usage.currency:
-            costs[usage.currency] = costs.get(usage.currency, 0) + usage.cost
-    return {
-        "turn_count": len(turns),
-        "tokens_in": sum(usage.input_tokens or 0 for usage in usages),
-        "tokens_out": sum(usage.output_tokens or 0 for usage in usages),
-        "costs": costs,
-    }
 
 
 async def _text(page: PageRequest, long_id: str | None, short: str = "") -> str:
