@@ -114,6 +114,9 @@ def no_sandbox(tmp_path, monkeypatch):
     denial = "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
     program = executable(tmp_path / "forbidden" / "bwrap", denial)
     monkeypatch.setenv("PATH", str(program.parent), prepend=os.pathsep)
+
+
+@pytest.fixture
 def working(scripted, board):
     """Scripted agents that act on the board with their own tokens."""
     return WorkingAgents(board, scripted)
