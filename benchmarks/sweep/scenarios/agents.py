@@ -28,7 +28,12 @@ async def session_in(probe: Probe, session: str, state: str) -> Any:
 async def at_work(probe: Probe, *, by_command: bool = False) -> AsyncIterator[Work]:
     ids, title = probe.ids, probe.fresh("At work")
     profile = await probe.create(
-        "agentProfile", workspaceId=ids.workspace, name=title, command=probe.agents.command
+        "agentProfile",
+        workspaceId=ids.workspace,
+        name=title,
+        command=probe.agents.command,
+        allowedTools=["OTHER"],
+        sandbox="OFF",
     )
     task = await probe.create("task", workflowId=ids.projects, stepId=ids.steps["Doing"], title=title)
     if by_command:
@@ -70,6 +75,10 @@ async def messages(probe: Probe) -> None:
         await probe.mutate("messageQueueClear", **session)
         await probe.mutate("sessionCancel", **session)
         await session_in(probe, work.session, "IDLE")
+        spending = (
+            f"spent {{ {leaves('Spent')[1:-1]} costs {leaves('Cost')} }} budgetUsed {leaves('BudgetUsed')}"
+        )
+        await probe.query("spent", on("task", work.task, spending), "inputTokens")
         await probe.mutate("sessionReset", **session)
         await probe.mutate("taskSignal", id=work.task)
         await probe.mutate("taskGiveUpWorktree", id=work.task)
