@@ -6,6 +6,8 @@ import pytest
 from support.git import TASK_ID, commit, commit_and_push, git, prepare
 from wipline.plugins import Checkout, Failed
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def no_identity(monkeypatch):
@@ -106,11 +108,11 @@ async def test_conflict_markers_are_not_committed(remote, workplace):
         await commit_and_push(workplace, remote.checkout())
 
 
-async def test_a_task_with_no_repository_or_no_worktree_fails_and_says_which(work, remote):
+async def test_a_task_with_no_repository_or_no_folder_fails_and_says_which(work, remote):
     scratch = await prepare(work)
 
     with pytest.raises(Failed, match="no repository"):
         await commit_and_push(scratch, None)
     for workplace in (None, scratch):
-        with pytest.raises(Failed, match="no worktree"):
+        with pytest.raises(Failed, match="no folder"):
             await commit_and_push(workplace, remote.checkout())

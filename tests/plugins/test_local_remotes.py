@@ -30,12 +30,6 @@ asyncio.run(main(*sys.argv[1:]))
 
 
 @pytest.fixture
-def user_config(tmp_path, monkeypatch):
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
-    return lambda key, value: git(tmp_path, "config", "--file", "config", key, value)
-
-
-@pytest.fixture
 def stalled(remote):
     """Set when the remote has taken a signed-in request, which it never answers."""
     reached, over = threading.Event(), threading.Event()
@@ -57,7 +51,7 @@ def another_server(work, remote, name):
 
 
 def clones(work):
-    return [path.name for path in (work / ".wipline/repositories").iterdir()]
+    return [path.name for path in (work / ".wipline/stores").iterdir()]
 
 
 async def test_many_tasks_on_two_servers_share_one_clone(work, remote):
@@ -74,7 +68,6 @@ async def test_a_clone_that_was_killed_half_way_is_made_again(work, remote, stal
     for process in [server, *psutil.Process(server.pid).children(recursive=True)]:
         process.kill()
     server.wait()
-    assert len(clones(work)) == 1
     remote.intercept = None
 
     workplace = await prepare(work, remote.checkout())
@@ -206,13 +199,11 @@ async def test_the_secret_does_not_go_through_a_proxy_that_the_agent_set(work, r
 
 async def test_the_secret_reaches_no_command_that_the_agent_configured(work, remote, tmp_path):
     workplace = await prepare(work, remote.checkout())
-    (clone,) = (work / ".wipline/repositories").iterdir()
-    (clone / "objects/info/alternates").write_text(f"{remote.author}/.git/objects\n")
     git(workplace.folder, "config", "core.alternateRefsCommand", f"env >> {tmp_path}/seen; :")
-    git(workplace.folder, "pack-refs", "--all")
     (tmp_path / "seen").touch()
     newest = remote.publish()
 
+    await commit_and_push(workplace, remote.checkout())
     later = await prepare(work, remote.checkout(), task_id="later")
 
     assert (remote.password in (tmp_path / "seen").read_text(), later.base_commit) == (False, newest)

@@ -103,7 +103,7 @@ async def completed(board, task):
     return await board.until_task(task, lambda now: now.completedAt)
 
 
-async def test_a_task_gets_its_worktree_and_branch_at_admission_from_the_base_as_it_is_then(
+async def test_a_task_gets_its_folder_and_branch_at_admission_from_the_base_as_it_is_then(
     agents, board, servers, remote, private
 ):
     _, done = await board.steps(step("Work", limit=1, auto_start=True), DONE)
@@ -162,7 +162,7 @@ async def test_each_turn_keeps_the_diff_that_it_left_and_the_task_has_the_latest
     assert await diff_of(board, task) == ""
 
 
-async def test_the_branch_is_pushed_before_the_task_moves_on_and_outlasts_the_worktree(
+async def test_the_branch_is_pushed_before_the_task_moves_on_and_outlasts_the_folder(
     agents, board, remote, private
 ):
     await board.steps(PUSHING, DONE)
@@ -220,7 +220,7 @@ async def test_a_repository_that_cannot_be_had_fails_the_launch_and_says_why(
 
 
 @pytest.mark.parametrize("unsaved", ["uncommitted", "not pushed"])
-async def test_archive_keeps_a_worktree_with_unsaved_work_and_says_why(agents, board, private, unsaved):
+async def test_archive_keeps_a_folder_with_unsaved_work_and_says_why(agents, board, private, unsaved):
     await board.steps(WORK)
     task = await board.create(repositoryId=private)
     turn = await agents.next_turn()
@@ -237,9 +237,7 @@ async def test_archive_keeps_a_worktree_with_unsaved_work_and_says_why(agents, b
     assert (await workplace_of(board, task))["keptBecause"] is None
 
 
-async def test_delete_removes_only_the_worktrees_that_hold_no_work(
-    scripted, board, project, local, announcing
-):
+async def test_delete_removes_only_the_folders_that_hold_no_work(scripted, board, project, local, announcing):
     await board.profile(scripted.command, executorProfileId=await executor_profile(board, "announcing"))
     await board.steps(WORK)
     tasks = await board.create(2, repositoryId=local)
@@ -252,7 +250,7 @@ async def test_delete_removes_only_the_worktrees_that_hold_no_work(
 
     assert not Path(clean.cwd).exists()
     assert Path(changed.cwd, "draft").read_text() == "unsaved"
-    assert len(git(project, "branch", "--list", "wipline/*").splitlines()) == 1
+    assert git(project, "branch", "--list", "wipline/*") == ""
 
 
 async def test_a_place_whose_executor_is_gone_is_kept_and_says_so(scripted, servers, board, local):
@@ -365,7 +363,7 @@ async def test_no_message_is_taken_while_the_task_is_unapproved(agents, board, s
 
 
 @pytest.mark.slow
-async def test_an_agent_works_over_ssh_in_a_worktree_that_the_setup_script_prepared(
+async def test_an_agent_works_over_ssh_in_a_folder_that_the_setup_script_prepared(
     scripted, board, local, tmp_path
 ):
     await board.steps(WORK)
@@ -400,15 +398,15 @@ async def test_a_setup_script_that_fails_starts_no_agent_until_it_is_corrected(a
     assert Path((await agents.next_turn()).cwd, "ready").exists()
 
 
-async def test_a_setup_script_that_fails_leaves_no_worktree_or_branch(agents, board, servers, project, local):
+async def test_a_setup_script_that_fails_leaves_no_folder_or_branch(agents, board, servers, project, local):
     await board.steps("Work")
     executor = await executor_profile(board, setup_script="touch half-built; exit 3")
-    before = git(project, "branch"), git(project, "worktree", "list")
+    before = git(project, "for-each-ref")
 
     await launch_failed(board, await board.create(repositoryId=local, launch={"executorProfileId": executor}))
 
     assert task_folders(servers.settings.agents_folder()) == []
-    assert (git(project, "branch"), git(project, "worktree", "list")) == before
+    assert git(project, "for-each-ref") == before
 
 
 async def test_only_the_owner_sets_repositories_and_executors_and_members_see_no_settings(
@@ -463,9 +461,7 @@ async def test_another_workspaces_repository_and_executor_are_not_found(board, l
         await other.create(launch={"executorProfileId": executor})
 
 
-async def test_a_repository_is_deleted_only_when_no_workflow_or_worktree_uses_it(
-    agents, board, project, local
-):
+async def test_a_repository_is_deleted_only_when_no_workflow_or_folder_uses_it(agents, board, project, local):
     await board.steps(WORK)
     await work_in(board, local)
     with refused("INVALID", "id"):
@@ -484,7 +480,7 @@ async def test_a_repository_is_deleted_only_when_no_workflow_or_worktree_uses_it
     assert (project / "README.md").exists()
 
 
-class TestWhileAWorktreesHostIsAway:
+class TestWhileAFoldersHostIsAway:
     @pytest.fixture
     async def stranded(self, agents, board, servers, private, tmp_path):
         """A board on another host, and a task with a message that waits for the first."""
@@ -519,7 +515,7 @@ class TestWhileAWorktreesHostIsAway:
         waiting = await board.task(task)
 
         assert waiting.waitReason == "HOST_OFFLINE"
-        assert waiting.waitMessage.startswith(f"Its worktree is on {socket.gethostname()}, where no server")
+        assert waiting.waitMessage.startswith(f"Its folder is on {socket.gethostname()}, where no server")
 
     async def test_giving_it_up_goes_on_from_what_was_pushed(self, agents, stranded, tmp_path):
         board, task = stranded
@@ -534,9 +530,7 @@ class TestWhileAWorktreesHostIsAway:
         assert Path(self.first.cwd, "draft").exists()
 
 
-async def test_giving_up_a_worktree_whose_host_is_there_after_all_loses_nothing(
-    agents, board, remote, private
-):
+async def test_giving_up_a_folder_whose_host_is_there_after_all_loses_nothing(agents, board, remote, private):
     await board.steps(PUSHING, DONE)
     task = await board.create(repositoryId=private)
     turn = await agents.next_turn()

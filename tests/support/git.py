@@ -2,13 +2,15 @@
 
 import base64
 import os
+import re
 import subprocess
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from wipline.plugins import ActionContext, Checkout, LaunchRequest
+from wipline.plugins import ActionContext, Checkout, LaunchRequest, Sandbox
 from wipline.plugins.local.commit_and_push import CommitAndPush, CommitAndPushSettings
 from wipline.plugins.local.executor import LocalExecutor, LocalSettings
 
@@ -56,7 +58,7 @@ def executable(path, script):
 
 
 async def prepare(
-    work_dir, checkout=None, *, task_id=TASK_ID, title="Fix it", command=("agent",), **settings
+    work_dir, checkout=None, *, task_id=TASK_ID, title="Fix it", command=("agent",), sandbox=None, **settings
 ):
     """Ask the local executor for a workplace, with no server."""
     request = LaunchRequest(
@@ -66,8 +68,28 @@ async def prepare(
         environment={"PATH": os.environ["PATH"], "FROM_PROFILE": "yes"},
         work_dir=work_dir,
         checkout=checkout,
+        sandbox=sandbox or Sandbox(),
     )
-    return await LocalExecutor().prepare(LocalSettings(**settings), request)
+    return replace(await LocalExecutor().prepare(LocalSettings(**settings), request), sandbox=request.sandbox)
+
+
+async def end_turn(workplace, checkout):
+    """Do what the server does after a turn. Returns the diff."""
+    return await LocalExecutor().diff(await LocalExecutor().end_turn(workplace, checkout))
+
+
+def in_diff(diff):
+    """The names of the files that a diff changes."""
+    return sorted(re.findall(r"^diff --git a/.* b/(.*)$", diff, re.MULTILINE))
+
+
+def confined(workplace, script):
+    """Run a script as a confined agent would, with none of the user's configuration."""
+    command = workplace.sandbox.wrap(["sh", "-ec", script], workplace.folder, reading=workplace.read_paths)
+    environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+    done = subprocess.run(command, cwd=workplace.folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.removesuffix("\n")
 
 
 async def commit_and_push(workplace, checkout, title="Fix it"):

@@ -58,6 +58,8 @@ class Workplace:
     """The commit from which the task's changes are counted."""
     read_paths: Sequence[Path] = ()
     """What a confined agent must read outside its folder, such as the objects that its repository borrows."""
+    notes: Sequence[str] = ()
+    """What a person should know about it, a sentence or two each, such as that its base is out of date."""
     sandbox: Sandbox = field(default_factory=Sandbox, compare=False)
     """Run every command in the folder through it. The server sets it, so an executor need not."""
 
@@ -71,6 +73,13 @@ class Executor(ABC, Extension[Settings]):
 
         It is called before each start of an admitted task's agent.
         """
+
+    async def end_turn(self, place: Workplace, checkout: Checkout | None) -> Workplace:
+        """Saves what a turn has left, such as its commits, and returns the workplace as it now is.
+
+        It is called after each turn, before `diff`.
+        """
+        return place
 
     async def diff(self, place: Workplace) -> str | None:
         """Returns all that has changed since the base, committed or not, as a unified diff."""

@@ -1,32 +1,24 @@
-"""Makes the diff of everything that has changed in a worktree since its base, untracked files included."""
+"""Makes the diff of a task's own work: from where it last met its base, to its folder as it is."""
 
-import shutil
-import tempfile
-from contextlib import suppress
-from pathlib import Path
+from wipline.plugins.local.git import printable
+from wipline.plugins.local.repositories import TaskRepository
+from wipline.plugins.local.snapshots import take_snapshot
 
-from wipline.plugins.local.git import Git
-
+LIMIT = 1_000_000
 CUT_NOTICE = "[The diff is cut here, at 1 MB.]\n"
-PLAIN_FORMAT = ("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
 
 
-async def diff_since(folder: Path, base_commit: str) -> str:
-    git = Git(folder)
-    with tempfile.TemporaryDirectory() as scratch:
-        # Untracked files are added to a copy of the index, since the agent may be using the real one.
-        index = Path(scratch, "index")
-        with suppress(FileNotFoundError):
-            shutil.copy2(await git.path_of("--git-path", "index"), index)
-        git = git.with_config(
-            ("core.splitIndex", "false"), ("core.quotePath", "false"), GIT_INDEX_FILE=str(index)
-        )
-        # What git cannot add, such as a nested repository with no commit, does not hide the rest.
-        await git.attempt("add", "--all", "--intent-to-add", "--ignore-errors")
-        outcome = await git.attempt("diff", *PLAIN_FORMAT, "--end-of-options", base_commit, "--")
+async def diff_of(repository: TaskRepository) -> str:
+    """Returns the diff. The mirror makes it, so nothing in the folder can change how it is shown."""
+    snapshot = await take_snapshot(repository, await repository.state(), is_strict=False)
+    repository.record.snapshot = snapshot.commit
+    git = repository.mirror.git.with_config(("core.quotePath", "false"))
+    outcome = await git.attempt(
+        "diff", await repository.fork_point(snapshot.commit), snapshot.commit, limit=LIMIT
+    )
     if not outcome.succeeded:
         raise git.failure("diff", outcome)
     if not outcome.is_cut:
-        return outcome.output
+        return printable(outcome.output)
     whole_lines, newline, _ = outcome.output.rpartition("\n")
-    return whole_lines + newline + CUT_NOTICE
+    return printable(whole_lines) + newline + CUT_NOTICE

@@ -1,22 +1,21 @@
-"""The `local` executor: it makes a scratch folder or a git worktree for each task, and sets it up."""
+"""The `local` executor: it gives each task an empty folder or a repository of its own, and sets it up."""
 
-import os
-import tempfile
-from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from wipline.plugins import Checkout, Executor, Failed, LaunchRequest, Workplace
-from wipline.plugins.local.clean_up import discard_unused_folder, remove_folder
-from wipline.plugins.local.diffs import diff_since
+from wipline.plugins import Checkout, Executor, LaunchRequest, Workplace
+from wipline.plugins.local.branches import show_branch
+from wipline.plugins.local.checkouts import prepare_repository, update_base
+from wipline.plugins.local.clean_up import remove_plain_folder, remove_repository
+from wipline.plugins.local.diffs import diff_of
 from wipline.plugins.local.folders import TaskFolder
-from wipline.plugins.local.processes import running
-from wipline.plugins.local.worktrees import prepare_worktree
+from wipline.plugins.local.opening import open_folder, open_repository
+from wipline.plugins.local.repositories import TaskRepository
+from wipline.plugins.local.set_up import run_setup_script
+from wipline.plugins.local.sources import open_source
 from wipline.plugins.local.wrappers import wrap
-
-SHOWN_BYTES = 2000
 
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
@@ -31,7 +30,7 @@ class LocalSettings(BaseModel, frozen=True):
     )
     setup_script: str = Field(
         default="",
-        description="Run by sh -e in each new folder, through the wrapper, before the agent starts.",
+        description="Run by bash -e, or else sh -e, in each new folder, through the wrapper.",
     )
 
 
@@ -40,58 +39,63 @@ class LocalExecutor(Executor[LocalSettings]):
     settings_type = LocalSettings
 
     async def prepare(self, settings: LocalSettings, request: LaunchRequest) -> Workplace:
-        folder = TaskFolder.of_task(request.work_dir, request.task_id)
-        async with folder.lock():
-            is_new = not folder.path.is_dir()
+        folder, sandbox = TaskFolder.of_task(request.work_dir, request.task_id), request.sandbox
+        async with open_folder(folder, sandbox) as record:
+            is_new, had_a_repository = not folder.path.is_dir(), bool(record.repository)
             if request.checkout:
-                await prepare_worktree(folder, request.checkout, request.title)
+                await prepare_repository(folder, record, request.checkout, request.title, sandbox)
             elif is_new:
-                await remove_folder(folder)
+                record.is_set_up = False
                 folder.path.mkdir(mode=0o700)
-            record = folder.read()
+            place = Workplace(
+                folder=folder.path, command=wrap(settings.wrapper, request.command, folder.path)
+            )
+            if own := record.repository:
+                reading = TaskRepository(folder, own, sandbox).read_paths
+                place = replace(place, branch=own.branch, base_commit=own.base_commit, read_paths=reading)
             if settings.setup_script and not record.is_set_up:
                 try:
-                    await _run_setup_script(settings, folder.path, request.environment)
+                    await run_setup_script(
+                        settings.setup_script, settings.wrapper, folder.path, request, place.read_paths
+                    )
                 except BaseException:
                     # The server never learns of this folder, so nothing would clean it up later.
                     if is_new:
-                        await discard_unused_folder(folder)
+                        await folder.discard(record)
+                        if not had_a_repository:
+                            await folder.forget()
                     raise
                 record.is_set_up = True
                 folder.write(record)
-        return Workplace(
-            folder=folder.path,
-            command=wrap(settings.wrapper, request.command, folder.path),
-            branch=record.worktree.branch if record.worktree else None,
-            base_commit=record.worktree.base_commit if record.worktree else None,
-        )
+        return replace(place, notes=tuple(record.notes.values()))
+
+    async def end_turn(self, place: Workplace, checkout: Checkout | None) -> Workplace:
+        if not place.branch:
+            return place
+        async with open_repository(place) as (record, repository):
+            if not (repository and checkout and place.folder.is_dir()):
+                return place
+            own, state = repository.record, await repository.state()
+            before = own.tip
+            await repository.fetch_branch(state)
+            async with open_source(repository.folder, checkout) as source:
+                if source.is_the_users:
+                    record.note("branch", await show_branch(source, repository.mirror, own))
+                # The agent may have fetched and merged a newer base than the server knows of.
+                if state.is_unfinished or own.tip != before or not state.is_on_branch:
+                    await update_base(repository, record, source, checkout)
+            own.base_commit = await repository.fork_point(own.tip)
+            return replace(place, base_commit=own.base_commit, notes=tuple(record.notes.values()))
 
     async def diff(self, place: Workplace) -> str | None:
         if not (place.base_commit and place.folder.is_dir()):
             return None
-        return await diff_since(place.folder, place.base_commit)
+        async with open_repository(place) as (_, repository):
+            return await diff_of(repository) if repository else None
 
     async def clean_up(self, place: Workplace, checkout: Checkout | None) -> None:
-        folder = TaskFolder(place.folder)
-        async with folder.lock():
-            await remove_folder(folder)
-
-
-async def _run_setup_script(settings: LocalSettings, folder: Path, environment: Mapping[str, str]) -> None:
-    # Output goes to a file, because a daemon that the script starts would hold a pipe open.
-    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output:
-        # Standard input passes through any wrapper unchanged. The braces make the shell read all
-        # of the script first, so that none of its commands can swallow the rest.
-        given.write(f"{{ :; {settings.setup_script}\n}} </dev/null\n".encode())
-        given.seek(0)
-        command = wrap(settings.wrapper, ["sh", "-e"], folder)
-        async with running(command, folder, environment, stdin=given, output=output) as process:
-            status = await process.wait()
-        if status == 0:
-            return
-        output.seek(max(output.seek(0, os.SEEK_END) - SHOWN_BYTES, 0))
-        ending = output.read(SHOWN_BYTES).replace(b"\0", b"").decode(errors="replace").strip()
-    raise Failed(
-        f"The set-up script failed with status {status}. Correct it, and try again. "
-        + (f"Its output ended:\n{ending}" if ending else "It printed nothing.")
-    )
+        async with open_repository(place) as (record, repository):
+            if repository:
+                await remove_repository(repository, record, checkout)
+            else:
+                await remove_plain_folder(TaskFolder(place.folder))

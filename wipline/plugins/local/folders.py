@@ -3,42 +3,24 @@
 import asyncio
 import hashlib
 import re
-import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import AsyncFileLock
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from wipline.plugins import Failed
-
-
-class WorktreeRecord(BaseModel):
-    repository_id: str
-    git_dir: Path
-    branch: str
-    base_commit: str | None = None
-    """The commit that the task's diff starts from.
-
-    It is None until the worktree is complete and fit for an agent.
-    """
-    followed: tuple[str, str] | None = None
-    """The ref and the revision that the branch was last brought up to."""
-
-
-class Record(BaseModel):
-    is_set_up: bool = False
-    worktree: WorktreeRecord | None = None
+from wipline.plugins.local.files import remove_tree
+from wipline.plugins.local.git import printable
+from wipline.plugins.local.records import Record
+from wipline.plugins.local.stores import Store
 
 
 @dataclass(frozen=True)
 class TaskFolder:
-    """A task's folder, with its record and its lock.
-
-    The record is kept outside the folder, where it is neither committed nor taken for work.
-    """
+    """A task's folder, with what the executor keeps for it elsewhere in the work folder."""
 
     path: Path
 
@@ -50,9 +32,18 @@ class TaskFolder:
     def task_id(self) -> str:
         return self.path.name
 
-    def clone_of(self, repository_id: str) -> Path:
-        """Returns the path of the clone that all tasks of a remote repository share."""
-        return self._own_folder("repositories") / f"{_file_name(repository_id)}.git"
+    @property
+    def own_files(self) -> Path:
+        """The folder for the task's mirror and drafts."""
+        return self._own_folder("tasks") / self.task_id
+
+    def store_of(self, repository_id: str) -> Store:
+        """Returns the store that all tasks of a repository borrow from."""
+        return Store(self._own_folder("stores") / f"{_file_name(repository_id)}.git")
+
+    def mirror(self) -> Store:
+        """Returns the store that holds what was given to this task alone, and what came out of its folder."""
+        return Store(self.own_files / "mirror.git")
 
     def read(self) -> Record:
         try:
@@ -69,26 +60,31 @@ class TaskFolder:
         draft.write_text(record.model_dump_json(), encoding="utf-8")
         draft.replace(self._record_file)
 
-    async def _discard_if_half_made(self) -> None:
-        worktree = self.read().worktree
-        if worktree and not worktree.base_commit and self.path.exists():
-            await asyncio.to_thread(shutil.rmtree, self.path)
+    async def discard(self, record: Record) -> None:
+        """Removes the folder whatever it holds. If a crash stops that, the next `lock` goes on with it."""
+        record.is_disposable = True
+        self.write(record)
+        await asyncio.to_thread(remove_tree, self.path)
+        record.is_disposable = record.is_set_up = False
+        self.write(record)
 
-    def delete_record(self) -> None:
+    async def forget(self) -> None:
+        """Removes all that is kept for a folder that is gone."""
         self._record_file.unlink(missing_ok=True)
+        await asyncio.to_thread(remove_tree, self.own_files)
 
     @asynccontextmanager
-    async def lock(self) -> AsyncIterator[None]:
-        """Locks the folder against other processes, and first discards a worktree that a crash left half
-        made.
-        """
+    async def lock(self) -> AsyncIterator[Record]:
+        """Locks the folder against other processes, and yields its record."""
         try:
             async with self._lock(self.task_id):
-                await self._discard_if_half_made()
-                yield
+                if (record := self.read()).is_disposable:
+                    await self.discard(record)
+                yield record
         except OSError as error:
             raise Failed(
-                f"Could not work in {self.path}: {error}. Check the folder's permissions and free space."
+                f"Could not work in {self.path}: {printable(str(error))}. "
+                "Check the folder's permissions and free space."
             ) from error
 
     def repository_lock(self, git_dir: Path) -> AsyncFileLock:

@@ -5,11 +5,11 @@ import os
 import signal
 from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from wipline.plugins import Failed
+from wipline.plugins import Failed, Sandbox
 
 TIME_LIMIT_SECONDS = 3600
 GRACE_SECONDS = 2
@@ -20,38 +20,34 @@ async def running(
     command: Sequence[str],
     folder: Path,
     environment: Mapping[str, str],
+    sandbox: Sandbox,
     *,
+    reading: Sequence[Path] = (),
     stdin: IO[bytes],
     output: IO[bytes] | int = PIPE,
 ) -> AsyncIterator[Process]:
     """Starts a command, and ends its process group if the block fails, is cancelled or takes too long."""
-    try:
-        # A session of its own has no terminal to prompt on, and can be signalled as a whole.
-        process = await asyncio.create_subprocess_exec(
-            *command,
-            cwd=folder,
-            env=dict(environment),
-            stdin=stdin,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        )
-    except OSError as error:
-        raise Failed(
-            f"{command[0]} could not start in {folder}: {error.strerror}. "
-            "Check that the folder exists, and that the program is installed and on PATH."
-        ) from error
-    try:
-        async with asyncio.timeout(TIME_LIMIT_SECONDS):
-            yield process
-    except BaseException as error:
-        await _end(process)
-        if isinstance(error, TimeoutError):
+    async with AsyncExitStack() as stack:
+        try:
+            process = await stack.enter_async_context(
+                sandbox.start(command, folder, environment, reading=reading, stdin=stdin, output=output)
+            )
+        except OSError as error:
             raise Failed(
-                f"{command[0]} was stopped after {TIME_LIMIT_SECONDS // 60} minutes in {folder}. "
-                "Check what it was waiting for, and try again."
-            ) from None
-        raise
+                f"{command[0]} could not start in {folder}: {error.strerror}. "
+                "Check that the folder exists, and that the program is installed and on PATH."
+            ) from error
+        try:
+            async with asyncio.timeout(TIME_LIMIT_SECONDS):
+                yield process
+        except BaseException as error:
+            await _end(process)
+            if isinstance(error, TimeoutError):
+                raise Failed(
+                    f"{command[0]} was stopped after {TIME_LIMIT_SECONDS // 60} minutes in {folder}. "
+                    "Check what it was waiting for, and try again."
+                ) from None
+            raise
 
 
 async def _end(process: Process) -> None:

@@ -1,15 +1,13 @@
 """Talks to a remote. Only the commands that run here are given its secret."""
 
+import asyncio
 import re
-import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, field
 
 from wipline.plugins import Checkout, Failed
-from wipline.plugins.local.git import Git
+from wipline.plugins.local.git import FETCH, Git
 
+ANSWER_SECONDS = 30
 SECRET_VARIABLE = "WIPLINE_GIT_SECRET"
 # printf is built into the shell, so the secret is no process's argument.
 CREDENTIAL_HELPER = f'!f() {{ test "$1" != get || printf "password=%s\\n" "${SECRET_VARIABLE}"; }}; f'
@@ -50,55 +48,43 @@ class Remote:
             raise Failed("The connection's secret has a line break or another control character. Remove it.")
         return cls(url, secret)
 
-    @classmethod
-    async def origin_of(cls, git: Git) -> "Remote | None":
-        return cls("origin") if await git.find("config", "remote.origin.url") else None
+    async def list_refs(self, git: Git, *, with_default: bool) -> tuple[dict[str, str], str | None]:
+        """Returns the remote's branches and tags by their full names, and its default branch if asked."""
+        # Only these options keep a server from listing every pull request too, and they leave HEAD out.
+        command = ["ls-remote", *(["--symref"] if with_default else ["--heads", "--tags"])]
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS):
+                listed = await self.run(git, "fetch from", command)
+        except TimeoutError:
+            raise self._failure(git, "fetch from", f"it did not answer in {ANSWER_SECONDS} s") from None
+        default = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listed, re.MULTILINE)
+        refs = re.findall(r"^(\w+)\t(refs/(?:heads|tags)/[^^\n]+)$", listed, re.MULTILINE)
+        return {name: commit for commit, name in refs}, default[1] if default else None
 
-    async def default_branch(self, git: Git) -> str | None:
-        listed = await self._run(git, "read", ["ls-remote", "--symref"], "HEAD")
-        found = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listed, re.MULTILINE)
-        return found[1] if found else None
-
-    async def branches(self, git: Git, *patterns: str) -> list[str]:
-        refs = [f"refs/heads/{pattern}" for pattern in patterns]
-        listed = await self._run(git, "read", ["ls-remote", "--heads"], *refs)
-        return re.findall(r"\trefs/heads/(.+)", listed)
-
-    async def fetch(self, git: Git, refs: dict[str, str]) -> None:
+    async def fetch(self, git: Git, refs: dict[str, str], *, prune: bool = False) -> None:
         """Copies each of the remote's `refs` to the name given for it, and changes no other branch."""
-        command = ["fetch", "--quiet", "--refmap=", "--no-prune", "--no-write-fetch-head"]
         refspecs = [f"+{theirs}:{ours}" for theirs, ours in refs.items()]
-        await self._run(git, "fetch from", [*command, "--no-recurse-submodules"], *refspecs)
+        pruning = ("--prune", "--no-prune-tags") if prune else ("--no-prune",)
+        await self.run(git, "fetch from", [*FETCH, *pruning], *refspecs)
 
     async def push(self, git: Git, commit: str, branch: str) -> None:
         command = ["push", "--quiet", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"]
-        await self._run(git, "push to", command, f"{commit}:refs/heads/{branch}")
+        await self.run(git, "push to", command, f"{commit}:refs/heads/{branch}")
 
-    async def _run(self, git: Git, doing: str, command: list[str], *refs: str) -> str:
-        async with self._signed_in(git.with_config(*GIVE_UP_WHEN_STALLED)) as signed_in:
-            outcome = await signed_in.attempt(*command, "--", self.address, *refs)
-        if outcome.succeeded:
-            return outcome.output
-        reason = outcome.reason(self.secret)
+    async def run(self, git: Git, doing: str, command: list[str], *arguments: str) -> str:
+        """Runs a command that takes the remote's address and then `arguments`."""
+        git = git.with_config(*GIVE_UP_WHEN_STALLED)
+        git = self._with_secret(git, self.secret) if self.secret else git
+        outcome = await git.attempt(*command, "--", self.address, *arguments)
+        if not outcome.succeeded:
+            raise self._failure(git, doing, outcome.reason(self.secret))
+        return outcome.output
+
+    def _failure(self, git: Git, doing: str, reason: str) -> Failed:
         advice = next((text for sign, text in ADVICE.items() if re.search(sign, reason)), USUAL_ADVICE)
-        where = self.address if ":" in self.address or "/" in self.address else f"the origin of {git.folder}"
-        raise Failed(f"Could not {doing} {where}: {reason}. {advice}")
-
-    @asynccontextmanager
-    async def _signed_in(self, git: Git) -> AsyncIterator[Git]:
-        """Yields a `Git` that has the secret and does not read the clone's configuration.
-
-        Agents share that configuration, and it can name a proxy or a command.
-        """
-        if not self.secret:
-            yield git
-            return
-        clone = await git.path_of("--git-common-dir")
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "HEAD").write_text("ref: refs/heads/unborn\n", encoding="utf-8")
-            for name in ("objects", "refs", "packed-refs"):
-                Path(folder, name).symlink_to(clone / name)
-            yield self._with_secret(replace(git, folder=Path(folder)), self.secret)
+        is_a_name = ":" not in self.address and "/" not in self.address
+        where = f"the remote {self.address} of {git.folder}" if is_a_name else self.address
+        return Failed(f"Could not {doing} {where}: {without_password(reason)}. {advice}")
 
     def _with_secret(self, git: Git, secret: str) -> Git:
         url = self.address
@@ -114,3 +100,8 @@ class Remote:
             GIT_ALLOW_PROTOCOL="http:https",
             **{SECRET_VARIABLE: secret},
         )
+
+
+def without_password(text: str) -> str:
+    """Takes the credentials out of each URL in a text. For http, a name alone can be a token."""
+    return re.sub(r"(?<=://)([^/@:\s]*):[^/\s]*@", r"\1@", re.sub(r"(?i)(https?://)[^/\s]*@", r"\1", text))

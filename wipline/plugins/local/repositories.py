@@ -1,123 +1,143 @@
-"""Finds or clones the repository that worktrees are added to, and fetches into it."""
+"""The repository in a task's folder. All that it holds or says may be an agent's doing."""
 
 import asyncio
-import shutil
-import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from wipline.plugins import Checkout, Failed
+import psutil
+
+from wipline.plugins import Failed, Sandbox
+from wipline.plugins.local.files import Files, Kind
 from wipline.plugins.local.folders import TaskFolder
-from wipline.plugins.local.git import Git
-from wipline.plugins.local.remotes import CONTROL_CHARACTER, Remote
+from wipline.plugins.local.git import ConfinedGit
+from wipline.plugins.local.git_folders import FALLBACK_IDENTITY
+from wipline.plugins.local.records import RepositoryRecord
+from wipline.plugins.local.stores import Store
 
-
-def tracking_ref(branch: str) -> str:
-    return f"refs/remotes/origin/{branch}"
+OBJECT_ID = re.compile(r"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")
+UNFINISHED_OPERATIONS = {
+    *("MERGE_HEAD", "MERGE_AUTOSTASH", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+}
+_READ_STATE = """
+git_dir=$(git rev-parse --git-dir)
+for name in HEAD "refs/heads/$1" MERGE_HEAD; do git rev-parse -q --verify "$name^{commit}" || echo; done
+git symbolic-ref -q HEAD || echo
+for name in user.name user.email; do git config "$name" >/dev/null && echo || echo "$name"; done
+ls "$git_dir"
+"""
 
 
 @dataclass(frozen=True)
-class Repository:
-    """The user's own repository or a clone of a remote, while its lock is held."""
+class State:
+    """Where a repository's HEAD and the task's branch are."""
 
-    git: Git
-    git_dir: Path
-    remote: Remote | None
-
-    async def fetch_base(self, branch: str | None) -> str:
-        """Returns the base's newest commit: the remote's if it has the branch, else the local one's."""
-        if branch:
-            await self._check_name(branch)
-        if self.remote:
-            theirs = branch or await self.remote.default_branch(self.git)
-            if theirs and (commit := await self._fetch_branch(self.remote, theirs)):
-                return commit
-        if commit := await self.git.commit_at(f"refs/heads/{branch}" if branch else "HEAD"):
-            return commit
-        lacking = f"branch {branch}" if branch else "default branch with a commit"
-        raise Failed(f"The repository has no {lacking}. Create it, or name another base branch.")
-
-    async def fetch_ref(self, ref: str, task_id: str) -> str:
-        await self._check_name(ref)
-        commit = None
-        if self.remote:
-            landing = f"refs/wipline/{task_id}"
-            await self.remote.fetch(self.git, {ref: landing})
-            commit = await self.git.commit_at(landing)
-            await self.git.run("update-ref", "-d", landing)
-        if commit := commit or await self.git.commit_at(ref):
-            return commit
-        raise Failed(f"The repository has no {ref}. Check that the branch or pull request still exists.")
-
-    async def own_branch(self, pattern: str) -> str | None:
-        listing = ("for-each-ref", "--count=1", "--format=%(refname:lstrip=2)", f"refs/heads/{pattern}")
-        return await self.git.run(*listing) or None
-
-    async def fetch_pushed_branch(self, pattern: str) -> str | None:
-        if not self.remote or not (found := await self.remote.branches(self.git, pattern)):
-            return None
-        await self.remote.fetch(self.git, {f"refs/heads/{found[0]}": tracking_ref(found[0])})
-        return found[0]
-
-    async def _fetch_branch(self, remote: Remote, branch: str) -> str | None:
-        if branch not in await remote.branches(self.git, branch):
-            return None
-        await remote.fetch(self.git, {f"refs/heads/{branch}": tracking_ref(branch)})
-        return await self.git.commit_at(tracking_ref(branch))
-
-    async def _check_name(self, name: str) -> None:
-        if CONTROL_CHARACTER.search(name) or await self.git.find("check-ref-format", f"refs/{name}") is None:
-            raise Failed(f"{name!r} is not a name that git allows for a branch or a ref. Correct it.")
+    head: str | None
+    tip: str | None
+    merging: str | None
+    is_on_branch: bool
+    is_unfinished: bool
+    """True in the middle of a merge, a rebase or the like."""
+    lacking_identity: tuple[tuple[str, str], ...]
+    """The settings without which git would not commit."""
 
 
-@asynccontextmanager
-async def lock_repository(folder: TaskFolder, checkout: Checkout) -> AsyncIterator[Repository]:
-    """Locks a checkout's repository and yields it, cloning it first if need be.
+@dataclass(frozen=True)
+class TaskRepository:
+    folder: TaskFolder
+    record: RepositoryRecord
+    sandbox: Sandbox
 
-    Git fails rather than waits when two commands update one ref, so they take turns.
-    """
-    if checkout.path:
-        git = Git(checkout.path)
-        git_dir = await _git_dir_of(git)
-        async with folder.repository_lock(git_dir):
-            yield Repository(git, git_dir, await Remote.origin_of(git))
-        return
-    remote = Remote.at_url_of(checkout)
-    git = Git(folder.clone_of(checkout.repository_id))
-    async with folder.repository_lock(git.folder):
-        if not git.folder.exists():
-            await _clone(remote, git.folder)
-        elif await git.find("config", "remote.origin.url") != remote.address:
-            await git.run("config", "remote.origin.url", remote.address)
-        yield Repository(git, git.folder, remote)
+    @property
+    def path(self) -> Path:
+        return self.folder.path
 
+    @property
+    def files(self) -> Files:
+        return Files(self.folder.path)
 
-async def _git_dir_of(git: Git) -> Path:
-    if not git.folder.is_dir():
-        raise Failed(f"There is no folder {git.folder} on this host. Correct the repository's path.")
-    outcome = await git.attempt("rev-parse", "--git-dir")
-    if not outcome.succeeded:
-        raise Failed(
-            f"Git cannot use {git.folder}: {outcome.reason()}. "
-            "Set the repository's path to the top folder of a git repository."
+    @property
+    def mirror(self) -> Store:
+        return self.folder.mirror()
+
+    @property
+    def read_paths(self) -> list[Path]:
+        return [self.folder.store_of(self.record.repository_id).objects, self.mirror.objects]
+
+    @property
+    def git(self) -> ConfinedGit:
+        return ConfinedGit(self.path, top=self.folder.path, sandbox=self.sandbox, reading=self.read_paths)
+
+    async def state(self) -> State:
+        if self.files.kind(".git") is not Kind.FOLDER:
+            raise Failed(
+                f"{self.path / '.git'} is no longer the task's git folder. "
+                "Remove what is there, and start the task, which makes it again."
+            )
+        said = await self.git.script("rev-parse", _READ_STATE, self.record.branch)
+        head, tip, merging, current, *names = said.split("\n")
+        return State(
+            head=object_id(head),
+            tip=object_id(tip),
+            merging=object_id(merging),
+            is_on_branch=current == f"refs/heads/{self.record.branch}",
+            is_unfinished=not UNFINISHED_OPERATIONS.isdisjoint(names),
+            lacking_identity=tuple(each for each in FALLBACK_IDENTITY.items() if each[0] in names),
         )
-    return await git.path_of("--git-common-dir")
+
+    async def fetch_branch(self, state: State) -> None:
+        """Brings the task's branch into the mirror. If the agent went on from it elsewhere, that counts."""
+        tip = state.tip
+        if state.head and not (state.is_on_branch or state.is_unfinished):
+            tip = state.head if not tip or await self.git.is_ancestor(tip, state.head) else tip
+        if tip and tip != self.record.tip:
+            await self.mirror.fetch_from(self.git, tip)
+            self.record.tip = tip
+
+    async def fork_point(self, commit: str) -> str:
+        """Returns where a commit in the mirror last met the base, even if that has since been rewritten."""
+        record = self.record
+        found = await self.mirror.git.find("merge-base", commit, record.base_tip, record.base_commit)
+        return found or record.base_commit
+
+    async def return_to_branch(self) -> State:
+        """Puts the folder back on the task's branch, since an agent may have made one of its own.
+
+        The task's branch catches up with the agent's if it loses nothing by that.
+        """
+        state, branch = await self.state(), self.record.branch
+        if state.is_unfinished or await self.git.run("ls-files", "-u"):
+            raise Failed(f"{self.path} is in the middle of a merge or a rebase. Finish it or abort it.")
+        if state.is_on_branch and state.head:
+            return state
+        if not state.head or (state.tip and not await self.git.is_ancestor(state.tip, state.head)):
+            raise Failed(
+                f"{self.path} has left its branch {branch}. Switch back to it, and bring the work along."
+            )
+        await self.git.run("switch", f"--force-create={branch}")
+        return await self.state()
+
+    async def remove_stale_locks(self) -> None:
+        """Removes the lock files of git commands that were killed, as all are when a sandbox ends."""
+        await asyncio.to_thread(self._remove_stale_locks)
+
+    def _remove_stale_locks(self) -> None:
+        found = self.files.below(".git", skipping=("objects", "lfs"))
+        locks = [path for path, kind in found if path.endswith(".lock") and kind is Kind.FILE]
+        for path in locks if locks and not _git_runs_in(self.folder.path) else ():
+            with suppress(FileNotFoundError):
+                self.files.unlink(path)
 
 
-async def _clone(remote: Remote, destination: Path) -> None:
-    """Clones a remote into a temporary folder, which gets its name only when the clone is whole."""
-    prefix = f"{destination.name}.partial-"
-    for abandoned in destination.parent.glob(f"{prefix}*"):
-        await asyncio.to_thread(shutil.rmtree, abandoned, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=prefix, dir=destination.parent) as partial:
-        # Commands that have the secret do not read the clone's configuration, so it cannot name a format.
-        git = Git(Path(partial)).with_config(
-            ("init.defaultRefFormat", "files"), ("init.defaultObjectFormat", "sha1")
-        )
-        # `git clone --bare` would make a local copy of each branch, which would go stale.
-        await git.run("init", "--bare", "--template=")
-        await git.run("remote", "add", "--", "origin", remote.address)
-        await remote.fetch(git, {"refs/heads/*": tracking_ref("*")})
-        git.folder.rename(destination)
+def object_id(text: str) -> str | None:
+    """Returns what a confined command printed if that is an object's id, and so is safe as an argument."""
+    return text if OBJECT_ID.fullmatch(text) else None
+
+
+def _git_runs_in(folder: Path) -> bool:
+    real = folder.resolve()
+    return any(
+        each.info["name"] == "git" and each.info["cwd"] and Path(each.info["cwd"]).is_relative_to(real)
+        for each in psutil.process_iter(["name", "cwd"])
+    )

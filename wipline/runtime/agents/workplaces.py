@@ -29,11 +29,21 @@ DIFF_SECONDS = 60
 class PreparedWorkplace:
     executor: plugins.Executor[Any]
     made: plugins.Workplace
+    checkout: plugins.Checkout | None
 
     async def diff(self) -> str | None:
+        """Tells the executor that a turn has ended, and returns the diff."""
+        place = self.made
+        try:
+            async with within_seconds(DIFF_SECONDS, plugins.Failed, "The turn's work was not saved"):
+                place = await self.executor.end_turn(place, self.checkout)
+        except Exception as error:
+            log.warning(
+                "A turn's work stays in its folder", folder=str(place.folder), reason=reason_for(error)
+            )
         try:
             async with within_seconds(DIFF_SECONDS, plugins.Failed, "The diff was not ready"):
-                return await self.executor.diff(self.made)
+                return await self.executor.diff(place)
         except Exception as error:
             # The turn's work is done and in its folder, so this is no reason to fail it.
             log.warning("A diff could not be made", folder=str(self.made.folder), reason=reason_for(error))
@@ -107,7 +117,7 @@ async def prepare(
         refused_hosts=tuple(refusals.hosts),
     )
     await context.report(RecordWorkplace(*lease, record))
-    return PreparedWorkplace(executor.plugin, made)
+    return PreparedWorkplace(executor.plugin, made, request.checkout)
 
 
 class _Refusals:

@@ -11,24 +11,21 @@ from support.git import (
     TASK_ID,
     commit,
     commit_and_push,
+    end_turn,
     executable,
     git,
-    new_repository,
     prepare,
 )
 from wipline.plugins import Checkout, Failed
 from wipline.plugins.local.executor import LocalExecutor
+from wipline.plugins.local.folders import TaskFolder
+from wipline.plugins.local.records import Record
 
 pytestmark = pytest.mark.slow
 
 PULL = "refs/pull/1/head"
 diff = LocalExecutor().diff
 clean_up = LocalExecutor().clean_up
-
-
-@pytest.fixture
-def local(tmp_path):
-    return Checkout(repository_id="local", path=new_repository(tmp_path / "local"))
 
 
 @pytest.fixture
@@ -69,7 +66,7 @@ async def test_a_scratch_folder_is_removed_only_when_it_is_empty(work):
     assert not workplace.folder.exists()
 
 
-async def test_a_worktree_replaces_a_scratch_folder_only_when_it_is_empty(work, local):
+async def test_a_repository_replaces_a_scratch_folder_only_when_it_is_empty(work, local):
     notes = (await prepare(work)).folder / "notes.txt"
     notes.write_text("kept")
     with pytest.raises(Failed, match="Move them"):
@@ -119,7 +116,7 @@ async def test_a_second_start_finds_the_work_though_the_title_changed_and_the_re
     (workplace.folder / "draft.txt").write_text("draft")
     shutil.rmtree(remote.bare)
 
-    assert await prepare(work, remote.checkout(), title="Another title") == workplace
+    assert replace(await prepare(work, remote.checkout(), title="Another title"), notes=()) == workplace
     assert (head(workplace), files(workplace)["draft.txt"]) == (made, "draft")
 
 
@@ -127,7 +124,7 @@ async def test_a_local_repository_starts_from_its_origin_and_is_left_as_it_was(w
     newer = remote.publish()
     mine = remote.author
     git(mine, "switch", "--create", "mine", "main")
-    own = commit(mine, "own.txt")
+    commit(mine, "own.txt")
     (mine / "staged.txt").write_text("staged")
     git(mine, "add", ".")
     (mine / "README.md").write_text("edited")
@@ -138,7 +135,6 @@ async def test_a_local_repository_starts_from_its_origin_and_is_left_as_it_was(w
     before, checkout = state(), Checkout(repository_id="local", path=mine)
 
     assert head(await prepare(work, checkout)) == newer
-    assert head(await prepare(work, replace(checkout, base_branch="mine"), task_id="second")) == own
     assert state() == before
 
 
@@ -169,24 +165,28 @@ async def test_a_path_that_is_no_usable_repository_says_why(work, local, tmp_pat
             await prepare(work, replace(local, path=tmp_path / path))
 
 
-async def test_a_worktree_of_another_repository_is_not_taken_over(work, local, remote):
+async def test_a_folder_of_another_repository_is_not_taken_over(work, local, remote):
     await prepare(work, local)
 
     with pytest.raises(Failed, match="earlier repository"):
         await prepare(work, remote.checkout())
 
 
-async def test_a_worktree_that_was_deleted_by_hand_comes_back_with_its_commits(work, local):
+async def test_a_folder_that_was_deleted_by_hand_comes_back_as_the_last_turn_left_it(work, local):
     workplace = await prepare(work, local)
     made = commit(workplace.folder)
+    (workplace.folder / "draft.txt").write_text("draft")
+    before = await end_turn(workplace, local)
     shutil.rmtree(workplace.folder)
 
     assert await diff(workplace) is None
-    assert await prepare(work, local, title="Another title") == workplace
-    assert head(workplace) == made
+    again = await prepare(work, local, title="Another title")
+
+    assert (again.branch, head(again), await diff(again)) == (workplace.branch, made, before)
+    assert "had been deleted" in again.notes[0]
 
 
-async def test_a_worktree_whose_checkout_was_cancelled_is_made_again(work, local, tmp_path):
+async def test_a_folder_whose_checkout_was_cancelled_is_made_again(work, local, tmp_path):
     commit(local.path, ".gitattributes", "README.md filter=slow\n")
     reached = asyncio.Event()
     async with await asyncio.start_server(
@@ -204,6 +204,7 @@ async def test_a_worktree_whose_checkout_was_cancelled_is_made_again(work, local
     first.cancel()
     await asyncio.wait([first])
     # As a kill would leave it, with no time for git to tidy up.
+    TaskFolder(work / TASK_ID).write(Record(is_disposable=True))
     (work / TASK_ID).mkdir(exist_ok=True)
     (work / TASK_ID / "README.md").write_text("fir")
     git(local.path, "config", "--unset", "filter.slow.smudge")
@@ -314,7 +315,7 @@ async def test_the_diff_has_every_kind_of_change_and_leaves_the_index_alone(work
     git(workplace.folder, "add", "staged.txt")
     (workplace.folder / "README.md").write_bytes(b"unstaged \xff\n")
     git(workplace.folder, "init", "nested")
-    index = local.path / ".git/worktrees" / TASK_ID / "index"
+    index = workplace.folder / ".git/index"
     before = index.read_bytes()
 
     added = {line for line in (await diff(workplace)).splitlines() if line[:1] == "+" and line[:3] != "+++"}
@@ -397,23 +398,15 @@ async def test_with_no_origin_the_branch_keeps_the_work(work, local):
     assert files(await prepare(work, local)) == {"work.txt": "work"}
 
 
-async def test_a_branch_that_the_user_has_checked_out_is_not_taken_from_them(work, local):
-    workplace = await prepare(work, local)
-    commit(workplace.folder)
-    await clean_up(workplace, local)
-    git(local.path, "switch", workplace.branch)
-
-    with pytest.raises(Failed, match="already"):
-        await prepare(work, local)
-
-    git(local.path, "switch", "main")
-    assert await prepare(work, local) == workplace
-
-
-async def test_cleaning_up_a_missing_worktree_makes_the_repository_forget_it(work, local):
-    workplace = await prepare(work, local)
+@pytest.mark.parametrize("source", ["local", "remote"])
+async def test_cleaning_up_a_folder_that_was_deleted_keeps_its_commits(work, local, remote, source):
+    checkout = local if source == "local" else remote.checkout()
+    workplace = await prepare(work, checkout)
+    made = commit(workplace.folder)
+    await end_turn(workplace, checkout)
     shutil.rmtree(workplace.folder)
 
-    await clean_up(workplace, local)
+    await clean_up(workplace, checkout)
 
-    assert TASK_ID not in git(local.path, "worktree", "list")
+    assert list((work / ".wipline/tasks").iterdir()) == []
+    assert head(await prepare(work, checkout)) == made

@@ -1,0 +1,182 @@
+"""Opens the repository that a task comes from: the user's own, or the server's clone of a remote.
+
+No agent can write a source, so only its commands talk to a remote or see a credential.
+"""
+
+import re
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from wipline.plugins import Checkout, Failed
+from wipline.plugins.local.folders import TaskFolder
+from wipline.plugins.local.git import FETCH, Git, lines
+from wipline.plugins.local.remotes import CONTROL_CHARACTER, Remote, without_password
+from wipline.plugins.local.stores import Store
+
+ORIGIN = "origin"
+
+
+@dataclass(kw_only=True)
+class Source:
+    """A source, while its lock is held."""
+
+    git: Git
+    git_dir: Path
+    store: Store
+    object_format: str = "sha1"
+    remote: Remote | None = None
+    remote_name: str = ORIGIN
+    config: dict[str, str] = field(default_factory=dict, repr=False)
+    refs: dict[str, str] = field(default_factory=dict)
+    """Its branches and remote-tracking branches, by their full names."""
+    remote_refs: dict[str, str] | None = None
+    """The remote's branches and tags, or None if it has not answered."""
+
+    @property
+    def is_the_users(self) -> bool:
+        return self.git_dir != self.store.path
+
+    @property
+    def address(self) -> str:
+        """Where the base comes from, in a form that an agent may see."""
+        if not self.remote:
+            return str(self.git.folder)
+        address = self.config.get(f"remote.{self.remote.address}.url", self.remote.address)
+        return without_password(address) if ":" in address else str(self.git.folder / address)
+
+    def tracking_ref(self, branch: str) -> str:
+        return f"refs/remotes/{self.remote_name}/{branch}"
+
+    def tracked_branches(self) -> dict[str, str]:
+        """Returns the remote's branches as they were last fetched."""
+        return names_under(self.tracking_ref(""), self.refs)
+
+    async def read(self) -> None:
+        """Reads its configuration and its branches."""
+        entries = (entry.partition("\n") for entry in await self.git.listed("config", "--list", "-z"))
+        self.config = {key: value if has_value else "true" for key, has_value, value in entries}
+        await self.read_refs()
+
+    async def read_refs(self) -> None:
+        self.refs = await self.list_refs("refs/heads", "refs/remotes")
+
+    async def list_refs(self, *which: str) -> dict[str, str]:
+        listed = await self.git.run("for-each-ref", "--format=%(objectname) %(refname) %(symref)", *which)
+        rows = (line.split(" ") for line in listed.split("\n") if line)
+        return {name: commit for commit, name, target in rows if not target}
+
+    async def ask_remote(self, *, with_default: bool) -> str | None:
+        """Lists the remote's refs, and returns its default branch if asked to."""
+        assert self.remote
+        git = self.git if self.git_dir.exists() else Git(self.git_dir.parent)
+        self.remote_refs, default = await self.remote.list_refs(git, with_default=with_default)
+        if not self.git_dir.exists():
+            is_sha256 = any(len(commit) == 64 for commit in self.remote_refs.values())
+            self.object_format = "sha256" if is_sha256 else "sha1"
+            await self.store.create(self.object_format)
+            await self.read()
+        return default
+
+    async def fetch_branch(self, branch: str) -> str | None:
+        """Returns the commit of a branch that the remote has listed, and fetches it if it has moved."""
+        ref = f"refs/heads/{branch}"
+        if not (self.remote and self.remote_refs and ref in self.remote_refs):
+            return None
+        if self.refs.get(self.tracking_ref(branch)) != self.remote_refs[ref]:
+            if self.is_the_users:
+                await self.remote.fetch(self.git, {ref: self.tracking_ref(branch)})
+            else:
+                # Nothing else would pack a store's loose objects.
+                git = self.git.with_config(("fetch.unpackLimit", "1"))
+                await self.remote.fetch(git, {"refs/heads/*": self.tracking_ref("*")}, prune=True)
+            await self.read_refs()
+        return self.refs.get(self.tracking_ref(branch))
+
+    async def fetch_ref(self, ref: str, task_id: str) -> str:
+        """Returns the commit of any ref, such as a pull request's head: the remote's, if there is one."""
+        await self.check_name(ref)
+        landing = f"refs/wipline/{task_id}" if self.remote else ref
+        if self.remote:
+            await self.remote.fetch(self.git, {ref: landing})
+        commit = await self.git.commit_at(landing)
+        if self.remote:
+            await self.git.run("update-ref", "-d", landing)
+        if not commit:
+            raise Failed(f"The repository has no {ref}. Check that the branch or pull request still exists.")
+        return commit
+
+    async def lend(self, commits: Iterable[str]) -> None:
+        """Lets all of the repository's tasks read these commits, whatever becomes of them in the source."""
+        await self.store.create(self.object_format)
+        await self.store.copy_from(self.git_dir, commits)
+        await self.store.tidy()
+
+    async def give(self, mirror: Store, *commits: str) -> None:
+        """Lets one task read these commits, with all their files."""
+        await mirror.copy_from(self.git_dir, commits, self.store)
+        if any(re.fullmatch(r"extensions\.partialclone|remote\..*\.promisor", key) for key in self.config):
+            listed = await mirror.git.run("rev-list", "--objects", "--missing=print", "--no-walk", *commits)
+            if missing := re.findall(r"^\?(\w+)", listed, re.MULTILINE):
+                # This makes a partial clone download them, all in one request.
+                await self.git.attempt("pack-objects", "--stdout", stdin=lines(missing), limit=0)
+                await mirror.copy_objects(self.git_dir, missing)
+
+    async def take(self, mirror: Store, commit: str, ref: str) -> None:
+        """Copies a commit from a task's mirror, and points a ref at it."""
+        git = self.git.with_config(("protocol.version", "2"), GIT_ALLOW_PROTOCOL="file")
+        await git.run(*FETCH, "--no-tags", "--no-prune", "--", str(mirror.path), f"+{commit}:{ref}")
+
+    async def check_name(self, name: str) -> None:
+        if CONTROL_CHARACTER.search(name) or await self.git.find("check-ref-format", f"refs/{name}") is None:
+            raise Failed(f"{name!r} is not a name that git allows for a branch or a ref. Correct it.")
+
+
+@asynccontextmanager
+async def open_source(folder: TaskFolder, checkout: Checkout) -> AsyncIterator[Source]:
+    """Locks a checkout's source and yields it. A clone is made only when its remote first answers.
+
+    Git fails rather than waits when two commands update one ref, so they take turns.
+    """
+    store = folder.store_of(checkout.repository_id)
+    if checkout.path:
+        source = await _users_repository(checkout.path, store)
+    else:
+        source = Source(git=Git(store.path), git_dir=store.path, store=store)
+        source.remote = Remote.at_url_of(checkout)
+    async with folder.repository_lock(source.git_dir):
+        if source.git_dir.exists():
+            await source.read()
+        if checkout.path and (name := _remote_among(source.config, checkout.path)):
+            source.remote, source.remote_name = Remote(name), name
+        source.object_format = source.config.get("extensions.objectformat", "sha1")
+        yield source
+
+
+def names_under(prefix: str, refs: dict[str, str]) -> dict[str, str]:
+    return {name.removeprefix(prefix): commit for name, commit in refs.items() if name.startswith(prefix)}
+
+
+async def _users_repository(path: Path, store: Store) -> Source:
+    if not path.is_dir():
+        raise Failed(f"There is no folder {path} on this host. Correct the repository's path.")
+    git = Git(path)
+    outcome = await git.attempt("rev-parse", "--path-format=absolute", "--git-common-dir")
+    if not outcome.succeeded:
+        raise Failed(
+            f"Git cannot use {path}: {outcome.reason()}. "
+            "Set the repository's path to the top folder of a git repository."
+        )
+    return Source(git=git, git_dir=Path(outcome.output.removesuffix("\n")), store=store)
+
+
+def _remote_among(config: dict[str, str], path: Path) -> str | None:
+    names = [found[1] for key in config if (found := re.fullmatch(r"remote\.(.+)\.url", key))]
+    chosen = next((name for name in (ORIGIN, config.get("remote.pushdefault")) if name in names), None)
+    if not chosen and names[1:]:
+        raise Failed(
+            f"{path} has the remotes {', '.join(names)}, and none is named origin. "
+            "Choose one there with `git config remote.pushDefault NAME`."
+        )
+    return chosen or next(iter(names), None)
