@@ -7,6 +7,7 @@ from functools import partial
 from benchmarks import (
     agents,
     command_line,
+    first_prompts,
     flat_costs,
     flow,
     footprint,
@@ -32,7 +33,7 @@ class Side:
     measure: Measure
     database: Database = Database.POSTGRES
     once: bool = False
-    """For one that is slow to set up, and has no ratio."""
+    """For one that is slow to set up, and has no peer to take turns with."""
 
 
 def _on_both(measure: Measure, name: str = WIPLINE, *, once: bool = False) -> list[Side]:
@@ -69,6 +70,7 @@ PARTS: dict[str, Sequence[Side]] = {
     "poll": _on_both(polls.beside_a_bulk_create),
     "flat": _on_both(flat_costs.beside_a_short_queue),
     "flow": _on_both(flow.figures_for_a_month),
+    "first-prompt": _on_both(first_prompts.beside_a_worktree, once=True),
     "large": _on_both(large_commands.beside_smaller_ones),
     "subscribers": _on_both(footprint.subscribed, once=True),
     "idle": _on_both(footprint.idle),

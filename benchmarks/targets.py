@@ -36,7 +36,7 @@ class OwnRate:
 
 @dataclass(frozen=True)
 class Growth:
-    """How many times the cost at a smaller size. Lower is better."""
+    """How many times the cost at a smaller size, or of the least that could be done. Lower is better."""
 
     work: str
     part: str
@@ -89,6 +89,13 @@ RATIOS = (
     _with_a_long_queue("`wipline board`", "wipline board"),
     _with_a_long_queue("The server's memory", "memory", "MB"),
     Growth("A month's flow figures, after a year", "flow", "figures", "ms", "Nothing older"),
+    Growth(
+        "From admission to a confined agent's first prompt, with 50,000 files",
+        "first-prompt",
+        "launch",
+        "ms",
+        "`git worktree add` and the bare agent",
+    ),
     _for_each_task("A bulk create", "create"),
     _for_each_task("A lifted limit", "lift"),
     _for_each_task("A tree archive", "archive"),
