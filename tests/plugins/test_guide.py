@@ -15,7 +15,15 @@ from support.git import git, new_repository
 from support.plugins import install
 from support.watches import poll, recording_service
 from support.workplaces import add_repository, executor_profile, workplace_of
-from wipline.plugins import ActionContext, LaunchRequest, PollContext, Repository, WorkItem, hookspecs
+from wipline.plugins import (
+    ActionContext,
+    LaunchRequest,
+    PollContext,
+    Repository,
+    WorkItem,
+    Workplace,
+    hookspecs,
+)
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text()
 
@@ -37,7 +45,7 @@ def test_every_hook_is_documented():
     assert [hook for hook in hooks if not has_a_row_for(hook)] == []
 
 
-@pytest.mark.parametrize("kind", [WorkItem, Repository, PollContext, LaunchRequest, ActionContext])
+@pytest.mark.parametrize("kind", [WorkItem, Repository, PollContext, LaunchRequest, Workplace, ActionContext])
 def test_every_field_is_documented(kind):
     table = GUIDE.partition(f"| `{kind.__name__}` field |")[2].partition("\n\n")[0]
 

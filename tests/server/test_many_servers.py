@@ -115,7 +115,7 @@ async def test_a_server_without_agents_is_no_host_and_its_tasks_wait_for_a_worke
     assert (await board.task(task)).waitReason is None
 
 
-async def test_later_turns_and_the_clean_up_run_where_the_worktree_is(agents, servers, board, tmp_path):
+async def test_later_turns_and_the_clean_up_run_where_the_folder_is(agents, servers, board, tmp_path):
     repository = await add_repository(board, path=str(new_repository(tmp_path / "project")))
     first = await servers.spawn_worker("first")
     session = await idle_session(agents, board, repositoryId=repository)

@@ -86,7 +86,7 @@ async def test_a_person_gives_the_signal_that_a_step_waits_for(screen, board):
 
 
 @pytest.mark.parametrize("device", ["desk"], indirect=True)
-async def test_an_admin_gives_up_a_worktree_whose_host_is_offline(screen, board, agents, servers, tmp_path):
+async def test_an_admin_gives_up_a_folder_whose_host_is_offline(screen, board, agents, servers, tmp_path):
     await board.steps(step("Work", auto_start=True))
     await work_in(board, await add_repository(board, "a/b", path=str(new_repository(tmp_path / "shop"))))
     task = await board.create()
@@ -95,7 +95,7 @@ async def test_an_admin_gives_up_a_worktree_whose_host_is_offline(screen, board,
     await board.client.stop()
     board = board.through(await servers.start(work_dir=tmp_path / "other-host"))
     await (await Session.of(board, task)).enqueue("Go on")
-    wait, give_up = screen.page.locator("#wait"), screen.button("Give up the worktree")
+    wait, give_up = screen.page.locator("#wait"), screen.button("Give up the folder")
     for visitor, offers in ((await board.as_a("MEMBER"), 0), (board, 1)):
         await screen.sign_in(visitor.client)
         await screen.open(f"/tasks/{task}")
@@ -103,6 +103,6 @@ async def test_an_admin_gives_up_a_worktree_whose_host_is_offline(screen, board,
         await expect(give_up).to_have_count(offers)
 
     await screen.press(give_up)
-    await screen.press(screen.button("Give up the worktree", screen.page.get_by_role("dialog")))
+    await screen.press(screen.button("Give up the folder", screen.page.get_by_role("dialog")))
 
     await expect(screen.page.get_by_text("where no server is running")).to_have_count(0)

@@ -8,7 +8,7 @@ from wipline.domain.commands.executor_profiles import (
     UpdateExecutorProfile,
 )
 from wipline.domain.commands.repositories import CreateRepository, DeleteRepository, UpdateRepository
-from wipline.domain.commands.task_controls import GiveUpWorktree
+from wipline.domain.commands.task_controls import GiveUpFolder
 from wipline.resolvers.translation import Id, given, mutation
 from wipline.schema import inputs
 from wipline.schema.context import Info
@@ -27,7 +27,7 @@ class WorkplaceMutations:
             repository=await info.context.run(UpdateRepository(id, **given(input, name="")))
         )
 
-    @mutation("Forget a repository that no workflow or worktree uses. No file is deleted. Owner only.")
+    @mutation("Forget a repository that no workflow or task's folder uses. No file is deleted. Owner only.")
     async def repository_delete(info: Info, id: Id) -> None:
         await info.context.run(DeleteRepository(id))
 
@@ -52,4 +52,4 @@ class WorkplaceMutations:
 
     @mutation("Let any host go on with a task whose own host is gone. Work that was not pushed stays behind.")
     async def task_give_up_worktree(info: Info, id: Id) -> TaskPayload:
-        return TaskPayload(task=await info.context.run(GiveUpWorktree(id)))
+        return TaskPayload(task=await info.context.run(GiveUpFolder(id)))

@@ -76,7 +76,7 @@ publish_enum(
     BACK_PRESSURE="The step that it waits for admits nothing while a later step's queue is long.",
     BLOCKED="A task that it depends on is unfinished.",
     NEEDS_SIGNAL="Its step requires taskSignal, and no agent is at work on it.",
-    HOST_OFFLINE="Its worktree is on a host where no server is running, or nothing that runs agents is up.",
+    HOST_OFFLINE="Its folder is on a host where no server is running, or nothing that runs agents is up.",
     HELD="It is held in its column.",
     PROFILE_FULL="Its agent profile has as many turns in progress as it allows.",
     PROFILE_PAUSED="Its agent profile is paused, by a limit, a budget, an outage, sign-in or a restore.",

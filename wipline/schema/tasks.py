@@ -111,7 +111,7 @@ class Task:
         return info.context.load.text(root.result_id)
 
     @resolved(
-        str | None, "All that has changed in its worktree since the base, as of the end of its last turn."
+        str | None, "All that has changed in its folder since the base, as of the end of its last turn."
     )
     def diff(root: TaskRow, info: Info) -> str | Awaitable[str] | None:
         return info.context.load.text(root.diff_id)

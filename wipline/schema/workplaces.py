@@ -16,7 +16,7 @@ from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
 
 
-@strawberry.type(description="A git repository that tasks work in, each in a worktree of its own.")
+@strawberry.type(description="A git repository that tasks work in, each in a folder of its own.")
 class Repository:
     id: ID = field("Its id.")
     name: str = field("Its name, by which watched items find it.")
@@ -41,7 +41,7 @@ class ExecutorProfile:
 class Workplace:
     folder: str = field("Its path on its host.")
     host_id: ID = field("The host that has it.")
-    repository_id: ID | None = field("The repository that it is a worktree of.")
+    repository_id: ID | None = field("The repository that it was made from.")
     branch: str | None = field("The task's own branch.")
     base_commit: str | None = field("What the task's diff is measured from.")
     kept_because: str | None = field("Why it was not removed when its task was archived.")

@@ -55,7 +55,7 @@ class DeleteRepository(Command[None], frozen=True):
         if users := tx.select_by(Workflow, "repository_id", self.id):
             raise invalid(f"{users[0].name} works in {repository.name}. Give it another repository.", "id")
         if any(not workplace.kept_because for workplace in tx.select_by(Workplace, "repository_id", self.id)):
-            raise invalid(f"Tasks have worktrees of {repository.name}. Archive them first.", "id")
+            raise invalid(f"Tasks have folders made from {repository.name}. Archive them first.", "id")
         tx.delete(repository)
         tx.cache.cached.pop(_ByName, None)
         tx.record(RepositoryChange(kind=EventKind.REPOSITORY_CHANGED, repository=repository, deleted=True))

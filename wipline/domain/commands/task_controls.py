@@ -1,4 +1,4 @@
-"""Starts or approves a task, signals that its step is complete, or gives up its worktree."""
+"""Starts or approves a task, signals that its step is complete, or gives up its folder."""
 
 from wipline.domain.commands.turn_ends import ReleaseSession
 from wipline.domain.core.actors import Role
@@ -119,8 +119,8 @@ def _require_admitted(tx: Transaction, task: Task) -> None:
         raise invalid("The task awaits approval. Approve it first.", "id")
 
 
-class GiveUpWorktree(Command[Task], frozen=True):
-    """Lets a task go on without the worktree on a host that is not coming back. It deletes no files."""
+class GiveUpFolder(Command[Task], frozen=True):
+    """Lets a task go on without the folder on a host that is not coming back. It deletes no files."""
 
     about = Task
     id: str

@@ -62,7 +62,7 @@ class Workplace(Row, frozen=True, kw_only=True):
 
     @property
     def pinned_host_id(self) -> str | None:
-        """The only host that can work on the task, if it has a worktree.
+        """The only host that can work on the task, if it has a branch.
 
         An empty folder can be made anywhere.
         """

@@ -22,7 +22,7 @@ def record_heartbeat(
 
 
 def offline_hosts(connection: sa.Connection, database: Database, task_ids: Sequence[str]) -> dict[str, str]:
-    """Returns the host's name, for each of these tasks whose worktree is on a host that is offline."""
+    """Returns the host's name, for each of these tasks whose folder is on a host that is offline."""
     absent = sa.select(workplaces.c.id, hosts.c.name).join(hosts, hosts.c.id == workplaces.c.host_id)
     absent = absent.where(among(workplaces.c.id, task_ids), workplaces.c.branch.is_not(None))
     return dict(connection.execute(absent.where(hosts.c.expires_at < database.now)).all())

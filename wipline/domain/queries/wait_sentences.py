@@ -38,7 +38,7 @@ class Sentence(Enum):
     )
     PROFILE_STOPPED = N_("The profile %(profile)s is paused until a person resumes it.")
     HOST_OFFLINE = N_(
-        "Its worktree is on %(host)s, where no server is running. Start one, or give the worktree up."
+        "Its folder is on %(host)s, where no server is running. Start one, or give the folder up."
     )
     NO_HOST = N_("Nothing that runs agents is up. Start wipline worker, or a server without --no-agents.")
     LAUNCH_FAILED = N_("Its agent could not be started. Correct the cause, and start it again.")
