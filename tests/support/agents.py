@@ -85,7 +85,7 @@ class Agents:
             process.writer.close()
 
     def install(self, folder, name, monkeypatch):
-        """Puts the agent on PATH under a name. In a sandbox, it reaches the test as if that were its model."""
+        """Puts the agent on PATH under a name. In a sandbox, it reaches the test as it would a model."""
         python, options, script, port = self.command
         program = executable(
             folder / name, shlex.join(["exec", python, options, f"{folder}/{name}.py", port])
