@@ -8,8 +8,6 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from support.git import executable
-
 
 def in_time(awaitable):
     return asyncio.wait_for(awaitable, 30)
@@ -87,10 +85,10 @@ class Agents:
     def install(self, folder, name, monkeypatch):
         """Puts the agent on PATH under a name. In a sandbox, it reaches the test as it would a model."""
         python, options, script, port = self.command
-        program = executable(
-            folder / name, shlex.join(["exec", python, options, f"{folder}/{name}.py", port])
-        )
-        program.with_name(f"{name}.py").symlink_to(script)
+        folder.mkdir(exist_ok=True)
+        (link := folder / f"{name}.py").symlink_to(script)
+        (folder / name).write_text(f"#!/bin/sh\nexec {shlex.join([python, options, str(link), port])}\n")
+        (folder / name).chmod(0o755)
         monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
         monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{port}")
         monkeypatch.setenv("CODEX_HOME", str(folder))
