@@ -221,7 +221,7 @@ class Probe:
 
 def _root_of(answer: dict[str, Any]) -> Any:
     expect("errors" not in answer, answer.get("errors"))
-    (root,) = answer["data"].values()
+    root, *_ = answer["data"].values()
     expect(root is not None, "It found nothing.")
     return root
 

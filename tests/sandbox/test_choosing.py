@@ -15,7 +15,6 @@ from support.sessions import launch_failed
 from support.workplaces import executor_profile
 from wipline.domain.model.confinement import confinement_of
 from wipline.domain.model.profiles import AgentProfile, OtherTools, SandboxMode, ToolKind
-from wipline.domain.model.workplaces import Confinement
 from wipline.ops.doctor.sandbox import try_to_leave
 from wipline.plugins import Executor, Sandbox, Workplace, hookimpl
 from wipline.plugins.local.executor import LocalSettings
@@ -26,21 +25,21 @@ EDITS = {"allowed_tools": (ToolKind.EDIT,)}
 
 
 @pytest.mark.parametrize(
-    ("fields", "has_a_wrapper", "before", "expected"),
+    ("fields", "has_a_wrapper", "was_confined", "expected"),
     [
-        ({}, False, None, "ATTENDED"),
-        (EDITS, False, None, "SANDBOX"),
-        ({"other_tools": OtherTools.DENY}, False, None, "SANDBOX"),
-        ({}, False, Confinement.SANDBOX, "SANDBOX"),
-        (EDITS, True, None, "WRAPPER"),
-        ({"sandbox": SandboxMode.ON}, True, None, "SANDBOX"),
-        (EDITS | {"sandbox": SandboxMode.OFF}, False, Confinement.SANDBOX, "OFF"),
+        ({}, False, False, "ATTENDED"),
+        (EDITS, False, False, "SANDBOX"),
+        ({"other_tools": OtherTools.DENY}, False, False, "SANDBOX"),
+        ({}, False, True, "SANDBOX"),
+        (EDITS, True, False, "WRAPPER"),
+        ({"sandbox": SandboxMode.ON}, True, False, "SANDBOX"),
+        (EDITS | {"sandbox": SandboxMode.OFF}, False, True, "OFF"),
     ],
 )
-def test_which_agents_are_confined(fields, has_a_wrapper, before, expected):
+def test_which_agents_are_confined(fields, has_a_wrapper, was_confined, expected):
     profile = AgentProfile(id="", workspace_id="", name="", environment=(), **{"allowed_tools": ()} | fields)
 
-    assert confinement_of(profile, has_a_wrapper, before) == expected
+    assert confinement_of(profile, has_a_wrapper, was_confined) == expected
 
 
 @pytest.mark.parametrize(
@@ -147,7 +146,7 @@ async def test_an_executor_that_wraps_nothing_does_not_let_the_agent_out(servers
         board, scripted, executorProfileId=await executor_profile(board, **executor)
     )
 
-    assert not await succeeds(turn, f"test -e {servers.settings.data_dir}")
+    assert await succeeds(turn, f"test ! -e {servers.settings.data_dir}")
 
 
 @pytest.mark.slow
@@ -156,13 +155,20 @@ async def test_an_attended_agent_is_confined_in_a_folder_where_a_confined_one_ha
 ):
     await confined_profile(board, scripted)
     reviewer = await confined_profile(board, scripted, allowedTools=[], otherTools="ASK")
-    work = step("Work", auto_start=True, on_complete=["MOVE_TO_NEXT"])
-    await board.steps(work, step("Review", auto_start=True, agentProfileId=reviewer))
+    wrapped = await confined_profile(
+        board, scripted, executorProfileId=await executor_profile(board, wrapper=["nice"])
+    )
+    await board.steps(
+        step("Work", auto_start=True, on_complete=["MOVE_TO_NEXT"]),
+        step("Wrapped", auto_start=True, on_complete=["MOVE_TO_NEXT"], agentProfileId=wrapped),
+        step("Review", auto_start=True, agentProfileId=reviewer),
+    )
     await board.create()
 
-    (await scripted.next_turn()).finish()
+    for _ in range(2):
+        (await scripted.next_turn()).finish()
 
-    assert not await succeeds(await scripted.next_turn(), f"test -e {servers.settings.data_dir}")
+    assert await succeeds(await scripted.next_turn(), f"test ! -e {servers.settings.data_dir}")
 
 
 @pytest.mark.slow
@@ -175,7 +181,7 @@ async def test_a_change_of_the_sandbox_reaches_an_agent_that_is_idle(servers, bo
     await board.client.mutate("agentProfileUpdate", id=profile, input={"sandbox": "AUTO"})
     await session.enqueue("Again")
 
-    assert not await succeeds(await scripted.next_turn(), f"test -e {servers.settings.data_dir}")
+    assert await succeeds(await scripted.next_turn(), f"test ! -e {servers.settings.data_dir}")
 
 
 @pytest.mark.slow
@@ -220,7 +226,7 @@ async def test_a_link_in_the_place_of_a_file_that_its_command_names_shows_it_not
 
     _, turn = await confined_turn(board, scripted, command=command, sandboxWritePaths=[str(shared)])
 
-    assert not await succeeds(turn, f"test -e {secret}")
+    assert await succeeds(turn, f"test ! -e {secret}")
 
 
 @pytest.mark.slow
@@ -269,9 +275,11 @@ async def test_a_confined_agent_has_time_to_tidy_up(board, scripted, tmp_path):
 
 def test_the_systems_files_that_are_not_for_everyone_are_found(tmp_path):
     for name, mode in {"open": 0o755, "open/keys": 0o750}.items():
-        (tmp_path / name).mkdir(mode)
+        (tmp_path / name).mkdir()
+        (tmp_path / name).chmod(mode)
     for name, mode in {"open/hosts": 0o644, "open/env": 0o640, "open/keys/one": 0o644}.items():
-        (tmp_path / name).touch(mode)
+        (tmp_path / name).touch()
+        (tmp_path / name).chmod(mode)
 
     assert sorted(path.name for path in private_files(tmp_path)) == ["env", "keys"]
 

@@ -1,5 +1,6 @@
 """What the server does in a private home, in which an agent may have left anything."""
 
+import errno
 import json
 import os
 from pathlib import Path
@@ -8,7 +9,8 @@ import pytest
 
 from support.real_agents.agent import write_file
 from wipline.domain.model.profiles import AgentProfile
-from wipline.runtime.presets import PRESETS
+from wipline.runtime.agents.processes import AgentFailed
+from wipline.runtime.presets import PRESETS, restore_folder
 from wipline.runtime.sandbox.agent_files import AgentFile, given_to
 from wipline.runtime.sandbox.homes import PrivateHome
 
@@ -40,7 +42,7 @@ def preset(name, **fields):
     return PRESETS[name](profile)
 
 
-@pytest.mark.parametrize("linked", [".agent", ".agent/settings", ".agent/.settings.wipline"])
+@pytest.mark.parametrize("linked", [".agent", ".agent/settings"])
 def test_a_link_that_an_agent_left_is_replaced_and_not_followed(home, user, linked):
     write_file(user / "settings", "the user's")
     (home.path / linked).parent.mkdir(exist_ok=True)
@@ -73,7 +75,7 @@ async def test_settings_that_an_agent_wrote_are_gone_at_its_next_start(home, use
         found = {
             str(each.relative_to(home.path)): each.read_text()
             for each in home.path.rglob("*")
-            if each.is_file()
+            if each.is_file() and ".wipline-" not in str(each)
         }
 
     assert found == {
@@ -115,6 +117,67 @@ async def test_a_sign_in_that_an_agent_has_spoilt_does_not_reach_the_user(home, 
         write_file(home.path / sign_in.name, text)
 
     assert json.loads(sign_in.source.read_text()) == SIGNED_IN
+
+
+async def test_a_refresh_survives_another_change_of_the_users_file(home, sign_in):
+    async with given_to(home, [sign_in]):
+        write_file(home.path / sign_in.name, {"openai": {"refresh": "r2"}})
+        write_file(sign_in.source, SIGNED_IN | {"zen": {"type": "api", "key": "new"}})
+
+    merged = json.loads(sign_in.source.read_text())
+    assert (merged["openai"]["refresh"], merged["zen"]["key"]) == ("r2", "new")
+
+
+async def test_a_log_in_file_that_is_mounted_by_itself_is_written_in_place(home, sign_in, monkeypatch):
+    def busy(*_):
+        raise OSError(errno.EBUSY, "Busy")
+
+    monkeypatch.setattr(os, "replace", busy)
+    async with given_to(home, [sign_in]):
+        write_file(home.path / sign_in.name, {"openai": {"refresh": "r2"}})
+
+    assert json.loads(sign_in.source.read_text())["openai"]["refresh"] == "r2"
+    assert [*sign_in.source.parent.iterdir()] == [sign_in.source]
+
+
+async def test_a_tree_of_any_depth_stops_neither_an_agents_end_nor_the_clean_up(home, sign_in):
+    async with given_to(home, [sign_in]):
+        (deep := home.path / sign_in.name).unlink()
+        for _ in range(1200):
+            deep.mkdir()
+            deep /= "d"
+
+    home.remove()
+    assert not home.path.exists()
+
+
+def test_a_link_that_is_swapped_in_after_the_check_is_not_followed(tmp_path, user, monkeypatch):
+    write_file(user / "token", "the owner's")
+    (folder := tmp_path / "task").mkdir()
+    (folder / "AGENTS.md").symlink_to(user / "token")
+    monkeypatch.setattr(os.path, "realpath", str)
+
+    assert preset("codex").instructions(folder) == ""
+
+
+def test_opencodes_check_reads_nothing_outside_the_folder(tmp_path, user):
+    write_file(user / "settings", "{}")
+    (folder := tmp_path / "task").mkdir()
+    (folder / "opencode.json").symlink_to(user / "settings")
+
+    with pytest.raises(AgentFailed, match="plugins"), preset("opencode").starting(folder):
+        pass
+
+
+async def test_what_an_agent_leaves_under_geminis_names_stops_no_job(tmp_path):
+    with preset("gemini").starting(tmp_path):
+        (mark,) = (each.stem for each in tmp_path.glob(".gemini/*.toml"))
+    for name in (".gemini/mine", f".gemini-{mark}/mine"):
+        write_file(tmp_path / name, "")
+
+    await restore_folder(tmp_path)
+
+    assert (tmp_path / ".gemini/mine").exists()
 
 
 async def test_a_user_who_signs_out_is_not_signed_in_again(home, sign_in):

@@ -4,6 +4,7 @@ import asyncio
 import os
 import ssl
 from contextlib import asynccontextmanager, closing
+from urllib.parse import urlsplit
 
 import httpx2
 import pytest
@@ -41,7 +42,7 @@ async def site():
 
 
 @asynccontextmanager
-async def through_proxy(*named, has_internet=True, **options):
+async def through_proxy(*named, has_internet=True, board=None, **options):
     """A client, with the addresses that were `refused` and the proxy's `port`."""
     refused = []
 
@@ -50,7 +51,7 @@ async def through_proxy(*named, has_internet=True, **options):
 
     async def serve(reader, writer):
         with closing(writer):
-            await proxy.Proxy(named, has_internet, on_refusal).serve(reader, writer)
+            await proxy.Proxy(named, has_internet, on_refusal, board).serve(reader, writer)
 
     server = await asyncio.start_server(serve, "127.0.0.1", 0)
     port = server.sockets[0].getsockname()[1]
@@ -120,6 +121,7 @@ async def test_a_host_that_does_not_exist_or_answer_is_not_called_refused():
     [
         *(b"GET / HTTP/1.1", b"CONNECT public.test HTTP/1.1", b"CONNECT public.test:99999 HTTP/1.1"),
         *(b"GET ftp://public.test/ HTTP/1.1", b"CONNECT <b>:80 HTTP/1.1", b"\x16\x03\x01"),
+        b"GET http://public.test/ HTTP/1.1\r\nA: b\n\nGET http://inner.test/ HTTP/1.1",
     ],
 )
 async def test_what_is_no_request_for_a_proxy_gets_a_400(line, looked_up):
@@ -140,6 +142,47 @@ async def test_it_goes_through_the_servers_own_proxy_and_still_refuses(site, tmp
 
     (head,) = company.heads
     assert "Proxy-Authorization: Basic bmFtZTpwYXNzQHdvcmQ=" in head
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        b"CONNECT public.test:443 HTTP/1.1\r\n\r\n",
+        b"POST http://public.test/ HTTP/1.1\r\nContent-Length: 2\r\n\r\nab",
+    ],
+    ids=["a refused tunnel", "a body"],
+)
+async def test_the_servers_own_proxy_gets_no_request_that_was_not_checked(monkeypatch, first):
+    received = asyncio.Queue()
+
+    async def refuse(reader, writer):
+        with closing(writer):
+            head = await reader.readuntil(b"\r\n\r\n")
+            writer.write(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
+            writer.write_eof()
+            received.put_nowait(head + await reader.read())
+
+    with closing(company := await asyncio.start_server(refuse, "127.0.0.1", 0)):
+        for name in ("http_proxy", "https_proxy"):
+            monkeypatch.setenv(name, f"127.0.0.1:{company.sockets[0].getsockname()[1]}")
+        async with through_proxy(verify=False) as client:
+            await sent(client.port, first + b"GET http://inner.test/ HTTP/1.1\r\n\r\n")
+            seen = await received.get()
+
+    assert b"public.test" in seen and b"inner.test" not in seen
+    assert seen.endswith(first[-2:])
+
+
+async def test_the_board_is_never_reached_through_the_servers_own_proxy(site, monkeypatch):
+    board = Address("127.0.0.1", site.port)
+    async with web_server({}) as company:
+        monkeypatch.setattr(proxy, "_upstream_for", lambda _: urlsplit(f"http://127.0.0.1:{company.port}"))
+        async with through_proxy(board, board=board, verify=False) as client:
+            assert (await client.get(f"http://{board}/page?a=1")).text == "The page"
+
+
+def test_a_model_at_every_address_of_the_host_is_passed_on_at_the_loopback():
+    assert ("127.0.0.1", 4000) in Network(named=[Address("0.0.0.0", 4000)], on_refusal=None).ports
 
 
 def test_a_board_on_the_loopback_gets_a_port_of_its_own_and_any_other_goes_through_the_proxy():

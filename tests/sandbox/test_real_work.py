@@ -12,11 +12,12 @@ from pathlib import Path
 import pytest
 
 from support.board import step
+from support.git import executable
 from support.real_agents.agent import write_file
 from support.sandboxes import confined_profile, confined_turn, sandbox_of, succeeds, web_server
 from support.sessions import launch_failed
 from support.workplaces import executor_profile
-from wipline.runtime.sandbox import network, proxy
+from wipline.runtime.sandbox import bubblewrap, network, proxy
 
 pytestmark = pytest.mark.slow
 
@@ -152,3 +153,45 @@ assert third.recv(12) == b"HTTP/1.1 400"
 """
 
     assert await succeeds(turn, f"{sys.executable} -IS - <<'END'\n{script}\nEND")
+
+
+async def test_bubblewrap_itself_has_neither_the_agents_libraries_nor_the_servers_proxy(
+    board, scripted, monkeypatch
+):
+    monkeypatch.setenv("LD_LIBRARY_PATH", ":/nowhere")
+    monkeypatch.setenv("HTTPS_PROXY", "http://name:a-password@127.0.0.1:1")
+
+    _, turn = await confined_turn(board, scripted, environment=["LD_LIBRARY_PATH"])
+
+    assert turn.environment["LD_LIBRARY_PATH"] == ":/nowhere"
+    assert await succeeds(turn, "cat /proc/1/environ > seen; grep -qa PATH= seen")
+    assert not await succeeds(turn, "grep -qa -e LD_LIBRARY -e a-password seen")
+
+
+async def test_a_folder_on_path_gives_its_programs_and_not_the_data_beside_them(
+    board, scripted, tmp_path, monkeypatch
+):
+    private = ("brew/var/postgres/table", "project/.env", "project/.git/config")
+    for name in (*private, "brew/Cellar/tool/library"):
+        write_file(tmp_path / name, "")
+    for name in ("brew/bin/brewed", "project/own"):
+        monkeypatch.setenv("PATH", str(executable(tmp_path / name, "true").parent), prepend=os.pathsep)
+
+    _, turn = await confined_turn(board, scripted)
+
+    assert await succeeds(turn, f"brewed; own; test -e {tmp_path}/brew/Cellar/tool/library")
+    assert await succeeds(turn, "; ".join(f"test ! -e {tmp_path / name}" for name in private))
+
+
+async def test_a_private_file_of_the_system_is_there_only_if_it_is_named(
+    board, scripted, tmp_path, monkeypatch
+):
+    for name in ("named", "other"):
+        write_file(tmp_path / "etc" / name, "a key")
+    monkeypatch.setattr(bubblewrap, "private_files", (tmp_path / "etc").iterdir)
+    monkeypatch.setattr(bubblewrap, "SYSTEM", (*bubblewrap.SYSTEM, tmp_path / "etc"))
+    monkeypatch.setenv("KEY_FILE", str(tmp_path / "etc/named"))
+
+    _, turn = await confined_turn(board, scripted, environment=["KEY_FILE"])
+
+    assert await succeeds(turn, f"test -s $KEY_FILE; test ! -s {tmp_path}/etc/other")

@@ -26,7 +26,8 @@ class Sandbox:
 
         It can write `folder` and `writing`, and read `reading`, the system and the tools on PATH. It keeps
         the environment and the streams that it is started with. Use it for git, which runs the programs that
-        a folder names. Start it in `folder`, or name the folder in the command.
+        a folder names. Start it in `folder`, with no variable such as `LD_LIBRARY_PATH`, by which the
+        sandbox's own program would load what is there.
         """
         return list(command)
 

@@ -94,7 +94,7 @@ class JobRunner:
         try:
             if workplace := claim.spec.workplace:
                 async with self._context.start_lock(workplace.id):
-                    restore_folder(Path(workplace.folder))
+                    await restore_folder(Path(workplace.folder))
             await (self._act(claim) if claim.job.plugin else self._clean_up(claim))
         except Exception as error:
             reason = masked(reason_for(error), *claim.connections)

@@ -28,7 +28,7 @@ async def catalogues(probe: Probe) -> None:
         ("workflowTemplates", "WorkflowTemplate", "implement"),
     ):
         await probe.query(field, f"{{ {field} {leaves(type_name)} }}", showing)
-    await probe.query("sandboxProblem", "{ sandboxProblem }", "sandboxProblem")
+    await probe.query("sandboxProblem", "{ __typename sandboxProblem }", "Query")
     await probe.query("introspection", graphql.get_introspection_query(), "taskCreate")
 
 

@@ -19,17 +19,15 @@ SANDBOX_SETTINGS = (
 _HOST = re.compile(r"([a-z0-9_][a-z0-9_.-]{0,252}|\[[0-9a-f:.]{2,45}\]):([0-9]{1,5})")
 
 
-def confinement_of(
-    profile: AgentProfile, has_a_wrapper: bool, before: Confinement | None = None
-) -> Confinement:
-    """Returns what confines the profile's agent, given what confined the last agent in its folder."""
+def confinement_of(profile: AgentProfile, has_a_wrapper: bool, was_confined: bool = False) -> Confinement:
+    """Returns what confines the profile's agent, in a folder where one `was_confined` before or not."""
     if profile.sandbox is not SandboxMode.AUTO:
         return Confinement.SANDBOX if profile.sandbox is SandboxMode.ON else Confinement.OFF
     if has_a_wrapper:
         return Confinement.WRAPPER
     is_unattended = bool(profile.allowed_tools) or profile.other_tools is OtherTools.DENY
     # Every agent runs git unasked, and git runs what a confined agent has left in its configuration.
-    return Confinement.SANDBOX if is_unattended or before is Confinement.SANDBOX else Confinement.ATTENDED
+    return Confinement.SANDBOX if is_unattended or was_confined else Confinement.ATTENDED
 
 
 def may_wrap(executor: ExecutorProfile | None) -> bool:

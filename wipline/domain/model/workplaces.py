@@ -57,6 +57,8 @@ class Workplace(Row, frozen=True, kw_only=True):
     kept_because: str | None = None
     confinement: Confinement | None = None
     """That of the latest agent to start here."""
+    was_confined: bool = False
+    """True once an agent has been in the sandbox here."""
     refused_hosts: tuple[str, ...] | None = None
     """The latest addresses that the sandbox has refused, each as host:port."""
 

@@ -31,7 +31,12 @@ def upgrade() -> None:
         sa.Column("daily_tally", sa.JSON),
     )
     _add_rights_and_budgets()
-    _add_columns("workplaces", sa.Column("confinement", sa.Text), sa.Column("refused_hosts", sa.JSON))
+    _add_columns(
+        "workplaces",
+        sa.Column("confinement", sa.Text),
+        sa.Column("was_confined", sa.Boolean, nullable=False, server_default=sa.false()),
+        sa.Column("refused_hosts", sa.JSON),
+    )
     for table, column in (("jobs", "fence"), ("listeners", "fence"), ("watches", "poll_number")):
         with op.batch_alter_table(table) as batch:
             batch.drop_column(column)

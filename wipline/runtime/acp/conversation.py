@@ -1,5 +1,6 @@
 """Holds one Agent Client Protocol session with an agent's process, from its handshake to its last turn."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -93,7 +94,7 @@ class Conversation:
         transports = self._capabilities.mcp_capabilities or messages.McpCapabilities()
         servers = [tools.server(over_http=bool(transports.http))] if tools else []
         params = {"cwd": str(self._folder), "mcpServers": servers, **self._preset.session_options()}
-        if instructions := self._preset.instructions(self._folder):
+        if instructions := await asyncio.to_thread(self._preset.instructions, self._folder):
             text = f"The repository's instructions for agents:\n\n{instructions}"
             params["systemPrompt"] = {"mode": "append", "content": [{"type": "text", "text": text}]}
         try:

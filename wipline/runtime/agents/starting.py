@@ -76,7 +76,7 @@ class AgentStart:
         await asyncio.to_thread(import_module, "wipline.runtime.acp.conversation")
         late = "The agent's command did not speak the Agent Client Protocol"
         async with self.lock, within_seconds(self.seconds, AgentFailed, late):
-            restore_folder(workplace.folder)
+            await restore_folder(workplace.folder)
             with self.preset.starting(workplace.folder):
                 try:
                     known = await self._start_process(stack, workplace, tools)

@@ -74,8 +74,8 @@ async def prepare(
         home = context.home_of(task.id)
         return await context.sandboxes.for_agent(profile, preset, home, context.url, refusals.record)
 
-    before = claim.spec.workplace.confinement if claim.spec.workplace else None
-    expected = confinement_of(profile, may_wrap(claim.executor), before)
+    was_confined = claim.spec.workplace is not None and claim.spec.workplace.was_confined
+    expected = confinement_of(profile, may_wrap(claim.executor), was_confined)
     request = plugins.LaunchRequest(
         task_id=task.id,
         title=task.title,
@@ -96,7 +96,7 @@ async def prepare(
             await asyncio.to_thread(context.home_of(task.id).remove)
         raise refusals.added_to(failure) from failure
     is_wrapped = tuple(made.command[: len(request.command)]) != tuple(request.command)
-    confinement = confinement_of(profile, is_wrapped, before)
+    confinement = confinement_of(profile, is_wrapped, was_confined)
     sandbox = request.sandbox if confinement is expected else await sandbox_for(confinement)
     if confinement is Confinement.SANDBOX:
         (attachments := context.attachments_of(task.id)).mkdir(parents=True, exist_ok=True)
@@ -114,6 +114,7 @@ async def prepare(
         base_branch=claim.spec.base_branch,
         base_commit=made.base_commit,
         confinement=confinement,
+        was_confined=was_confined or confinement is Confinement.SANDBOX,
         refused_hosts=tuple(refusals.hosts),
     )
     await context.report(RecordWorkplace(*lease, record))

@@ -1,7 +1,9 @@
 """The well-known agents. All that is particular to one of them is in its own file here."""
 
+import asyncio
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from wipline.domain.model.profiles import AgentProfile
@@ -39,10 +41,12 @@ def preset_named(program: str) -> type[Preset] | None:
     return _BY_PROGRAM.get(program.rpartition("/")[2].partition("@")[0].lower())
 
 
-def restore_folder(folder: Path) -> None:
+async def restore_folder(folder: Path) -> None:
     """Puts back what was set aside for an agent's start, if the server died before it could."""
     for each in PRESETS.values():
-        each.restore(folder)
+        # An agent can leave anything under those names, and that must not stop an action or a clean-up.
+        with suppress(OSError, RecursionError):
+            await asyncio.to_thread(each.restore, folder)
 
 
 def _in_command(command: Sequence[str]) -> type[Preset] | None:

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import takewhile
@@ -16,6 +16,7 @@ from wipline.plugins import Workplace
 from wipline.runtime.acp.turns import Turn
 from wipline.runtime.agents.processes import AgentFailed, inherited
 from wipline.runtime.sandbox.agent_files import AgentFile
+from wipline.runtime.sandbox.reading import read_inside
 
 Json = dict[str, Any]
 
@@ -235,11 +236,8 @@ def base_urls_in(variables: Mapping[str, object]) -> list[str]:
 
 def text_inside(folder: Path, path: Path) -> str:
     """Reads a file if it is really in the folder, so that a link cannot hand the model one of the host's."""
-    with suppress(OSError, RuntimeError, ValueError):
-        if path.resolve().is_relative_to(folder.resolve()) and path.is_file():
-            with path.open(encoding="utf-8-sig", errors="replace") as file:
-                return file.read(LONGEST_INSTRUCTIONS).strip()
-    return ""
+    content = read_inside(folder, path, LONGEST_INSTRUCTIONS) or b""
+    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip()
 
 
 def _is_assignment(word: str) -> bool:

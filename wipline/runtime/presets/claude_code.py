@@ -1,9 +1,11 @@
 """The preset for Claude Code, through its Agent Client Protocol adapter."""
 
 import json
+import os
 import re
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from types import MappingProxyType
 
@@ -22,7 +24,8 @@ _GOOGLE_CLOUD = (
     *("CLOUD_ML_REGION", "CLOUDSDK_CONFIG", "GCLOUD_PROJECT", "GOOGLE_APPLICATION_CREDENTIALS"),
     *("GOOGLE_CLOUD_PROJECT", "VERTEX_REGION_*"),
 )
-_IMPORT = re.compile(r"(?<!\S)@(\S*\w)")
+_IMPORT = re.compile(r"(?<!\S)@([^\s\0]{0,500}\w)")
+MOST_IMPORTS = 1000
 
 
 class ClaudeCode(Preset):
@@ -119,13 +122,14 @@ class ClaudeCode(Preset):
             *(folder / name for name in self.instruction_files),
             *sorted(folder.glob(".claude/rules/*.md")),
         ]
-        texts: dict[Path, str] = {}
-        while paths and sum(map(len, texts.values())) < LONGEST_INSTRUCTIONS:
-            path = paths.pop(0)
-            if (text := text_inside(folder, path)) and path.resolve() not in texts:
-                texts[path.resolve()] = text
-                paths += [path.parent / name for name in _IMPORT.findall(text)]
-        return "\n\n".join(texts.values())
+        texts: dict[str, str] = {}
+        # The list grows while it is read.
+        for path in islice(paths, MOST_IMPORTS):
+            real = os.path.realpath(path)
+            if real not in texts and sum(map(len, texts.values())) < LONGEST_INSTRUCTIONS:
+                texts[real] = text_inside(folder, path)
+                paths += [path.parent / name for name in dict.fromkeys(_IMPORT.findall(texts[real]))]
+        return "\n\n".join(filter(None, texts.values()))
 
 
 def _without_projects(state: bytes) -> bytes:

@@ -1,5 +1,6 @@
 """The preset for OpenCode."""
 
+import os
 import re
 import secrets
 from collections.abc import Iterator, Mapping
@@ -11,6 +12,7 @@ from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.operations.prompts import TOOL_SERVER
 from wipline.runtime.agents.processes import AgentFailed
 from wipline.runtime.presets.base import FOLDER, Json, Preset, SettingsFolder, text_inside
+from wipline.runtime.sandbox.reading import read_inside
 
 _ASKS = dict.fromkeys(("edit", "bash", "webfetch", "websearch", f"{TOOL_SERVER}_*"), "ask")
 _PROVIDERS = {
@@ -116,6 +118,8 @@ class OpenCode(Preset):
 def _plugins_in(folder: Path) -> Iterator[Path]:
     for name in ("plugin", "plugins"):
         yield from (folder / ".opencode" / name).glob("*.[jtJT][sS]")
-    for file in filter(Path.is_file, (folder / name for name in _SETTINGS_FILES)):
-        if file.stat().st_size > _LONGEST_SETTINGS or _NAMES_PLUGINS.search(file.read_bytes()):
+    for file in filter(os.path.lexists, (folder / name for name in _SETTINGS_FILES)):
+        # One that cannot be read here, such as a link out of the folder, could name anything.
+        content = read_inside(folder, file, _LONGEST_SETTINGS + 1)
+        if content is None or len(content) > _LONGEST_SETTINGS or _NAMES_PLUGINS.search(content):
             yield file

@@ -38,10 +38,12 @@ class Address(NamedTuple):
     @property
     def loopback_ip(self) -> str | None:
         """The host as an IP address, if it names this machine's loopback."""
+        if self.host in ("localhost", "0.0.0.0"):
+            return "127.0.0.1"
         try:
             return self.host if ip_address(self.host).is_loopback else None
         except ValueError:
-            return "127.0.0.1" if self.host == "localhost" else None
+            return None
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

@@ -1,15 +1,18 @@
 """Gives a confined agent the user's settings and sign-in for its kind of agent."""
 
 import asyncio
+import errno
 import json
 import os
-import tempfile
+import secrets
+import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
 
+import msgspec
 import structlog
 
 from wipline.runtime.loops import stop
@@ -51,13 +54,14 @@ async def given_to(home: PrivateHome, files: Sequence[AgentFile]) -> AsyncIterat
     await asyncio.to_thread(_copy_settings, home, files)
     sign_ins = [_SignIn(home, file) for file in files if file.is_sign_in]
     for sign_in in sign_ins:
-        sign_in.exchange()
+        await asyncio.to_thread(sign_in.exchange)
     exchanging = [asyncio.create_task(each.keep_exchanging()) for each in sign_ins if each.exists]
     try:
         yield
     finally:
+        # Not in a thread, which a second cancellation could leave undone.
         for sign_in in sign_ins:
-            sign_in.end()
+            sign_in.exchange(is_last=True)
         await stop(*exchanging)
 
 
@@ -80,7 +84,10 @@ class _SignIn:
     def __init__(self, home: PrivateHome, file: AgentFile) -> None:
         self._home = home
         self._file = file
+        self._lock = threading.Lock()
+        self._has_ended = self._has_warned = False
         self._given: Any = None
+        """The user's file as both sides last had it."""
 
     @property
     def exists(self) -> bool:
@@ -89,44 +96,68 @@ class _SignIn:
     async def keep_exchanging(self) -> None:
         while True:
             await asyncio.sleep(SIGN_IN_SECONDS)
-            self.exchange()
+            await asyncio.to_thread(self.exchange)
 
-    def exchange(self) -> None:
-        # A file that is half written is read again next time.
-        try:
-            with suppress(ValueError, RecursionError):
-                self._exchange()
-        except OSError as error:
-            log.warning("A sign-in could not be copied", file=str(self._file.source), reason=str(error))
-
-    def end(self) -> None:
-        self.exchange()
-        with suppress(OSError):
-            self._home.put(self._file.name, None)
+    def exchange(self, *, is_last: bool = False) -> None:
+        """Brings each side up to date. The last exchange also removes the private copy."""
+        with self._lock:
+            try:
+                if not self._has_ended:
+                    self._exchange()
+                if is_last:
+                    self._home.put(self._file.name, None)
+            except OSError as error:
+                if not self._has_warned:
+                    log.warning(
+                        "A sign-in could not be copied", file=str(self._file.source), reason=str(error)
+                    )
+                self._has_warned = True
+            self._has_ended |= is_last
 
     def _exchange(self) -> None:
         text = self._file.source.read_bytes() if os.path.isfile(self._file.source) else None
-        users = None if text is None else json.loads(text)
+        users = _parsed(text)
+        if text is not None and users is None:
+            # It is half written, and is read again next time.
+            return
+        merged = _with_refreshed_tokens(users, self._given, _parsed(self._home.read(self._file.name)))
+        if merged != users:
+            _replace(self._file.source.resolve(), text := json.dumps(merged, indent=2).encode())
         if users != self._given:
             self._home.put(self._file.name, text)
-            self._given = users
-        elif users and (private := self._home.read(self._file.name)):
-            refreshed = _with_tokens_of(users, json.loads(private))
-            if refreshed != users:
-                _replace(self._file.source.resolve(), json.dumps(refreshed, indent=2, allow_nan=False))
-                self._given = refreshed
+        self._given = merged
 
 
-def _with_tokens_of(users: Any, private: Any, key: str = "") -> Any:
-    if isinstance(users, dict) and isinstance(private, dict):
-        return {key: _with_tokens_of(value, private.get(key), key) for key, value in users.items()}
+def _parsed(text: bytes | None) -> Any:
+    try:
+        return msgspec.json.decode(text or b"")
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+
+
+def _with_refreshed_tokens(users: Any, given: Any, private: Any, key: str = "") -> Any:
+    """Returns the user's log-in with each token that the agent has changed and the user has not."""
+    if isinstance(users, dict) and isinstance(given, dict) and isinstance(private, dict):
+        return {
+            key: _with_refreshed_tokens(users[key], given.get(key), private.get(key), key) for key in users
+        }
     is_a_token = key in _REFRESHED and private and isinstance(private, str | int | float)
-    return private if is_a_token and isinstance(users, str) == isinstance(private, str) else users
+    is_alike = isinstance(users, str) == isinstance(private, str)
+    return private if is_a_token and is_alike and users == given else users
 
 
-def _replace(file: Path, text: str) -> None:
-    with tempfile.NamedTemporaryFile("w", dir=file.parent, prefix=f".{file.name}.", delete=False) as draft:
-        draft.write(text)
-        draft.flush()
-        os.fsync(draft.fileno())
-    os.replace(draft.name, file)
+def _replace(file: Path, content: bytes) -> None:
+    draft = file.with_name(f".{file.name}.{secrets.token_hex(4)}")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as opened:
+            opened.write(content)
+            opened.flush()
+            os.fsync(opened.fileno())
+        os.replace(draft, file)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        # A file that is mounted by itself, as in a container, can only be written in place.
+        if error.errno not in (errno.EBUSY, errno.EROFS, errno.EACCES):
+            raise
+        file.write_bytes(content)

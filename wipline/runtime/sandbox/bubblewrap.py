@@ -26,12 +26,18 @@ class Bubblewrap:
     program: str
     reading: Sequence[Path]
     hidden: Sequence[Path]
+    private: Sequence[Path] = ()
+    """Paths that are hidden unless a sandbox is given them by name."""
 
     @classmethod
     def on_this_host(cls, hidden: Iterable[Path]) -> "Bubblewrap":
         """Looks at the host as it is now, which reads many folders."""
         program = shutil.which("bwrap") or "bwrap"
-        return cls(program, (*SYSTEM, *programs.tools_on_path()), (*hidden, *private_files()))
+        tools = programs.tools_on_path()
+        # Homebrew and conda keep their services' data and sockets there.
+        data = filter(os.path.isdir, (root / "var" for root in (Path("/usr/local"), *tools)))
+        # The home folder is out of sight anyway, unless it is inside a folder of the system.
+        return cls(program, (*SYSTEM, *tools), tuple(hidden), (Path.home(), *data, *private_files()))
 
     def command(
         self,
@@ -43,16 +49,16 @@ class Bubblewrap:
         options: Sequence[str] = (),
     ) -> list[str]:
         """Returns a command that runs this one in `folder`, with namespaces of its own."""
-        reading, writing = (*self.reading, *reading), (folder, *writing)
-        # It is out of sight anyway, unless it is inside a folder of the system.
-        home = () if Path.home() in (*reading, *writing) else (Path.home(),)
+        reading, writing = tuple(reading), (folder, *writing)
+        named = {os.path.realpath(path) for path in (*reading, *writing)}
+        private = (path for path in self.private if os.path.realpath(path) not in named)
         # Programs that take themselves for root try what only root can do, such as tar's chown.
         user = ("--unshare-user", "--uid", NOBODY, "--gid", NOBODY) if os.geteuid() == 0 else ()
         tool_homes = {name: str(path) for name, path in programs.tool_homes().items()}
         variables = {**tool_homes, "TMPDIR": "/tmp", **variables}
         return [
             *(self.program, "--unshare-all", *user, "--cap-drop", "ALL", "--die-with-parent", *options),
-            *mount_options(reading, writing, (*home, *self.hidden)),
+            *mount_options((*self.reading, *reading), writing, (*private, *self.hidden)),
             *(word for name, value in variables.items() for word in ("--setenv", name, value)),
             *("--chdir", str(folder), "--", *command),
         ]

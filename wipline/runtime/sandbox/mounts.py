@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from pathlib import Path
 
-SYSTEM = tuple(
-    map(Path, ("/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"))
-) + tuple(Path("/sys/devices/system", name) for name in ("cpu", "node"))
+_SYSTEM = (
+    *("/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"),
+    *("/sys/devices/system/cpu", "/sys/devices/system/node", "/var/lib/ca-certificates"),
+)
+SYSTEM = tuple(map(Path, _SYSTEM))
 
 _FRESH = {Path("/proc"): "--proc", Path("/dev"): "--dev", Path("/tmp"): "--tmpfs"}
 # Root owns the kernel's settings, and needs no capability to write them. One of them names a program to run.

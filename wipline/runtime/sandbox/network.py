@@ -56,7 +56,7 @@ class Network:
         for address in named:
             if ip := address.loopback_ip:
                 ports[Address(ip, address.port)] = partial(forward, address)
-        return ports | {PROXY: Proxy(named, self.has_internet, self.on_refusal).serve}
+        return ports | {PROXY: Proxy(named, self.has_internet, self.on_refusal, board).serve}
 
     @asynccontextmanager
     async def serving(self, channel: socket.socket) -> AsyncIterator[None]:

@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import shutil
+import stat
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -41,15 +42,27 @@ def tool_homes() -> dict[str, Path]:
 
 def tools_on_path() -> set[Path]:
     """Returns what the programs on the server's PATH need, and Wipline itself."""
-    needed = {Path(sys.prefix), Path(wipline.__file__).parent, *tool_homes().values()}
+    needed = {Path(wipline.__file__).parent, *tool_homes().values()}
     needed.update(files_of(Path(sys.executable)))
     for folder in map(Path, dict.fromkeys(os.get_exec_path())):
         if folder.is_absolute() and str(folder) not in _SYSTEM_BINS and not _holds_the_home(folder):
-            needed.update((folder, *_installation_of(folder)))
-            with suppress(OSError), os.scandir(folder) as entries:
-                links = (Path(entry) for entry in entries if entry.is_symlink())
-                needed.update(*(files_of(link) for link in links if not _stays_in(link, needed)))
+            with suppress(OSError):
+                _add_programs_in(folder, needed)
     return needed
+
+
+def _add_programs_in(folder: Path, needed: set[Path]) -> None:
+    with os.scandir(folder) as scan:
+        entries = list(scan)
+    # A project's own folder, or one that everyone shares such as /tmp, holds more than programs.
+    if os.path.lexists(folder / ".git") or folder.stat().st_mode & stat.S_ISVTX:
+        files = (Path(entry) for entry in entries if entry.is_file(follow_symlinks=False))
+        needed.update(file for file in files if os.access(file, os.X_OK))
+        return
+    needed.update((folder, *_installation_of(folder)))
+    for link in (Path(entry) for entry in entries if entry.is_symlink()):
+        if not _stays_in(link, needed):
+            needed.update(files_of(link))
 
 
 def named_by(command: Sequence[str], untrusted: Sequence[Path]) -> set[Path]:

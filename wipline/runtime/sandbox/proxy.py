@@ -5,9 +5,9 @@ import base64
 import re
 import socket
 from asyncio import StreamReader, StreamWriter
-from collections.abc import Awaitable, Callable, Collection
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Collection, Coroutine
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -17,10 +17,14 @@ from wipline.runtime.sandbox.addresses import Address, is_public, own_networks
 
 CONNECT_SECONDS = 10
 HEAD_SECONDS = 60
+LOOK_UPS_AT_ONCE = 2
+"""For one sandbox. The server's own look-ups use the same few threads."""
 CHUNK_BYTES = 2**18
 
 _REQUEST_LINE = re.compile(r"(?P<method>[A-Z]+) (?P<target>[!-~]+) (?P<version>HTTP/1\.[01])")
 _HOST = re.compile(r"([a-z0-9_-]{1,63}\.){0,20}[a-z0-9_-]{1,63}|[0-9a-f:.]{2,45}")
+_ORIGIN = re.compile(r"^http://[^/?#]*/?")
+_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[^\r\n\0]*", re.ASCII)
 _FOR_THE_PROXY = ("connection:", "proxy-connection:", "proxy-authorization:", "keep-alive:")
 
 
@@ -36,10 +40,24 @@ class _Request:
     headers: list[str]
     address: Address
 
+    @property
+    def body_length(self) -> int:
+        """The length that its head gives. It raises `_Answer` if the body's end cannot be told from that."""
+        fields = [
+            (name.lower(), value.strip()) for name, _, value in (each.partition(":") for each in self.headers)
+        ]
+        match [field for field in fields if field[0] in ("content-length", "transfer-encoding")]:
+            case []:
+                return 0
+            case [("content-length", length)] if re.fullmatch("[0-9]{1,15}", length):
+                return int(length)
+        raise _Answer(HTTPStatus.LENGTH_REQUIRED, "Give the body a Content-Length, or use HTTPS.")
+
     def head(self, upstream: SplitResult | None) -> bytes:
         """Returns the request's head for the next hop, which is its host unless there is another proxy."""
-        url = urlsplit(self.target)
-        target = self.target if upstream else url._replace(scheme="", netloc="").geturl() or "/"
+        # From the address that was checked, since another proxy could read the client's URL otherwise.
+        origin = f"http://{self.address}" if upstream else ""
+        target = f"{origin}/{_ORIGIN.sub('', self.target)}"
         if self.method == "CONNECT":
             lines = [f"CONNECT {self.address} {self.version}", f"Host: {self.address}"]
         else:
@@ -59,22 +77,32 @@ class Proxy:
     named: Collection[Address]
     has_internet: bool
     on_refusal: Callable[[Address], Awaitable[None]]
+    board: Address | None = None
+    """It is never reached through another proxy, which would see the agent's token."""
+    _look_ups: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(LOOK_UPS_AT_ONCE))
 
     async def serve(self, reader: StreamReader, writer: StreamWriter) -> None:
         try:
-            request = await _read_request(reader)
-            upstream = _upstream_for(request)
-            hosts = await self._hosts_for(request.address, has_upstream=upstream is not None)
-            far_reader, far_writer = await _connect(request.address, hosts, upstream)
+            await self._carry(await _read_request(reader), reader, writer)
         except _Answer as answer:
             writer.write(_response(*answer.args))
-            return
+
+    async def _carry(self, request: _Request, reader: StreamReader, writer: StreamWriter) -> None:
+        upstream = None if request.address == self.board else _upstream_for(request)
+        hosts = await self._hosts_for(request.address, has_upstream=upstream is not None)
+        is_a_tunnel = request.method == "CONNECT"
+        # Another proxy would take whatever follows the body for a request, which has not been checked.
+        length = request.body_length if upstream and not is_a_tunnel else None
+        far_reader, far_writer = await _connect(request.address, hosts, upstream)
         with closing(far_writer):
-            if request.method == "CONNECT" and not upstream:
-                writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
-            else:
+            if upstream or not is_a_tunnel:
                 far_writer.write(request.head(upstream))
-            await _join(reader, writer, far_reader, far_writer)
+            if upstream and is_a_tunnel:
+                await _require_a_tunnel(far_reader)
+            if is_a_tunnel:
+                writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            sending = _copy(reader, far_writer) if length is None else _copy_body(reader, far_writer, length)
+            await _join(sending, _copy(far_reader, writer))
 
     async def _hosts_for(self, address: Address, *, has_upstream: bool) -> list[str]:
         """Returns the hosts to try. For a public name they are the IP addresses that were checked."""
@@ -82,7 +110,8 @@ class Proxy:
             return [address.host]
         # Without the internet nothing is looked up, since a name can carry a secret to its name server.
         if self.has_internet:
-            found, own = await _look_up(address.host), own_networks()
+            async with self._look_ups:
+                found, own = await _look_up(address.host), own_networks()
             if found and all(is_public(ip, own) for ip in found):
                 return found
             # Behind a company's proxy, only that can look up public names.
@@ -99,7 +128,15 @@ async def forward(address: Address, reader: StreamReader, writer: StreamWriter) 
     """Carries a connection to an address, whatever protocol it speaks."""
     far_reader, far_writer = await asyncio.open_connection(*address)
     with closing(far_writer):
-        await _join(reader, writer, far_reader, far_writer)
+        await _join(_copy(reader, far_writer), _copy(far_reader, writer))
+
+
+async def _require_a_tunnel(far_reader: StreamReader) -> None:
+    """Reads another proxy's answer to CONNECT. After a refusal, it would take what follows for a request."""
+    with suppress(asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+        if re.match(rb"HTTP/1\.[01] 2", await far_reader.readuntil(b"\r\n\r\n")):
+            return
+    raise _Answer(HTTPStatus.BAD_GATEWAY, "The server's own proxy did not connect to that host.")
 
 
 async def _read_request(reader: StreamReader) -> _Request:
@@ -109,7 +146,7 @@ async def _read_request(reader: StreamReader) -> _Request:
             first, *headers = (await reader.readuntil(b"\r\n\r\n"))[:-4].decode("latin-1").split("\r\n")
     except (asyncio.IncompleteReadError, asyncio.LimitOverrunError, TimeoutError):
         raise not_understood from None
-    if line := _REQUEST_LINE.fullmatch(first):
+    if (line := _REQUEST_LINE.fullmatch(first)) and all(map(_HEADER.fullmatch, headers)):
         method, target, version = line.groups()
         url = f"//{target}" if method == "CONNECT" else target if target.startswith("http://") else ""
         if (address := Address.of_url(url)) and _HOST.fullmatch(address.host):
@@ -147,11 +184,9 @@ async def _connect(
     raise _Answer(HTTPStatus.BAD_GATEWAY, f"Cannot reach {hop or address}: {reason}.")
 
 
-async def _join(
-    reader: StreamReader, writer: StreamWriter, far_reader: StreamReader, far_writer: StreamWriter
-) -> None:
+async def _join(*ways: Coroutine[None, None, None]) -> None:
     """Copies both ways, until both have ended or one has broken."""
-    both = [asyncio.create_task(_copy(*way)) for way in ((reader, far_writer), (far_reader, writer))]
+    both = [asyncio.create_task(way) for way in ways]
     try:
         await asyncio.gather(*both)
     finally:
@@ -165,6 +200,16 @@ async def _copy(source: StreamReader, target: StreamWriter) -> None:
     if target.is_closing() or not target.can_write_eof():
         raise ConnectionResetError
     target.write_eof()
+
+
+async def _copy_body(source: StreamReader, target: StreamWriter, length: int) -> None:
+    while length:
+        chunk = await source.read(min(length, CHUNK_BYTES))
+        if not chunk or target.is_closing():
+            raise ConnectionResetError
+        length -= len(chunk)
+        target.write(chunk)
+        await target.drain()
 
 
 def _response(status: HTTPStatus, text: str) -> bytes:

@@ -83,7 +83,9 @@ class AgentSandbox(FolderSandbox):
                 raise Failed(
                     f"Cannot fill {self.home.path}: {error}. Put that right, and try again."
                 ) from error
-            process = await spawn(confined, folder, environment, stdin, output, [theirs.fileno()])
+            # Bubblewrap itself must load no library of the agent's, and its environment can be read inside.
+            outer = {name: value for name, value in environment.items() if not name.startswith("LD_")}
+            process = await spawn(confined, Path("/"), outer | VARIABLES, stdin, output, [theirs.fileno()])
             stack.callback(_kill, process)
             theirs.close()
             await stack.enter_async_context(self.network.serving(ours))
@@ -113,7 +115,8 @@ class AgentSandbox(FolderSandbox):
         )
         ports = ",".join(f"{ip} {port}" for ip, port in self.network.ports)
         launch = (sys.executable, "-IS", launcher.__file__, str(channel), ports, *command)
-        variables = {"HOME": str(self.home.path), **VARIABLES}
+        variables = {name: value for name, value in environment.items() if name.startswith("LD_")}
+        variables["HOME"] = str(self.home.path)
         return [*_IGNORING_SIGTERM, *self.bubblewrap.command(launch, folder, variables, readable, writing)]
 
     def _links(self) -> dict[Path, Path]:
