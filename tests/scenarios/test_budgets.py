@@ -13,7 +13,7 @@ from support.turns import say_and_store, turn_states, update_profile
 from support.working_agents import report_cost, report_tokens
 from wipline.domain.commands.jobs import ClaimJob
 from wipline.domain.commands.turn_budgets import RecordUsage
-from wipline.domain.commands.turn_ends import EndTurn, Outcome
+from wipline.domain.commands.turn_ends import EndTurn, Outcome, ReleaseSession
 from wipline.domain.core.actors import SERVER
 from wipline.domain.core.ids import DAY, wall_clock
 from wipline.domain.core.rows import fetch_where
@@ -26,6 +26,7 @@ from wipline.domain.operations.prompts import AFTER_A_SPENT_BUDGET
 ONE_AT_A_TIME = step("Work", limit=1, auto_start=True)
 SPENDING = """query($id: ID!) { task(id: $id) {
     attention spent { turns inputTokens costs { amount currency } } budgetUsed { turns tokens cost } } }"""
+COST_OF_THE_WORKFLOW = "query($id: ID!) { workflow(id: $id) { flow { spending { cost } } } }"
 
 
 async def spending_of(board, task):
@@ -282,6 +283,34 @@ class TestATurnThatNeverEnds:
         assert again.prompt == AFTER_A_SPENT_BUDGET
         again.finish()
         await arrived(board, task, working.steps[1])
+
+    @pytest.mark.parametrize("loss", ["lease", "archive"])
+    async def test_what_it_had_cost_when_it_was_lost_is_counted_once(self, board, scripted, working, loss):
+        await board.profile([*scripted.command, "--resumes"], maxCostPerTask=10)
+        await board.steps(ONE_AT_A_TIME)
+        await board.create()
+        turn = await working.next_turn()
+        report_cost(turn, 4)
+        async with asyncio.timeout(30):
+            while not (await spending_of(board, turn.task))["budgetUsed"]["cost"]:
+                pass
+        if loss == "lease":
+            installation = board.client.installation
+            (session,) = await installation.database.read(fetch_where, SessionRow, "task_id", [turn.task])
+            await installation.writer.run(SERVER, ReleaseSession(session.id, session.fence))
+        else:
+            await board.archive(turn.task)
+            await board.unarchive(turn.task)
+            await (await Session.of(board, turn.task)).enqueue("Go on")
+
+        again = await working.next_turn()
+        report_cost(again, 5)
+        await ended(board, turn.task, again)
+
+        found = await spending_of(board, turn.task)
+        assert again.resumed and found["budgetUsed"]["cost"] == found["spent"]["costs"][0]["amount"] == 5
+        flow = await board.client.query(COST_OF_THE_WORKFLOW, id=board.workflow_id)
+        assert flow["workflow"]["flow"]["spending"] == [{"cost": 5}]
 
     async def test_one_that_had_just_finished_is_not_taken_up_again(self, board, working):
         turn = await working.begin(work(), "Done", maxTokensPerTask=10)

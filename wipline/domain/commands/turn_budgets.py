@@ -16,11 +16,16 @@ class RecordUsage(SessionReport[None], frozen=True):
 
     turn_id: str
     usage: Usage
+    spent: float = 0
+    """What the agent says that its whole conversation has cost."""
 
     def run(self, tx: Transaction) -> None:
         if (turn := self.turn(tx, self.turn_id)) is None:
             return
         budgets.charge(tx, turn, self.usage)
+        if self.spent:
+            # The turn may never report its end, and a resumed conversation is charged from this total on.
+            tx.put(replace(self.session(tx), spent=self.spent))
         profile = tx.find(AgentProfile, turn.agent_profile_id or "")
         tally = budgets.tally_of(tx, tx.get(Task, turn.task_id))
         if profile and not turn.stop and (spent_usage(tally, profile) or is_day_spent(profile, wall_clock())):

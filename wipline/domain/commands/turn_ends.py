@@ -18,7 +18,6 @@ from wipline.domain.model.tasks import LaunchState, Task, Work
 from wipline.domain.operations import (
     budgets,
     cards,
-    history,
     leases,
     message_queues,
     profiles,
@@ -150,10 +149,7 @@ def _end(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
 def _record_usage(tx: Transaction, turn: Turn, outcome: Outcome) -> Turn:
     if outcome.spent is not None:
         tx.put(replace(tx.get(Session, turn.session_id), spent=outcome.spent or None))
-    if outcome.usage is None:
-        return turn
-    history.record_usage(tx, tx.get(Task, turn.task_id), outcome.usage)
-    return budgets.charge(tx, turn, outcome.usage)
+    return turn if outcome.usage is None else budgets.charge(tx, turn, outcome.usage)
 
 
 def _pause_if_nothing_was_reported(tx: Transaction, turn: Turn, outcome: Outcome) -> None:

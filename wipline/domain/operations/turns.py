@@ -10,7 +10,7 @@ from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Session, SessionState, Stop, Turn, TurnState
 from wipline.domain.model.tasks import PRIORITY_RANK, LaunchState, Task, Work
 from wipline.domain.model.workplaces import Workplace
-from wipline.domain.operations import budgets, cards, message_queues, sessions
+from wipline.domain.operations import budgets, cards, history, message_queues, sessions
 
 
 def current(tx: Transaction, task_id: str) -> Turn | None:
@@ -115,6 +115,8 @@ def abort(tx: Transaction, task_id: str) -> None:
 def close(tx: Transaction, turn: Turn, state: TurnState, error: str | None = None) -> None:
     """Records that a turn which was handed over has ended, and frees its session."""
     tx.put(replace(turn, state=state, ended_at=tx.now(), error=error))
+    if turn.usage:
+        history.record_usage(tx, tx.get(Task, turn.task_id), turn.usage)
     _free_session(tx, turn, error if state is TurnState.FAILED else None)
 
 

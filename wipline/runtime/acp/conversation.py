@@ -73,7 +73,7 @@ class Conversation:
     @property
     def spent(self) -> float:
         """What the agent last said that the whole conversation had cost."""
-        return self._updates.spending.accounted_for
+        return self._updates.spending.total
 
     async def initialize(self) -> messages.AgentInfo:
         """Does the protocol's handshake, and returns the agent's name and version."""

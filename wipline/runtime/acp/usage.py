@@ -19,9 +19,12 @@ class Spending:
         self.accounted_for: float = 0
         self.reported: Cost | None = None
 
+    @property
+    def total(self) -> float:
+        return self.reported.amount if self.reported else self.accounted_for
+
     def account_for_increase(self) -> None:
-        if self.reported:
-            self.accounted_for, self.reported = self.reported.amount, None
+        self.accounted_for, self.reported = self.total, None
 
     def increase(self) -> tuple[float | None, str | None]:
         """Returns the amount and the currency of the cost that is not yet accounted for."""

@@ -172,7 +172,7 @@ class TurnSupervisor:
             await asyncio.sleep(self._context.timing.usage_report)
             self._has_spent.clear()
             if is_limited and (usage := conversation.usage):
-                await self._context.report(RecordUsage(*self._lease, turn_id, usage))
+                await self._context.report(RecordUsage(*self._lease, turn_id, usage, conversation.spent))
             if self._has_worked_too_long():
                 await self._context.report(StopLongTurn(*self._lease, turn_id))
 
