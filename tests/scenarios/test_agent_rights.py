@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import fields
 
 from support.board import refused, step
-from support.moves import ended
+from support.moves import NEXT, ended, waiting_for
 from support.queues import Session
 from support.sessions import transcript
 from support.working_agents import WORK
@@ -173,6 +173,38 @@ async def test_an_agent_restarts_neither_itself_nor_what_was_cancelled(board, wo
     )
     await ended(board, turn.task, turn)
     await all_refused(lambda: turn.session.enqueue("Go on"), turn.board.create, code="STALE")
+
+
+@pytest.mark.parametrize("ending", ["cancelled", "moved"])
+async def test_an_agent_gives_no_signal_once_its_turn_is_over(board, working, ending):
+    signalled = {"requiresSignal": True, "on_complete": [NEXT]}
+    turn = await working.begin(
+        step("Work", auto_start=True, **signalled), step("Sign off", **signalled), "Done"
+    )
+    if ending == "cancelled":
+        await turn.session.through(board).cancel()
+        await waiting_for(board, turn.task, "TURN_CANCELLED")
+    else:
+        await turn.board.client.mutate("taskSignal", id=turn.task)
+        await ended(board, turn.task, turn)
+
+    with refused("STALE"):
+        await turn.board.client.mutate("taskSignal", id=turn.task)
+
+
+async def test_an_agent_gets_no_task_out_of_a_persons_hold_by_setting_it_to_work(board, working):
+    turn = await working.begin(WORK)
+    made = await turn.board.create()
+    await ended(board, made, its_turn := await working.next_turn())
+    for task in (made, turn.task):
+        await board.update(task, held=True)
+
+    await all_refused(
+        lambda: turn.board.start(made),
+        lambda: its_turn.session.through(turn.board).enqueue("Go on"),
+        lambda: turn.board.archive(made),
+    )
+    await turn.session.enqueue("Its own work goes on")
 
 
 async def test_an_agent_does_not_end_its_own_plan_mode(board, working):

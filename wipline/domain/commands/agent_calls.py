@@ -31,25 +31,33 @@ def run_for_agent(tx: Transaction, task_id: str, command: Command[T]) -> T:
     change: Command[Any] = command
     while isinstance(change, WrappingCommand):
         change = change.inner
+    session = tx.get(Session, str(tx.get(Task, task_id).session_id))
     if isinstance(change, SignalTask | ToolQuestion | TakeAnswer):
         if change.subject()[0] != task_id:
             raise forbidden("signal or ask for another task", *change.subject()[1])
+        if isinstance(change, SignalTask):
+            _require_a_turn(session)
         return command.run(tx)
-    session = tx.get(Session, str(tx.get(Task, task_id).session_id))
     profile = tx.find(AgentProfile, session.agent_profile_id or "")
     act = Rights(tx, profile.board_access if profile else BoardAccess.OWN).check(change)
-    if not (session.turn_id and tool_questions.is_in_turn(session)):
-        raise Refusal(Code.STALE, "An agent changes the board only during a turn, and yours has ended.")
-    counts = _within_limits(tx.get(Turn, session.turn_id).board_changes or BoardChanges(), act.counts)
+    turn_id = _require_a_turn(session)
+    counts = _within_limits(tx.get(Turn, turn_id).board_changes or BoardChanges(), act.counts)
     permission = _permission(session, profile, AskPermission(task_id, act.text, change))
 
     outcome = command.run(tx)
 
-    tx.put(replace(tx.get(Turn, session.turn_id), board_changes=counts))
+    tx.put(replace(tx.get(Turn, turn_id), board_changes=counts))
     # A change that has ended the turn has ended its answer too.
     if permission and tx.get(Session, session.id).answer == permission:
         TakeAnswer(task_id, permission).run(tx)
     return outcome
+
+
+def _require_a_turn(session: Session) -> str:
+    """Returns the id of the running turn. A token outlasts its turns, for as long as the process is kept."""
+    if not (session.turn_id and tool_questions.is_in_turn(session)):
+        raise Refusal(Code.STALE, "An agent changes the board only during a turn, and yours has ended.")
+    return session.turn_id
 
 
 def _within_limits(made: BoardChanges, more: BoardChanges) -> BoardChanges:

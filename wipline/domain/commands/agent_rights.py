@@ -69,8 +69,7 @@ class Rights:
             case RemoveDependency(task_id, depends_on_id):
                 return Act(self._stop_depending(task_id, depends_on_id))
             case ArchiveTask(task_id, cascade):
-                members = [self._task(task.id, "id") for task in members_of(self._tx, task_id, cascade)]
-                return Act(f"Archive {', '.join(map(_named, members))}", BoardChanges(len(members)))
+                return self._archive(members_of(self._tx, task_id, cascade))
             case StartTask(task_id, launch):
                 return Act(self._start(task_id, launch))
             case EnqueueMessage(session_id):
@@ -128,6 +127,11 @@ class Rights:
         names = [self._movable(task_id, "task_ids", str(index)) for index, task_id in enumerate(task_ids)]
         return Act(f"Move {', '.join(names)} to {self._step_name(step_id)}", BoardChanges(len(names)))
 
+    def _archive(self, members: Sequence[Task]) -> Act:
+        for task in members:
+            _require_no_other_hold(self._task(task.id, "id"), "id")
+        return Act(f"Archive {', '.join(map(_named, members))}", BoardChanges(len(members)))
+
     def _stop_depending(self, task_id: str, depends_on_id: str) -> str:
         task, other = self._task(task_id, "task_id"), self._tx.get(Task, depends_on_id, "depends_on_id")
         link = self._tx.find(Dependency, blocking.link_id(self._tx, task.id, other.id))
@@ -140,6 +144,7 @@ class Rights:
         if task.id == self._own_id:
             raise forbidden("start its own task again", "id")
         _check_launch(launch)
+        _require_no_other_hold(task, "id")
         _require_not_cancelled(task, "id")
         if task.error or task.spent_budget:
             raise forbidden("start a task that has failed or has spent its budget", "id")
@@ -147,6 +152,8 @@ class Rights:
 
     def _message(self, session_id: str) -> str:
         task = self._task_of(session_id)
+        if task.id != self._own_id:
+            _require_no_other_hold(task, "session_id")
         _require_not_cancelled(task, "session_id")
         if sum(map(_is_an_agents, message_queues.of(self._tx, session_id).entries)) >= MOST_WAITING_MESSAGES:
             message = (
@@ -188,8 +195,11 @@ def _check_launch(launch: LaunchRequest | None) -> None:
 
 
 def _require_no_other_hold(task: Task, *field: str) -> None:
+    """Refuses a way out of a hold. A turn is one, since the step's actions then move the task."""
     if task.held and not task.held_by_agent:
-        raise forbidden("release or move a task that a person or the workflow holds", *field)
+        raise forbidden(
+            "release, move, start, message or archive a task that a person or the workflow holds", *field
+        )
 
 
 def _require_not_cancelled(task: Task, *field: str) -> None:
