@@ -4,13 +4,14 @@ import pytest
 
 from support.board import Board, step
 from support.git import new_repository
-from support.moves import NEXT, ended, waiting_for, work
+from support.moves import NEXT, ended, move_to, waiting_for, work
 from support.watches import Plugin, Source, item, poll, polled_watch
 from support.working_agents import WORK, WorkingAgents
 from support.workplaces import add_repository, executor_profile
 from wipline.domain.core.rows import replace
 from wipline.domain.model.profiles import AgentProfile, BoardAccess, OtherTools, SandboxMode, ToolKind
 from wipline.domain.model.rights import is_wider
+from wipline.plugins import Repository
 
 WIDER = "a profile with more rights"
 GATE = "beyond a gate"
@@ -226,6 +227,22 @@ async def test_a_follow_up_has_its_makers_repository_and_any_other_waits(board, 
         assert waits_because(await turn.board.create(into=later, **choice), "another repository")
 
 
+async def test_a_watched_task_that_has_not_started_is_known_to_have_the_same_repository(
+    scripted, servers, tmp_path
+):
+    source = Source(item("Ticket", repository=Repository(name="a")))
+    board = await Board.new(await servers.start(Plugin(source)))
+    own = await add_repository(board, name="a", path=str(new_repository(tmp_path / "a")))
+    working = WorkingAgents(board, scripted)
+    turn = await working.begin(task={"repositoryId": own}, boardAccess="WORKSPACE")
+    await polled_watch(board, working.steps[1])
+    (watched,) = await board.column(working.steps[1])
+
+    await turn.board.move(watched, to=working.steps[0])
+
+    assert (await board.task(watched)).waitReason is None
+
+
 async def test_an_agent_at_a_limit_of_one_sets_no_others_to_work_beside_it(board, scripted, working):
     turn = await working.begin(step("Work", limit=1, auto_start=True), "Later")
     later = working.steps[1]
@@ -302,3 +319,65 @@ async def test_a_watch_that_trusts_an_item_does_not_approve_what_an_agent_wrote_
 
     assert "TASK_UPDATED" not in [event["kind"] for event in await board.events_since(cursor)]
     assert waits_because(await board.task(turn.task), WIDER)
+
+
+async def test_a_task_in_the_failure_step_has_not_passed_the_gates_on_the_way(board, working):
+    gate = work("Plan", requiresApproval=True, failureStep="Failed")
+    turn = await working.begin(gate, "Merge", step("Failed", auto_start=True))
+    _, merge, failed = working.steps
+    turn.finish("refusal")
+    turn = await working.next_turn()
+
+    assert waits_because(await turn.board.create(into=merge), GATE)
+    await turn.board.move(turn.task, to=merge)
+    own = await ended(board, turn.task, turn)
+    assert (own.waitReason, own.workflowStepId) == ("NEEDS_APPROVAL", failed)
+
+
+async def test_a_follow_up_that_fails_before_a_gate_is_shown_as_a_failure(board, working):
+    turn = await working.begin(work(failureStep="Failed"), step("Gate", requiresApproval=True), "Failed")
+    made = await turn.board.create()
+
+    failed = await ended(board, made, await working.next_turn(), "refusal")
+
+    assert (failed.workflowStepId, failed.waitReason) == (working.steps[2], None)
+
+
+async def test_a_task_that_keeps_its_executor_needs_no_approval_in_the_next_step(board, working):
+    launch = {"executorProfileId": await executor_profile(board)}
+    turn = await working.begin(work("First"), WORK, task={"launch": launch})
+    await turn.board.update(turn.task, title="A better title")
+
+    assert (await ended(board, turn.task, turn)).waitReason is None
+
+
+async def test_a_task_that_keeps_its_profile_needs_no_approval_when_a_message_takes_it_back(board, working):
+    await working.profile(allowedTools=["OTHER", "EXECUTE"])
+    first, _ = await board.steps(work(), step("Review", on_start=[move_to("Work")]))
+    await board.create(launch={"agentProfileId": await working.profile()})
+    turn = await working.next_turn()
+    await turn.board.update(turn.task, title="A better title")
+    await ended(board, turn.task, turn)
+
+    await turn.session.through(board).enqueue("One more thing")
+
+    task = await board.task(turn.task)
+    assert (task.workflowStepId, task.waitReason) == (first, None)
+
+
+async def test_a_task_that_a_watch_brings_back_under_the_same_profile_needs_no_approval(scripted, servers):
+    source = Source(item("Ticket", revision="1"))
+    board = await Board.new(await servers.start(Plugin(source)))
+    working = WorkingAgents(board, scripted)
+    await working.profile(allowedTools=["OTHER", "EXECUTE"])
+    first, _ = await board.steps(work(), step("Done", completesTask=True))
+    watch = await polled_watch(board, first, launch={"agentProfileId": await working.profile()})
+    turn = await working.next_turn()
+    await turn.board.update(turn.task, title="A better title")
+    await ended(board, turn.task, turn)
+
+    source.reports = [item("Ticket", revision="2")]
+    await poll(board, watch)
+
+    task = await board.task(turn.task)
+    assert (task.workflowStepId, task.waitReason) == (first, None)

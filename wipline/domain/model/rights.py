@@ -30,8 +30,17 @@ def is_beyond_a_gate(step: Step, steps: Sequence[Step], reached_id: str | None) 
 
     A task that is in none of these steps has passed none of their gates.
     """
-    reached = next((each.position for each in steps if each.id == reached_id), 0)
-    return any(each.requires_approval and reached <= each.position < step.position for each in steps)
+    reached = _earliest_way_into(reached_id, steps) if reached_id else 0
+    wanted = _earliest_way_into(step.id, steps)
+    return any(each.requires_approval and reached <= each.position < wanted for each in steps)
+
+
+def _earliest_way_into(step_id: str, steps: Sequence[Step]) -> int:
+    """Returns the step's position, or that of an earlier step whose failures lead there past any gate."""
+    ids = {step_id}
+    while failing := {each.id for each in steps if each.failure_step_id in ids} - ids:
+        ids |= failing
+    return min((each.position for each in steps if each.id in ids), default=0)
 
 
 def escapes_a_limit(step: Step | None, agents_step: Step | None) -> bool:

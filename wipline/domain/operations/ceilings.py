@@ -12,9 +12,10 @@ from wipline.domain.core.workspaces import Workspace
 from wipline.domain.model import rights
 from wipline.domain.model.profiles import AgentProfile, BoardAccess
 from wipline.domain.model.sessions import Session
-from wipline.domain.model.tasks import ApprovalReason, Ceiling, Source, Task
+from wipline.domain.model.tasks import ApprovalReason, Ceiling, LaunchState, Source, Task, TurnSource
 from wipline.domain.model.workflows import Step
 from wipline.domain.model.workplaces import Workplace
+from wipline.domain.operations import launches, sessions, workplaces
 from wipline.domain.operations.layout import steps_of
 
 
@@ -53,8 +54,10 @@ def code_of(tx: Transaction, task: Task) -> Source | None:
         return None
     workplace = tx.find(Workplace, task.id) if task.session_id else None
     repository_id = task.source.repository_id or (workplace.repository_id if workplace else None)
-    name = None if repository_id else task.source.repository_name
-    return Source(repository_id, name, task.source.base_branch)
+    name = task.source.repository_name
+    if repository_id is None and name and (repository := workplaces.named(tx, name)):
+        repository_id = repository.id
+    return Source(repository_id, None if repository_id else name, task.source.base_branch)
 
 
 def moved_by_a_person(task: Task, step: Step) -> Task:
@@ -78,14 +81,28 @@ def screen(tx: Transaction, task: Task, step: Step) -> Task:
 
 def reason_at(tx: Transaction, task: Task, step: Step) -> ApprovalReason | None:
     """Says why the task would need approval in this step, with the agent that would start there."""
-    profile_id = step.agent_profile_id or tx.get(Workspace, tx.workspace_id).default_agent_profile_id
-    profile = tx.find(AgentProfile, profile_id or "") if step.starts_an_agent else None
-    return reason_for(tx, task, Prospect(step, profile))
+    return reason_for(tx, task, _start_in(tx, task, step) if step.starts_an_agent else Prospect(step, None))
 
 
 def reason_for(tx: Transaction, task: Task, prospect: Prospect) -> ApprovalReason | None:
     """Says what the task would get above one of its ceilings."""
     return next(filter(None, (_excess(tx, each, prospect) for each in task.ceilings or ())), None)
+
+
+def _start_in(tx: Transaction, task: Task, step: Step) -> Prospect:
+    """Returns the first turn of a task that is arriving. Its launch or its session may choose the agent."""
+    session = sessions.live_session(tx, task)
+    launch = launches.launch_of(tx, task) if task.launch_state is LaunchState.DEFERRED else None
+    profile_id = (
+        (launch.agent_profile_id if launch else None)
+        or step.agent_profile_id
+        or (session.agent_profile_id if session and task.turn_begun is TurnSource.MESSAGE else None)
+        or tx.get(Workspace, tx.workspace_id).default_agent_profile_id
+    )
+    executor_id = (launch.executor_profile_id if launch else None) or (
+        session.executor_profile_id if session and session.agent_profile_id == profile_id else None
+    )
+    return Prospect(step, tx.find(AgentProfile, profile_id or ""), executor_id)
 
 
 def _excess(tx: Transaction, ceiling: Ceiling, prospect: Prospect) -> ApprovalReason | None:
