@@ -104,7 +104,7 @@ async def test_conflict_markers_are_not_committed(remote, workplace):
     with pytest.raises(AssertionError):
         git(workplace.folder, "pull", "--no-rebase", remote.bare, "main")
 
-    with pytest.raises(Failed, match="middle of a merge"):
+    with pytest.raises(Failed, match="merge or a rebase is unfinished"):
         await commit_and_push(workplace, remote.checkout())
 
 

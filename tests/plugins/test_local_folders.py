@@ -19,7 +19,6 @@ from support.git import (
 from wipline.plugins import Checkout, Failed
 from wipline.plugins.local.executor import LocalExecutor
 from wipline.plugins.local.folders import TaskFolder
-from wipline.plugins.local.records import Record
 
 pytestmark = pytest.mark.slow
 
@@ -158,7 +157,11 @@ async def test_a_branch_that_looks_like_an_option_is_only_a_branch(work, remote)
 async def test_a_path_that_is_no_usable_repository_says_why(work, local, tmp_path):
     (local.path / "inside").mkdir()
     git(tmp_path, "init", "empty")
-    reasons = {"missing": "no folder", "local/inside": "top folder", "empty": "no default branch"}
+    reasons = {
+        "missing": "no folder",
+        "local/inside": "a folder that one tracks",
+        "empty": "no default branch",
+    }
 
     for path, reason in reasons.items():
         with pytest.raises(Failed, match=reason):
@@ -204,9 +207,8 @@ async def test_a_folder_whose_checkout_was_cancelled_is_made_again(work, local, 
     first.cancel()
     await asyncio.wait([first])
     # As a kill would leave it, with no time for git to tidy up.
-    TaskFolder(work / TASK_ID).write(Record(is_disposable=True))
-    (work / TASK_ID).mkdir(exist_ok=True)
-    (work / TASK_ID / "README.md").write_text("fir")
+    (draft := TaskFolder(work / TASK_ID).own_files / "folder").mkdir(parents=True)
+    (draft / "README.md").write_text("fir")
     git(local.path, "config", "--unset", "filter.slow.smudge")
 
     workplace = await prepare(work, local)

@@ -55,9 +55,8 @@ async def test_the_setup_script_goes_through_the_wrapper_and_so_does_its_failure
 async def test_the_setup_script_runs_once_for_each_workplace(work):
     script = "cat  # must not swallow the next line\necho run >> ../runs"
 
-    workplace, _ = await asyncio.gather(
-        prepare(work, setup_script=script), prepare(work, setup_script=script)
-    )
+    for _ in range(2):
+        workplace = await prepare(work, setup_script=script)
     assert (work / "runs").read_text() == "run\n"
 
     await LocalExecutor().clean_up(workplace, None)

@@ -1,5 +1,6 @@
 """The plugin API for executors, which give an agent its workplace."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +26,14 @@ class Checkout:
     """The ref at which the work begins if not at the base, such as a pull request's head."""
     revision: str = ""
     """A value that changes when `ref` should be fetched again."""
+    local_base: bool = False
+    """True if work starts from the local branch at `path`, and nothing is fetched or pushed."""
+    copy_files: Sequence[str] = ()
+    """The patterns of ignored files under `path` that the task is given, and must never commit."""
+    branch_template: str | None = None
+    """The name for the task's branch, with {{id}} and {{title}} to fill in, or None for the default."""
+    others: Sequence["Checkout"] = ()
+    """The workspace's other repositories that have a `url`. A submodule may be fetched from one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +61,8 @@ class Workplace:
     folder: Path
     command: Sequence[str]
     """What to run in the folder: the profile's command, or one that wraps it."""
+    subfolder: str = ""
+    """The path below the folder at which the agent starts, such as one package of a monorepo."""
     branch: str | None = None
     """The task's git branch. Having one ties the task's later turns and actions to this host."""
     base_commit: str | None = None
@@ -63,6 +74,14 @@ class Workplace:
     sandbox: Sandbox = field(default_factory=Sandbox, compare=False)
     """Run every command in the folder through it. The server sets it, so an executor need not."""
 
+    @property
+    def start_folder(self) -> Path:
+        """The folder in which the agent starts. An agent could put a link there, which is not followed."""
+        wanted = self.folder / self.subfolder
+        return (
+            wanted if os.path.realpath(wanted) == str(self.folder.resolve() / self.subfolder) else self.folder
+        )
+
 
 class Executor(ABC, Extension[Settings]):
     """Makes, compares and removes tasks' workplaces. Subclass it to add a kind of workplace."""
@@ -73,6 +92,13 @@ class Executor(ABC, Extension[Settings]):
 
         It is called before each start of an admitted task's agent.
         """
+
+    async def abandon(self, place: Workplace) -> None:
+        """Undoes a `prepare` whose workplace the server could not record, so that no clean-up will come.
+
+        Another launch may be using the same folder by now.
+        """
+        return
 
     async def end_turn(self, place: Workplace, checkout: Checkout | None) -> Workplace:
         """Saves what a turn has left, such as its commits, and returns the workplace as it now is.

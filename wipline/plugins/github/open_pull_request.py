@@ -42,6 +42,7 @@ class OpenPullRequest(StepAction[OpenPullRequestSettings]):
                 "The task has no branch. Run an agent on it, and commit-and-push, before this action."
             )
         origin, base = await origin_of(context.checkout), context.checkout.base_branch
+        base = base and base.removeprefix("refs/heads/").removeprefix("origin/")
         github = GitHub(context.http_for(origin.api))
         repository = await _branches(github, origin, branch, base)
         pull = await _already_opened(github, origin, branch, repository["head"]["target"]["oid"])

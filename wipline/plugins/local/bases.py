@@ -64,7 +64,8 @@ def _meanings(source: Source, name: str | None) -> list[str]:
 async def _local_base(source: Source, name: str | None) -> Base:
     if name:
         await source.check_name(name)
-    for ref in _meanings(source, name):
+    default = None if name else await source.git.find("symbolic-ref", "--quiet", source.tracking_ref("HEAD"))
+    for ref in _meanings(source, name or default):
         if commit := source.refs.get(ref) or (
             ref.startswith("refs/tags/") and await source.git.commit_at(ref)
         ):
@@ -84,8 +85,7 @@ async def _as_last_fetched(source: Source, name: str | None) -> Base | None:
             if ref in tracked:
                 return Base(tracked[ref], ref)
     if name and (commit := await source.git.commit_at(tag := _meanings(source, name)[-1])):
-        is_published = await source.list_refs(f"--contains={commit}", source.tracking_ref(""))
-        return Base(commit, tag) if is_published else None
+        return Base(commit, tag) if await source.has_published(commit) else None
     return None
 
 

@@ -14,11 +14,15 @@ SLUG_LENGTH = 40
 ID_LENGTH = 12
 
 
-def branch_name(task_id: str, title: str, taken: Collection[str]) -> str:
+def branch_name(template: str | None, task_id: str, title: str, taken: Collection[str]) -> str:
     """Returns the name for a task's new branch, which can stand beside the branches that are `taken`."""
     unaccented = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode()
     slug = "-".join(re.findall(r"[a-z0-9]+", unaccented.lower()))[:SLUG_LENGTH].rstrip("-")
-    name = DEFAULT_TEMPLATE.replace("{{title}}", slug or "task").replace("{{id}}", _short_id(task_id))
+    name = (
+        (template or DEFAULT_TEMPLATE)
+        .replace("{{title}}", slug or "task")
+        .replace("{{id}}", _short_id(task_id))
+    )
     # Git cannot have both `a` and `a/b`.
     is_blocked = any(name.casefold().startswith(f"{other.casefold()}/") for other in taken)
     return name.replace("/", "-") if is_blocked else name

@@ -1,19 +1,23 @@
 """Removes a task's folder, once all that is in it has been shown to exist elsewhere."""
 
+import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 
 from wipline.plugins import Checkout, Failed
-from wipline.plugins.local.branches import remove_unused_branch, show_branch
+from wipline.plugins.local import lfs
+from wipline.plugins.local.branches import remove_unused_branch
 from wipline.plugins.local.comparison import compare, not_given_back
-from wipline.plugins.local.files import named
+from wipline.plugins.local.files import Files, named
 from wipline.plugins.local.folders import TaskFolder
-from wipline.plugins.local.git import lines
-from wipline.plugins.local.records import Record
-from wipline.plugins.local.repositories import OBJECT_ID, State, TaskRepository, object_id
-from wipline.plugins.local.snapshots import take_snapshot
-from wipline.plugins.local.sources import Source, open_source
+from wipline.plugins.local.git import ConfinedGit, lines, printable
+from wipline.plugins.local.gitmodules import place_of
+from wipline.plugins.local.publishing import save_commits, show
+from wipline.plugins.local.records import Record, RepositoryRecord
+from wipline.plugins.local.repositories import OBJECT_ID, Repository, TaskRepository, object_id
+from wipline.plugins.local.snapshots import Snapshot, take_snapshot
+from wipline.plugins.local.sources import Source, checkout_for, open_source
 from wipline.plugins.local.stores import borrowing
 
 _LIST_TIPS = """
@@ -22,7 +26,7 @@ git worktree list --porcelain | sed -n 's/^HEAD \\(.*\\)/\\1 HEAD/p'
 """
 
 
-async def remove_plain_folder(folder: TaskFolder) -> None:
+async def remove_plain_folder(folder: TaskFolder, record: Record) -> None:
     """Removes a folder that has no repository, unless anything is in it."""
     if folder.path.exists():
         if any(folder.path.iterdir()):
@@ -30,51 +34,67 @@ async def remove_plain_folder(folder: TaskFolder) -> None:
                 f"{folder.path} is kept, because it has files in it. Delete it when you have no use for them."
             )
         folder.path.rmdir()
-    await folder.forget()
+    await folder.forget(record)
 
 
-async def remove_repository(repository: TaskRepository, record: Record, checkout: Checkout | None) -> None:
+async def remove_repository(repository: TaskRepository, checkout: Checkout | None) -> None:
     """Removes a folder with its repository. It raises `Failed` if any work would go with it."""
-    folder, own = repository.folder, repository.record
-    state = None
+    folder, record = repository.folder, repository.folder_record
     try:
-        if repository.files.entries():
-            state = await repository.state()
-            await repository.fetch_branch(state)
-        checkout = checkout or Checkout(repository_id=own.repository_id, path=own.source)
-        async with open_source(folder, checkout) as source:
-            has_own_commits = not await repository.mirror.git.is_ancestor(own.tip, own.start)
-            # Without a folder to keep, the source is the only place for commits that were not pushed.
-            if has_own_commits and (source.is_the_users or not state) and own.tip != own.shown:
-                await show_branch(source, repository.mirror, own)
-        if state:
-            await _check_files(repository, state)
-        async with open_source(folder, checkout) as source:
-            await _check_commits(repository, source, state)
-            if not has_own_commits:
-                await remove_unused_branch(source, own)
+        in_folder = await _check_folder(repository, checkout) if repository.files.entries() else []
+        for own in record.repositories:
+            if own not in in_folder:
+                await _keep_branch(repository.with_record(own), checkout)
+        if not await repository.has_own_commits():
+            async with open_source(folder, checkout_for(repository.record, checkout)) as source:
+                await remove_unused_branch(source, repository.record)
     except Failed as failure:
         raise Failed(f"{folder.path} is kept. {failure}") from failure
     await folder.discard(record)
-    record.repository = None
-    await folder.forget()
+    await folder.forget(record)
 
 
-async def _check_files(repository: TaskRepository, state: State) -> None:
+async def _check_folder(repository: TaskRepository, checkout: Checkout | None) -> list[RepositoryRecord]:
+    """Raises `Failed` unless all in the folder is elsewhere. Returns the records of its repositories."""
+    await save_commits(repository, checkout)
+    snapshots = list((await take_snapshot(repository)).with_submodules())
+    for snapshot in snapshots:
+        await _check_files(snapshot)
+    for snapshot in snapshots:
+        inner = snapshot.repository
+        if isinstance(inner, TaskRepository):
+            await _check_commits(inner, checkout)
+        else:
+            await _check_sourceless(inner, snapshot.state.git_dir, inner.name)
+        await _check_removed_submodules(snapshot, snapshots)
+    return [each.repository.record for each in snapshots if isinstance(each.repository, TaskRepository)]
+
+
+async def _keep_branch(repository: TaskRepository, checkout: Checkout | None) -> None:
+    """Puts the commits of a repository whose folder is gone in its source, the only place left for them."""
+    own = repository.record
+    if own.tip not in (own.pushed, own.shown) and await repository.has_own_commits():
+        async with open_source(repository.folder, checkout_for(own, checkout)) as source:
+            obstacle = await show(repository, source)
+            if await _not_in_source(repository, source, [own.tip], must_be_pushed=False):
+                raise Failed(obstacle or f"{source.git.folder} lacks the task's commits.")
+
+
+async def _check_files(snapshot: Snapshot) -> None:
     """Raises `Failed` unless HEAD has every file that git does not ignore, and all that is staged."""
-    if state.is_unfinished:
-        raise Failed("It is in the middle of a merge or a rebase. Finish that or abort it.")
-    snapshot = await take_snapshot(repository, state)
-    if snapshot.commit != state.head:
+    repository, head = snapshot.repository, snapshot.state.head
+    await repository.refuse_if_unfinished(snapshot.state)
+    if not snapshot.is_clean:
         changed = (
             "diff-tree",
             "-r",
             "-z",
             "--name-only",
-            state.head or repository.record.start,
+            "--no-commit-id",
+            head or "--root",
             snapshot.commit,
         )
-        raise _uncommitted(repository, await repository.mirror.git.listed(*changed))
+        raise _uncommitted(repository, await repository.reader.listed(*changed))
     staged = (
         "diff-index",
         "--cached",
@@ -84,12 +104,13 @@ async def _check_files(repository: TaskRepository, state: State) -> None:
         snapshot.commit,
         "--",
     )
-    found = await compare(repository, snapshot)
+    found = await compare(snapshot)
     if unsaved := [*found.added, *await repository.git.listed(*staged)]:
         raise _uncommitted(repository, unsaved)
     if altered := await not_given_back(repository, found.changed):
         raise Failed(
-            f"Git does not store all of {named(altered)}. Save what you need, and delete the folder."
+            f"Git does not store all of {named(repository.prefix + path for path in altered)}. "
+            "Save what you need, and delete the folder."
         )
     if found.repositories:
         raise Failed(
@@ -98,43 +119,76 @@ async def _check_files(repository: TaskRepository, state: State) -> None:
         )
 
 
-def _uncommitted(repository: TaskRepository, paths: Iterable[str]) -> Failed:
+def _uncommitted(repository: Repository, paths: Iterable[str]) -> Failed:
     return Failed(
-        f"It has uncommitted or untracked files: {named(paths)}. "
-        f"Commit and push them on {repository.record.branch}, or delete them."
+        f"It has uncommitted or untracked files: {named(repository.prefix + path for path in paths)}. "
+        "Commit and push them, or delete them."
     )
 
 
-async def _check_commits(repository: TaskRepository, source: Source, state: State | None) -> None:
-    """Raises `Failed` unless each commit that the folder holds on to is elsewhere."""
-    own = repository.record
-    tips = await _tips_in(repository) if state else {}
+async def _check_commits(repository: TaskRepository, checkout: Checkout | None) -> None:
+    """Raises `Failed` unless each commit that a repository holds on to is elsewhere."""
+    own, tips = repository.record, await _tips_in(repository.git)
+    where = f" in {repository.name}" if repository.prefix else ""
     if "refs/stash" in tips.values():
-        raise Failed("It has stashed changes. Apply and push them, or drop them with `git stash clear`.")
+        raise Failed(
+            f"It has stashed changes{where}. Apply and push them, or drop them with `git stash clear`."
+        )
     tips[own.tip] = own.branch
-    # With nowhere to push to, a branch is as safe as work can be.
-    must_be_pushed = bool(state and source.remote)
-    unsaved = await _not_in_source(repository, source, tips, must_be_pushed)
-    if unsaved and must_be_pushed:
-        # An agent that is not confined may have pushed by itself.
-        with suppress(Failed):
-            await source.ask_remote(with_default=False)
-            await source.fetch_branch(own.branch)
-            unsaved = await _not_in_source(repository, source, tips, must_be_pushed)
+    async with open_source(repository.folder, checkout_for(own, checkout)) as source:
+        # With nowhere to push to, a branch is as safe as work can be.
+        must_be_pushed = bool(source.remote)
+        unsaved = await _not_in_source(repository, source, tips, must_be_pushed)
+        if unsaved and must_be_pushed:
+            # An agent that is not confined may have pushed or fetched by itself.
+            with suppress(Failed):
+                await source.ask_remote(with_default=False)
+                await source.fetch_branches()
+                unsaved = await _not_in_source(repository, source, tips, must_be_pushed)
+        if not must_be_pushed:
+            await lfs.upload(source, repository.mirror, own)
     if unsaved:
         lack, remedy = ("are not pushed", "Push") if must_be_pushed else (f"{source.git.folder} lacks", "Put")
         names = named(re.sub(r"^refs/(heads/)?", "", tips[commit]) for commit in unsaved)
         raise Failed(
-            f"It has commits that {lack}, at {names}. {remedy} them on {own.branch}, or delete them."
+            f"It has commits{where} that {lack}, at {names}. {remedy} them on {own.branch}, or delete them."
         )
 
 
-async def _tips_in(repository: TaskRepository) -> dict[str, str]:
+async def _check_sourceless(repository: Repository, git_dir: str, name: str) -> None:
+    """Raises `Failed` if a git folder that the executor knows no source for has more than it fetched."""
+    git = repository.git.with_config(GIT_DIR=git_dir)
+    tips = await _tips_in(git)
+    # A project's tags are often on none of its branches.
+    own = [commit for commit, ref in tips.items() if not ref.startswith("refs/tags/")]
+    given = [f"^{commit}" for commit in await git.existing(repository.folder_record.checked_out.values())]
+    address = place_of(await git.find("config", "remote.origin.url") or "/")
+    fetched = [] if address.startswith(f"{repository.folder.path.parent}/") else ["--remotes=origin"]
+    if (
+        await git.find("rev-list", "-1", "--stdin", "--not", *fetched, "--", stdin=lines([*own, *given]))
+        != ""
+    ):
+        raise Failed(
+            f"It has commits or stashed changes in {name} that are not pushed. Push them, or delete them."
+        )
+
+
+async def _check_removed_submodules(snapshot: Snapshot, snapshots: list[Snapshot]) -> None:
+    """Checks the git folders that stay under `modules` when their submodules are removed."""
+    repository, top = snapshot.repository, snapshot.repository.folder.path.resolve()
+    modules = os.path.relpath(f"{snapshot.state.git_dir}/modules", top)
+    in_use = {each.state.git_dir for each in snapshots}
+    for path, _ in list(Files(top).below(modules, skipping=("objects", "refs", "logs", "lfs", "worktrees"))):
+        if path.endswith("/HEAD") and (git_dir := str((top / path).parent)) not in in_use:
+            await _check_sourceless(repository, git_dir, printable(git_dir))
+
+
+async def _tips_in(git: ConfinedGit) -> dict[str, str]:
     """Returns a name for each commit that a ref or a HEAD is at, or that a detached HEAD was left at."""
-    moves = await repository.git.find("log", "--walk-reflogs", "--format=%gs", "HEAD", "--") or ""
+    moves = await git.find("log", "--walk-reflogs", "--format=%gs", "HEAD", "--") or ""
     left = re.findall(rf"^checkout: moving from ({OBJECT_ID.pattern})", moves, re.MULTILINE)
-    tips = {commit: commit[:12] for commit in await repository.git.existing(left) if object_id(commit)}
-    for line in (await repository.git.script("for-each-ref", _LIST_TIPS)).split("\n"):
+    tips = {commit: commit[:12] for commit in await git.existing(left) if object_id(commit)}
+    for line in (await git.script("for-each-ref", _LIST_TIPS)).split("\n"):
         commit, _, name = line.partition(" ")
         # Git fetched the first of these, and makes the second to speed up the next fetch.
         is_fetched = name.startswith(("refs/remotes/", "refs/prefetch/"))
@@ -147,7 +201,7 @@ async def _not_in_source(
     repository: TaskRepository, source: Source, tips: Iterable[str], must_be_pushed: bool
 ) -> list[str]:
     own = repository.record
-    safe = [f"^{commit}" for commit in (own.start, own.base_tip, own.base_commit, own.pushed) if commit]
+    safe = [f"^{commit}" for commit in (*own.given_commits, own.pushed) if commit]
     refs = ["--remotes", "--tags", *([] if must_be_pushed else ["--branches", "--glob=refs/tasks"])]
     git = borrowing(source.git, repository.mirror.path).with_config(GIT_ALLOW_PROTOCOL="")
 

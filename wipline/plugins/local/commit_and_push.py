@@ -3,20 +3,16 @@
 from pydantic import BaseModel
 
 from wipline.plugins import ActionContext, Checkout, Failed, StepAction
-from wipline.plugins.local.branches import show_branch
 from wipline.plugins.local.comparison import compare, not_stored_as
 from wipline.plugins.local.files import named
+from wipline.plugins.local.links import submodules_to_push
 from wipline.plugins.local.opening import open_repository
-from wipline.plugins.local.records import Record
+from wipline.plugins.local.publishing import check_destination, publish
 from wipline.plugins.local.remotes import CONTROL_CHARACTER
 from wipline.plugins.local.repositories import TaskRepository
-from wipline.plugins.local.snapshots import take_snapshot
-from wipline.plugins.local.sources import Source, open_source
+from wipline.plugins.local.snapshots import Snapshot, take_snapshot
 
-_KEEP_COMMIT = """
-git update-ref -m "commit: $3" HEAD "$1" "$2"
-mv -f "$GIT_INDEX_FILE" "$(git rev-parse --absolute-git-dir)/index"
-"""
+_KEEP_COMMIT = 'git update-ref -m "commit: $3" HEAD "$1" "$2"; mv -f "$GIT_INDEX_FILE" "$4/index"'
 
 
 class CommitAndPushSettings(BaseModel, frozen=True):
@@ -36,53 +32,42 @@ class CommitAndPush(StepAction[CommitAndPushSettings]):
         if not context.place:
             raise no_folder
         subject = " ".join(CONTROL_CHARACTER.sub(" ", context.title).split()) or f"Task {context.task_id}"
-        async with open_repository(context.place) as (record, repository):
+        async with open_repository(context.place) as repository:
             if not (repository and repository.path.is_dir()):
                 raise no_folder
-            await _commit_everything(repository, subject.encode(errors="replace").decode())
-            await _publish(repository, record, context.checkout)
+            await _commit_and_push(repository, context.checkout, subject.encode(errors="replace").decode())
 
 
-async def _commit_everything(repository: TaskRepository, subject: str) -> None:
+async def _commit_and_push(repository: TaskRepository, checkout: Checkout, subject: str) -> None:
     await repository.remove_stale_locks()
-    state = await repository.return_to_branch()
-    snapshot = await take_snapshot(repository, state, subject)
-    found = await compare(repository, snapshot)
+    await repository.return_to_branch()
+    snapshot = await take_snapshot(repository, subject)
+    for each in snapshot.with_submodules():
+        await _check_against_folder(each)
+    pushed = [*await submodules_to_push(repository, snapshot), (repository, snapshot, "")]
+    for each_repository, each, _ in pushed:
+        await each_repository.remove_stale_locks()
+        await each.git.script(
+            "commit", _KEEP_COMMIT, each.commit, each.state.head or "", subject, each.state.git_dir
+        )
+        each_repository.record.tip = each.commit
+    for each_repository, _, parents_address in pushed:
+        await check_destination(each_repository, checkout, parents_address)
+    for each_repository, _, _ in pushed:
+        await publish(each_repository, checkout)
+
+
+async def _check_against_folder(snapshot: Snapshot) -> None:
+    repository = snapshot.repository
+    await repository.refuse_if_unfinished(snapshot.state)
+    if snapshot.strays:
+        raise Failed(
+            f"There are files in {named(repository.prefix + path for path in snapshot.strays)}, a submodule "
+            "that is not checked out, so no commit can hold them. Move them elsewhere, and try again."
+        )
+    found = await compare(snapshot)
     if differing := [*found.added, *found.missing, *await not_stored_as(repository, found.changed)]:
         raise Failed(
-            f"The commit would not have {named(differing)} as {repository.path} does. "
+            f"The commit would not have {named(differing)} as {repository.name} does. "
             "Stop whatever is changing them, or rename what git cannot store, and try again."
         )
-    await snapshot.git.script("commit", _KEEP_COMMIT, snapshot.commit, str(state.head), subject)
-    repository.record.tip = snapshot.commit
-
-
-async def _publish(repository: TaskRepository, record: Record, checkout: Checkout) -> None:
-    own = repository.record
-    async with open_source(repository.folder, checkout) as source:
-        if source.is_the_users:
-            record.note("branch", obstacle := await show_branch(source, repository.mirror, own))
-            if obstacle and not source.remote:
-                raise Failed(obstacle)
-        if source.remote:
-            await _push(repository, source)
-
-
-async def _push(repository: TaskRepository, source: Source) -> None:
-    own, landing = repository.record, f"refs/wipline/{repository.folder.task_id}"
-    assert source.remote
-    await source.take(repository.mirror, own.tip, landing)
-    try:
-        if own.is_local and not await source.list_refs(
-            f"--contains={own.base_commit}", source.tracking_ref("")
-        ):
-            raise Failed(
-                f"The task began at a local commit that {source.remote_name} lacks, and a push would "
-                f"publish that too. Push {own.base_commit[:12]} yourself, or set localBase on the repository."
-            )
-        await source.remote.push(source.git, own.tip, own.branch)
-        own.pushed = own.tip
-        await source.git.attempt("update-ref", source.tracking_ref(own.branch), own.tip)
-    finally:
-        await source.git.attempt("update-ref", "-d", landing)
-    await repository.git.attempt("update-ref", "--no-deref", f"refs/remotes/origin/{own.branch}", own.tip)

@@ -6,12 +6,15 @@ It asks git only which names are ignored and how a file is converted, so no inde
 import asyncio
 import hashlib
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from wipline.plugins.local import lfs
 from wipline.plugins.local.files import Files, Kind
 from wipline.plugins.local.git import lines
-from wipline.plugins.local.repositories import TaskRepository
-from wipline.plugins.local.snapshots import GITLINK, Snapshot
+from wipline.plugins.local.gitmodules import GITLINK
+from wipline.plugins.local.repositories import Repository
+from wipline.plugins.local.snapshots import Snapshot
 
 LONGEST_TEXT = 50_000_000
 _CHECK_OUT = 'git cat-file --filters --path="$1" "$2" | git hash-object --stdin'
@@ -28,26 +31,28 @@ class Comparison:
     """Each `.git` below the top that git does not ignore."""
 
 
-async def compare(repository: TaskRepository, snapshot: Snapshot) -> Comparison:
-    tree = {}
-    for entry in await repository.mirror.git.listed("ls-tree", "-r", "-z", snapshot.commit):
+async def compare(snapshot: Snapshot) -> Comparison:
+    """Compares one repository's folder with its snapshot. Its submodules have snapshots of their own."""
+    repository, tree = snapshot.repository, {}
+    for entry in await repository.reader.listed("ls-tree", "-r", "-z", snapshot.commit):
         details, _, path = entry.partition("\t")
         mode, _, blob = details.split(" ")
         tree[path] = (mode, blob)
     comparison = Comparison()
-    unknown = await asyncio.to_thread(_compare_tracked, repository, tree, comparison)
+    found = await asyncio.to_thread(_compare_tracked, repository, tree, comparison)
+    unknown = {path: kind for path, kind in found.items() if path not in snapshot.submodules}
     comparison.missing = [path for path in comparison.missing if path not in snapshot.left_out]
     while unknown:
         asked = lines((f"./{path}" for path in unknown), "\0")
         answer = await repository.git.attempt("check-ignore", "--no-index", "-z", "--stdin", stdin=asked)
         ignored = {path.removeprefix("./") for path in answer.output.split("\0")}
-        wanted = {path: kind for path, kind in unknown.items() if path not in ignored}
+        wanted = {path: unknown[path] for path in unknown.keys() - ignored - snapshot.withheld}
         unknown = await asyncio.to_thread(_look_inside, repository.files, wanted, comparison)
     return comparison
 
 
 def _compare_tracked(
-    repository: TaskRepository, tree: dict[str, tuple[str, str]], comparison: Comparison
+    repository: Repository, tree: dict[str, tuple[str, str]], comparison: Comparison
 ) -> dict[str, Kind]:
     """Compares the files that the tree has, and returns what else is in their folders."""
     files, folders = repository.files, {""}
@@ -58,15 +63,12 @@ def _compare_tracked(
     for path, (mode, blob) in tree.items():
         kind = found.get(path)
         if mode == GITLINK:
-            if files.kind(f"{path}/.git"):
-                comparison.repositories.append(f"{path}/.git")
-                del found[path]
             continue
         if kind not in (Kind.FILE, Kind.LINK):
             comparison.missing.append(path)
             continue
         del found[path]
-        if blob_id(files, path, repository.record.object_format) != blob:
+        if blob_id(files, path, repository.object_format) != blob:
             comparison.changed[path] = blob
     found.pop(".git", None)
     return {path: kind for path, kind in found.items() if not (path in folders and kind is Kind.FOLDER)}
@@ -89,13 +91,11 @@ def blob_id(files: Files, path: str, object_format: str) -> str:
     if files.kind(path) is Kind.LINK:
         return _id_of(files.target(path), object_format)
     with files.open(path) as file:
-        digest = hashlib.new(object_format, b"blob %d\0" % os.fstat(file.fileno()).st_size)
-        while chunk := file.read(2**20):
-            digest.update(chunk)
-    return digest.hexdigest()
+        start = b"blob %d\0" % os.fstat(file.fileno()).st_size
+        return hashlib.file_digest(file, lambda: hashlib.new(object_format, start)).hexdigest()
 
 
-async def not_stored_as(repository: TaskRepository, changed: dict[str, str]) -> list[str]:
+async def not_stored_as(repository: Repository, changed: dict[str, str]) -> list[str]:
     """Returns those of the changed files that git, with its filters, would not store as their blobs."""
     if not changed:
         return []
@@ -108,30 +108,36 @@ async def not_stored_as(repository: TaskRepository, changed: dict[str, str]) -> 
     return await not_given_back(repository, differing)
 
 
-async def not_given_back(repository: TaskRepository, changed: dict[str, str]) -> list[str]:
+async def not_given_back(repository: Repository, changed: dict[str, str]) -> list[str]:
     """Returns those of the changed files that a checkout of their blobs would not give back.
 
-    A filter can drop part of a file. Line endings alone do not count.
+    A filter can drop part of a file. Line endings alone do not count, and nor does Git LFS.
     """
-    lost = await asyncio.to_thread(_beyond_line_endings, repository, changed)
+    lost = await asyncio.to_thread(_not_plainly_stored, repository, changed)
     for path in list(lost):
         said = await repository.git.script("cat-file", _CHECK_OUT, path, changed[path])
-        if said != await asyncio.to_thread(blob_id, repository.files, path, repository.record.object_format):
+        if said != await asyncio.to_thread(blob_id, repository.files, path, repository.object_format):
             break
         lost.remove(path)
     return lost
 
 
-def _beyond_line_endings(repository: TaskRepository, changed: dict[str, str]) -> list[str]:
-    def is_the_same_with_lf(path: str) -> bool:
-        if repository.files.kind(path) is not Kind.FILE:
-            return False
-        with repository.files.open(path) as file:
-            text = file.read(LONGEST_TEXT + 1)
-        with_lf = _id_of(text.replace(b"\r\n", b"\n"), repository.record.object_format)
-        return len(text) <= LONGEST_TEXT and with_lf == changed[path]
+def _not_plainly_stored(repository: Repository, changed: dict[str, str]) -> list[str]:
+    """Returns the files whose blobs are neither their text with LF, nor their Git LFS pointers."""
+    files = repository.files
 
-    return [path for path in changed if not is_the_same_with_lf(path)]
+    def stored_forms(path: str) -> Iterator[bytes]:
+        if files.kind(path) is Kind.FILE:
+            yield lfs.pointer_to(files, path)
+            with files.open(path) as file:
+                if len(text := file.read(LONGEST_TEXT + 1)) <= LONGEST_TEXT:
+                    yield text.replace(b"\r\n", b"\n")
+
+    return [
+        path
+        for path, blob in changed.items()
+        if all(_id_of(form, repository.object_format) != blob for form in stored_forms(path))
+    ]
 
 
 def _id_of(content: bytes, object_format: str) -> str:

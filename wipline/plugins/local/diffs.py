@@ -1,24 +1,59 @@
 """Makes the diff of a task's own work: from where it last met its base, to its folder as it is."""
 
 from wipline.plugins.local.git import printable
-from wipline.plugins.local.repositories import TaskRepository
-from wipline.plugins.local.snapshots import take_snapshot
+from wipline.plugins.local.repositories import TaskRepository, object_id
+from wipline.plugins.local.snapshots import Snapshot, take_snapshot
 
 LIMIT = 1_000_000
 CUT_NOTICE = "[The diff is cut here, at 1 MB.]\n"
+PLAIN_FORMAT = (
+    "--no-color",
+    "--no-ext-diff",
+    "--no-textconv",
+    "--submodule=short",
+    "--ignore-submodules=none",
+)
 
 
 async def diff_of(repository: TaskRepository) -> str:
     """Returns the diff. The mirror makes it, so nothing in the folder can change how it is shown."""
-    snapshot = await take_snapshot(repository, await repository.state(), is_strict=False)
-    repository.record.snapshot = snapshot.commit
-    git = repository.mirror.git.with_config(("core.quotePath", "false"))
-    outcome = await git.attempt(
-        "diff", await repository.fork_point(snapshot.commit), snapshot.commit, limit=LIMIT
-    )
+    snapshot = await take_snapshot(repository, is_strict=False)
+    for each in snapshot.with_submodules():
+        if isinstance(each.repository, TaskRepository):
+            each.repository.record.snapshot = each.commit
+    diff = await _diff_since(await repository.fork_point(snapshot.commit), snapshot)
+    if len(diff.encode()) <= LIMIT:
+        return diff
+    whole_lines, newline, _ = diff.encode()[:LIMIT].decode(errors="ignore").rpartition("\n")
+    return whole_lines + newline + CUT_NOTICE
+
+
+async def _diff_since(start: str, snapshot: Snapshot) -> str:
+    """Returns the changes in a repository, and then those inside its submodules."""
+    prefix = snapshot.repository.prefix
+    git = snapshot.repository.reader.with_config(("core.quotePath", "false"))
+    # The link to such a submodule names a snapshot, which will never be a commit of the branch.
+    unshown = [
+        f":(exclude,literal){path}" for path, inner in snapshot.submodules.items() if not inner.is_clean
+    ]
+    options = (*PLAIN_FORMAT, f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}")
+    outcome = await git.attempt("diff", *options, start, snapshot.commit, "--", *unshown, limit=LIMIT + 1)
     if not outcome.succeeded:
         raise git.failure("diff", outcome)
-    if not outcome.is_cut:
-        return printable(outcome.output)
-    whole_lines, newline, _ = outcome.output.rpartition("\n")
-    return printable(whole_lines) + newline + CUT_NOTICE
+    diff = printable(outcome.output)
+    for path, inner in snapshot.submodules.items():
+        before, after = [
+            await git.find("rev-parse", f"{commit}:{path}") for commit in (start, snapshot.commit)
+        ]
+        if before != after and len(diff) <= LIMIT:
+            shared = object_id(before or "") and await inner.repository.reader.find(
+                "merge-base", str(before), inner.commit
+            )
+            if since := object_id(shared or "") or _start_of(inner):
+                diff += await _diff_since(since, inner)
+    return diff
+
+
+def _start_of(snapshot: Snapshot) -> str | None:
+    repository = snapshot.repository
+    return repository.record.start if isinstance(repository, TaskRepository) else snapshot.state.head

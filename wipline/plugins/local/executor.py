@@ -1,20 +1,23 @@
 """The `local` executor: it gives each task an empty folder or a repository of its own, and sets it up."""
 
-from dataclasses import replace
+import secrets
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from wipline.plugins import Checkout, Executor, LaunchRequest, Workplace
-from wipline.plugins.local.branches import show_branch
+from wipline.plugins import Checkout, Executor, Failed, LaunchRequest, Workplace
 from wipline.plugins.local.checkouts import prepare_repository, update_base
 from wipline.plugins.local.clean_up import remove_plain_folder, remove_repository
 from wipline.plugins.local.diffs import diff_of
+from wipline.plugins.local.files import Kind
 from wipline.plugins.local.folders import TaskFolder
-from wipline.plugins.local.opening import open_folder, open_repository
+from wipline.plugins.local.opening import abandon_launch, open_folder, open_repository
+from wipline.plugins.local.publishing import save_commits
+from wipline.plugins.local.records import LaunchRecord, Record
 from wipline.plugins.local.repositories import TaskRepository
 from wipline.plugins.local.set_up import run_setup_script
-from wipline.plugins.local.sources import open_source
+from wipline.plugins.local.sources import find_repository, open_source
 from wipline.plugins.local.wrappers import wrap
 
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
@@ -34,68 +37,119 @@ class LocalSettings(BaseModel, frozen=True):
     )
 
 
+@dataclass(frozen=True, kw_only=True)
+class _LaunchedPlace(Workplace):
+    launch_id: str = field(compare=False)
+
+
 class LocalExecutor(Executor[LocalSettings]):
     kind = "local"
     settings_type = LocalSettings
 
     async def prepare(self, settings: LocalSettings, request: LaunchRequest) -> Workplace:
-        folder, sandbox = TaskFolder.of_task(request.work_dir, request.task_id), request.sandbox
-        async with open_folder(folder, sandbox) as record:
-            is_new, had_a_repository = not folder.path.is_dir(), bool(record.repository)
-            if request.checkout:
-                await prepare_repository(folder, record, request.checkout, request.title, sandbox)
-            elif is_new:
-                record.is_set_up = False
-                folder.path.mkdir(mode=0o700)
-            place = Workplace(
-                folder=folder.path, command=wrap(settings.wrapper, request.command, folder.path)
+        folder = TaskFolder.of_task(request.work_dir, request.task_id)
+        command = wrap(settings.wrapper, request.command, folder.path)
+        place = _LaunchedPlace(folder=folder.path, command=command, launch_id=secrets.token_hex(16))
+        try:
+            async with open_folder(folder, request.sandbox, taking_over=True) as record:
+                place = await _make(place, folder, record, request)
+                assert record.launch
+                record.launch.is_setting_up = bool(settings.setup_script and not record.is_set_up)
+            # The lock is not held meanwhile, so that a frozen server cannot keep the task from another.
+            if record.launch.is_setting_up:
+                await run_setup_script(
+                    settings.setup_script, settings.wrapper, place, request, place.launch_id
+                )
+                async with open_folder(folder, request.sandbox) as record:
+                    if not (record.launch and record.launch.id == place.launch_id):
+                        raise Failed(f"Another launch has taken {folder.path} over.")
+                    record.is_set_up, record.launch.is_setting_up = True, False
+        except BaseException:
+            await self.abandon(place)
+            raise
+        return place
+
+    async def abandon(self, place: Workplace) -> None:
+        folder = TaskFolder(place.folder)
+
+        def is_latest(record: Record) -> bool:
+            return isinstance(place, _LaunchedPlace) and bool(
+                record.launch and record.launch.id == place.launch_id
             )
-            if own := record.repository:
-                reading = TaskRepository(folder, own, sandbox).read_paths
-                place = replace(place, branch=own.branch, base_commit=own.base_commit, read_paths=reading)
-            if settings.setup_script and not record.is_set_up:
-                try:
-                    await run_setup_script(
-                        settings.setup_script, settings.wrapper, folder.path, request, place.read_paths
-                    )
-                except BaseException:
-                    # The server never learns of this folder, so nothing would clean it up later.
-                    if is_new:
-                        await folder.discard(record)
-                        if not had_a_repository:
-                            await folder.forget()
-                    raise
-                record.is_set_up = True
-                folder.write(record)
-        return replace(place, notes=tuple(record.notes.values()))
+
+        # A launch that was stopped while it waited for the lock must not wait for it again.
+        if is_latest(folder.read()):
+            async with open_folder(folder, place.sandbox) as record:
+                if is_latest(record):
+                    await abandon_launch(folder, record)
 
     async def end_turn(self, place: Workplace, checkout: Checkout | None) -> Workplace:
-        if not place.branch:
+        if not (place.branch and checkout and place.folder.is_dir()):
             return place
-        async with open_repository(place) as (record, repository):
-            if not (repository and checkout and place.folder.is_dir()):
+        async with open_repository(place) as repository:
+            if not repository:
                 return place
-            own, state = repository.record, await repository.state()
-            before = own.tip
-            await repository.fetch_branch(state)
-            async with open_source(repository.folder, checkout) as source:
-                if source.is_the_users:
-                    record.note("branch", await show_branch(source, repository.mirror, own))
-                # The agent may have fetched and merged a newer base than the server knows of.
-                if state.is_unfinished or own.tip != before or not state.is_on_branch:
-                    await update_base(repository, record, source, checkout)
+            own, before = repository.record, repository.record.tip
+            state = await save_commits(repository, checkout)
+            # The agent may have fetched and merged a newer base than the server knows of.
+            if state.is_unfinished or own.tip != before or not state.is_on_branch:
+                async with open_source(repository.folder, checkout) as source:
+                    await update_base(repository, source, checkout)
             own.base_commit = await repository.fork_point(own.tip)
-            return replace(place, base_commit=own.base_commit, notes=tuple(record.notes.values()))
+            return replace(place, base_commit=own.base_commit, notes=_notes_in(repository.folder_record))
 
     async def diff(self, place: Workplace) -> str | None:
         if not (place.base_commit and place.folder.is_dir()):
             return None
-        async with open_repository(place) as (_, repository):
+        async with open_repository(place) as repository:
             return await diff_of(repository) if repository else None
 
     async def clean_up(self, place: Workplace, checkout: Checkout | None) -> None:
-        async with open_repository(place) as (record, repository):
-            if repository:
-                await remove_repository(repository, record, checkout)
+        folder = TaskFolder(place.folder)
+        async with open_folder(folder, place.sandbox, taking_over=True) as record:
+            if repository := TaskRepository.of(folder, record, place.sandbox):
+                await remove_repository(repository, checkout)
             else:
-                await remove_plain_folder(TaskFolder(place.folder))
+                await remove_plain_folder(folder, record)
+
+
+async def _make(
+    place: _LaunchedPlace, folder: TaskFolder, record: Record, request: LaunchRequest
+) -> _LaunchedPlace:
+    """Makes the folder or finds it again, and records this launch as its latest."""
+    is_new = not folder.path.is_dir()
+    launch = LaunchRecord(
+        id=place.launch_id, made_the_folder=is_new, had_a_repository=bool(record.repository)
+    )
+    try:
+        if request.checkout:
+            await prepare_repository(folder, record, request.checkout, request)
+        elif is_new:
+            await folder.forget(record)
+            folder.path.mkdir(mode=0o700)
+    finally:
+        record.launch = launch
+    if not (repository := TaskRepository.of(folder, record, request.sandbox)):
+        return place
+    return replace(
+        place,
+        subfolder=await _subfolder_of(repository, request.checkout),
+        branch=repository.record.branch,
+        base_commit=repository.record.base_commit,
+        read_paths=repository.read_paths,
+        notes=_notes_in(record),
+    )
+
+
+async def _subfolder_of(repository: TaskRepository, checkout: Checkout | None) -> str:
+    subfolder = (await find_repository(checkout.path)).subfolder if checkout and checkout.path else ""
+    if repository.files.kind(subfolder) is not Kind.FOLDER:
+        raise Failed(
+            f"The task's branch has no folder {subfolder}, where the repository's path says to start. "
+            "Put it on the base or in the task's folder, or change that path."
+        )
+    return subfolder
+
+
+def _notes_in(record: Record) -> tuple[str, ...]:
+    return tuple(record.notes.values())

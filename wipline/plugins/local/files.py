@@ -6,9 +6,10 @@ import shutil
 import stat
 import subprocess
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
+from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO
 
@@ -65,7 +66,7 @@ class Files:
                     yield path, kind
                     ahead += [path] if kind is Kind.FOLDER else []
 
-    def open(self, path: str) -> BinaryIO:
+    def open(self, path: str) -> BufferedReader:
         """Opens a regular file for reading."""
         with self._parent_of(path) as (parent, name):
             if stat.S_ISREG(os.lstat(name, dir_fd=parent).st_mode):
@@ -86,6 +87,15 @@ class Files:
         with self._parent_of(link) as (parent, name):
             return os.fsencode(os.readlink(name, dir_fd=parent))
 
+    def create(self, path: str, mode: int) -> BinaryIO:
+        """Opens a new file for writing, and makes the folders on the way to it."""
+        parts = path.split("/")
+        for end in range(1, len(parts)):
+            with self._parent_of("/".join(parts[:end])) as (parent, name), suppress(FileExistsError):
+                os.mkdir(name, dir_fd=parent)
+        with self._parent_of(path) as (parent, name):
+            return os.fdopen(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=parent), "wb")
+
     def unlink(self, path: str) -> None:
         with self._parent_of(path) as (parent, name):
             os.unlink(name, dir_fd=parent)
@@ -97,7 +107,7 @@ class Files:
 
     def _parts(self, path: str) -> list[str]:
         parts = [part for part in f"{self.prefix}/{path}".split("/") if part]
-        if ".." in parts:
+        if ".." in parts or "." in parts:
             raise OSError(errno.ENOENT, "Outside the folder", path)
         return parts
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import hashlib
+import json
+import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -9,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import AsyncFileLock
-from pydantic import ValidationError
 
 from wipline.plugins import Failed
 from wipline.plugins.local.files import remove_tree
@@ -41,23 +42,31 @@ class TaskFolder:
         """Returns the store that all tasks of a repository borrow from."""
         return Store(self._own_folder("stores") / f"{_file_name(repository_id)}.git")
 
-    def mirror(self) -> Store:
-        """Returns the store that holds what was given to this task alone, and what came out of its folder."""
-        return Store(self.own_files / "mirror.git")
+    def mirror(self, key: str = "") -> Store:
+        """Returns the store of what was given to this task alone, and what came out of its folder.
+
+        Each submodule has one of its own, by its key.
+        """
+        name = hashlib.sha256(os.fsencode(key)).hexdigest()[:16] if key else "mirror"
+        return Store(self.own_files / f"{name}.git")
+
+    def remove_mirror(self, key: str) -> None:
+        remove_tree(self.mirror(key).path)
 
     def read(self) -> Record:
         try:
-            return Record.model_validate_json(self._record_file.read_bytes())
+            return Record.model_validate(json.loads(self._record_file.read_bytes()))
         except FileNotFoundError:
             return Record()
-        except ValidationError as error:
+        except ValueError as error:
             raise Failed(
                 f"{self._record_file} is damaged. Delete it, move {self.path} away, and try again."
             ) from error
 
     def write(self, record: Record) -> None:
         draft = self._record_file.with_suffix(".draft")
-        draft.write_text(record.model_dump_json(), encoding="utf-8")
+        # Unlike pydantic, this can store the name of a file that is not UTF-8.
+        draft.write_text(json.dumps(record.model_dump(), default=str))
         draft.replace(self._record_file)
 
     async def discard(self, record: Record) -> None:
@@ -66,10 +75,12 @@ class TaskFolder:
         self.write(record)
         await asyncio.to_thread(remove_tree, self.path)
         record.is_disposable = record.is_set_up = False
+        record.copied, record.launch = {}, None
         self.write(record)
 
-    async def forget(self) -> None:
-        """Removes all that is kept for a folder that is gone."""
+    async def forget(self, record: Record) -> None:
+        """Removes all that is kept for a folder that is gone, and empties its record."""
+        vars(record).update(vars(Record()))
         self._record_file.unlink(missing_ok=True)
         await asyncio.to_thread(remove_tree, self.own_files)
 

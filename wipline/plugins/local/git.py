@@ -89,12 +89,12 @@ class Git:
         """Runs a command that ends each item of its output with NUL, and returns the items."""
         return (await self.run(*arguments, stdin=stdin)).split("\0")[:-1]
 
-    async def find(self, *arguments: str) -> str | None:
+    async def find(self, *arguments: str, stdin: str = "") -> str | None:
         """Runs a command, and returns its output, or None if it fails.
 
         It is for a question that may have no answer.
         """
-        outcome = await self.attempt(*arguments)
+        outcome = await self.attempt(*arguments, stdin=stdin)
         return outcome.output.removesuffix("\n") if outcome.succeeded else None
 
     async def commit_at(self, ref: str) -> str | None:

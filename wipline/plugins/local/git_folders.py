@@ -4,8 +4,11 @@ import asyncio
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from wipline.plugins import Failed
+from wipline.plugins.local import lfs
 from wipline.plugins.local.files import Files, remove_tree
 from wipline.plugins.local.git import PlainGit, lines
 from wipline.plugins.local.remotes import without_password
@@ -23,20 +26,24 @@ CARRIED = re.compile(
 
 
 async def draft_git_folder(
-    draft: Path, working_tree: Path, source: Source, mirror: Store, refs: Mapping[str, str], head: str
+    draft: Path, source: Source, mirror: Store, refs: Mapping[str, str], head: str
 ) -> None:
-    """Makes a git folder at `draft`, to be moved into `working_tree`. It has no index yet.
+    """Makes a git folder at `draft`, to be moved into a task's folder. It has no index yet.
 
     `head` is the name of a branch, or a commit.
     """
     await asyncio.to_thread(remove_tree, draft)
     draft.mkdir(parents=True)
     await PlainGit(draft).run("init", "--bare", "--template=", f"--object-format={source.object_format}")
-    config = FALLBACK_IDENTITY | {
-        key: value
-        for key, value in source.config.items()
-        if CARRIED.fullmatch(key) and without_password(value) == value
-    }
+    config = (
+        FALLBACK_IDENTITY
+        | (lfs.FILTER if lfs.is_installed() else {})
+        | {
+            key: value
+            for key, value in source.config.items()
+            if CARRIED.fullmatch(key) and without_password(value) == value
+        }
+    )
     config |= {
         "remote.origin.url": source.address,
         "remote.origin.fetch": "+refs/heads/*:refs/remotes/origin/*",
@@ -52,7 +59,7 @@ async def draft_git_folder(
         "info/user-attributes": _users_file(source, "attributesfile", "attributes"),
     }
     if written["info/user-attributes"]:
-        config["core.attributesfile"] = str(working_tree / ".git/info/user-attributes")
+        config["core.attributesfile"] = ".git/info/user-attributes"
     own = (draft / "config").read_text().replace("bare = true", "bare = false")
     written["config"] = own + "".join(_as_config(config))
     for name in ("info", "hooks"):
@@ -68,7 +75,10 @@ async def refs_to_give(source: Source, base: str, base_branch: str | None) -> di
     refs = {f"refs/remotes/origin/{name}": commit for name, commit in branches.items()}
     if base_branch:
         refs |= {f"refs/heads/{base_branch}": base, f"refs/remotes/origin/{base_branch}": base}
-    return refs | await source.list_refs(f"--merged={base}", "refs/tags")
+    # The user may have pruned the base of a task whose folder is being made again.
+    with suppress(Failed):
+        refs |= await source.list_refs(f"--merged={base}", "refs/tags")
+    return refs
 
 
 def _users_file(source: Source, key: str, usual_name: str) -> str:

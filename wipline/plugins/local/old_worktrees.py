@@ -52,8 +52,8 @@ async def convert_worktree(folder: TaskFolder, record: Record, sandbox: Sandbox)
     elif not record.repository and (old.record.git_dir.is_dir() or folder.path.exists()):
         record.repository = await _draft(old, old.record.base_commit)
         folder.write(record)
-    if record.repository and folder.path.is_dir():
-        await _move_in(old, TaskRepository(folder, record.repository, sandbox))
+    if (repository := TaskRepository.of(folder, record, sandbox)) and folder.path.is_dir():
+        await _move_in(old, repository)
     if old.admin:
         await asyncio.to_thread(remove_tree, old.record.git_dir / old.admin)
     record.worktree = None
@@ -91,7 +91,7 @@ async def _draft(old: _Worktree, base_commit: str) -> RepositoryRecord:
         head = await _head_of(old, source)
         branches = _branches_visited(old, source, head)
         stashes = await _stashes_of(old, source, branches)
-        await draft_git_folder(draft, folder.path, source, mirror, given | branches, head)
+        await draft_git_folder(draft, source, mirror, given | branches, head)
         await asyncio.to_thread(_copy_state, old, draft)
         start, pushed = [await _own_ref(old, source, name) for name in ("start", "pushed")]
         tip = branches.get(f"refs/heads/{old.record.branch}") or start or base_commit
@@ -119,6 +119,7 @@ async def _draft(old: _Worktree, base_commit: str) -> RepositoryRecord:
         return RepositoryRecord(
             repository_id=old.record.repository_id,
             source=source.store.path if old.is_of_a_clone else git_dir,
+            address=source.address,
             object_format=source.object_format,
             is_local=not (source.remote or old.is_of_a_clone),
             branch=old.record.branch,

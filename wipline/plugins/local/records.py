@@ -4,11 +4,19 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from wipline.plugins.local.git import printable
+
 
 class RepositoryRecord(BaseModel):
-    """The repository in a task's folder. Each commit that it names is in the task's mirror."""
+    """The repository in a task's folder, or a submodule. Each commit that it names is in its mirror."""
 
     repository_id: str
+    key: str = ""
+    """A submodule's name, after those of the submodules around it."""
+    declared_url: str | None = None
+    """A submodule's address, as `.gitmodules` had it."""
+    address: str = ""
+    """Where the base comes from, with no password."""
     source: Path
     """The git folder of the user's repository, or the store if that is a clone of a remote."""
     object_format: str
@@ -33,6 +41,21 @@ class RepositoryRecord(BaseModel):
     followed: tuple[str, str] | None = None
     """The ref and the revision that the branch was last brought up to."""
 
+    @property
+    def given_commits(self) -> list[str]:
+        """The commits that lead to all that is not the task's own work."""
+        return sorted({self.start, self.base_tip, self.base_commit})
+
+
+class LaunchRecord(BaseModel):
+    """The latest call to prepare the folder. An earlier one that is still going on must leave it alone."""
+
+    id: str
+    made_the_folder: bool
+    had_a_repository: bool
+    """True if the task had a repository before, whose mirror may hold its work."""
+    is_setting_up: bool = False
+
 
 class WorktreeRecord(BaseModel):
     """A linked worktree that release 0.1 made."""
@@ -47,14 +70,25 @@ class WorktreeRecord(BaseModel):
 
 class Record(BaseModel):
     is_disposable: bool = False
-    """True while the folder is half made or half removed, so that nothing in it is work."""
+    """True while the folder is half removed, so that nothing in it is work."""
     is_set_up: bool = False
     repository: RepositoryRecord | None = None
+    submodules: dict[str, RepositoryRecord] = {}
+    """The submodules that have a source, by their keys."""
+    checked_out: dict[str, str] = {}
+    """The commit at which the executor checked each submodule out, by its key."""
+    copied: dict[str, str] = {}
+    """The files that `copyFiles` brought, each with the id that git would give its contents."""
+    launch: LaunchRecord | None = None
     worktree: WorktreeRecord | None = None
     notes: dict[str, str] = {}
     """What a person should know, by its subject."""
 
+    @property
+    def repositories(self) -> list[RepositoryRecord]:
+        return [self.repository, *self.submodules.values()] if self.repository else []
+
     def note(self, subject: str, text: str | None) -> None:
         """Replaces the note on a subject, or removes it."""
         self.notes.pop(subject, None)
-        self.notes |= {subject: text} if text else {}
+        self.notes |= {subject: printable(text)} if text else {}

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from wipline.plugins import Checkout, Failed
 from wipline.plugins.local.git import FETCH, Git
@@ -56,7 +57,9 @@ class Remote:
             async with asyncio.timeout(ANSWER_SECONDS):
                 listed = await self.run(git, "fetch from", command)
         except TimeoutError:
-            raise self._failure(git, "fetch from", f"it did not answer in {ANSWER_SECONDS} s") from None
+            raise self._failure(
+                git.folder, "fetch from", f"it did not answer in {ANSWER_SECONDS} s"
+            ) from None
         default = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listed, re.MULTILINE)
         refs = re.findall(r"^(\w+)\t(refs/(?:heads|tags)/[^^\n]+)$", listed, re.MULTILINE)
         return {name: commit for commit, name in refs}, default[1] if default else None
@@ -71,19 +74,24 @@ class Remote:
         command = ["push", "--quiet", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"]
         await self.run(git, "push to", command, f"{commit}:refs/heads/{branch}")
 
-    async def run(self, git: Git, doing: str, command: list[str], *arguments: str) -> str:
-        """Runs a command that takes the remote's address and then `arguments`."""
+    async def run(
+        self, git: Git, doing: str, command: list[str], *arguments: str, where: Path | None = None
+    ) -> str:
+        """Runs a command that takes the remote's address and then `arguments`.
+
+        `where` is the repository's folder, if the command runs in another.
+        """
         git = git.with_config(*GIVE_UP_WHEN_STALLED)
         git = self._with_secret(git, self.secret) if self.secret else git
         outcome = await git.attempt(*command, "--", self.address, *arguments)
         if not outcome.succeeded:
-            raise self._failure(git, doing, outcome.reason(self.secret))
+            raise self._failure(where or git.folder, doing, outcome.reason(self.secret))
         return outcome.output
 
-    def _failure(self, git: Git, doing: str, reason: str) -> Failed:
+    def _failure(self, folder: Path, doing: str, reason: str) -> Failed:
         advice = next((text for sign, text in ADVICE.items() if re.search(sign, reason)), USUAL_ADVICE)
         is_a_name = ":" not in self.address and "/" not in self.address
-        where = f"the remote {self.address} of {git.folder}" if is_a_name else self.address
+        where = f"the remote {self.address} of {folder}" if is_a_name else self.address
         return Failed(f"Could not {doing} {where}: {without_password(reason)}. {advice}")
 
     def _with_secret(self, git: Git, secret: str) -> Git:

@@ -1,30 +1,51 @@
-"""Runs the set-up script in a task's folder, as its agent would be run."""
+"""Runs the set-up script in a task's folder as its agent would be run, and never twice at once."""
 
+import asyncio
 import os
 import shlex
+import signal
 import tempfile
-from collections.abc import Sequence
-from pathlib import Path
+import time
+from asyncio.subprocess import DEVNULL, PIPE
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 
-from wipline.plugins import Failed, LaunchRequest
-from wipline.plugins.local.processes import running
+import psutil
+
+from wipline.plugins import Failed, LaunchRequest, Workplace
+from wipline.plugins.local.processes import GRACE_SECONDS, running
 from wipline.plugins.local.wrappers import wrap
 
 SHOWN_BYTES = 2000
+MARK_VARIABLE = "WIPLINE_SET_UP"
+"""The variable that marks every process of one run of the script, even one that has left its group."""
 
 
 async def run_setup_script(
-    script: str, wrapper: Sequence[str], folder: Path, request: LaunchRequest, reading: Sequence[Path]
+    script: str, wrapper: Sequence[str], place: Workplace, request: LaunchRequest, mark: str
 ) -> None:
     # Output goes to a file, because a daemon that the script starts would hold a pipe open.
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output:
         # Standard input passes through any wrapper unchanged.
-        given.write(f'exec "$(command -v bash || echo sh)" -ec {shlex.quote(script)} </dev/null\n'.encode())
+        enter = f"cd {shlex.quote(f'./{place.subfolder}')}"
+        given.write(
+            f'{enter}\nexec "$(command -v bash || echo sh)" -ec {shlex.quote(script)} </dev/null\n'.encode()
+        )
         given.seek(0)
-        command = wrap(wrapper, ["sh", "-e"], folder)
-        async with running(
-            command, folder, request.environment, request.sandbox, reading=reading, stdin=given, output=output
-        ) as process:
+        command, environment = (
+            wrap(wrapper, ["sh", "-e"], place.folder),
+            {**request.environment, MARK_VARIABLE: mark},
+        )
+        started = running(
+            command,
+            place.folder,
+            environment,
+            request.sandbox,
+            reading=place.read_paths,
+            stdin=given,
+            output=output,
+        )
+        async with started as process, _killed_with_the_server(process.pid):
             status = await process.wait()
         if status == 0:
             return
@@ -34,3 +55,36 @@ async def run_setup_script(
         f"The set-up script failed with status {status}. Correct it, and try again. "
         + (f"Its output ended:\n{ending}" if ending else "It printed nothing.")
     )
+
+
+def end_setup_script(mark: str) -> None:
+    """Kills what is left of one run of the script, and waits until it is gone."""
+    marked = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if process.environ().get(MARK_VARIABLE) == mark:
+                marked.append(process)
+                os.killpg(os.getpgid(process.pid), signal.SIGKILL)
+    for process in marked:
+        with suppress(psutil.Error):
+            # A frozen server cannot collect its child, which then stays as a zombie.
+            for _ in range(GRACE_SECONDS * 100):
+                if process.status() == psutil.STATUS_ZOMBIE:
+                    break
+                time.sleep(0.01)
+
+
+@asynccontextmanager
+async def _killed_with_the_server(group: int) -> AsyncIterator[None]:
+    """Keeps a process that kills a group once its input ends, which happens if the server is killed."""
+    guard = await asyncio.create_subprocess_exec(
+        *("sh", "-c", 'read _ || kill -KILL "-$0"', str(group)),
+        stdin=PIPE,
+        stderr=DEVNULL,
+        env={"PATH": os.defpath},
+        start_new_session=True,
+    )
+    try:
+        yield
+    finally:
+        await guard.communicate(b"\n")

@@ -1,31 +1,30 @@
-"""Makes a commit of a task's folder as it is, and brings it into the mirror.
+"""Makes a commit of a task's folder as it is, and of each submodule in it.
 
 The diff, the push and the clean-up all start from such a commit, so they cannot disagree about the work.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from wipline.plugins import Failed
+from wipline.plugins.local.copied_files import withheld_among
 from wipline.plugins.local.files import Kind
 from wipline.plugins.local.git import ConfinedGit, lines
-from wipline.plugins.local.repositories import State, TaskRepository, object_id
+from wipline.plugins.local.gitmodules import GITLINK, Declaration
+from wipline.plugins.local.repositories import Repository, State, TaskRepository, object_id
 
-GITLINK = "160000"
 INDEX = "wipline-index"
 """The copy of the index that files are added to, since the agent may be using the real one."""
 MOST_NESTING = 20
-# Each of these, set otherwise, lets git pass over a change.
+# Each of these, set otherwise, lets git pass over a change or refuse one.
 THOROUGH = (
     *(("core.ignoreStat", "false"), ("core.trustctime", "true"), ("core.checkStat", "default")),
     *(("core.sparseCheckout", "false"), ("core.untrackedCache", "false"), ("core.splitIndex", "false")),
     ("core.safecrlf", "false"),
 )
 _COPY_INDEX = """
-git_dir=$(git rev-parse --absolute-git-dir)
-export GIT_INDEX_FILE="$git_dir/$1"
 rm -f "$GIT_INDEX_FILE" "$GIT_INDEX_FILE.lock"
-if [ -f "$git_dir/index" ]; then cp -p "$git_dir/index" "$GIT_INDEX_FILE"; else git read-tree "$2"; fi
-printf '%s\\0' "$GIT_INDEX_FILE"
+if [ -f "$1/index" ]; then cp -p "$1/index" "$GIT_INDEX_FILE"; else git read-tree "$2"; fi
 git ls-files -z --stage -v
 """
 _COMMIT = """
@@ -36,76 +35,129 @@ git commit-tree --no-gpg-sign "$@" "$tree"; fi
 """
 
 
-@dataclass(frozen=True)
+@dataclass
 class Snapshot:
-    commit: str
-    """The commit on top of HEAD, or HEAD itself if nothing has changed since."""
-    left_out: frozenset[str]
-    """The files that it has and that a sparse checkout keeps out of the folder."""
+    repository: Repository
+    state: State
     git: ConfinedGit
     """Runs commands with the index that it was made from."""
+    commit: str = ""
+    """The commit on top of HEAD, or HEAD itself if nothing has changed since."""
+    submodules: dict[str, "Snapshot"] = field(default_factory=dict)
+    """The snapshots of the submodules that are checked out, by their paths."""
+    strays: list[str] = field(default_factory=list)
+    """The submodules that are not checked out, and yet have files in their folders."""
+    left_out: set[str] = field(default_factory=set)
+    """The files that it has and that a sparse checkout keeps out of the folder."""
+    withheld: set[str] = field(default_factory=set)
+    """The files that it lacks because `copyFiles` brought them."""
+
+    @property
+    def is_clean(self) -> bool:
+        return self.commit == self.state.head
+
+    def with_submodules(self) -> Iterator["Snapshot"]:
+        """Yields the snapshots of the submodules, the innermost first, and then this one."""
+        for submodule in self.submodules.values():
+            yield from submodule.with_submodules()
+        yield self
 
 
 async def take_snapshot(
-    repository: TaskRepository, state: State, message: str = "Snapshot", *, is_strict: bool = True
+    repository: Repository, message: str = "Snapshot", *, is_strict: bool = True
 ) -> Snapshot:
     """Commits all that git does not ignore, and moves no branch.
 
     Unless it is strict, it leaves out what git cannot read.
     """
-    git = repository.git.with_config(*THOROUGH, *state.lacking_identity)
-    copied = await git.script("ls-files", _COPY_INDEX, INDEX, state.head or "--empty")
-    index, *entries = copied.split("\0")[:-1]
-    git = git.with_config(GIT_INDEX_FILE=index)
-    listing = (
-        "config",
-        "--file=.gitmodules",
-        "--no-includes",
-        "-z",
-        "--get-regexp",
-        r"^submodule\..*\.path$",
+    state = await repository.state()
+    git = repository.git.with_config(
+        *THOROUGH, *state.lacking_identity, GIT_INDEX_FILE=f"{state.git_dir}/{INDEX}"
     )
-    declared = await git.find(*listing) if repository.files.kind(".gitmodules") is Kind.FILE else None
-    submodules = {entry.partition("\n")[2] for entry in (declared or "").split("\0")}
-    changes, left_out = [], set()
-    for entry in entries:
-        if entry.startswith("H 1") and not entry.startswith(f"H {GITLINK}"):
+    snapshot, declared = Snapshot(repository, state, git), await repository.declarations()
+    links = await _copy_index(snapshot, declared)
+    for path, link in links.items():
+        inner = await take_snapshot(repository.submodule(path, declared[path]), message, is_strict=is_strict)
+        snapshot.submodules[path] = inner
+        links[path] = link if await _was_left_behind(repository, path, link, inner) else inner.commit
+    added = await git.attempt("add", "--all", "--ignore-errors")
+    if is_strict and not added.succeeded:
+        raise git.failure("add", added)
+    if isinstance(repository, TaskRepository) and repository.folder_record.copied:
+        entries = (entry.partition("\t") for entry in await git.listed("ls-files", "-z", "--stage"))
+        blobs = {path: details.split(" ")[1] for details, _, path in entries}
+        snapshot.withheld = await withheld_among(repository, blobs)
+    changes = [f"{GITLINK} {link}\t{path}" for path, link in links.items()]
+    await _change_index(git, [*changes, *(f"0 {_any_id(repository)}\t{path}" for path in snapshot.withheld)])
+    parents = [word for parent in (state.head, state.merging) if parent for word in ("-p", parent)]
+    commit = object_id(await git.script("commit", _COMMIT, state.head or "", *parents, stdin=f"{message}\n"))
+    if not commit:
+        raise Failed(f"Git made no commit in {repository.name}. Check its configuration there.")
+    snapshot.commit = commit
+    await repository.bring_out(commit, state)
+    return snapshot
+
+
+async def _copy_index(snapshot: Snapshot, declared: dict[str, Declaration]) -> dict[str, str]:
+    """Makes an index in which git will see every file. Returns the links of the checked-out submodules."""
+    repository, state = snapshot.repository, snapshot.state
+    files, links, changes = repository.files, {}, []
+    copied = await snapshot.git.script("ls-files", _COPY_INDEX, state.git_dir, state.head or "--empty")
+    for entry in copied.split("\0")[:-1]:
+        if entry.startswith(("H 100", "H 120")):
             continue
         details, _, path = entry.partition("\t")
         flag, mode, blob, _ = details.split(" ")
-        if flag in "Ss" and not repository.files.kind(path):
-            left_out.add(path)
-        elif mode == GITLINK and path not in submodules and repository.files.entries(path):
+        if flag in "Ss" and not files.kind(path):
+            snapshot.left_out.add(path)
+        elif mode == GITLINK and path in declared and files.kind(f"{path}/.git"):
+            links[path] = blob
+        elif mode == GITLINK and files.entries(path):
+            snapshot.strays += [path] if path in declared else []
             changes += [f"0 {blob}\t{path}", _opening(repository, path)]
         elif flag not in "HM":
             # An entry that is added again loses the marks that tell git not to look at its file.
             changes.append(f"{mode} {blob}\t{path}")
-    await _update_index(repository, git, changes)
-    added = await git.attempt("add", "--all", "--ignore-errors")
-    if is_strict and not added.succeeded:
-        raise git.failure("add", added)
-    parents = [word for parent in (state.head, state.merging) if parent for word in ("-p", parent)]
-    commit = object_id(await git.script("commit", _COMMIT, state.head or "", *parents, stdin=f"{message}\n"))
-    if not commit:
-        raise Failed(f"Git made no commit in {repository.path}. Check its configuration there.")
-    await repository.mirror.fetch_from(repository.git, commit)
-    return Snapshot(commit, frozenset(left_out), git)
-
-
-async def _update_index(repository: TaskRepository, git: ConfinedGit, changes: list[str]) -> None:
-    """Makes the changes, and then opens each repository inside the folder, so that its files are added."""
     for _ in range(MOST_NESTING):
-        if changes:
-            await git.run("update-index", "-z", "--index-info", stdin=lines(changes, "\0"))
-        untracked = await git.listed("ls-files", "-z", "--others", "--exclude-standard")
-        nested = [path.removesuffix("/") for path in untracked if path.endswith("/")]
-        # Git does not look into a folder that has taken the place of a tracked file.
-        replaced = await git.listed("diff-files", "-z", "--name-only", "--diff-filter=DT")
-        nested += [path for path in replaced if repository.files.kind(path) is Kind.FOLDER]
-        if not (changes := [_opening(repository, path) for path in nested]):
-            return
+        await _change_index(snapshot.git, changes)
+        if not (changes := [_opening(repository, path) for path in await _closed_folders(snapshot)]):
+            break
+    return links
 
 
-def _opening(repository: TaskRepository, folder: str) -> str:
+async def _closed_folders(snapshot: Snapshot) -> list[str]:
+    """Returns the folders that git would not look into: repositories, and those in a tracked file's place."""
+    untracked = await snapshot.git.listed("ls-files", "-z", "--others", "--exclude-standard")
+    replaced = await snapshot.git.listed("diff-files", "-z", "--name-only", "--diff-filter=DT")
+    return [
+        *(path.removesuffix("/") for path in untracked if path.endswith("/")),
+        *(path for path in replaced if snapshot.repository.files.kind(path) is Kind.FOLDER),
+    ]
+
+
+async def _was_left_behind(repository: Repository, path: str, link: str, inner: Snapshot) -> bool:
+    """Whether a merge of the base moved a submodule's link, and nobody has touched its folder since.
+
+    Git does not move the folder along, and to commit it as it is would undo the base's change.
+    """
+    is_untouched = inner.is_clean and inner.commit == repository.folder_record.checked_out.get(
+        inner.repository.key
+    )
+    if link == inner.commit or not is_untouched or not isinstance(repository, TaskRepository):
+        return False
+    given = repository.record.given_commits
+    return link in [await repository.reader.find("rev-parse", f"{commit}:{path}") for commit in given]
+
+
+async def _change_index(git: ConfinedGit, changes: list[str]) -> None:
+    if changes:
+        await git.run("update-index", "-z", "--index-info", stdin=lines(changes, "\0"))
+
+
+def _opening(repository: Repository, folder: str) -> str:
     """Returns an entry for a file that is not there. Git adds a folder's files once it tracks one of them."""
-    return f"100644 {'1' * len(repository.record.start)}\t{folder}/.wipline-opening"
+    return f"100644 {_any_id(repository)}\t{folder}/.wipline-opening"
+
+
+def _any_id(repository: Repository) -> str:
+    return "1" * (64 if repository.object_format == "sha256" else 40)

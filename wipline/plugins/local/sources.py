@@ -3,6 +3,8 @@
 No agent can write a source, so only its commands talk to a remote or see a credential.
 """
 
+import asyncio
+import os
 import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -12,10 +14,21 @@ from pathlib import Path
 from wipline.plugins import Checkout, Failed
 from wipline.plugins.local.folders import TaskFolder
 from wipline.plugins.local.git import FETCH, Git, lines
+from wipline.plugins.local.records import RepositoryRecord
 from wipline.plugins.local.remotes import CONTROL_CHARACTER, Remote, without_password
 from wipline.plugins.local.stores import Store
 
 ORIGIN = "origin"
+
+
+@dataclass(frozen=True)
+class Found:
+    """The user's repository at a path."""
+
+    top: Path
+    git_dir: Path
+    subfolder: str
+    """The path from the top, or nothing for the top itself."""
 
 
 @dataclass(kw_only=True)
@@ -25,6 +38,7 @@ class Source:
     git: Git
     git_dir: Path
     store: Store
+    subfolder: str = ""
     object_format: str = "sha1"
     remote: Remote | None = None
     remote_name: str = ORIGIN
@@ -55,8 +69,7 @@ class Source:
 
     async def read(self) -> None:
         """Reads its configuration and its branches."""
-        entries = (entry.partition("\n") for entry in await self.git.listed("config", "--list", "-z"))
-        self.config = {key: value if has_value else "true" for key, has_value, value in entries}
+        self.config = await _config_of(self.git)
         await self.read_refs()
 
     async def read_refs(self) -> None:
@@ -87,12 +100,28 @@ class Source:
         if self.refs.get(self.tracking_ref(branch)) != self.remote_refs[ref]:
             if self.is_the_users:
                 await self.remote.fetch(self.git, {ref: self.tracking_ref(branch)})
+                await self.read_refs()
             else:
-                # Nothing else would pack a store's loose objects.
-                git = self.git.with_config(("fetch.unpackLimit", "1"))
-                await self.remote.fetch(git, {"refs/heads/*": self.tracking_ref("*")}, prune=True)
-            await self.read_refs()
+                await self.fetch_branches()
         return self.refs.get(self.tracking_ref(branch))
+
+    async def fetch_branches(self) -> None:
+        """Fetches all the branches that the remote has listed, if any has moved."""
+        listed = names_under("refs/heads/", self.remote_refs or {})
+        if self.remote and not listed.items() <= self.tracked_branches().items():
+            # Nothing else would pack a store's loose objects.
+            git = self.git if self.is_the_users else self.git.with_config(("fetch.unpackLimit", "1"))
+            await self.remote.fetch(
+                git, {"refs/heads/*": self.tracking_ref("*")}, prune=not self.is_the_users
+            )
+            await self.read_refs()
+
+    async def has_published(self, commit: str, *other_refs: str) -> bool:
+        """Whether a commit is on one of the remote's branches as last fetched, or on these other refs."""
+        return bool(await self.list_refs(f"--contains={commit}", self.tracking_ref(""), *other_refs))
+
+    async def push_address(self) -> str:
+        return await push_address_of(self.git.folder) if self.is_the_users else self.address
 
     async def fetch_ref(self, ref: str, task_id: str) -> str:
         """Returns the commit of any ref, such as a pull request's head: the remote's, if there is one."""
@@ -141,14 +170,19 @@ async def open_source(folder: TaskFolder, checkout: Checkout) -> AsyncIterator[S
     """
     store = folder.store_of(checkout.repository_id)
     if checkout.path:
-        source = await _users_repository(checkout.path, store)
+        found = await find_repository(checkout.path)
+        source = Source(git=Git(found.top), git_dir=found.git_dir, store=store, subfolder=found.subfolder)
     else:
         source = Source(git=Git(store.path), git_dir=store.path, store=store)
         source.remote = Remote.at_url_of(checkout)
     async with folder.repository_lock(source.git_dir):
         if source.git_dir.exists():
             await source.read()
-        if checkout.path and (name := _remote_among(source.config, checkout.path)):
+        if (
+            checkout.path
+            and not checkout.local_base
+            and (name := _remote_among(source.config, checkout.path))
+        ):
             source.remote, source.remote_name = Remote(name), name
         source.object_format = source.config.get("extensions.objectformat", "sha1")
         yield source
@@ -158,17 +192,44 @@ def names_under(prefix: str, refs: dict[str, str]) -> dict[str, str]:
     return {name.removeprefix(prefix): commit for name, commit in refs.items() if name.startswith(prefix)}
 
 
-async def _users_repository(path: Path, store: Store) -> Source:
-    if not path.is_dir():
+def checkout_for(record: RepositoryRecord, checkout: Checkout | None) -> Checkout:
+    """Returns the checkout of the source that a task's repository or a submodule was made from."""
+    for each in (checkout, *checkout.others) if checkout else ():
+        if each.repository_id == record.repository_id:
+            return each
+    is_local = bool(checkout and checkout.local_base) or record.is_local
+    return Checkout(repository_id=record.repository_id, path=record.source, local_base=is_local)
+
+
+async def find_repository(path: Path) -> Found:
+    """Finds the user's repository at a path, or around it. It raises `Failed` if there is none."""
+    if not await asyncio.to_thread(os.path.isdir, path):
         raise Failed(f"There is no folder {path} on this host. Correct the repository's path.")
-    git = Git(path)
-    outcome = await git.attempt("rev-parse", "--path-format=absolute", "--git-common-dir")
-    if not outcome.succeeded:
-        raise Failed(
-            f"Git cannot use {path}: {outcome.reason()}. "
-            "Set the repository's path to the top folder of a git repository."
-        )
-    return Source(git=git, git_dir=Path(outcome.output.removesuffix("\n")), store=store)
+    asked = ("rev-parse", "--path-format=absolute", "--git-common-dir")
+    if (outcome := await Git(path).attempt(*asked)).succeeded:
+        return Found(path, Path(outcome.output.removesuffix("\n")), "")
+    # A folder that has lost its .git is not part of a repository around it, which tracks none of its files.
+    git = Git(path).with_config(GIT_CEILING_DIRECTORIES="")
+    if await git.find("ls-files", "--", "."):
+        git_dir, top, prefix = (await git.run(*asked, "--show-toplevel", "--show-prefix")).split("\n")
+        return Found(Path(top), Path(git_dir), prefix.removesuffix("/"))
+    raise Failed(
+        f"Git cannot use {path}: {outcome.reason()}. "
+        "Set the repository's path to a git repository, or to a folder that one tracks."
+    )
+
+
+async def push_address_of(path: Path) -> str:
+    """Returns the address that the user's repository pushes to, or nothing if it has no remote."""
+    found = await find_repository(path)
+    config = await _config_of(Git(found.top))
+    name = _remote_among(config, path)
+    return await Git(found.top).run("remote", "get-url", "--push", "--", name) if name else ""
+
+
+async def _config_of(git: Git) -> dict[str, str]:
+    entries = (entry.partition("\n") for entry in await git.listed("config", "--list", "-z"))
+    return {key: value if has_value else "true" for key, has_value, value in entries}
 
 
 def _remote_among(config: dict[str, str], path: Path) -> str | None:
@@ -177,6 +238,6 @@ def _remote_among(config: dict[str, str], path: Path) -> str | None:
     if not chosen and names[1:]:
         raise Failed(
             f"{path} has the remotes {', '.join(names)}, and none is named origin. "
-            "Choose one there with `git config remote.pushDefault NAME`."
+            "Choose one there with `git config remote.pushDefault NAME`, or set localBase."
         )
     return chosen or next(iter(names), None)

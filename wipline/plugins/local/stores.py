@@ -33,6 +33,11 @@ class Store:
         return self.path / "objects"
 
     @property
+    def large_files(self) -> Path:
+        """The contents of Git LFS files. It looks for this folder beside borrowed objects."""
+        return self.path / "lfs/objects"
+
+    @property
     def shallow(self) -> set[str]:
         """The commits at which its history is cut off."""
         return _words(self.path / "shallow")
@@ -45,6 +50,7 @@ class Store:
         await asyncio.to_thread(remove_tree, draft)
         draft.mkdir(parents=True)
         await PlainGit(draft).run("init", "--bare", "--template=", f"--object-format={object_format}")
+        (draft / "lfs/objects").mkdir(parents=True)
         if lender:
             (draft / "objects/info/alternates").write_bytes(bytes(lender.objects) + b"\n")
         draft.rename(self.path)
