@@ -7,7 +7,7 @@ RUN python -m venv /opt/wipline && /opt/wipline/bin/pip install --no-cache-dir .
 
 FROM python:3.13-slim
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends bubblewrap git openssh-client tini \
+    && apt-get install -y --no-install-recommends bubblewrap git git-lfs openssh-client tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home --home-dir /var/lib/wipline wipline
 COPY --from=build /opt/wipline /opt/wipline

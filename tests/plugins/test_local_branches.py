@@ -75,6 +75,24 @@ async def test_a_branch_that_the_user_works_on_is_left_alone_and_the_task_says_h
     assert (await LocalExecutor().end_turn(workplace, local)).notes == ()
 
 
+async def test_clean_up_does_not_bring_back_a_branch_that_the_user_merged_and_deleted(local, workplace):
+    git(local.path, "merge", workplace.branch)
+    git(local.path, "branch", "-d", workplace.branch)
+
+    await LocalExecutor().clean_up(workplace, local)
+
+    assert git(local.path, "branch", "--list", "wipline/*") == ""
+
+
+async def test_clean_up_brings_back_a_deleted_branch_whose_commits_are_nowhere_else(local, workplace):
+    made = shown(local, workplace)
+    git(local.path, "branch", "-D", workplace.branch)
+
+    await LocalExecutor().clean_up(workplace, local)
+
+    assert shown(local, workplace) == made
+
+
 async def test_clean_up_leaves_a_branch_on_which_only_the_user_committed(work, local):
     workplace = await prepare(work, local)
     await end_turn(workplace, local)

@@ -1,5 +1,6 @@
 """The server trusts nothing in a task's folder, and a task is given nothing that is the user's alone."""
 
+import asyncio
 import os
 import shutil
 import subprocess
@@ -203,6 +204,21 @@ async def test_the_server_follows_no_link_and_opens_no_fifo(work, local, bubblew
 
     assert not workplace.folder.exists()
     assert sorted(path.name for path in outside.iterdir()) == ["file.txt", "their.lock"]
+
+
+async def test_a_folder_that_makes_git_wait_holds_up_no_other_task(work, local):
+    workplace = await prepare(work, local)
+    commit(local.path)
+    (log := workplace.folder / ".git/logs/refs/remotes/origin/main").parent.mkdir(parents=True)
+    os.mkfifo(log)
+    stuck = asyncio.create_task(prepare(work, local))
+    while not (workplace.folder / ".git/refs/remotes/origin/main.lock").exists():
+        await asyncio.sleep(0.01)
+
+    assert (await prepare(work, local, task_id="other")).branch
+
+    stuck.cancel()
+    await asyncio.wait([stuck])
 
 
 async def test_nothing_in_the_folder_hides_work_from_the_diff(work, local, tmp_path):

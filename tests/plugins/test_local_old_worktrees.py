@@ -7,7 +7,18 @@ from dataclasses import replace
 
 import pytest
 
-from support.git import TASK_ID, commit, commit_and_push, end_turn, git, in_diff, new_repository, prepare
+from support.git import (
+    TASK_ID,
+    commit,
+    commit_and_push,
+    end_turn,
+    fresh_clone,
+    git,
+    in_diff,
+    new_repository,
+    prepare,
+    sh,
+)
 from wipline.plugins import Failed, Workplace
 from wipline.plugins.local import old_worktrees
 from wipline.plugins.local.executor import LocalExecutor
@@ -132,6 +143,19 @@ async def test_a_stopped_merge_or_rebase_can_be_finished(work, remote, checkout,
     git(folder, "-c", "core.editor=true", operation, "--continue")
     assert git(folder, "branch", "--show-current") == BRANCH
     assert in_diff(await end_turn(place, checkout)) == ["README.md", "clash.txt", "later.txt"]
+
+
+async def test_large_files_that_were_committed_and_never_pushed_are_pushed(work, remote, checkout, lfs):
+    place, _ = old_worktree(work, checkout, remote)
+    sh(
+        place.folder,
+        "git lfs install --local; git lfs track '*.bin'; echo one >a.bin; git add .; git commit -m A",
+    )
+    sh(place.folder, "echo two >a.bin; git commit -am B")
+
+    await commit_and_push(place, checkout)
+
+    assert fresh_clone(remote.bare, git(remote.bare, "rev-parse", f"{BRANCH}~"))["a.bin"] == b"one\n"
 
 
 async def test_the_users_own_stash_stays_the_users(work, remote, users):

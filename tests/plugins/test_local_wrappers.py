@@ -1,7 +1,12 @@
 import asyncio
 import shlex
+import signal
 import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
 
+import psutil
 import pytest
 
 from support.git import TASK_ID, prepare
@@ -10,6 +15,23 @@ from wipline.plugins import Failed
 from wipline.plugins.local.executor import LocalExecutor
 
 COMMAND = ["agent", "two words", "{{folder}}"]
+SERVER = """
+import asyncio, pathlib, sys
+from support.git import prepare
+
+asyncio.run(prepare(pathlib.Path(sys.argv[1]), setup_script=sys.argv[2]))
+"""
+
+
+async def until(holds):
+    while not holds():
+        await asyncio.sleep(0.01)
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 @pytest.fixture
@@ -100,10 +122,66 @@ async def test_a_failed_setup_script_keeps_a_folder_that_an_agent_has_had(work):
 
 async def test_a_setup_script_that_is_stopped_leaves_no_folder(work):
     preparing = asyncio.create_task(prepare(work, setup_script="touch begun; sleep 600"))
-    while not (work / TASK_ID / "begun").exists():
-        await asyncio.sleep(0.01)
+    await until((work / TASK_ID / "begun").exists)
 
     preparing.cancel()
     await asyncio.wait([preparing])
 
     assert not (work / TASK_ID).exists()
+
+
+async def test_a_setup_script_can_use_source(work):
+    workplace = await prepare(work, setup_script="echo A=1 >settings; source ./settings; echo $A >seen")
+
+    assert (workplace.folder / "seen").read_text() == "1\n"
+
+
+@pytest.mark.slow
+class TestWhenAServerStopsInTheSetupScript:
+    @pytest.fixture
+    async def stopped(self, work):
+        """Another server's process, in a script that never ends, and that script's processes."""
+        script = (
+            "touch half-built; setsid sleep 600 & echo $$ $! >../pids.new; mv ../pids.new ../pids; sleep 600"
+        )
+        command = [sys.executable, "-c", SERVER, work, script]
+        with subprocess.Popen(command, cwd=Path(__file__).parent.parent, stderr=subprocess.DEVNULL) as server:
+            await until((work / "pids").exists)
+            processes = [psutil.Process(int(pid)) for pid in (work / "pids").read_text().split()]
+            yield server, processes
+            for process in (server, *filter(is_alive, processes)):
+                process.kill()
+
+    async def test_after_a_kill_the_old_script_does_not_run_beside_the_new_one(self, work, stopped):
+        server, (script, daemon) = stopped
+
+        server.kill()
+
+        await until(lambda: not is_alive(script))
+        workplace = await prepare(work, setup_script="touch built")
+        assert not is_alive(daemon)
+        assert [path.name for path in workplace.folder.iterdir()] == ["built"]
+
+    async def test_a_frozen_server_is_taken_over_and_leaves_the_folder_alone_when_it_wakes(
+        self, work, stopped
+    ):
+        server, processes = stopped
+        server.send_signal(signal.SIGSTOP)
+
+        workplace = await prepare(work, setup_script="touch built")
+
+        assert not any(map(is_alive, processes))
+        server.send_signal(signal.SIGCONT)
+        assert server.wait() != 0
+        assert [path.name for path in workplace.folder.iterdir()] == ["built"]
+
+
+async def test_a_launch_that_is_abandoned_leaves_no_folder_unless_a_later_one_has_it(work):
+    await LocalExecutor().abandon(await prepare(work, setup_script="touch built"))
+    assert not (work / TASK_ID).exists()
+
+    first, second = [await prepare(work, setup_script="touch built") for _ in range(2)]
+    for launch in (first, second):
+        await LocalExecutor().abandon(launch)
+
+    assert (work / TASK_ID / "built").exists()

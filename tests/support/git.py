@@ -1,9 +1,11 @@
 """Real git repositories, and a remote on 127.0.0.1 that asks for a password."""
 
 import base64
+import json
 import os
 import re
 import subprocess
+import tempfile
 import threading
 from dataclasses import replace
 from functools import partial
@@ -11,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from wipline.plugins import ActionContext, Checkout, LaunchRequest, Sandbox
+from wipline.plugins.local import lfs
 from wipline.plugins.local.commit_and_push import CommitAndPush, CommitAndPushSettings
 from wipline.plugins.local.executor import LocalExecutor, LocalSettings
 
@@ -19,6 +22,7 @@ ENVIRONMENT = {
     "PATH": os.environ["PATH"],
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ALLOW_PROTOCOL": "file:http",
     "GIT_AUTHOR_NAME": "test",
     "GIT_AUTHOR_EMAIL": "test@example.com",
     "GIT_COMMITTER_NAME": "test",
@@ -48,6 +52,59 @@ def new_repository(folder):
     git(folder, "init", "-b", "main")
     commit(folder, "README.md", "first\n")
     return folder
+
+
+def sh(folder, script, may_fail=False):
+    """Run a script as an agent that is not confined."""
+    environment = ENVIRONMENT | {"GIT_EDITOR": ":"}
+    done = subprocess.run(
+        ["sh", "-ec", script], cwd=folder, env=environment, capture_output=True, errors="replace"
+    )
+    assert may_fail or done.returncode == 0, done.stderr
+    return done.stdout.removesuffix("\n")
+
+
+def files_in(folder):
+    """The bytes of each file below a folder, and the target of each link, without any `.git`."""
+    found = {}
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name != ".git"]
+        for path in (Path(parent, name) for name in (*folders, *names) if name != ".git"):
+            if path.is_symlink() or path.is_file():
+                found[str(path.relative_to(folder))] = (
+                    bytes(path.readlink()) if path.is_symlink() else path.read_bytes()
+                )
+    return found
+
+
+def fresh_clone(address, revision):
+    """The files of a recursive clone that shares nothing with any other."""
+    options = [
+        word for key, value in lfs.FILTER.items() if lfs.is_installed() for word in ("-c", f"{key}={value}")
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        git(folder, "clone", "--no-local", "--no-checkout", address, ".")
+        git(folder, *options, "checkout", revision)
+        git(folder, *options, "submodule", "update", "--init", "--recursive")
+        return files_in(folder)
+
+
+def add_submodule(folder, path, address):
+    """Add a submodule to a working copy, and push that if it has an origin."""
+    git(folder, "submodule", "add", address, path)
+    git(folder, "submodule", "update", "--init", "--recursive")
+    sh(
+        folder,
+        "git commit -m 'Add a submodule'; if git remote | grep -q origin; then git push origin HEAD:main; fi",
+    )
+
+
+def new_bare(folder):
+    """A bare repository with one commit on `main`, beside its working copy, which is returned too."""
+    author = new_repository(folder.with_suffix(""))
+    git(author, "clone", "--bare", ".", folder)
+    git(author, "remote", "add", "origin", folder)
+    return folder, author
 
 
 def executable(path, script):
@@ -202,6 +259,31 @@ class _PrivateHandler(GitHandler):
         if self.password:
             remote.passwords_seen.append(self.password)
         if not (remote.intercept and remote.intercept(self)):
-            self.serve_git(remote.bare.parent, remote.password)
+            if "/info/lfs/" in self.path and self.password == remote.password:
+                self._serve_lfs()
+            else:
+                self.serve_git(remote.bare.parent, remote.password)
 
-    do_POST = do_GET
+    do_POST = do_PUT = do_GET
+
+    def _serve_lfs(self):
+        """Keeps the contents where git-lfs does when it is given the bare repository's path."""
+        body, oid = self._body(), self.path.rpartition("/")[2]
+        if oid == "batch":
+            asked, address = json.loads(body), f"{self._remote.url}/info/lfs/objects"
+            asked.pop("transfers", None)
+            for each in asked["objects"]:
+                if asked["operation"] == "upload" or self._large_file(each["oid"]).exists():
+                    each["actions"] = {asked["operation"]: {"href": f"{address}/{each['oid']}"}}
+                else:
+                    each["error"] = {"code": 404, "message": "No such object"}
+            self.answer(200, {"Content-Type": "application/vnd.git-lfs+json"}, json.dumps(asked).encode())
+            return
+        file = self._large_file(oid)
+        if self.command == "PUT":
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(body)
+        self.answer(200, {}, b"" if body else file.read_bytes())
+
+    def _large_file(self, oid):
+        return self._remote.bare / "lfs/objects" / oid[:2] / oid[2:4] / oid

@@ -2,7 +2,7 @@
 
 import pytest
 
-NEED_A_PROGRAM = {"postgres", "node_modules", "agent_modules", "browser", "over_ssh", "bubblewrap"}
+NEED_A_PROGRAM = {"postgres", "node_modules", "agent_modules", "browser", "over_ssh", "bubblewrap", "lfs"}
 """A test that uses one of these fixtures is slow without a mark of its own."""
 
 _LEFT_OUT = pytest.StashKey[int]()

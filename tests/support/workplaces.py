@@ -3,7 +3,7 @@
 from support.board import Thing
 
 COMMIT_AND_PUSH = {"kind": "PLUGIN", "plugin": "commit-and-push"}
-WORKPLACE = "folder hostId repositoryId branch baseCommit keptBecause"
+WORKPLACE = "folder hostId repositoryId branch baseCommit keptBecause subfolder notes"
 
 
 async def add_repository(board, name="Project", **fields):

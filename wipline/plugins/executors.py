@@ -1,6 +1,5 @@
 """The plugin API for executors, which give an agent its workplace."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -75,12 +74,18 @@ class Workplace:
     """Run every command in the folder through it. The server sets it, so an executor need not."""
 
     @property
+    def way_in(self) -> list[Path]:
+        """The folder, and each one below it down to the subfolder, as far as they are real folders."""
+        folders = [self.folder]
+        for name in Path(self.subfolder).parts:
+            if (inner := folders[-1] / name).is_symlink() or not inner.is_dir():
+                break
+            folders.append(inner)
+        return folders
+
+    @property
     def start_folder(self) -> Path:
-        """The folder in which the agent starts. An agent could put a link there, which is not followed."""
-        wanted = self.folder / self.subfolder
-        return (
-            wanted if os.path.realpath(wanted) == str(self.folder.resolve() / self.subfolder) else self.folder
-        )
+        return self.way_in[-1]
 
 
 class Executor(ABC, Extension[Settings]):

@@ -41,12 +41,14 @@ class Sandbox:
         reading: Sequence[Path] = (),
         stdin: IO[bytes] | int = PIPE,
         output: IO[bytes] | int = PIPE,
+        cwd: Path | None = None,
     ) -> AsyncIterator[Process]:
         """Starts a command as the task's agent is started, with the agent's home folder and network.
 
-        The process leads a group of its own. End that before the block ends.
+        It begins in `cwd`, if that names a folder inside `folder`. The process leads a group of its own.
+        End that before the block ends.
         """
-        yield await spawn(command, folder, environment, stdin, output)
+        yield await spawn(command, cwd or folder, environment, stdin, output)
 
 
 async def spawn(

@@ -14,7 +14,7 @@ from wipline.plugins.local.git_folders import refs_to_give
 from wipline.plugins.local.records import Record, RepositoryRecord
 from wipline.plugins.local.repositories import TaskRepository
 from wipline.plugins.local.sources import Source, names_under, open_source
-from wipline.plugins.local.submodules import check_out_submodules
+from wipline.plugins.local.submodules import update_submodules
 
 _UPDATE_REFS = """
 git update-ref --no-deref --stdin
@@ -37,8 +37,7 @@ async def prepare_repository(
         # Only an agent can put right a commit that cannot come out.
         with suppress(Failed):
             await repository.fetch_branch(state)
-        async with open_source(folder, checkout) as source:
-            await update_base(repository, source, checkout)
+        await update_base(repository, checkout)
     elif not has_files:
         repository = await _create(folder, record, checkout, request)
     elif repository:
@@ -50,44 +49,44 @@ async def prepare_repository(
         raise Failed(f"{folder.path} has files where the repository must go. Move them, and try again.")
     if checkout.ref and repository.record.followed != (checkout.ref, checkout.revision):
         await _follow(repository, checkout, checkout.ref)
-    await check_out_submodules(repository, checkout, request.environment)
+    await update_submodules(repository, checkout, request.environment)
     await copy_files(repository, checkout)
     return repository
 
 
-async def update_base(repository: TaskRepository, source: Source, checkout: Checkout) -> None:
+async def update_base(repository: TaskRepository, checkout: Checkout) -> None:
     """Fetches the base and the task's own remote branch, and moves their refs in the task's repository.
 
     The task has all that it needs to go on, so a failure is only noted.
     """
     own, record = repository.record, repository.folder_record
-    # Without a remote, the default is whatever the user has checked out, which can be the task's own branch.
-    if not (name := checkout.base_branch or own.base_name) and not source.remote:
-        return
-    try:
-        base = await fetch_base(source, name, repository.folder.task_id)
-        pushed = await source.fetch_branch(own.branch)
-    except Failed as failure:
-        record.note("base", f"The base could not be brought up to date. {failure}")
-        return
-    await source.lend([base.commit])
-    await source.give(repository.mirror, base.commit, *filter(None, [pushed]))
-    await repository.mirror.git.run("update-ref", "refs/base", base.commit)
-    has_moved = own.base_tip != base.commit
-    own.base_tip, own.base_name, own.address = base.commit, base.ref, source.address
-    if has_moved:
-        await filling.lend_large_files(repository, source, base.commit)
+    async with open_source(repository.folder, checkout) as source:
+        # Without a remote, the default is whatever the user has checked out, which can be the task's branch.
+        if not (name := checkout.base_branch or own.base_name) and not source.remote:
+            return
+        try:
+            base = await fetch_base(source, name, repository.folder.task_id)
+            pushed = await source.fetch_branch(own.branch)
+        except Failed as failure:
+            record.note("base", f"The base could not be brought up to date. {failure}")
+            return
+        await source.lend([base.commit])
+        await source.give(repository.mirror, base.commit, *filter(None, [pushed]))
+        await repository.mirror.git.run("update-ref", "refs/base", base.commit)
+        has_moved = own.base_tip != base.commit
+        own.base_tip, own.base_name, own.address = base.commit, base.ref, source.address
+        if has_moved:
+            await filling.lend_large_files(repository, source, base.commit)
     record.note("base", base.note)
-    tracked = {
-        branch: commit
-        for branch, commit in ((base.branch, base.commit), (own.branch, pushed))
-        if branch and commit
-    }
-    updates = lines(f"update refs/remotes/origin/{branch} {commit}" for branch, commit in tracked.items())
-    # The agent may have broken these refs. Nothing of the server's depends on them.
+    tracked = ((base.branch, base.commit), (own.branch, pushed))
+    updates = lines(
+        f"update refs/remotes/origin/{name} {commit}" for name, commit in tracked if name and commit
+    )
+    # The agent may have broken these refs, or made git wait on them. So the source is not locked meanwhile.
     with suppress(Failed):
-        arguments = (source.address, base.branch or "", base.commit)
-        await repository.git.script("update-ref", _UPDATE_REFS, *arguments, stdin=updates)
+        await repository.git.script(
+            "update-ref", _UPDATE_REFS, own.address, base.branch or "", base.commit, stdin=updates
+        )
 
 
 async def _create(

@@ -20,6 +20,7 @@ from wipline.plugins.local.snapshots import Snapshot, take_snapshot
 from wipline.plugins.local.sources import Source, checkout_for, open_source
 from wipline.plugins.local.stores import borrowing
 
+_NAMES = ("-z", "--name-only", "--ignore-submodules=none")
 _LIST_TIPS = """
 git for-each-ref --format='%(objectname) %(refname)'
 git worktree list --porcelain | sed -n 's/^HEAD \\(.*\\)/\\1 HEAD/p'
@@ -56,7 +57,7 @@ async def remove_repository(repository: TaskRepository, checkout: Checkout | Non
 
 async def _check_folder(repository: TaskRepository, checkout: Checkout | None) -> list[RepositoryRecord]:
     """Raises `Failed` unless all in the folder is elsewhere. Returns the records of its repositories."""
-    await save_commits(repository, checkout)
+    await save_commits(repository, checkout, restoring=False)
     snapshots = list((await take_snapshot(repository)).with_submodules())
     for snapshot in snapshots:
         await _check_files(snapshot)
@@ -85,25 +86,9 @@ async def _check_files(snapshot: Snapshot) -> None:
     repository, head = snapshot.repository, snapshot.state.head
     await repository.refuse_if_unfinished(snapshot.state)
     if not snapshot.is_clean:
-        changed = (
-            "diff-tree",
-            "-r",
-            "-z",
-            "--name-only",
-            "--no-commit-id",
-            head or "--root",
-            snapshot.commit,
-        )
+        changed = ("diff-tree", "-r", "--no-commit-id", *_NAMES, head or "--root", snapshot.commit)
         raise _uncommitted(repository, await repository.reader.listed(*changed))
-    staged = (
-        "diff-index",
-        "--cached",
-        "-z",
-        "--name-only",
-        "--ignore-submodules=none",
-        snapshot.commit,
-        "--",
-    )
+    staged = ("diff-index", "--cached", *_NAMES, snapshot.commit, "--")
     found = await compare(snapshot)
     if unsaved := [*found.added, *await repository.git.listed(*staged)]:
         raise _uncommitted(repository, unsaved)
@@ -139,6 +124,9 @@ async def _check_commits(repository: TaskRepository, checkout: Checkout | None) 
         # With nowhere to push to, a branch is as safe as work can be.
         must_be_pushed = bool(source.remote)
         unsaved = await _not_in_source(repository, source, tips, must_be_pushed)
+        if own.tip in unsaved and source.is_the_users:
+            await show(repository, source)
+            unsaved = await _not_in_source(repository, source, tips, must_be_pushed)
         if unsaved and must_be_pushed:
             # An agent that is not confined may have pushed or fetched by itself.
             with suppress(Failed):
@@ -164,10 +152,10 @@ async def _check_sourceless(repository: Repository, git_dir: str, name: str) -> 
     given = [f"^{commit}" for commit in await git.existing(repository.folder_record.checked_out.values())]
     address = place_of(await git.find("config", "remote.origin.url") or "/")
     fetched = [] if address.startswith(f"{repository.folder.path.parent}/") else ["--remotes=origin"]
-    if (
-        await git.find("rev-list", "-1", "--stdin", "--not", *fetched, "--", stdin=lines([*own, *given]))
-        != ""
-    ):
+    unsaved = await git.find(
+        "rev-list", "-1", "--stdin", "--not", *fetched, "--", stdin=lines([*own, *given])
+    )
+    if unsaved != "":
         raise Failed(
             f"It has commits or stashed changes in {name} that are not pushed. Push them, or delete them."
         )

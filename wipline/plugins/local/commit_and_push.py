@@ -3,9 +3,10 @@
 from pydantic import BaseModel
 
 from wipline.plugins import ActionContext, Checkout, Failed, StepAction
+from wipline.plugins.local.checkouts import update_base
 from wipline.plugins.local.comparison import compare, not_stored_as
 from wipline.plugins.local.files import named
-from wipline.plugins.local.links import submodules_to_push
+from wipline.plugins.local.links import Push, submodules_to_push
 from wipline.plugins.local.opening import open_repository
 from wipline.plugins.local.publishing import check_destination, publish
 from wipline.plugins.local.remotes import CONTROL_CHARACTER
@@ -41,20 +42,27 @@ class CommitAndPush(StepAction[CommitAndPushSettings]):
 async def _commit_and_push(repository: TaskRepository, checkout: Checkout, subject: str) -> None:
     await repository.remove_stale_locks()
     await repository.return_to_branch()
+    await update_base(repository, checkout)
     snapshot = await take_snapshot(repository, subject)
     for each in snapshot.with_submodules():
         await _check_against_folder(each)
-    pushed = [*await submodules_to_push(repository, snapshot), (repository, snapshot, "")]
-    for each_repository, each, _ in pushed:
-        await each_repository.remove_stale_locks()
-        await each.git.script(
-            "commit", _KEEP_COMMIT, each.commit, each.state.head or "", subject, each.state.git_dir
+    pushes = [*await submodules_to_push(repository, snapshot), Push(repository, snapshot)]
+    for push in pushes:
+        commit, state = push.snapshot.commit, push.snapshot.state
+        await push.repository.remove_stale_locks()
+        await push.snapshot.git.script(
+            "commit", _KEEP_COMMIT, commit, state.head or "", subject, state.git_dir
         )
-        each_repository.record.tip = each.commit
-    for each_repository, _, parents_address in pushed:
-        await check_destination(each_repository, checkout, parents_address)
-    for each_repository, _, _ in pushed:
-        await publish(each_repository, checkout)
+        push.repository.record.tip = commit
+    has_a_remote = await check_destination(repository, checkout)
+    for push in pushes[:-1]:
+        if not await check_destination(push.repository, checkout, push.parents_address) and has_a_remote:
+            raise Failed(
+                f"There is no remote to push {push.repository.name} to, so a clone would lack its changes. "
+                "Push them yourself, or undo them."
+            )
+    for push in pushes:
+        await publish(push.repository, checkout)
 
 
 async def _check_against_folder(snapshot: Snapshot) -> None:

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from wipline.plugins import Checkout, Failed
-from wipline.plugins.local.files import Files, named
+from wipline.plugins.local.files import Files, Kind, named
 from wipline.plugins.local.git import Git, lines
 from wipline.plugins.local.repositories import TaskRepository
 from wipline.plugins.local.sources import find_repository
@@ -30,7 +30,10 @@ async def copy_files(repository: TaskRepository, checkout: Checkout) -> None:
     paths = [
         path for path in paths if path not in copied and "\n" not in path and (found.top / path).is_file()
     ]
-    if not (paths := [path for path in paths if not repository.files.kind(path)]):
+    if blocked := [path for path in paths if _is_blocked(repository.files, path)]:
+        note = f"The task's branch has something in the way of {named(blocked)}, so that was not copied."
+        repository.folder_record.note("copied", note)
+    if not (paths := [path for path in paths if path not in blocked]):
         return
     await repository.git.script("config", _IGNORE, stdin=lines(["", *map(_as_pattern, paths)]))
     blobs = await git.run("hash-object", "--no-filters", "--", *paths)
@@ -47,17 +50,14 @@ async def withheld_among(repository: TaskRepository, blobs: dict[str, str]) -> s
     """
     record, copied = repository.record, repository.folder_record.copied
     contents = set(copied.values())
-    suspects = {path: blob for path, blob in blobs.items() if path in copied or blob in contents}
+    by_name = {path for path in blobs if repository.prefix + path in copied}
+    suspects = {path: blob for path, blob in blobs.items() if path in by_name or blob in contents}
     if not suspects:
         return set()
     listed = await repository.mirror.git.listed("ls-tree", "-r", "-z", record.base_tip)
     base = {path: details.split(" ")[2] for details, _, path in (entry.partition("\t") for entry in listed)}
     public = {*base.values(), await repository.mirror.git.run("hash-object", "--stdin")}
-    return {
-        path
-        for path, blob in suspects.items()
-        if (path not in base and path in copied) or blob in contents - public
-    }
+    return (by_name - base.keys()) | {path for path, blob in suspects.items() if blob in contents - public}
 
 
 async def refuse_committed_copies(repository: TaskRepository) -> None:
@@ -76,6 +76,11 @@ async def refuse_committed_copies(repository: TaskRepository) -> None:
             f"The branch's commits have {named(committed)}, which copyFiles brought and which must stay "
             "private. Have the agent rewrite those commits without it."
         )
+
+
+def _is_blocked(files: Files, path: str) -> bool:
+    above = (files.kind(str(folder)) for folder in Path(path).parents[:-1])
+    return bool(files.kind(path)) or any(kind not in (None, Kind.FOLDER) for kind in above)
 
 
 def _copy(original: Path, files: Files, path: str) -> None:

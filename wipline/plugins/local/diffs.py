@@ -1,6 +1,7 @@
 """Makes the diff of a task's own work: from where it last met its base, to its folder as it is."""
 
 from wipline.plugins.local.git import printable
+from wipline.plugins.local.gitmodules import links_in
 from wipline.plugins.local.repositories import TaskRepository, object_id
 from wipline.plugins.local.snapshots import Snapshot, take_snapshot
 
@@ -32,28 +33,31 @@ async def _diff_since(start: str, snapshot: Snapshot) -> str:
     """Returns the changes in a repository, and then those inside its submodules."""
     prefix = snapshot.repository.prefix
     git = snapshot.repository.reader.with_config(("core.quotePath", "false"))
-    # The link to such a submodule names a snapshot, which will never be a commit of the branch.
-    unshown = [
-        f":(exclude,literal){path}" for path, inner in snapshot.submodules.items() if not inner.is_clean
+    before, after = [
+        await links_in(git, commit) if snapshot.submodules else {} for commit in (start, snapshot.commit)
     ]
+    # The link to such a submodule names a snapshot, which will never be a commit of the branch.
+    dirty = [path for path, inner in snapshot.submodules.items() if path in before and not inner.is_clean]
+    unshown = [f":(exclude,literal){path}" for path in dirty]
     options = (*PLAIN_FORMAT, f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}")
     outcome = await git.attempt("diff", *options, start, snapshot.commit, "--", *unshown, limit=LIMIT + 1)
     if not outcome.succeeded:
         raise git.failure("diff", outcome)
     diff = printable(outcome.output)
     for path, inner in snapshot.submodules.items():
-        before, after = [
-            await git.find("rev-parse", f"{commit}:{path}") for commit in (start, snapshot.commit)
-        ]
-        if before != after and len(diff) <= LIMIT:
-            shared = object_id(before or "") and await inner.repository.reader.find(
-                "merge-base", str(before), inner.commit
-            )
-            if since := object_id(shared or "") or _start_of(inner):
-                diff += await _diff_since(since, inner)
+        has_moved = before.get(path) != after.get(path)
+        if has_moved and len(diff) <= LIMIT and (since := await _fork_point(inner, before.get(path))):
+            diff += await _diff_since(since, inner)
     return diff
 
 
-def _start_of(snapshot: Snapshot) -> str | None:
-    repository = snapshot.repository
-    return repository.record.start if isinstance(repository, TaskRepository) else snapshot.state.head
+async def _fork_point(inner: Snapshot, link: str | None) -> str | None:
+    """Returns where the work in a submodule begins, given the commit at which the base links it."""
+    repository = inner.repository
+    if (
+        link
+        and object_id(link)
+        and (shared := await repository.reader.find("merge-base", link, inner.commit))
+    ):
+        return object_id(shared)
+    return repository.record.start if isinstance(repository, TaskRepository) else inner.state.head

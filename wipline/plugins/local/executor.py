@@ -17,7 +17,8 @@ from wipline.plugins.local.publishing import save_commits
 from wipline.plugins.local.records import LaunchRecord, Record
 from wipline.plugins.local.repositories import TaskRepository
 from wipline.plugins.local.set_up import run_setup_script
-from wipline.plugins.local.sources import find_repository, open_source
+from wipline.plugins.local.sources import find_repository
+from wipline.plugins.local.submodules import update_submodules
 from wipline.plugins.local.wrappers import wrap
 
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
@@ -93,8 +94,8 @@ class LocalExecutor(Executor[LocalSettings]):
             state = await save_commits(repository, checkout)
             # The agent may have fetched and merged a newer base than the server knows of.
             if state.is_unfinished or own.tip != before or not state.is_on_branch:
-                async with open_source(repository.folder, checkout) as source:
-                    await update_base(repository, source, checkout)
+                await update_base(repository, checkout)
+                await update_submodules(repository, checkout)
             own.base_commit = await repository.fork_point(own.tip)
             return replace(place, base_commit=own.base_commit, notes=_notes_in(repository.folder_record))
 

@@ -52,10 +52,13 @@ async def check_out(repository: TaskRepository) -> None:
     has_snapshot = own.snapshot and await repository.reader.is_ancestor(own.tip, own.snapshot)
     workers = ("checkout.workers", str(min(os.cpu_count() or 1, MOST_WORKERS)))
     git = replace(repository.git, folder=draft, top=draft).with_config(workers)
-    await git.run("read-tree", "--reset", "-u", own.snapshot if own.snapshot and has_snapshot else own.tip)
     if has_snapshot:
-        await git.run("reset", "--quiet")
+        # Git LFS fills in only the files that HEAD has.
+        await git.run("update-ref", "HEAD", str(own.snapshot))
+    await git.run("read-tree", "--reset", "-u", "HEAD")
     await fill_in_large_files(repository, git)
+    if has_snapshot:
+        await git.run("reset", "--quiet", own.tip)
 
 
 async def fill_in_large_files(repository: TaskRepository, git: ConfinedGit) -> None:

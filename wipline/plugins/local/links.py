@@ -1,5 +1,7 @@
 """Makes sure that a clone of the task's branch can get each commit that a submodule is linked at."""
 
+from dataclasses import dataclass
+
 from wipline.plugins import Failed
 from wipline.plugins.local.git import printable
 from wipline.plugins.local.gitmodules import Declaration, declarations, links_in, place_of, resolve_url
@@ -7,10 +9,18 @@ from wipline.plugins.local.repositories import Repository, TaskRepository
 from wipline.plugins.local.snapshots import Snapshot
 
 
-async def submodules_to_push(
-    repository: TaskRepository, snapshot: Snapshot
-) -> list[tuple[TaskRepository, Snapshot, str]]:
-    """Returns the submodules that the task has moved, the innermost first, each with its parent's address.
+@dataclass(frozen=True)
+class Push:
+    """A repository whose snapshot is to be pushed."""
+
+    repository: TaskRepository
+    snapshot: Snapshot
+    parents_address: str = ""
+    """What a submodule's relative address is relative to."""
+
+
+async def submodules_to_push(repository: TaskRepository, snapshot: Snapshot) -> list[Push]:
+    """Returns the submodules that the task has moved, the innermost first.
 
     It raises `Failed` for one that cannot be pushed, and that a clone would therefore lack.
     """
@@ -35,7 +45,7 @@ async def submodules_to_push(
             await _refuse_if_behind(inner.repository, link, in_base.get(path))
             pushed += [
                 *await submodules_to_push(inner.repository, inner),
-                (inner.repository, inner, own.address),
+                Push(inner.repository, inner, own.address),
             ]
         elif not (inner.is_clean and await _can_be_cloned(inner.repository, declared, own.address)):
             raise Failed(
@@ -59,7 +69,7 @@ async def _refuse_if_behind(inner: TaskRepository, link: str, bases: str | None)
     if bases and bases != inner.record.start and not await inner.reader.is_ancestor(bases, link):
         raise Failed(
             f"The base has moved {inner.name} to {bases[:12]}, and the work there lacks that commit. "
-            "Start the task again, and have the agent merge it there."
+            "Have the agent merge it there."
         )
 
 

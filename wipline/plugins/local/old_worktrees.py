@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wipline.plugins import Checkout, Failed, Sandbox
+from wipline.plugins.local import lfs
 from wipline.plugins.local.files import Files, Kind, remove_tree
 from wipline.plugins.local.folders import TaskFolder
 from wipline.plugins.local.git import PlainGit, lines
@@ -82,7 +83,9 @@ async def _draft(old: _Worktree, base_commit: str) -> RepositoryRecord:
     if old.is_of_a_clone:
         async with folder.repository_lock(git_dir):
             await asyncio.to_thread(_distrust, git_dir)
-    async with open_source(folder, Checkout(repository_id=old.record.repository_id, path=git_dir)) as source:
+    checkout = Checkout(repository_id=old.record.repository_id, path=git_dir, local_base=True)
+    async with open_source(folder, checkout) as source:
+        has_a_remote = old.is_of_a_clone or "remote.origin.url" in source.config
         source.git = source.git.with_config(GIT_ALLOW_PROTOCOL="")
         mirror, draft = folder.mirror(), folder.own_files / "draft"
         given = await _refs_given(old, source, base_commit)
@@ -113,15 +116,15 @@ async def _draft(old: _Worktree, base_commit: str) -> RepositoryRecord:
         if not (draft / "index").exists():
             await git.run("read-tree", "HEAD" if await git.commit_at("HEAD") else tip)
         await mirror.git.run("update-ref", "refs/base", base_commit)
-        current = (
-            None if source.remote or old.is_of_a_clone else await source.git.find("symbolic-ref", "HEAD")
-        )
+        for commit in {base_commit, *branches.values(), *(commit for commit, _ in stashes)}:
+            await lfs.lend(source, mirror, commit, mirror)
+        current = None if has_a_remote else await source.git.find("symbolic-ref", "HEAD")
         return RepositoryRecord(
             repository_id=old.record.repository_id,
             source=source.store.path if old.is_of_a_clone else git_dir,
             address=source.address,
             object_format=source.object_format,
-            is_local=not (source.remote or old.is_of_a_clone),
+            is_local=not has_a_remote,
             branch=old.record.branch,
             base_name=None if current in branches else current,
             base_tip=base_commit,
@@ -227,7 +230,8 @@ async def _copy_objects(source: Source, mirror: Store, draft: Path, commits: lis
 
 def _link_objects(clone: Path, mirror: Store) -> None:
     """Gives the task all of an old clone's objects. They stay out of the store, as any could be forged."""
-    for path, kind in Files(clone).below("objects", skipping=["info"]):
+    files = Files(clone)
+    for path, kind in (*files.below("objects", skipping=["info"]), *files.below("lfs/objects")):
         if kind is Kind.FOLDER:
             (mirror.path / path).mkdir(exist_ok=True)
         else:

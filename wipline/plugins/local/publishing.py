@@ -6,16 +6,22 @@ from wipline.plugins.local.branches import show_branch
 from wipline.plugins.local.copied_files import refuse_committed_copies
 from wipline.plugins.local.gitmodules import place_of, resolve_url
 from wipline.plugins.local.repositories import State, TaskRepository
-from wipline.plugins.local.sources import Source, checkout_for, open_source
+from wipline.plugins.local.sources import Source, checkout_for, names_under, open_source
 from wipline.plugins.local.submodules import checked_out_in
 
 
-async def save_commits(repository: TaskRepository, checkout: Checkout | None) -> State:
-    """Brings the commits of a task and its submodules out, and shows them in the user's repositories."""
+async def save_commits(
+    repository: TaskRepository, checkout: Checkout | None, *, restoring: bool = True
+) -> State:
+    """Brings the commits of a task and its submodules out, and shows them in the user's repositories.
+
+    Unless it is `restoring`, a branch that the user has deleted stays so until it has new commits.
+    """
     for each in (*await checked_out_in(repository), repository):
         if isinstance(each, TaskRepository):
             await each.fetch_branch(state := await each.state())
-            if each is repository or await each.has_own_commits():
+            is_wanted = restoring or each.record.tip != each.record.shown
+            if is_wanted and (each is repository or await each.has_own_commits()):
                 async with open_source(each.folder, checkout_for(each.record, checkout)) as source:
                     if source.is_the_users:
                         await show(each, source)
@@ -38,25 +44,32 @@ async def show(repository: TaskRepository, source: Source) -> str | None:
 
 async def check_destination(
     repository: TaskRepository, checkout: Checkout, parents_address: str = ""
-) -> None:
-    """Raises `Failed` if a push would publish more than the task's work, or go where no clone would look."""
+) -> bool:
+    """Returns whether there is a remote to push to.
+
+    It raises `Failed` if a push would publish more than the task's work, or go where no clone would look.
+    """
     own = repository.record
     await refuse_committed_copies(repository)
     async with open_source(repository.folder, checkout_for(own, checkout)) as source:
         if not source.remote:
-            return
-        if own.declared_url and place_of(resolve_url(own.declared_url, parents_address)) not in await _places(
-            source
-        ):
+            return False
+        declared = place_of(resolve_url(own.declared_url or "", parents_address))
+        if own.key and declared not in await _places(source):
             raise Failed(
                 f"The changes in {repository.name} would be pushed to {source.address}, which is not the "
                 "address in .gitmodules. Make the two the same, or undo those changes."
             )
-        if (own.is_local or own.key) and not await _is_on_remote(source, own.base_commit):
+        # The base may have been a local one, or have lost commits since. Either way they are in no diff.
+        start = await repository.fork_point(own.tip)
+        base_is_the_remotes = not (own.is_local or own.key)
+        is_in_base = base_is_the_remotes and await repository.reader.is_ancestor(start, own.base_tip)
+        if not (is_in_base or await _is_on_remote(source, start)):
             raise Failed(
-                f"The task began {repository.name} at {own.base_commit[:12]}, which {source.remote_name} "
-                "lacks, and a push would publish that too. Push it yourself, or set localBase."
+                f"The work in {repository.name} is on top of {start[:12]}, which {source.remote_name} "
+                "lacks, and a push would publish that too. Push it, or have the agent rebase onto the base."
             )
+    return True
 
 
 async def publish(repository: TaskRepository, checkout: Checkout) -> None:
@@ -87,15 +100,14 @@ async def publish(repository: TaskRepository, checkout: Checkout) -> None:
 async def _is_on_remote(source: Source, commit: str) -> bool:
     await source.ask_remote(with_default=False)
     await source.fetch_branches()
-    remotes = source.remote_refs or {}
-    branches = [
-        source.tracking_ref(name) for name in source.tracked_branches() if f"refs/heads/{name}" in remotes
+    if not await source.git.commit_at(commit):
+        return False
+    listed, having_it = source.remote_refs or {}, await source.list_refs(f"--contains={commit}")
+    branches = [f"refs/heads/{name}" for name in names_under(source.tracking_ref(""), having_it)]
+    tags = [
+        name for name, tag in having_it.items() if name.startswith("refs/tags/") and listed.get(name) == tag
     ]
-    found = await source.git.commit_at(commit) and await source.list_refs(f"--contains={commit}")
-    return any(
-        name in branches or (remotes.get(name) == to and name.startswith("refs/tags/"))
-        for name, to in (found or {}).items()
-    )
+    return any(name in listed for name in (*branches, *tags))
 
 
 async def _places(source: Source) -> set[str]:

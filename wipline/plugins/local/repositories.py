@@ -124,7 +124,7 @@ class Repository:
         if self.files.kind(".git") not in ((Kind.FOLDER, Kind.FILE) if self.prefix else (Kind.FOLDER,)):
             raise Failed(
                 f"{printable(str(self.path / '.git'))} is no longer the task's git folder. "
-                "Remove what is there, and start the task, which makes it again."
+                "Remove what is there, and send the task a message, which makes it again."
             )
         branch = self._records[0].branch
         said = await self.git.script("rev-parse", _READ_STATE, branch)

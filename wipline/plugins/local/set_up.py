@@ -32,10 +32,8 @@ async def run_setup_script(
             f'{enter}\nexec "$(command -v bash || echo sh)" -ec {shlex.quote(script)} </dev/null\n'.encode()
         )
         given.seek(0)
-        command, environment = (
-            wrap(wrapper, ["sh", "-e"], place.folder),
-            {**request.environment, MARK_VARIABLE: mark},
-        )
+        command = wrap(wrapper, ["sh", "-e"], place.folder)
+        environment = {**request.environment, MARK_VARIABLE: mark}
         started = running(
             command,
             place.folder,

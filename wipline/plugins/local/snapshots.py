@@ -120,7 +120,9 @@ async def _copy_index(snapshot: Snapshot, declared: dict[str, Declaration]) -> d
             changes.append(f"{mode} {blob}\t{path}")
     for _ in range(MOST_NESTING):
         await _change_index(snapshot.git, changes)
-        if not (changes := [_opening(repository, path) for path in await _closed_folders(snapshot)]):
+        closed = await _closed_folders(snapshot)
+        links |= {path: "" for path in closed if path in declared and files.kind(f"{path}/.git")}
+        if not (changes := [_opening(repository, path) for path in closed if path not in links]):
             break
     return links
 

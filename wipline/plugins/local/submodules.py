@@ -55,43 +55,48 @@ class _Wanted:
     is_in_base: bool
     """True if the base declares it in the same way."""
     is_bases_commit: bool
+    is_given: bool
+    """True if the commit is the base's or the pull request's, and so not the task's own choice."""
 
 
-async def check_out_submodules(
-    parent: TaskRepository, checkout: Checkout, environment: Mapping[str, str]
+async def update_submodules(
+    parent: TaskRepository, checkout: Checkout, environment: Mapping[str, str] | None = None
 ) -> None:
-    """Fills each empty submodule, and moves an untouched one to where the branch has it.
+    """Moves each untouched submodule to where the branch has it.
 
-    A task can often do without one, so a failure is only noted.
+    Given the environment of an agent that is about to start, it also fills the empty ones. A task can often
+    do without a submodule, so a failure is only noted.
     """
     if parent.files.kind(".gitmodules") is not Kind.FILE or parent.key.count("/") > MOST_DEPTH:
         return
     own, git = parent.record, parent.reader
     declared, in_base = await declarations(git, own.tip), await declarations(git, own.base_tip)
-    bases_links = await links_in(git, own.base_tip)
+    bases_links, starts_links = await links_in(git, own.base_tip), await links_in(git, own.start)
     for path, commit in (await links_in(git, own.tip)).items():
         if path not in declared or parent.files.kind(path) is not Kind.FOLDER:
             continue
-        url = resolve_url(declared[path].url, own.address)
         wanted = _Wanted(
-            path,
-            declared[path],
-            commit,
-            url,
-            declared[path] in in_base.values(),
-            bases_links.get(path) == commit,
+            path=path,
+            declared=declared[path],
+            commit=commit,
+            url=resolve_url(declared[path].url, own.address),
+            is_in_base=declared[path] in in_base.values(),
+            is_bases_commit=bases_links.get(path) == commit,
+            is_given=commit in (bases_links.get(path), starts_links.get(path)),
         )
         inner, note = parent.submodule(path, wanted.declared), None
+        if (is_empty := not inner.files.entries()) and environment is None:
+            continue
         try:
-            if not inner.files.entries():
+            if is_empty and environment is not None:
                 inner = await _fill(parent, inner, wanted, checkout, environment)
-            elif isinstance(inner, TaskRepository):
+            elif isinstance(inner, TaskRepository) and wanted.is_given:
                 await _catch_up(inner, wanted, checkout)
         except Failed as failure:
             note = f"The submodule {printable(parent.prefix + path)} is not at {commit[:12]}. {failure}"
         parent.folder_record.note(f"submodule {inner.key}", note)
         if isinstance(inner, TaskRepository):
-            await check_out_submodules(inner, checkout, environment)
+            await update_submodules(inner, checkout, environment)
 
 
 async def checked_out_in(repository: Repository) -> list[Repository]:
@@ -115,7 +120,8 @@ async def _fill(
     if isinstance(inner, TaskRepository):
         own_checkout: Checkout | None = checkout_for(inner.record, checkout)
     else:
-        own_checkout = await _users_submodule(parent, wanted, checkout) or _registered(wanted, checkout)
+        own_checkout = await _users_submodule(parent, wanted, checkout)
+        own_checkout = own_checkout or (None if parent.record.is_local else _registered(wanted, checkout))
     if own_checkout:
         async with open_source(parent.folder, own_checkout) as source:
             if not isinstance(inner, TaskRepository):
@@ -153,8 +159,8 @@ async def _catch_up(inner: TaskRepository, wanted: _Wanted, checkout: Checkout) 
             await _fetch(source, wanted, own.branch)
             await source.give(inner.mirror, wanted.commit)
             await filling.lend_large_files(inner, source, wanted.commit)
-        own.base_tip = wanted.commit
-    if is_untouched and wanted.commit == own.base_tip:
+    own.base_tip = wanted.commit
+    if is_untouched:
         await inner.git.run("switch", "--no-overwrite-ignore", "--detach", wanted.commit)
         await filling.fill_in_large_files(inner, inner.git)
         own.start = own.tip = own.base_commit = checked_out[inner.key] = wanted.commit
@@ -179,9 +185,7 @@ async def _users_submodule(parent: TaskRepository, wanted: _Wanted, checkout: Ch
             return None
     name = hashlib.sha256(bytes(path)).hexdigest()[:16]
     return Checkout(
-        repository_id=f"{checkout.repository_id}-{name}",
-        path=path,
-        local_base=(parent.record.is_local and not parent.key) or parents.local_base,
+        repository_id=f"{checkout.repository_id}-{name}", path=path, local_base=parent.record.is_local
     )
 
 
@@ -208,7 +212,7 @@ async def _fetch(source: Source, wanted: _Wanted, branch: str) -> None:
             with suppress(Failed):
                 await source.remote.fetch(source.git, {wanted.commit: ""})
     if not await is_there():
-        raise Failed(f"No branch of {source.address} has that commit. Push it, and start the task again.")
+        raise Failed(f"No branch of {source.address} has that commit. Push it, for the agent's next start.")
 
 
 def _record_of(
@@ -233,7 +237,7 @@ def _record_of(
 async def _clone_anonymously(inner: Repository, wanted: _Wanted, environment: Mapping[str, str]) -> None:
     remedy = (
         "Check it out in your own repository, or add its address as a repository of this workspace, "
-        "and start the task again."
+        "for the agent's next start."
     )
     if not re.match(r"https?://[^/@]+/", wanted.url):
         raise Failed(f"Its address is not a public one. {remedy}")
