@@ -26,6 +26,7 @@ from support.real_agents.boards import (
 from support.real_agents.model import INPUT_TOKENS, OUTPUT_TOKENS, error, held, say
 from support.servers import QUICK
 from support.sessions import let_leases_run_out
+from support.workplaces import add_repository
 from wipline.cli.commands.profiles import UNATTENDED
 from wipline.mcp.http import McpOverHttp
 
@@ -102,6 +103,25 @@ async def test_unattended_it_works_and_signals_and_nothing_of_the_checkout_runs(
     assert git(folder, "status", "--porcelain").split() == ["??", "a.txt", "??", "b.txt"]
     assert (folder / "b.txt").read_text() == "A\n"
     assert not ran.exists()
+
+
+async def test_it_works_in_a_subfolder_and_nothing_of_the_checkout_runs_from_there_or_above(
+    agent, board, project, tmp_path, outside
+):
+    theirs = agent.checkout_that_runs(f"touch {outside / 'ran'}")
+    commit_files(
+        project, {f"{at}{name}": theirs[name] for name in theirs for at in ("", "apps/", "apps/web/")}
+    )
+    agent.trust(tmp_path)
+    await board.profile(agent.command, **UNATTENDED)
+    await work_then_done(board)
+    agent.model.script(agent.run("touch made"), say("Done."))
+    repository = await add_repository(board, path=str(project / "apps/web"))
+
+    task = await completed(board, await board.create(repositoryId=repository))
+
+    assert git(await folder_of(board, task), "status", "--porcelain") == "?? apps/web/made"
+    assert not (outside / "ran").exists()
 
 
 async def test_it_waits_for_the_boards_tools_when_the_server_is_busy(agent, board, monkeypatch):

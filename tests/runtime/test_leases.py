@@ -1,6 +1,9 @@
 """Servers that are killed, paused or stopped while they hold agents."""
 
+import asyncio
+import os
 import signal
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -21,6 +24,7 @@ from support.turns import (
     say_and_store,
     turn_states,
 )
+from support.workplaces import executor_profile
 from wipline.domain.commands.questions import RecordStall
 from wipline.domain.commands.turn_ends import EndTurn, ExpireLease, FailTurn, Outcome, ReleaseSession
 from wipline.domain.commands.turn_starts import ClaimTurn, HandOver
@@ -321,3 +325,28 @@ async def test_a_server_that_is_told_to_stop_ends_its_agents_and_gives_up_their_
     scripted.may_start.set()
     launched, continued = await scripted.next_turns(2)
     assert launched.prompt == starting.title and continued.prompt.endswith(CONTINUE)
+
+
+@pytest.mark.parametrize("cluster", ["postgres"], indirect=True)
+@pytest.mark.parametrize("host", ["the same", "another"])
+async def test_a_runner_paused_in_the_setup_script_leaves_one_folder_and_fails_no_launch(
+    scripted, servers, doomed, tmp_path, host
+):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    script = f"mkdir {tmp_path}/first || exit 0; touch half-built; cat {pipe}"
+    executor = await executor_profile(doomed, setup_script=script)
+    await doomed.steps("Work")
+    task = await doomed.create(launch={"executorProfileId": executor})
+    paused = servers.settings.agents_folder() / task
+    with await asyncio.to_thread(pipe.open, "w"):
+        doomed.client.process.send_signal(signal.SIGSTOP)
+    await let_leases_run_out(servers)
+    board = doomed.through(await servers.start(**{"work_dir": tmp_path / host} if host == "another" else {}))
+    folder = Path((await scripted.next_turn()).cwd)
+
+    doomed.client.process.send_signal(signal.SIGCONT)
+
+    doomed.client.process.terminate()
+    assert await doomed.client.process.wait() == 0
+    assert (list(folder.iterdir()), paused.exists()) == ([], host == "the same")
+    assert (await board.task(task)).error is None

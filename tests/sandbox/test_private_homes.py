@@ -9,6 +9,7 @@ import pytest
 
 from support.real_agents.agent import write_file
 from wipline.domain.model.profiles import AgentProfile
+from wipline.plugins import Workplace
 from wipline.runtime.agents.processes import AgentFailed
 from wipline.runtime.presets import PRESETS, restore_folder
 from wipline.runtime.sandbox.agent_files import AgentFile, given_to
@@ -175,7 +176,7 @@ async def test_what_an_agent_leaves_under_geminis_names_stops_no_job(tmp_path):
     for name in (".gemini/mine", f".gemini-{mark}/mine"):
         write_file(tmp_path / name, "")
 
-    await restore_folder(tmp_path)
+    await restore_folder(Workplace(folder=tmp_path, command=()))
 
     assert (tmp_path / ".gemini/mine").exists()
 

@@ -1,6 +1,7 @@
 """From a repository and a workflow to finished branches."""
 
 import asyncio
+import shutil
 import socket
 from pathlib import Path
 
@@ -8,8 +9,9 @@ import pytest
 
 from support.agents import in_time
 from support.board import Board, refused, step
-from support.git import PrivateRemote, git, new_repository
+from support.git import PrivateRemote, add_submodule, commit, git, new_repository, sh
 from support.queues import Session
+from support.sandboxes import confined_profile
 from support.sessions import launch_failed, task_once
 from support.sshd import Sshd
 from support.watches import Plugin, Source, connect, item, listed, poll, polled_watch
@@ -25,6 +27,7 @@ from support.workplaces import (
 )
 from wipline.plugins import Repository, hookimpl
 from wipline.plugins.local.executor import LocalExecutor
+from wipline.runtime.roles import ProcessRoles
 
 WORK = step("Work", auto_start=True)
 PUSHING = step("Work", auto_start=True, on_complete=[COMMIT_AND_PUSH, "MOVE_TO_NEXT"])
@@ -211,7 +214,9 @@ async def test_a_repository_that_cannot_be_had_fails_the_launch_and_says_why(
         task = await board.create(repositoryId=repository, **fields)
         return (await launch_failed(board, task)).launch["error"]
 
-    assert "no folder" in await failure(await add_repository(board, "Gone", path=str(tmp_path / "gone")))
+    gone = await add_repository(board, "Gone", path=str(new_repository(tmp_path / "gone")))
+    shutil.rmtree(tmp_path / "gone")
+    assert "no folder" in await failure(gone)
     assert "connection" in await failure(await add_repository(board, "Unconnected", url=remote.url))
     assert "no branch nowhere" in await failure(private, baseBranch="nowhere")
     monkeypatch.delenv("REMOTE_PASSWORD")
@@ -250,7 +255,7 @@ async def test_delete_removes_only_the_folders_that_hold_no_work(scripted, board
 
     assert not Path(clean.cwd).exists()
     assert Path(changed.cwd, "draft").read_text() == "unsaved"
-    assert git(project, "branch", "--list", "wipline/*") == ""
+    assert len(git(project, "branch", "--list", "wipline/*").splitlines()) == 1
 
 
 async def test_a_place_whose_executor_is_gone_is_kept_and_says_so(scripted, servers, board, local):
@@ -440,6 +445,24 @@ async def test_a_bad_repository_or_executor_is_refused_with_its_field(
         ("path", {}),
         ("path", {"path": "project"}),
         ("path", {"path": str(project), "url": remote.url}),
+        ("path", {"path": str(project / "missing")}),
+        ("path", {"path": str(project.parent)}),
+        ("path", {"path": "/a\0"}),
+        ("localBase", {"url": remote.url, "localBase": True}),
+        ("copyFiles", {"url": remote.url, "copyFiles": [".env"]}),
+        ("copyFiles", {"path": str(project), "copyFiles": ["/etc/passwd"]}),
+        *(
+            ("branchTemplate", {"path": str(project), "branchTemplate": template})
+            for template in (
+                "{{title}}",
+                "a{{id}}",
+                "-a/{{id}}",
+                "a b/{{id}}",
+                "a..b/{{id}}",
+                "{{id}}.lock",
+                "{{who}}/{{id}}",
+            )
+        ),
         ("url", {"url": "--mirror"}),
         ("url", {"url": remote.url.replace("//", "//me:secret@")}),
         ("connectionId", {"url": project.as_uri(), "connectionId": connection}),
@@ -478,6 +501,127 @@ async def test_a_repository_is_deleted_only_when_no_workflow_or_folder_uses_it(a
 
     assert await listed(board, "repositories") == []
     assert (project / "README.md").exists()
+
+
+async def test_a_folder_that_is_deleted_while_the_agent_is_idle_is_made_again_for_the_next_turn(
+    agents, board, local
+):
+    await board.steps(WORK)
+    task = await board.create(repositoryId=local)
+    first = await agents.next_turn()
+    await finish(board, task, first, draft="draft")
+    shutil.rmtree(first.cwd)
+
+    await (await Session.of(board, task)).enqueue("Go on")
+
+    second = await agents.next_turn()
+    assert second.pid != first.pid and Path(second.cwd, "draft").read_text() == "draft"
+    assert "had been deleted" in (await workplace_of(board, task))["notes"][0]
+
+
+@pytest.mark.slow
+async def test_a_task_says_that_the_local_base_is_ahead_and_local_base_starts_from_it(agents, board, remote):
+    await board.steps(PUSHING, DONE)
+    private = commit(remote.author, "private.txt")
+    repository = await add_repository(board, path=str(remote.author))
+    behind = await board.create(repositoryId=repository)
+    assert not Path((await agents.next_turn()).cwd, "private.txt").exists()
+    (note,) = (await workplace_of(board, behind))["notes"]
+    assert "main is ahead of origin's by 1" in note and "localBase" in note
+
+    await board.client.mutate("repositoryUpdate", id=repository, input={"localBase": True})
+    shutil.rmtree(remote.bare)
+    task = await board.create(repositoryId=repository)
+    await finish(board, task, await agents.next_turn(), answer="42\n")
+    await completed(board, task)
+
+    place = await workplace_of(board, task)
+    assert (place["baseCommit"], place["notes"]) == (private, [])
+    assert git(remote.author, "diff", "--name-only", "main", place["branch"]) == "answer"
+
+
+@pytest.mark.slow
+async def test_a_turn_updates_the_base_commit_and_notes_a_diff_that_could_not_be_made(
+    agents, board, project, local
+):
+    await board.steps(WORK)
+    task = await board.create(repositoryId=local)
+    turn, newer = await agents.next_turn(), commit(project)
+    git(turn.cwd, "pull", "origin", "main")
+    await finish(board, task, turn)
+    assert ((await workplace_of(board, task))["baseCommit"], await diff_of(board, task)) == (newer, "")
+    assert git(project, "rev-parse", (await workplace_of(board, task))["branch"]) == newer
+
+    await (await Session.of(board, task)).enqueue("Go on")
+    turn = await agents.next_turn()
+    shutil.rmtree(Path(turn.cwd, ".git"))
+    await finish(board, task, turn)
+
+    assert "The diff does not show the last turn" in (await workplace_of(board, task))["notes"][-1]
+    await (await Session.of(board, task)).enqueue("Go on")
+    assert git((await agents.next_turn()).cwd, "rev-parse", "HEAD") == newer
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sandbox", ["OFF", "ON"])
+async def test_an_agent_starts_in_the_subfolder_with_the_copied_files_on_a_branch_by_the_template(
+    scripted, board, project, sandbox
+):
+    (project / "apps/web").mkdir(parents=True)
+    commit(project, "apps/web/.gitignore", ".env\n")
+    (project / "apps/web/.env").write_text("KEY=1\n")
+    settings = {"copyFiles": [".env"], "branchTemplate": "agent/{{id}}/{{title}}"}
+    repository = await add_repository(board, path=str(project / "apps/web"), **settings)
+    executor = await executor_profile(board, setup_script="cut -c1-3 .env > set-up")
+    await confined_profile(board, scripted, executorProfileId=executor, sandbox=sandbox)
+    await board.steps(PUSHING, DONE)
+    task = await board.create(repositoryId=repository, title="Add it")
+
+    turn, place = await scripted.next_turn(), await workplace_of(board, task)
+
+    assert (turn.cwd, place["subfolder"]) == (f"{place['folder']}/apps/web", "apps/web")
+    assert place["branch"] == f"agent/{task[-12:]}/add-it"
+    await finish(board, task, turn)
+    await completed(board, task)
+    assert git(project, "diff", "--name-only", "main", place["branch"]) == "apps/web/set-up"
+    assert "+KEY\n" in await diff_of(board, task) and "KEY=1" not in await diff_of(board, task)
+
+
+@pytest.mark.slow
+async def test_a_submodule_is_fetched_and_pushed_with_the_secret_of_its_own_repository(
+    agents, board, remote, private, tmp_path
+):
+    with PrivateRemote(tmp_path / "library") as library:
+        add_submodule(remote.author, "lib", library.bare)
+        sh(
+            remote.author,
+            f"git submodule set-url lib {library.url}; git commit -am Move; git push origin main",
+        )
+        connection = await board.client.mutate(
+            "connectionCreate",
+            "connection { id }",
+            input={
+                "workspaceId": board.id,
+                "name": "Library",
+                "url": library.url,
+                "secretVariable": "REMOTE_PASSWORD",
+            },
+        )
+        await add_repository(board, "Library", url=library.url, connectionId=connection["connection"]["id"])
+        await board.steps(PUSHING, DONE)
+        task = await board.create(repositoryId=private)
+
+        await finish(board, task, await agents.next_turn(), **{"lib/new.txt": "new"})
+        await completed(board, task)
+
+    assert library.read((await workplace_of(board, task))["branch"], "new.txt") == "new"
+
+
+async def test_a_server_that_runs_no_agents_takes_a_path_that_only_a_worker_has(board, servers):
+    await board.client.stop()
+    board = board.through(await servers.start(roles=ProcessRoles.BOARD))
+
+    assert await add_repository(board, path="/on/a/worker")
 
 
 class TestWhileAFoldersHostIsAway:

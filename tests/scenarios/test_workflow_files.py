@@ -72,7 +72,7 @@ async def test_export_import_and_export_again_gives_the_same_text_and_the_same_s
         )
 
     dice, profile = random.Random(1), await board.profile(["agent"], name="2")
-    repository = await add_repository(board, "Yes", path="/srv/project")
+    repository = await add_repository(board, "Yes", url="file:///srv/project")
     for _ in range(25):
         await board.steps(*generated(dice, profile))
         await work_in(board, repository)

@@ -213,8 +213,17 @@ async def test_a_connection_a_repository_and_an_executor_are_set_up(screen, boar
     await save(screen, "Create")
     await open_settings(screen, board, "repositories?edit=new")
     await page.get_by_label("Name").first.fill("Shop")
-    await page.get_by_role("textbox", name="Folder").fill(str(tmp_path))
+    await page.get_by_role("textbox", name=re.compile("^Folder")).fill(str(new_repository(tmp_path / "shop")))
+    await page.get_by_label("Start from the local branch").check()
+    await page.get_by_label("Files to copy").fill(".env\n*.local")
+    await page.get_by_label("Branch names").fill("agent/{{id}}")
     await save(screen, "Create")
+    (made,) = await listed(board, "repositories", "id localBase copyFiles branchTemplate")
+    assert (made.localBase, made.copyFiles, made.branchTemplate) == (
+        True,
+        [".env", "*.local"],
+        "agent/{{id}}",
+    )
 
     await screen.press(screen.link("Shop"))
     await page.get_by_label("Where it is").select_option(label="A remote to clone")

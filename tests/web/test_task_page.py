@@ -198,6 +198,18 @@ async def test_the_diff_appears_when_the_turn_ends(screen, agents, board, tmp_pa
     await expect(screen.page.locator("pre :is(.removed, .added)")).to_have_text(["-first", "+++ second"])
 
 
+async def test_a_note_on_the_workplace_appears_when_the_turn_ends(screen, agents, board, tmp_path):
+    await board.steps(WORK)
+    await work_in(board, await add_repository(board, path=str(new_repository(tmp_path / "project"))))
+    session, turn = await busy_session(agents, board)
+    await screen.open(f"/tasks/{session.task}")
+
+    await turn.answer_to(shell="rm -rf .git")
+    turn.finish()
+
+    await expect(screen.page.locator("#notes")).to_contain_text("The diff does not show the last turn.")
+
+
 async def test_the_stepper_moves_a_task_into_a_full_steps_queue(screen, board):
     _, test = await board.steps("Improve", step("Test", limit=1))
     await board.create(into=test)

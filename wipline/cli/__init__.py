@@ -20,6 +20,7 @@ from wipline.cli.commands import (
     maintenance,
     profiles,
     queues,
+    repositories,
     servers,
     tasks,
     tokens,
@@ -52,6 +53,7 @@ app.command()(events.events)
 app.add_typer(tasks.app, name="task")
 app.add_typer(queues.app, name="queue")
 app.add_typer(profiles.app, name="profile")
+app.add_typer(repositories.app, name="repository")
 app.add_typer(watches.app, name="watch")
 app.add_typer(workflows.app, name="workflow")
 app.add_typer(tokens.app, name="token")

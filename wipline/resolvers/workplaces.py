@@ -19,12 +19,12 @@ from wipline.schema.payloads import ExecutorProfilePayload, RepositoryPayload, T
 class WorkplaceMutations:
     @mutation("Add a repository. Owner only.")
     async def repository_create(info: Info, input: inputs.RepositoryCreateInput) -> RepositoryPayload:
-        return RepositoryPayload(repository=await info.context.run(CreateRepository(**given(input))))
+        return await _save(info, CreateRepository(**given(input, local_base=False, copy_files=())))
 
     @mutation("Change a repository. Owner only.")
     async def repository_update(info: Info, id: Id, input: inputs.RepositoryUpdateInput) -> RepositoryPayload:
-        return RepositoryPayload(
-            repository=await info.context.run(UpdateRepository(id, **given(input, name="")))
+        return await _save(
+            info, UpdateRepository(id, **given(input, name="", local_base=False, copy_files=()))
         )
 
     @mutation("Forget a repository that no workflow or task's folder uses. No file is deleted. Owner only.")
@@ -53,3 +53,9 @@ class WorkplaceMutations:
     @mutation("Let any host go on with a task whose own host is gone. Work that was not pushed stays behind.")
     async def task_give_up_worktree(info: Info, id: Id) -> TaskPayload:
         return TaskPayload(task=await info.context.run(GiveUpFolder(id)))
+
+
+async def _save(info: Info, command: CreateRepository | UpdateRepository) -> RepositoryPayload:
+    path = command.path if isinstance(command.path, str) else None
+    await info.context.installation.repository_paths.check(info.context.actor, path)
+    return RepositoryPayload(repository=await info.context.run(command))

@@ -3,6 +3,8 @@
 import asyncio
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -97,6 +99,11 @@ def checkout_of(spec: WorkplaceSpec) -> plugins.Checkout | None:
         raise plugins.Failed(spec.problem)
     if spec.repository is None:
         return None
+    others = []
+    for other, variable in spec.others:
+        # Most are no submodule of this one, so a secret that is not set must not fail the launch.
+        with suppress(plugins.Failed):
+            others.append(plugins.Checkout(repository_id=other.id, url=other.url, secret=secret_in(variable)))
     return plugins.Checkout(
         repository_id=spec.repository.id,
         path=Path(spec.repository.path) if spec.repository.path else None,
@@ -105,16 +112,28 @@ def checkout_of(spec: WorkplaceSpec) -> plugins.Checkout | None:
         base_branch=spec.base_branch,
         ref=spec.ref,
         revision=spec.revision,
+        local_base=spec.repository.local_base,
+        copy_files=spec.repository.copy_files,
+        branch_template=spec.repository.branch_template,
+        others=others,
+    )
+
+
+def as_plugins_see(workplace: Workplace) -> plugins.Workplace:
+    """Returns a stored workplace in the plugin API's form, without its sandbox."""
+    return plugins.Workplace(
+        folder=Path(workplace.folder),
+        command=workplace.command,
+        subfolder=workplace.subfolder or "",
+        branch=workplace.branch,
+        base_commit=workplace.base_commit,
+        notes=workplace.notes or (),
     )
 
 
 async def plugin_workplace(context: RunnerContext, workplace: Workplace) -> plugins.Workplace:
-    return plugins.Workplace(
-        folder=Path(workplace.folder),
-        command=workplace.command,
-        branch=workplace.branch,
-        base_commit=workplace.base_commit,
-        sandbox=await context.sandboxes.for_folder(workplace.confinement),
+    return replace(
+        as_plugins_see(workplace), sandbox=await context.sandboxes.for_folder(workplace.confinement)
     )
 
 

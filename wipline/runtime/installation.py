@@ -27,6 +27,7 @@ from wipline.runtime.jobs import JobRunner
 from wipline.runtime.listeners import Describe, ListenerRunner
 from wipline.runtime.loops import Loop, retry_forever, stop
 from wipline.runtime.metrics import MeteredWriter
+from wipline.runtime.repository_paths import RepositoryPaths
 from wipline.runtime.retention import Retention
 from wipline.runtime.roles import ProcessRoles
 from wipline.runtime.timing import Timing
@@ -65,6 +66,7 @@ class Installation:
         self.profiles = ProfileChecker(
             self.writer, context.sandboxes, timing.agent_check, runs_agents=runs_agents
         )
+        self.repository_paths = RepositoryPaths(runs_agents=runs_agents)
         transcripts = Transcripts(database, context.leases.length, self.transcript_feeds.on_notice)
         self.runner = AgentRunner(context, transcripts)
         self._jobs = JobRunner(context, runs_agents=runs_agents)

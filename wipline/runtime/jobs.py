@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
-from pathlib import Path
 
 import httpx2
 import structlog
@@ -21,7 +20,7 @@ from wipline.domain.model.watches import Connection
 from wipline.domain.queries.due import due_jobs
 from wipline.plugins import ActionContext, Failed, PullRequest
 from wipline.plugins.http import Client
-from wipline.runtime.context import RunnerContext, checkout_of, plugin_workplace, reason_for
+from wipline.runtime.context import RunnerContext, as_plugins_see, checkout_of, plugin_workplace, reason_for
 from wipline.runtime.loops import BackgroundTasks, Loop, seconds_until, stop, within_seconds
 from wipline.runtime.presets import restore_folder
 from wipline.runtime.secrets import masked, secret_in, service_of
@@ -94,7 +93,7 @@ class JobRunner:
         try:
             if workplace := claim.spec.workplace:
                 async with self._context.start_lock(workplace.id):
-                    await restore_folder(Path(workplace.folder))
+                    await restore_folder(as_plugins_see(workplace))
             await (self._act(claim) if claim.job.plugin else self._clean_up(claim))
         except Exception as error:
             reason = masked(reason_for(error), *claim.connections)

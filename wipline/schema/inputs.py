@@ -271,10 +271,15 @@ class ListenerCreateInput(ListenerUpdateInput):
 @strawberry.input(description=_UPDATE)
 class RepositoryUpdateInput:
     name: str | None = optional("Its name. For GitHub's items, owner/name.")
-    path: str | None = optional("A repository on the server's host. Or give a url.")
+    path: str | None = optional("A repository on the server's host, or a subfolder of one. Or give a url.")
     url: str | None = optional("A remote to clone at first need.")
     connection_id: ID | None = optional("A connection to the url's host, whose secret is the password.")
     base_branch: str | None = optional("Where tasks branch from. Otherwise the repository's default.")
+    local_base: bool | None = optional("Start from the local branch at the path, and never fetch or push.")
+    copy_files: list[str] | None = optional(
+        "Patterns of ignored files at the path, such as .env, for each task."
+    )
+    branch_template: str | None = optional("How branches are named. Otherwise wipline/{{title}}-{{id}}.")
 
 
 @strawberry.input(description="A new repository.")

@@ -24,6 +24,9 @@ class Repository:
     url: str | None = field("The remote that is cloned at first need.")
     connection_id: ID | None = field("The connection whose secret is the remote's password.")
     base_branch: str | None = field("Where tasks branch from. Null for the repository's default.")
+    local_base: bool = field("Whether tasks start from the local branch, and nothing is fetched or pushed.")
+    copy_files: list[str] = field("Patterns of the ignored files that each task is given, and never commits.")
+    branch_template: str | None = field("How branches are named. Null for wipline/{{title}}-{{id}}.")
 
 
 @strawberry.type(description="An executor with settings.")
@@ -40,6 +43,7 @@ class ExecutorProfile:
 @strawberry.type(description="Where a task's agent works.")
 class Workplace:
     folder: str = field("Its path on its host.")
+    subfolder: str | None = field("Where in it the agent starts. Null for its top.")
     host_id: ID = field("The host that has it.")
     repository_id: ID | None = field("The repository that it was made from.")
     branch: str | None = field("The task's own branch.")
@@ -48,6 +52,10 @@ class Workplace:
     confinement: Confinement | None = field(
         "What confined the latest agent to start here. Null if not known."
     )
+
+    @resolved(list[str], "What a person should know, such as that the base could not be fetched.")
+    def notes(root: WorkplaceRow) -> tuple[str, ...]:
+        return root.notes or ()
 
     @resolved(list[str], "The latest addresses that the sandbox has refused, each as host:port.")
     def refused_hosts(root: WorkplaceRow) -> tuple[str, ...]:

@@ -112,6 +112,10 @@ async def workflow_commands(probe: Probe) -> None:
 
 async def access_commands(probe: Probe) -> None:
     run, name = probe.command, probe.fresh("Guest")
+    await run("repository create", name, f"{probe.url}/code.git", showing="Added")
+    await run("repository update", name, "--base-branch", "main", showing="Changed")
+    await run("repository list", showing=name)
+    await run("repository delete", name, "--yes", showing="Forgot")
     await run("token create", name, "--json", showing="secret")
     await run("token list", showing=name)
     await run("token revoke", name, "--yes", showing="Revoked")

@@ -11,7 +11,7 @@ async def settings(probe: Probe) -> None:
     listener = {"settings": {"url": probe.url}, "secretVariable": WEBHOOK_VARIABLE, "paused": True}
     for noun, listed, fields, change in (
         ("connection", "connections", {"name": "Own", "url": probe.url}, renamed),
-        ("repository", "repositories", {"name": "Code", "path": str(probe.folder)}, renamed),
+        ("repository", "repositories", {"name": "Code", "url": f"{probe.url}/code.git"}, renamed),
         ("executorProfile", "executorProfiles", {"name": "Plain", "settings": {}}, renamed),
         ("agentProfile", "agentProfiles", {"name": "Idle", "command": probe.agents.command}, renamed),
         ("token", "tokens", {"name": "Visitor", "role": "VIEWER"}, renamed),

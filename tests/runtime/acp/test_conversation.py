@@ -36,7 +36,7 @@ class Agent:
 
     def __init__(self, process, folder, record):
         self.process = process
-        self.conversation = Conversation(process, folder, folder.parent / "files", self, Preset())
+        self.conversation = Conversation(process, [folder], folder.parent / "files", self, Preset())
         self.notes = []
         self.asked = []
         self.has_noted = asyncio.Event()

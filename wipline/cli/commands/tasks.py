@@ -26,7 +26,7 @@ _ONE, _MANY = f"task {{ {CARD} }}", f"tasks {{ {CARD} }}"
 _DETAILS = f"""query($id: ID!) {{ task(id: $id) {{
   {CARD} description result url externalId parentId createdAt pullRequest {{ url state }}
   spent {{ turns inputTokens outputTokens costs {{ amount currency }} }}
-  dependsOn {{ id title }} workplace {{ folder branch confinement refusedHosts }}
+  dependsOn {{ id title }} workplace {{ folder branch notes keptBecause confinement refusedHosts }}
   sessions {{ id question {{ {sessions.QUESTION} }} }} }} }}"""
 _CONFINEMENTS = {
     "SANDBOX": "confined",
@@ -127,6 +127,7 @@ def show(cli: Invocation, task: options.Task) -> None:
     question = found["sessions"] and found["sessions"][-1]["question"]
     texts = {
         "Description": found["description"],
+        "Notes": "\n".join(filter(None, (*workplace.get("notes", ()), workplace.get("keptBecause")))),
         "Error": found["error"],
         "Question": question and answers.question_text(question),
         "Result": found["result"],

@@ -27,6 +27,9 @@ class CreateRepository(Command[Repository], frozen=True):
     url: str | None = None
     connection_id: str | None = None
     base_branch: str | None = None
+    local_base: bool = False
+    copy_files: tuple[str, ...] = ()
+    branch_template: str | None = None
 
     def run(self, tx: Transaction) -> Repository:
         return _save(tx, Repository(id=tx.new_id(), **self.given(*self.__struct_fields__)))
@@ -40,6 +43,9 @@ class UpdateRepository(Command[Repository], frozen=True):
     url: str | Unset | None = UNSET
     connection_id: str | Unset | None = UNSET
     base_branch: str | Unset | None = UNSET
+    local_base: bool | Unset = UNSET
+    copy_files: tuple[str, ...] | Unset = UNSET
+    branch_template: str | Unset | None = UNSET
 
     def run(self, tx: Transaction) -> Repository:
         return _save(tx, replace(tx.get(Repository, self.id), **self.given(*self.__struct_fields__)))
@@ -74,6 +80,9 @@ def _save(tx: Transaction, repository: Repository) -> Repository:
     if (other := named(tx, repository.name)) and other.id != repository.id:
         raise invalid(f"Another repository is named {other.name}. Choose a different name.", "name")
     _check_location(tx, repository)
+    _check_local_settings(repository)
+    if repository.branch_template is not None:
+        _check_branch_template(repository.branch_template)
     tx.put(repository)
     tx.cache.cached.pop(_ByName, None)
     tx.record(RepositoryChange(kind=EventKind.REPOSITORY_CHANGED, repository=repository))
@@ -97,3 +106,32 @@ def _check_location(tx: Transaction, repository: Repository) -> None:
         if not belongs_to(repository.url or "", connection):
             message = f"The secret of {connection.name} is for {connection.url}. Use one for the url's host."
             raise invalid(message, "connection_id")
+
+
+def _check_local_settings(repository: Repository) -> None:
+    if repository.url and repository.local_base:
+        raise invalid("Only a repository with a path has local branches. Turn localBase off.", "local_base")
+    if repository.url and repository.copy_files:
+        raise invalid("Only a repository with a path has files to copy. Empty copyFiles.", "copy_files")
+    limits.check_count(repository.copy_files, limits.LIST, "copy_files")
+    for pattern in repository.copy_files:
+        if limits.check_name(pattern, limits.URL, "copy_files").startswith(("/", "~")):
+            raise invalid("Name each file from the repository's path, such as .env.", "copy_files")
+
+
+def _check_branch_template(template: str) -> None:
+    limits.check_name(template, limits.NAME, "branch_template")
+    if not re.search(r"(^|[/._-])\{\{id\}\}($|[/._-])", template):
+        raise invalid(
+            "Put {{id}} in it, set off by a slash or a hyphen, as in agent/{{title}}-{{id}}. "
+            "A task finds its branch again by that.",
+            "branch_template",
+        )
+    name = re.sub(r"\{\{(id|title)\}\}", "x", template)
+    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", name, re.ASCII) or re.search(
+        r"\.(\.|$|lock(/|$))|^refs/", name
+    ):
+        raise invalid(
+            "That cannot name a branch. Use {{title}}, {{id}}, letters and digits, with / . _ or - between.",
+            "branch_template",
+        )

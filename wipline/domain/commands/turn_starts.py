@@ -111,8 +111,28 @@ class RecordRefusedHost(SessionReport[None], frozen=True):
             announce(tx, workplace.id)
 
 
+class UpdateWorkplace(SessionReport[None], frozen=True):
+    """Records what a turn has changed about the task's workplace."""
+
+    base_commit: str | None
+    notes: tuple[str, ...]
+
+    def run(self, tx: Transaction) -> None:
+        if workplace := tx.find(Workplace, self.session(tx).task_id):
+            changed = replace(workplace, base_commit=self.base_commit, notes=self.notes)
+            _save_workplace(tx, changed, *workplace.refused_hosts or ())
+            announce(tx, workplace.id)
+
+
 def _save_workplace(tx: Transaction, workplace: Workplace, *refused: str) -> None:
-    tx.put(replace(workplace, refused_hosts=tuple(dict.fromkeys(refused))[-REFUSED_HOSTS:] or None))
+    notes = tuple(limits.cut(note, limits.ERROR) for note in (workplace.notes or ())[: limits.LIST])
+    tx.put(
+        replace(
+            workplace,
+            notes=notes or None,
+            refused_hosts=tuple(dict.fromkeys(refused))[-REFUSED_HOSTS:] or None,
+        )
+    )
 
 
 class HandOver(SessionReport[None], frozen=True):

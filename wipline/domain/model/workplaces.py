@@ -22,6 +22,9 @@ class Repository(Row, frozen=True, kw_only=True):
     url: str | None = None
     connection_id: str | None = None
     base_branch: str | None = None
+    local_base: bool = False
+    copy_files: tuple[str, ...] = ()
+    branch_template: str | None = None
 
 
 class ExecutorProfile(Row, frozen=True, kw_only=True):
@@ -55,6 +58,10 @@ class Workplace(Row, frozen=True, kw_only=True):
     base_branch: str | None = None
     base_commit: str | None = None
     kept_because: str | None = None
+    subfolder: str | None = None
+    """Where in the folder the agent starts, if not at its top."""
+    notes: tuple[str, ...] | None = None
+    """What the executor says that a person should know, as of the last start or turn."""
     confinement: Confinement | None = None
     """That of the latest agent to start here."""
     was_confined: bool = False
@@ -89,6 +96,8 @@ class WorkplaceSpec(msgspec.Struct, frozen=True):
     ref: str | None = None
     revision: str = ""
     problem: str | None = None
+    others: tuple[tuple[Repository, str | None], ...] = ()
+    """The workspace's other remote repositories, each with its secret's variable. A submodule can be one."""
 
 
 class RepositoryChange(Change, frozen=True, kw_only=True):

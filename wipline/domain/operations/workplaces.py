@@ -37,13 +37,18 @@ def spec_of(tx: Transaction, workplace: Workplace | None) -> WorkplaceSpec:
 
 
 def _in(tx: Transaction, repository: Repository) -> WorkplaceSpec:
-    connection = tx.get(Connection, repository.connection_id) if repository.connection_id else None
-    # The connection may have been pointed elsewhere since the repository was given it.
-    is_its_secret = connection is not None and belongs_to(repository.url or "", connection)
+    others = (tx.get(Repository, other) for other in _ids_by_name(tx).values() if other != repository.id)
     return WorkplaceSpec(
         repository=repository,
-        secret_variable=connection.secret_variable if connection and is_its_secret else None,
+        secret_variable=_secret_variable_of(tx, repository),
+        others=tuple((other, _secret_variable_of(tx, other)) for other in others if other.url),
     )
+
+
+def _secret_variable_of(tx: Transaction, repository: Repository) -> str | None:
+    connection = tx.get(Connection, repository.connection_id) if repository.connection_id else None
+    # The connection may have been pointed elsewhere since the repository was given it.
+    return connection.secret_variable if connection and belongs_to(repository.url or "", connection) else None
 
 
 def announce(tx: Transaction, task_id: str) -> None:
@@ -58,8 +63,12 @@ class _ByName:
 
 def named(tx: Transaction, name: str) -> Repository | None:
     """Returns the workspace's repository of this name, in any letter case."""
+    return tx.find(Repository, _ids_by_name(tx).get(name.strip().casefold(), ""))
+
+
+def _ids_by_name(tx: Transaction) -> dict[str, str]:
     index = tx.cached(_ByName)
     if index.ids is None:
         known = tx.select_by(Repository, "workspace_id", tx.workspace_id)
         index.ids = {repository.name.casefold(): repository.id for repository in known}
-    return tx.find(Repository, index.ids.get(name.strip().casefold(), ""))
+    return index.ids

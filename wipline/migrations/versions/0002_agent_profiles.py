@@ -36,6 +36,14 @@ def upgrade() -> None:
         sa.Column("confinement", sa.Text),
         sa.Column("was_confined", sa.Boolean, nullable=False, server_default=sa.false()),
         sa.Column("refused_hosts", sa.JSON),
+        sa.Column("subfolder", sa.Text),
+        sa.Column("notes", sa.JSON),
+    )
+    _add_columns(
+        "repositories",
+        sa.Column("local_base", sa.Boolean, nullable=False, server_default=sa.false()),
+        sa.Column("copy_files", sa.JSON, nullable=False, server_default="[]"),
+        sa.Column("branch_template", sa.Text),
     )
     for table, column in (("jobs", "fence"), ("listeners", "fence"), ("watches", "poll_number")):
         with op.batch_alter_table(table) as batch:

@@ -48,16 +48,22 @@ class Conversation:
     """
 
     def __init__(
-        self, process: AgentProcess, folder: Path, files_dir: Path, listener: TurnListener, preset: Preset
+        self,
+        process: AgentProcess,
+        folders: Sequence[Path],
+        files_dir: Path,
+        listener: TurnListener,
+        preset: Preset,
     ) -> None:
+        """`folders` lead from the task's folder down to the one in which the agent starts."""
         self.session_id = ""
-        self._folder = folder
+        self._folders = folders
         self._files_dir = files_dir
         self._listener = listener
         self._preset = preset
         self._capabilities = messages.Capabilities()
         self._updates = Updates()
-        self._questions = Questions(listener, folder, files_dir, preset)
+        self._questions = Questions(listener, folders[0], folders[-1], files_dir, preset)
         self._failure: AgentFailed | None = None
         self._is_replaying = False
         self._always_answers = False
@@ -93,8 +99,9 @@ class Conversation:
         """
         transports = self._capabilities.mcp_capabilities or messages.McpCapabilities()
         servers = [tools.server(over_http=bool(transports.http))] if tools else []
-        params = {"cwd": str(self._folder), "mcpServers": servers, **self._preset.session_options()}
-        if instructions := await asyncio.to_thread(self._preset.instructions, self._folder):
+        params = {"cwd": str(self._folders[-1]), "mcpServers": servers, **self._preset.session_options()}
+        texts = [await asyncio.to_thread(self._preset.instructions, folder) for folder in self._folders]
+        if instructions := "\n\n".join(filter(None, texts)):
             text = f"The repository's instructions for agents:\n\n{instructions}"
             params["systemPrompt"] = {"mode": "append", "content": [{"type": "text", "text": text}]}
         try:

@@ -26,10 +26,13 @@ class _Withdrawn(Exception):
 class Questions:
     """The permission requests and forms that an agent is waiting on."""
 
-    def __init__(self, listener: TurnListener, folder: Path, files_dir: Path, preset: Preset) -> None:
+    def __init__(
+        self, listener: TurnListener, folder: Path, cwd: Path, files_dir: Path, preset: Preset
+    ) -> None:
         self._preset = preset
         self._listener = listener
         self._folder = folder
+        self._cwd = cwd
         self._files_dir = files_dir
         self._open: set[asyncio.Task[Any]] = set()
         self.are_refused = False
@@ -46,7 +49,7 @@ class Questions:
         request = ToolRequest(
             kind=tool.kind,
             title=tool.title or "A tool call",
-            inside_folder=tool.is_inside(self._folder, self._files_dir),
+            inside_folder=tool.is_inside(self._folder, self._cwd, self._files_dir),
             options=tuple(Option(each.option_id, each.name, each.kind) for each in asked.options),
             detail_json=messages.as_json(params["toolCall"]),
             needs_no_permission=board_tool in ALWAYS_ALLOWED or self._writes_its_plan(tool),

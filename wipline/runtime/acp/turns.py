@@ -26,11 +26,11 @@ class Tool:
     """The names of the arguments in all its updates, or None until one gives the call's input."""
     diffs_seen: set[int] = field(default_factory=set)
 
-    def is_inside(self, folder: Path, files_dir: Path) -> bool:
+    def is_inside(self, folder: Path, cwd: Path, files_dir: Path) -> bool:
         """Tells whether the call names paths, and all of them are in the task's folder or its attachments."""
         try:
             root, files = folder.resolve(), files_dir.resolve()
-            named = [root / Path(path).expanduser() for path in self.paths]
+            named = [cwd.resolve() / Path(path).expanduser() for path in self.paths]
             # An agent may apply ".." before it follows links, or after.
             resolved = [way.resolve() for path in named for way in (path, Path(os.path.normpath(path)))]
         except (OSError, RuntimeError, ValueError):

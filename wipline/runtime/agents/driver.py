@@ -135,7 +135,8 @@ class SessionDriver:
 
     async def _take_turn(self, claim: TurnClaim) -> Outcome:
         self._supervisor.begin_turn(claim)
-        if self._agent is None or self._agent.started_for != _what_needs_a_start(claim):
+        is_in_place = self._workplace and not self._workplace.was_removed()
+        if not (self._agent and is_in_place) or self._agent.started_for != _what_needs_a_start(claim):
             await self._stack.aclose()
             self._agent = await self._start(claim)
         agent, conversation = self._agent, self._agent.conversation

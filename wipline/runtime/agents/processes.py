@@ -98,7 +98,11 @@ async def running(
     environment = {**inherited(variables), **(ours or {}), MARK_VARIABLE: mark}
     secrets = [secret for secret in named_as_secrets(environment) if len(secret) >= SHORTEST_SECRET]
     start = workplace.sandbox.start(
-        workplace.command, workplace.folder, environment, reading=workplace.read_paths
+        workplace.command,
+        workplace.folder,
+        environment,
+        reading=workplace.read_paths,
+        cwd=workplace.start_folder,
     )
     async with AsyncExitStack() as stack:
         try:

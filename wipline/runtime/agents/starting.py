@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack, ExitStack, aclosing
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -76,8 +76,11 @@ class AgentStart:
         await asyncio.to_thread(import_module, "wipline.runtime.acp.conversation")
         late = "The agent's command did not speak the Agent Client Protocol"
         async with self.lock, within_seconds(self.seconds, AgentFailed, late):
-            await restore_folder(workplace.folder)
-            with self.preset.starting(workplace.folder):
+            await restore_folder(workplace)
+            with ExitStack() as folders:
+                # An agent reads a checkout's settings where it starts, and some also above that.
+                for folder in workplace.way_in:
+                    folders.enter_context(self.preset.starting(folder))
                 try:
                     known = await self._start_process(stack, workplace, tools)
                     if known and may_change_preset and not isinstance(self.preset, known):
@@ -99,13 +102,13 @@ class AgentStart:
         from wipline.runtime.acp.conversation import Conversation
 
         preset = self.preset
-        ours = preset.process_variables(workplace.folder)
+        ours = preset.process_variables(workplace.start_folder)
         if tools:
             ours |= tools.variables(processes.inherited(preset.variables))
         try:
             running = processes.running(workplace, preset.variables, self.mark, ours)
             self.process = await stack.enter_async_context(running)
-            conversation = Conversation(self.process, workplace.folder, self.files_dir, self.listener, preset)
+            conversation = Conversation(self.process, workplace.way_in, self.files_dir, self.listener, preset)
             self.conversation = await stack.enter_async_context(aclosing(conversation))
             agent = await self.conversation.initialize()
         except AgentFailed as failure:

@@ -2,13 +2,13 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import structlog
 
 from wipline import plugins
-from wipline.domain.commands.turn_starts import RecordRefusedHost, RecordWorkplace, TurnClaim
+from wipline.domain.commands.turn_starts import RecordRefusedHost, RecordWorkplace, TurnClaim, UpdateWorkplace
 from wipline.domain.core.refusals import Refusal
 from wipline.domain.model.confinement import confinement_of, may_wrap
 from wipline.domain.model.leases import LeaseKey
@@ -25,29 +25,57 @@ log = structlog.get_logger()
 DIFF_SECONDS = 60
 
 
-@dataclass(frozen=True)
 class PreparedWorkplace:
-    executor: plugins.Executor[Any]
-    made: plugins.Workplace
-    checkout: plugins.Checkout | None
+    """The workplace of an agent that has been started."""
+
+    def __init__(
+        self,
+        context: RunnerContext,
+        lease: LeaseKey,
+        executor: plugins.Executor[Any],
+        made: plugins.Workplace,
+        checkout: plugins.Checkout | None,
+    ) -> None:
+        self.made = self._recorded = made
+        self._context = context
+        self._lease = lease
+        self._executor = executor
+        self._checkout = checkout
+        self._inodes = self._inodes_now()
+
+    def was_removed(self) -> bool:
+        """Whether the folder or its repository has been deleted or replaced since the agent started."""
+        return self._inodes_now() != self._inodes
 
     async def diff(self) -> str | None:
-        """Tells the executor that a turn has ended, and returns the diff."""
-        place = self.made
+        """Tells the executor that a turn has ended, and returns the diff.
+
+        The turn's work is done and in its folder, so a failure here is only noted.
+        """
+        place, diff, problems = self.made, None, []
         try:
-            async with within_seconds(DIFF_SECONDS, plugins.Failed, "The turn's work was not saved"):
-                place = await self.executor.end_turn(place, self.checkout)
+            async with within_seconds(DIFF_SECONDS, plugins.Failed, "It did not end"):
+                place = await self._executor.end_turn(place, self._checkout)
         except Exception as error:
-            log.warning(
-                "A turn's work stays in its folder", folder=str(place.folder), reason=reason_for(error)
-            )
+            problems.append(f"The last turn's work is only in the task's folder. {reason_for(error)}")
         try:
-            async with within_seconds(DIFF_SECONDS, plugins.Failed, "The diff was not ready"):
-                return await self.executor.diff(place)
+            async with within_seconds(DIFF_SECONDS, plugins.Failed, "It was not ready"):
+                diff = await self._executor.diff(place)
         except Exception as error:
-            # The turn's work is done and in its folder, so this is no reason to fail it.
-            log.warning("A diff could not be made", folder=str(self.made.folder), reason=reason_for(error))
-            return None
+            log.warning("A diff could not be made", folder=str(place.folder), reason=reason_for(error))
+            problems.append(f"The diff does not show the last turn. {reason_for(error)}")
+        place = replace(place, notes=(*place.notes, *problems))
+        if (place.base_commit, place.notes) != (self._recorded.base_commit, tuple(self._recorded.notes)):
+            await self._context.report(UpdateWorkplace(*self._lease, place.base_commit, tuple(place.notes)))
+            self._recorded = place
+        return diff
+
+    def _inodes_now(self) -> list[int]:
+        found = []
+        for path in (*self.made.way_in, *([self.made.folder / ".git"] if self.made.branch else [])):
+            with suppress(OSError):
+                found.append(path.lstat().st_ino)
+        return found
 
 
 def profile_of(claim: TurnClaim) -> AgentProfile:
@@ -95,30 +123,38 @@ async def prepare(
             # No clean-up comes for a task that has no workplace.
             await asyncio.to_thread(context.home_of(task.id).remove)
         raise refusals.added_to(failure) from failure
-    is_wrapped = tuple(made.command[: len(request.command)]) != tuple(request.command)
-    confinement = confinement_of(profile, is_wrapped, was_confined)
-    sandbox = request.sandbox if confinement is expected else await sandbox_for(confinement)
-    if confinement is Confinement.SANDBOX:
-        (attachments := context.attachments_of(task.id)).mkdir(parents=True, exist_ok=True)
-        made = replace(made, read_paths=(*made.read_paths, attachments))
-    made = replace(preset.adapt_workplace(made), sandbox=sandbox)
-    record = Workplace(
-        id=task.id,
-        workspace_id=task.workspace_id,
-        host_id=context.host_id,
-        executor=kind,
-        folder=str(made.folder),
-        command=tuple(made.command),
-        repository_id=request.checkout.repository_id if request.checkout else None,
-        branch=made.branch,
-        base_branch=claim.spec.base_branch,
-        base_commit=made.base_commit,
-        confinement=confinement,
-        was_confined=was_confined or confinement is Confinement.SANDBOX,
-        refused_hosts=tuple(refusals.hosts),
-    )
-    await context.report(RecordWorkplace(*lease, record))
-    return PreparedWorkplace(executor.plugin, made, request.checkout)
+    try:
+        is_wrapped = tuple(made.command[: len(request.command)]) != tuple(request.command)
+        confinement = confinement_of(profile, is_wrapped, was_confined)
+        sandbox = request.sandbox if confinement is expected else await sandbox_for(confinement)
+        if confinement is Confinement.SANDBOX:
+            (attachments := context.attachments_of(task.id)).mkdir(parents=True, exist_ok=True)
+            made = replace(made, read_paths=(*made.read_paths, attachments))
+        made = replace(preset.adapt_workplace(made), sandbox=sandbox)
+        record = Workplace(
+            id=task.id,
+            workspace_id=task.workspace_id,
+            host_id=context.host_id,
+            executor=kind,
+            folder=str(made.folder),
+            command=tuple(made.command),
+            repository_id=request.checkout.repository_id if request.checkout else None,
+            subfolder=made.subfolder or None,
+            notes=tuple(made.notes),
+            branch=made.branch,
+            base_branch=claim.spec.base_branch,
+            base_commit=made.base_commit,
+            confinement=confinement,
+            was_confined=was_confined or confinement is Confinement.SANDBOX,
+            refused_hosts=tuple(refusals.hosts),
+        )
+        await context.report(RecordWorkplace(*lease, record))
+    except BaseException:
+        # The lease may have run out meanwhile, and no clean-up comes for what is not recorded.
+        if claim.spec.workplace is None:
+            await executor.plugin.abandon(made)
+        raise
+    return PreparedWorkplace(context, lease, executor.plugin, made, request.checkout)
 
 
 class _Refusals:

@@ -4,9 +4,10 @@ import asyncio
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
+from itertools import product
 
 from wipline.domain.model.profiles import AgentProfile
+from wipline.plugins import Workplace
 from wipline.runtime.presets.base import Preset
 from wipline.runtime.presets.claude_code import ClaudeCode
 from wipline.runtime.presets.codex import Codex
@@ -41,9 +42,9 @@ def preset_named(program: str) -> type[Preset] | None:
     return _BY_PROGRAM.get(program.rpartition("/")[2].partition("@")[0].lower())
 
 
-async def restore_folder(folder: Path) -> None:
+async def restore_folder(workplace: Workplace) -> None:
     """Puts back what was set aside for an agent's start, if the server died before it could."""
-    for each in PRESETS.values():
+    for each, folder in product(PRESETS.values(), workplace.way_in):
         # An agent can leave anything under those names, and that must not stop an action or a clean-up.
         with suppress(OSError, RecursionError):
             await asyncio.to_thread(each.restore, folder)

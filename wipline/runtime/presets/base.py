@@ -178,7 +178,7 @@ class Preset:
                 "Take it out of the profile's environment, and use the agent's own settings file."
             )
         return replace(
-            workplace, command=[_with_folder(word, workplace.folder) for word in workplace.command]
+            workplace, command=[_with_folder(word, workplace.start_folder) for word in workplace.command]
         )
 
     def without_variables(self, command: Sequence[str], names: Collection[str]) -> list[str]:

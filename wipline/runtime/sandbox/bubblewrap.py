@@ -47,6 +47,7 @@ class Bubblewrap:
         reading: Iterable[Path] = (),
         writing: Iterable[Path] = (),
         options: Sequence[str] = (),
+        cwd: Path | None = None,
     ) -> list[str]:
         """Returns a command that runs this one in `folder`, with namespaces of its own."""
         reading, writing = tuple(reading), (folder, *writing)
@@ -60,7 +61,7 @@ class Bubblewrap:
             *(self.program, "--unshare-all", *user, "--cap-drop", "ALL", "--die-with-parent", *options),
             *mount_options((*self.reading, *reading), writing, (*private, *self.hidden)),
             *(word for name, value in variables.items() for word in ("--setenv", name, value)),
-            *("--chdir", str(folder), "--", *command),
+            *("--chdir", str(cwd or folder), "--", *command),
         ]
 
 

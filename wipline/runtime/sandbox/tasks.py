@@ -67,6 +67,7 @@ class AgentSandbox(FolderSandbox):
         reading: Sequence[Path] = (),
         stdin: IO[bytes] | int = PIPE,
         output: IO[bytes] | int = PIPE,
+        cwd: Path | None = None,
     ) -> AsyncIterator[Process]:
         environment = {name: value for name, value in environment.items() if name not in self.left_out}
         files = [
@@ -76,7 +77,7 @@ class AgentSandbox(FolderSandbox):
             ours, theirs = map(stack.enter_context, socket.socketpair())
             try:
                 confined = await asyncio.to_thread(
-                    self._prepare, command, folder, environment, reading, theirs.fileno()
+                    self._prepare, command, folder, environment, reading, theirs.fileno(), cwd
                 )
                 await stack.enter_async_context(agent_files.given_to(self.home, files))
             except OSError as error:
@@ -98,6 +99,7 @@ class AgentSandbox(FolderSandbox):
         environment: Mapping[str, str],
         reading: Sequence[Path],
         channel: int,
+        cwd: Path | None,
     ) -> list[str]:
         """Makes the private home, and returns the command that starts this one in the sandbox."""
         self.home.make()
@@ -117,7 +119,10 @@ class AgentSandbox(FolderSandbox):
         launch = (sys.executable, "-IS", launcher.__file__, str(channel), ports, *command)
         variables = {name: value for name, value in environment.items() if name.startswith("LD_")}
         variables["HOME"] = str(self.home.path)
-        return [*_IGNORING_SIGTERM, *self.bubblewrap.command(launch, folder, variables, readable, writing)]
+        return [
+            *_IGNORING_SIGTERM,
+            *self.bubblewrap.command(launch, folder, variables, readable, writing, cwd=cwd),
+        ]
 
     def _links(self) -> dict[Path, Path]:
         """Returns the links in the private home to those of the profile's paths, such as ~/.npmrc."""

@@ -1,8 +1,7 @@
 """Creates what `wipline init` finds missing, and updates what differs from its options."""
 
 import json
-import re
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -10,6 +9,7 @@ from wipline.cli.client.api import Api, Json, given
 from wipline.cli.client.failures import Failure
 from wipline.cli.commands.init.options import Options, Plan
 from wipline.cli.commands.profiles import command_words, permissions, run_check
+from wipline.cli.commands.repositories import field_for
 
 _PROFILE = "id name preset command model allowedTools otherTools sandbox"
 _CONTENTS = f"""query($id: ID!) {{ workspace(id: $id) {{
@@ -90,10 +90,7 @@ def _ensure_connection(api: Api, existing: Json, url: str | None) -> str | None:
 def _ensure_repository(api: Api, existing: Json, options: Options, connection_id: str | None) -> str | None:
     if not (location := options.repository):
         return None
-    # As git reads it: a colon before any slash makes it a remote.
-    field = "url" if re.match(r"[^/]+:", location) else "path"
-    if field == "path":
-        location = str(Path(location).expanduser().resolve())
+    field, location = field_for(location)
     github_url = options.github_url
     is_on_github = github_url and location.startswith("{}://{}/".format(*urlsplit(github_url)))
     found = _find_by(existing["repositories"], field, location) or api.create(
