@@ -82,7 +82,7 @@ async def test_a_deleted_folder_comes_back_with_its_large_files(work, tracked, u
     assert files_in((await prepare(work, users)).folder) == before
 
 
-@pytest.mark.parametrize("planted", ["nothing", "other contents", "a link"])
+@pytest.mark.parametrize("planted", ["nothing", "other contents", "a link", "a linked folder"])
 async def test_a_pointer_without_its_contents_fails_the_push(work, remote, tracked, users, tmp_path, planted):
     workplace = await prepare(work, users)
     (tmp_path / "secret").write_text("the user's")
@@ -91,6 +91,10 @@ async def test_a_pointer_without_its_contents_fails_the_push(work, remote, track
     (stored := workplace.folder / ".git/lfs/objects" / oid[:2] / oid[2:4] / oid).parent.mkdir(parents=True)
     if planted == "a link":
         stored.symlink_to(tmp_path / "secret")
+    elif planted == "a linked folder":
+        shutil.copy(tmp_path / "secret", tmp_path / oid)
+        stored.parent.rmdir()
+        stored.parent.symlink_to(tmp_path)
     elif planted == "other contents":
         stored.write_text("not theirs")
 
@@ -116,6 +120,7 @@ async def test_lfsconfig_leads_no_request_anywhere(work, remote, tracked, checko
         elsewhere.intercept = lambda request: requests.append(request.path)
         for folder in (tracked, remote.author):
             (folder / ".lfsconfig").write_text(f"[lfs]\nurl = {elsewhere.url}/info/lfs\n")
+        sh(remote.author, "git switch -c theirs; git add .; git commit -m Address")
         sh(tracked, "git add .; git commit -m Address; git push --no-verify origin HEAD:refs/pull/1/head")
 
         workplace = await prepare(work, replace(checkout, ref="refs/pull/1/head"))

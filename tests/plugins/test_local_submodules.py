@@ -10,6 +10,7 @@ from support.git import (
     commit_and_push,
     confined,
     end_turn,
+    executable,
     files_in,
     fresh_clone,
     git,
@@ -245,6 +246,24 @@ async def test_a_public_submodule_is_cloned_with_no_credential_and_never_pushed_
     assert (public.passwords_seen, public.branches()) == ([], ["main"])
     (workplace.folder / "lib/new.txt").unlink()
     await clean_up(workplace, remote.checkout())
+
+
+async def test_a_public_submodules_own_submodule_is_not_fetched_by_ssh(
+    work, remote, users, public, tmp_path, monkeypatch
+):
+    monkeypatch.setenv(
+        "PATH", str(executable(tmp_path / "bin/ssh", f"touch {tmp_path}/ran").parent), prepend=":"
+    )
+    add_submodule(public.author, "inner", new_bare(tmp_path / "inner.git")[0])
+    sh(
+        public.author,
+        "git submodule set-url inner ssh://example.invalid/a; git commit -am A; git push origin main",
+    )
+    sh(users.path, "git submodule update --remote; git commit -am Newer; git push origin main")
+
+    workplace = await prepare(work, remote.checkout())
+
+    assert (workplace.folder / "lib/inner").is_dir() and not (tmp_path / "ran").exists()
 
 
 async def test_the_agent_can_add_a_public_submodule_but_not_one_that_only_it_has(work, remote, tmp_path):
