@@ -161,6 +161,16 @@ def test_a_link_that_is_swapped_in_after_the_check_is_not_followed(tmp_path, use
     assert preset("codex").instructions(folder) == ""
 
 
+@pytest.mark.parametrize("name", ["codex", "claude-code"])
+def test_a_subfolder_that_has_become_a_link_gives_no_instructions_from_outside(tmp_path, user, name):
+    for file in ("AGENTS.md", "CLAUDE.md"):
+        write_file(user / file, "another project's")
+    (folder := tmp_path / "task").mkdir()
+    (folder / "web").symlink_to(user)
+
+    assert preset(name).instructions(folder, folder / "web") == ""
+
+
 def test_opencodes_check_reads_nothing_outside_the_folder(tmp_path, user):
     write_file(user / "settings", "{}")
     (folder := tmp_path / "task").mkdir()

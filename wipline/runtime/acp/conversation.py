@@ -100,8 +100,7 @@ class Conversation:
         transports = self._capabilities.mcp_capabilities or messages.McpCapabilities()
         servers = [tools.server(over_http=bool(transports.http))] if tools else []
         params = {"cwd": str(self._folders[-1]), "mcpServers": servers, **self._preset.session_options()}
-        texts = [await asyncio.to_thread(self._preset.instructions, folder) for folder in self._folders]
-        if instructions := "\n\n".join(filter(None, texts)):
+        if instructions := await asyncio.to_thread(self._preset.instructions, *self._folders):
             text = f"The repository's instructions for agents:\n\n{instructions}"
             params["systemPrompt"] = {"mode": "append", "content": [{"type": "text", "text": text}]}
         try:

@@ -198,9 +198,10 @@ class Preset:
                 + self.how_to_install()
             )
 
-    def instructions(self, folder: Path) -> str:
-        """Returns the text of the checkout's instruction files, for the system prompt."""
-        found = (text_inside(folder, folder / name) for name in self.instruction_files)
+    def instructions(self, folder: Path, *subfolders: Path) -> str:
+        """Returns the text of the checkout's instruction files in these folders, for the system prompt."""
+        paths = (each / name for each in (folder, *subfolders) for name in self.instruction_files)
+        found = (text_inside(folder, path) for path in paths)
         return "\n\n".join(filter(None, found))
 
     def is_plan_file(self, path: str, folder: Path) -> bool:

@@ -116,12 +116,14 @@ class ClaudeCode(Preset):
     def mode(self, is_planning: bool) -> str:
         return "default"
 
-    def instructions(self, folder: Path) -> str:
+    def instructions(self, folder: Path, *subfolders: Path) -> str:
         """Returns the checkout's CLAUDE.md with its rules, and the files that they import by `@path`."""
-        paths = [
-            *(folder / name for name in self.instruction_files),
-            *sorted(folder.glob(".claude/rules/*.md")),
-        ]
+        paths: list[Path] = []
+        for each in (folder, *subfolders):
+            paths += [
+                *(each / name for name in self.instruction_files),
+                *sorted(each.glob(".claude/rules/*.md")),
+            ]
         texts: dict[str, str] = {}
         # The list grows while it is read.
         for path in islice(paths, MOST_IMPORTS):
