@@ -159,7 +159,7 @@ async def test_a_path_that_is_no_usable_repository_says_why(work, local, tmp_pat
     git(tmp_path, "init", "empty")
     reasons = {
         "missing": "no folder",
-        "local/inside": "a folder that one tracks",
+        "local/inside": "the repository around it tracks no file there",
         "empty": "no default branch",
     }
 

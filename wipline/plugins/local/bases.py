@@ -1,10 +1,11 @@
 """Finds the newest commit of the branch or tag that a task is based on."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from wipline.plugins import Failed
 from wipline.plugins.local.git import printable
-from wipline.plugins.local.sources import ORIGIN, Source
+from wipline.plugins.local.sources import ORIGIN, Source, names_under
 
 USUAL_DEFAULTS = ("main", "master")
 
@@ -35,20 +36,21 @@ async def fetch_base(source: Source, name: str | None, task_id: str) -> Base:
         default = await source.ask_remote(with_default=not name)
     except Failed as failure:
         if base := await _as_last_fetched(source, name):
-            return replace(
-                base, note=f"The base is as it was last fetched, and may be out of date. {failure}"
-            )
+            note = f"The base, {base.branch or name}, is as it was last fetched, and may be out of date."
+            return replace(base, note=f"{note} {failure}")
         raise
     refs = source.remote_refs or {}
-    ref = next((ref for ref in _meanings(source, name or default) if ref in refs), None)
+    if default:
+        await source.store.create(source.object_format)
+        source.store.remember_default_branch(default)
+    wanted = name or default or await _likely_default(source, names_under("refs/heads/", refs))
+    ref = next((ref for ref in _meanings(source, wanted) if ref in refs), None)
     if ref is None:
         raise await _missing(source, name)
     if not (branch := Base("", ref).branch):
         return Base(await source.fetch_ref(ref, task_id), ref)
     if not (commit := await source.fetch_branch(branch)):
         raise await _missing(source, name)
-    if default and not source.is_the_users:
-        await source.git.run("symbolic-ref", source.tracking_ref("HEAD"), source.tracking_ref(default))
     return Base(commit, ref, await _note_on_local_commits(source, branch, commit))
 
 
@@ -61,11 +63,20 @@ def _meanings(source: Source, name: str | None) -> list[str]:
     return [*branches, f"refs/tags/{name.removeprefix('refs/tags/')}"]
 
 
+async def _likely_default(source: Source, branches: Collection[str]) -> str | None:
+    """Returns which of these branches is the remote's default, when it names none or is not asked."""
+    # Git sets this ref only in a clone, and leaves it behind when the default changes.
+    cloned = await source.git.find("symbolic-ref", "--quiet", source.tracking_ref("HEAD")) or ""
+    likely = (source.store.default_branch, cloned.removeprefix(source.tracking_ref("")), *USUAL_DEFAULTS)
+    only = next(iter(branches)) if len(branches) == 1 else None
+    return next((name for name in likely if name in branches), only)
+
+
 async def _local_base(source: Source, name: str | None) -> Base:
     if name:
         await source.check_name(name)
-    default = None if name else await source.git.find("symbolic-ref", "--quiet", source.tracking_ref("HEAD"))
-    for ref in _meanings(source, name or default):
+    on_both = names_under("refs/heads/", source.refs).keys() & source.tracked_branches().keys()
+    for ref in _meanings(source, name or await _likely_default(source, on_both)):
         if commit := source.refs.get(ref) or (
             ref.startswith("refs/tags/") and await source.git.commit_at(ref)
         ):
@@ -79,11 +90,9 @@ async def _as_last_fetched(source: Source, name: str | None) -> Base | None:
     if not source.git_dir.exists():
         return None
     tracked = {f"refs/heads/{branch}": commit for branch, commit in source.tracked_branches().items()}
-    default = None if name else await source.git.find("symbolic-ref", "--quiet", source.tracking_ref("HEAD"))
-    for wanted in [name] if name else [default, *USUAL_DEFAULTS]:
-        for ref in _meanings(source, wanted):
-            if ref in tracked:
-                return Base(tracked[ref], ref)
+    for ref in _meanings(source, name or await _likely_default(source, source.tracked_branches())):
+        if ref in tracked:
+            return Base(tracked[ref], ref)
     if name and (commit := await source.git.commit_at(tag := _meanings(source, name)[-1])):
         return Base(commit, tag) if await source.has_published(commit) else None
     return None

@@ -131,13 +131,13 @@ async def _begin_branch(
 ) -> RepositoryRecord:
     """Chooses the task's branch and its first commit. A task that has worked before goes on from there."""
     local = names_under("refs/heads/", source.refs)
-    remote = source.tracked_branches() if source.remote else {}
+    remote = tracked = source.tracked_branches() if source.remote else {}
     if source.remote_refs is not None:
         remote = names_under("refs/heads/", source.remote_refs)
     branch = (
         branch_among(task_id, local)
         or branch_among(task_id, remote)
-        or branch_name(checkout.branch_template, task_id, title, [*local, *remote])
+        or branch_name(checkout.branch_template, task_id, title, [*local, *remote, *tracked])
     )
     kept, pushed = local.get(branch), await source.fetch_branch(branch) or remote.get(branch)
     # If the two have diverged, ours stays, and the next push says so.

@@ -7,7 +7,7 @@ import asyncio
 import os
 import re
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from wipline.plugins.local.remotes import CONTROL_CHARACTER, Remote, without_pas
 from wipline.plugins.local.stores import Store
 
 ORIGIN = "origin"
+_REMOTE_URL = re.compile(r"remote\.(.+)\.url")
 
 
 @dataclass(frozen=True)
@@ -133,12 +134,27 @@ class Source:
         if self.remote:
             await self.git.run("update-ref", "-d", landing)
         if not commit:
-            raise Failed(f"The repository has no {ref}. Check that the branch or pull request still exists.")
+            advice = "Check that the branch or pull request still exists."
+            if not self.remote:
+                advice = (
+                    "Nothing is fetched with localBase or with no remote. Fetch it, or turn localBase off."
+                )
+            raise Failed(f"The repository has no {ref}. {advice}")
         return commit
 
     async def lend(self, commits: Iterable[str]) -> None:
         """Lets all of the repository's tasks read these commits, whatever becomes of them in the source."""
+        if "tree:" in self.config.get(f"remote.{self.remote_name}.partialclonefilter", ""):
+            raise Failed(
+                f"{self.git.folder} was cloned without trees, and a task needs them. "
+                "Give the repository a url, or the path of a clone made with --filter=blob:none."
+            )
         await self.store.create(self.object_format)
+        if cut_at := self.store.shallow:
+            with_parents = ("rev-list", "--no-walk", "--ignore-missing", "--min-parents=1", "--stdin")
+            self.store.extend_history_past(
+                set((await self.git.run(*with_parents, stdin=lines(cut_at))).split())
+            )
         await self.store.copy_from(self.git_dir, commits)
         await self.store.tidy()
 
@@ -178,12 +194,15 @@ async def open_source(folder: TaskFolder, checkout: Checkout) -> AsyncIterator[S
     async with folder.repository_lock(source.git_dir):
         if source.git_dir.exists():
             await source.read()
-        if (
-            checkout.path
-            and not checkout.local_base
-            and (name := _remote_among(source.config, checkout.path))
-        ):
+        if checkout.path and checkout.local_base:
+            # The remote is never asked, but its branches as last fetched show which is the default.
+            with suppress(Failed):
+                source.remote_name = _remote_among(source.config, checkout.path) or ORIGIN
+        elif checkout.path and (name := _remote_among(source.config, checkout.path)):
             source.remote, source.remote_name = Remote(name), name
+            if source.config.get(f"remote.{name}.tagopt") == "--tags":
+                # Each fetch would fail once a tag has moved on the remote.
+                source.git = source.git.with_config((f"remote.{name}.tagOpt", "--no-tags"))
         source.object_format = source.config.get("extensions.objectformat", "sha1")
         yield source
 
@@ -210,11 +229,12 @@ async def find_repository(path: Path) -> Found:
         return Found(path, Path(outcome.output.removesuffix("\n")), "")
     # A folder that has lost its .git is not part of a repository around it, which tracks none of its files.
     git = Git(path).with_config(GIT_CEILING_DIRECTORIES="")
-    if await git.find("ls-files", "--", "."):
+    if (tracked := await git.attempt("ls-files", "--", ".", limit=1)).output:
         git_dir, top, prefix = (await git.run(*asked, "--show-toplevel", "--show-prefix")).split("\n")
         return Found(Path(top), Path(git_dir), prefix.removesuffix("/"))
+    reason = "the repository around it tracks no file there" if tracked.succeeded else tracked.reason()
     raise Failed(
-        f"Git cannot use {path}: {outcome.reason()}. "
+        f"Git cannot use {path}: {reason}. "
         "Set the repository's path to a git repository, or to a folder that one tracks."
     )
 
@@ -228,12 +248,17 @@ async def push_address_of(path: Path) -> str:
 
 
 async def _config_of(git: Git) -> dict[str, str]:
-    entries = (entry.partition("\n") for entry in await git.listed("config", "--list", "-z"))
-    return {key: value if has_value else "true" for key, has_value, value in entries}
+    config: dict[str, str] = {}
+    for entry in await git.listed("config", "--list", "-z"):
+        key, has_value, value = entry.partition("\n")
+        # The last value counts, but git fetches from the first of a remote's addresses.
+        if not (key in config and _REMOTE_URL.fullmatch(key)):
+            config[key] = value if has_value else "true"
+    return config
 
 
 def _remote_among(config: dict[str, str], path: Path) -> str | None:
-    names = [found[1] for key in config if (found := re.fullmatch(r"remote\.(.+)\.url", key))]
+    names = [found[1] for key in config if (found := _REMOTE_URL.fullmatch(key))]
     chosen = next((name for name in (ORIGIN, config.get("remote.pushdefault")) if name in names), None)
     if not chosen and names[1:]:
         raise Failed(

@@ -42,6 +42,15 @@ class Store:
         """The commits at which its history is cut off."""
         return _words(self.path / "shallow")
 
+    @property
+    def default_branch(self) -> str:
+        """The remote's default branch when it last named one, or nothing."""
+        file = self.path / "default-branch"
+        return os.fsdecode(file.read_bytes()) if file.is_file() else ""
+
+    def remember_default_branch(self, name: str) -> None:
+        (self.path / "default-branch").write_bytes(os.fsencode(name))
+
     async def create(self, object_format: str, lender: "Store | None" = None) -> None:
         """Makes the store unless it exists. It can read the objects of `lender`."""
         if self.path.exists():
@@ -99,6 +108,12 @@ class Store:
         if commits - self.shallow:
             _replace_words(self.path / "shallow", commits | self.shallow)
 
+    def extend_history_past(self, commits: set[str]) -> None:
+        """Ends the cut at these commits. All that is asked for is then copied again, with older history."""
+        if commits:
+            (self.path / "copied").unlink(missing_ok=True)
+            _replace_words(self.path / "shallow", self.shallow - commits)
+
     async def tidy(self) -> None:
         """Joins the packs once they are many enough to slow git down. No object is dropped."""
         if len(list(self.objects.glob("pack/*.pack"))) > MOST_PACKS:
@@ -119,6 +134,10 @@ def _words(file: Path) -> set[str]:
 
 
 def _replace_words(file: Path, words: set[str]) -> None:
+    if not words:
+        # Git takes a repository with an empty `shallow` file for a shallow one.
+        file.unlink()
+        return
     draft = file.with_suffix(f".{os.getpid()}")
     draft.write_text(lines(sorted(words)))
     draft.replace(file)
