@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from support.git import commit, commit_and_push, git, prepare, sh
+from support.git import commit, commit_and_push, end_turn, files_in, git, in_diff, prepare, sh
 from wipline.plugins import Checkout, Failed
 
 pytestmark = pytest.mark.slow
@@ -89,3 +89,42 @@ async def test_a_clone_without_trees_is_named_as_the_cause(work, remote, tmp_pat
 
     with pytest.raises(Failed, match="cloned without trees"):
         await prepare(work, Checkout(repository_id="clone", path=tmp_path / "clone"))
+
+
+class TestCopiedFiles:
+    @pytest.fixture
+    def checkout(self, local):
+        commit(local.path, ".gitignore", "*.env\n")
+        (local.path / ".env").write_text("KEY=\n")
+        return replace(local, copy_files=[".env"])
+
+    async def test_the_example_that_one_was_made_from_stays_when_the_base_changes_it(self, work, checkout):
+        commit(checkout.path, "example", "KEY=\n")
+        workplace = await prepare(work, checkout)
+        commit(checkout.path, "example", "KEY=\nOTHER=\n")
+        commit(workplace.folder)
+
+        assert in_diff(await end_turn(workplace, checkout)) == ["file.txt"]
+
+    async def test_one_that_is_renamed_is_withheld_though_git_changes_its_line_endings(self, work, checkout):
+        git(checkout.path, "config", "core.autocrlf", "input")
+        (checkout.path / ".env").write_bytes(b"KEY=1\r\n")
+        workplace = await prepare(work, checkout)
+        sh(workplace.folder, "mv .env settings")
+
+        assert await end_turn(workplace, checkout) == ""
+
+    async def test_a_pattern_that_matches_nothing_is_noted_though_another_matches(self, work, checkout):
+        (note,) = (await prepare(work, replace(checkout, copy_files=[".env", "mistyped.env"]))).notes
+
+        assert "names mistyped.env," in note
+
+    async def test_a_pattern_that_git_refuses_is_named(self, work, checkout):
+        with pytest.raises(Failed, match=r"look for \.\./\.env.*Correct copyFiles"):
+            await prepare(work, replace(checkout, copy_files=["../.env"]))
+
+    async def test_patterns_begin_at_a_subfolder_whatever_it_is_named(self, work, checkout):
+        sh(checkout.path, "mkdir '[web]'; cd '[web]'; touch page; git add .; git commit -m Page; touch a.env")
+        checkout = replace(checkout, path=checkout.path / "[web]", copy_files=["*.env", "../.env"])
+
+        assert {"[web]/a.env", ".env"} <= files_in((await prepare(work, checkout)).folder).keys()

@@ -9,7 +9,7 @@ from wipline.plugins import Checkout, Failed
 from wipline.plugins.local.files import Files, Kind, named
 from wipline.plugins.local.git import Git, lines
 from wipline.plugins.local.repositories import TaskRepository
-from wipline.plugins.local.sources import find_repository
+from wipline.plugins.local.sources import Found, find_repository
 
 MOST_FILES = 1000
 _IGNORE = "mkdir -p .git/info; cat >>.git/info/exclude"
@@ -20,13 +20,13 @@ async def copy_files(repository: TaskRepository, checkout: Checkout) -> None:
     if not (checkout.path and checkout.copy_files):
         return
     found, copied = await find_repository(checkout.path), repository.folder_record.copied
-    patterns = [f":(glob){Path(found.subfolder, pattern)}" for pattern in checkout.copy_files]
-    git = Git(found.top)
-    paths = await git.listed("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", *patterns)
+    matches = {pattern: await _ignored_files(found, pattern) for pattern in checkout.copy_files}
+    paths = sorted({path for each in matches.values() for path in each})
     if len(paths) > MOST_FILES:
         raise Failed(f"copyFiles names {len(paths):,} files. Name at most {MOST_FILES:,}.")
-    note = f"No file that git ignores in {checkout.path} matches copyFiles, so none was copied."
-    repository.folder_record.note("copied", None if paths else note)
+    unmatched = [pattern for pattern, each in matches.items() if not each]
+    note = f"copyFiles names {named(unmatched)}, and no file that git ignores in {checkout.path} matches."
+    repository.folder_record.note("copied", note if unmatched else None)
     paths = [
         path for path in paths if path not in copied and "\n" not in path and (found.top / path).is_file()
     ]
@@ -36,8 +36,12 @@ async def copy_files(repository: TaskRepository, checkout: Checkout) -> None:
     if not (paths := [path for path in paths if path not in blocked]):
         return
     await repository.git.script("config", _IGNORE, stdin=lines(["", *map(_as_pattern, paths)]))
-    blobs = await git.run("hash-object", "--no-filters", "--", *paths)
-    copied.update(zip(paths, blobs.split(), strict=True))
+    # Under another name, git may store a file with its line endings changed.
+    for conversion in ("false", "input"):
+        git = repository.mirror.git.with_config(("core.autocrlf", conversion))
+        blobs = await git.run("hash-object", "--", *(str(found.top / path) for path in paths))
+        for path, blob in zip(paths, blobs.split(), strict=True):
+            copied.setdefault(path, []).append(blob)
     repository.folder.write(repository.folder_record)
     for path in paths:
         await asyncio.to_thread(_copy, found.top / path, repository.files, path)
@@ -46,18 +50,21 @@ async def copy_files(repository: TaskRepository, checkout: Checkout) -> None:
 async def withheld_among(repository: TaskRepository, blobs: dict[str, str]) -> set[str]:
     """Returns those of these files, each with its blob, that were copied in, by that name or another.
 
-    What the base has too is no secret.
+    What the task was given in a commit is no secret, such as the `.env.example` that `.env` was made from.
     """
     record, copied = repository.record, repository.folder_record.copied
-    contents = set(copied.values())
+    contents = _contents_copied(repository)
     by_name = {path for path in blobs if repository.prefix + path in copied}
     suspects = {path: blob for path, blob in blobs.items() if path in by_name or blob in contents}
     if not suspects:
         return set()
-    listed = await repository.mirror.git.listed("ls-tree", "-r", "-z", record.base_tip)
-    base = {path: details.split(" ")[2] for details, _, path in (entry.partition("\t") for entry in listed)}
-    public = {*base.values(), await repository.mirror.git.run("hash-object", "--stdin")}
-    return (by_name - base.keys()) | {path for path, blob in suspects.items() if blob in contents - public}
+    git = repository.mirror.git
+    given = {commit: await _blobs_in(git, commit) for commit in record.given_commits}
+    private = contents.difference(
+        *(tree.values() for tree in given.values()), [await git.run("hash-object", "--stdin")]
+    )
+    by_contents = {path for path, blob in suspects.items() if blob in private}
+    return (by_name - given[record.base_tip].keys()) | by_contents
 
 
 async def refuse_committed_copies(repository: TaskRepository) -> None:
@@ -68,7 +75,7 @@ async def refuse_committed_copies(repository: TaskRepository) -> None:
     options = ("-m", "--raw", "-z", "--no-abbrev", "--no-renames", "--diff-filter=d", "--format=")
     listed = await repository.mirror.git.run("log", *options, record.tip, "--not", *record.given_commits)
     versions = re.findall(r":\d+ \d+ \w+ (\w+) \w+\0([^\0]+)\0", listed)
-    contents = set(repository.folder_record.copied.values())
+    contents = _contents_copied(repository)
     # Of a file's versions, one that was copied in must be the one that is looked at.
     blobs = {path: blob for blob, path in sorted(versions, key=lambda version: version[0] in contents)}
     if committed := await withheld_among(repository, blobs):
@@ -76,6 +83,30 @@ async def refuse_committed_copies(repository: TaskRepository) -> None:
             f"The branch's commits have {named(committed)}, which copyFiles brought and which must stay "
             "private. Have the agent rewrite those commits without it."
         )
+
+
+async def _ignored_files(found: Found, pattern: str) -> list[str]:
+    """Returns the user's ignored files that match a pattern, by their paths from the repository's top."""
+    listing = ("ls-files", "-z", "--full-name", "--others", "--ignored", "--exclude-standard")
+    git = Git(found.top / found.subfolder).with_config(
+        GIT_CEILING_DIRECTORIES=str(found.top.resolve().parent)
+    )
+    outcome = await git.attempt(*listing, "--", f":(glob){pattern}")
+    if not outcome.succeeded:
+        raise Failed(
+            f"Git cannot look for {pattern} in {git.folder}: {outcome.reason()}. "
+            "Correct copyFiles on the repository."
+        )
+    return outcome.output.split("\0")[:-1]
+
+
+def _contents_copied(repository: TaskRepository) -> set[str]:
+    return {blob for blobs in repository.folder_record.copied.values() for blob in blobs}
+
+
+async def _blobs_in(git: Git, commit: str) -> dict[str, str]:
+    entries = (entry.partition("\t") for entry in await git.listed("ls-tree", "-r", "-z", commit))
+    return {path: details.split(" ")[2] for details, _, path in entries}
 
 
 def _is_blocked(files: Files, path: str) -> bool:

@@ -77,8 +77,8 @@ class Record(BaseModel):
     """The submodules that have a source, by their keys."""
     checked_out: dict[str, str] = {}
     """The commit at which the executor checked each submodule out, by its key."""
-    copied: dict[str, str] = {}
-    """The files that `copyFiles` brought, each with the id that git would give its contents."""
+    copied: dict[str, list[str]] = {}
+    """The files that `copyFiles` brought, each with the ids that git could give its contents."""
     launch: LaunchRecord | None = None
     worktree: WorktreeRecord | None = None
     notes: dict[str, str] = {}
