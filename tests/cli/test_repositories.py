@@ -8,6 +8,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], i
 async def test_a_repository_is_added_changed_and_cleared(user, board):
     project = new_repository(user.folder / "project")
     assert "no folder" in await user.is_refused("repository create shop missing")
+    assert "no folder" in await user.is_refused("repository create shop ~no-such-user/project")
 
     made = await user.reads(
         "repository create shop project --local-base --copy-file .env --branch-template a/{{id}}"

@@ -469,9 +469,21 @@ async def test_a_bad_repository_or_executor_is_refused_with_its_field(
     ]:
         with refused("INVALID", f"input.{field}"):
             await add_repository(board, **{"name": "New"} | fields)
+    with refused("INVALID", "input.connectionId") as refusal:
+        await add_repository(board, "New", path=str(project), connectionId=connection)
+    assert "with a path" in refusal.value.message
     for field, fields in [("kind", {"kind": "unheard-of"}), ("settings.wrapper", {"wrapper": "ssh"})]:
         with refused("INVALID", f"input.{field}"):
             await executor_profile(board, **fields)
+
+
+async def test_a_repositorys_settings_are_kept_without_the_space_around_them(board, project):
+    typed = {"baseBranch": "main ", "copyFiles": [" .env"], "branchTemplate": " a/{{id}} "}
+
+    await add_repository(board, path=str(project), **typed)
+
+    (kept,) = await listed(board, "repositories", "id baseBranch copyFiles branchTemplate")
+    assert (kept.baseBranch, kept.copyFiles, kept.branchTemplate) == ("main", [".env"], "a/{{id}}")
 
 
 async def test_another_workspaces_repository_and_executor_are_not_found(board, local):

@@ -1,8 +1,8 @@
 """`wipline repository` lists, adds, changes and removes the repositories that tasks work in."""
 
+import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -116,7 +116,8 @@ def field_for(location: str) -> tuple[str, str]:
     # As git reads it: a colon before any slash makes it a remote.
     if re.match(r"[^/]+:", location):
         return "url", location
-    return "path", str(Path(location).expanduser().resolve())
+    # Unlike pathlib, this leaves a `~name` of no user as it is, for the server to refuse.
+    return "path", os.path.realpath(os.path.expanduser(location))  # noqa: PTH111
 
 
 def _find(cli: Invocation, repository: str) -> Json:

@@ -76,7 +76,13 @@ def add_from_item(tx: Transaction, name: str, url: str, connection_id: str) -> N
 
 def _save(tx: Transaction, repository: Repository) -> Repository:
     tx.actor.require_owner("name a host path or a service address")
-    repository = replace(repository, name=limits.check_name(repository.name))
+    repository = replace(
+        repository,
+        name=limits.check_name(repository.name),
+        base_branch=_trimmed(repository.base_branch, limits.URL, "base_branch"),
+        copy_files=tuple(limits.check_name(each, limits.URL, "copy_files") for each in repository.copy_files),
+        branch_template=_trimmed(repository.branch_template, limits.NAME, "branch_template"),
+    )
     if (other := named(tx, repository.name)) and other.id != repository.id:
         raise invalid(f"Another repository is named {other.name}. Choose a different name.", "name")
     _check_location(tx, repository)
@@ -89,8 +95,12 @@ def _save(tx: Transaction, repository: Repository) -> Repository:
     return repository
 
 
+def _trimmed(text: str | None, limit: int, field: str) -> str | None:
+    return None if text is None else limits.check_name(text, limit, field)
+
+
 def _check_location(tx: Transaction, repository: Repository) -> None:
-    for field in ("path", "url", "base_branch"):
+    for field in ("path", "url"):
         if (text := getattr(repository, field)) is not None:
             limits.check_name(text, limits.URL, field)
     if (repository.path is None) == (repository.url is None):
@@ -103,7 +113,10 @@ def _check_location(tx: Transaction, repository: Repository) -> None:
         )
     if repository.connection_id is not None:
         connection = tx.get(Connection, repository.connection_id, "connection_id")
-        if not belongs_to(repository.url or "", connection):
+        if repository.url is None:
+            message = "A repository with a path uses your own git credentials. Take its connection off."
+            raise invalid(message, "connection_id")
+        if not belongs_to(repository.url, connection):
             message = f"The secret of {connection.name} is for {connection.url}. Use one for the url's host."
             raise invalid(message, "connection_id")
 
@@ -114,13 +127,11 @@ def _check_local_settings(repository: Repository) -> None:
     if repository.url and repository.copy_files:
         raise invalid("Only a repository with a path has files to copy. Empty copyFiles.", "copy_files")
     limits.check_count(repository.copy_files, limits.LIST, "copy_files")
-    for pattern in repository.copy_files:
-        if limits.check_name(pattern, limits.URL, "copy_files").startswith(("/", "~")):
-            raise invalid("Name each file from the repository's path, such as .env.", "copy_files")
+    if any(pattern.startswith(("/", "~")) for pattern in repository.copy_files):
+        raise invalid("Name each file from the repository's path, such as .env.", "copy_files")
 
 
 def _check_branch_template(template: str) -> None:
-    limits.check_name(template, limits.NAME, "branch_template")
     if not re.search(r"(^|[/._-])\{\{id\}\}($|[/._-])", template):
         raise invalid(
             "Put {{id}} in it, set off by a slash or a hyphen, as in agent/{{title}}-{{id}}. "
