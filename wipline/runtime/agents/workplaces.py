@@ -89,72 +89,98 @@ def profile_of(claim: TurnClaim) -> AgentProfile:
 async def prepare(
     context: RunnerContext, lease: LeaseKey, claim: TurnClaim, preset: Preset
 ) -> PreparedWorkplace:
-    task, profile = claim.task, profile_of(claim)
-    kind, settings = (
-        (claim.executor.kind, claim.executor.settings) if claim.executor else (DEFAULT_EXECUTOR, {})
-    )
-    executor = context.executor(kind)
-    refusals = _Refusals(context, lease)
+    return await _Preparation(context, lease, claim, preset).run()
 
-    async def sandbox_for(confinement: Confinement) -> plugins.Sandbox:
+
+class _Preparation:
+    """One attempt to make a task's workplace, confine it and record it."""
+
+    def __init__(self, context: RunnerContext, lease: LeaseKey, claim: TurnClaim, preset: Preset) -> None:
+        self._context = context
+        self._lease = lease
+        self._claim = claim
+        self._preset = preset
+        self._profile = profile_of(claim)
+        self._kind = claim.executor.kind if claim.executor else DEFAULT_EXECUTOR
+        self._executor = context.executor(self._kind)
+        self._refusals = _Refusals(context, lease)
+        self._is_first = claim.spec.workplace is None
+        self._was_confined = claim.spec.workplace is not None and claim.spec.workplace.was_confined
+
+    async def run(self) -> PreparedWorkplace:
+        context, task, executor = self._context, self._claim.task, self._executor.plugin
+        expected = confinement_of(self._profile, may_wrap(self._claim.executor), self._was_confined)
+        request = plugins.LaunchRequest(
+            task_id=task.id,
+            title=task.title,
+            command=self._preset.whole_command(),
+            environment=inherited(self._preset.variables),
+            work_dir=context.work_dir,
+            checkout=checkout_of(self._claim.spec),
+            sandbox=await self._sandbox_for(expected),
+        )
+        made = await self._make(request)
+        try:
+            is_wrapped = tuple(made.command[: len(request.command)]) != tuple(request.command)
+            confinement = confinement_of(self._profile, is_wrapped, self._was_confined)
+            sandbox = request.sandbox if confinement is expected else await self._sandbox_for(confinement)
+            if confinement is Confinement.SANDBOX:
+                (attachments := context.attachments_of(task.id)).mkdir(parents=True, exist_ok=True)
+                made = replace(made, read_paths=(*made.read_paths, attachments))
+            made = replace(self._preset.adapt_workplace(made), sandbox=sandbox)
+            await self._record(made, request.checkout, confinement)
+        except BaseException:
+            # The lease may have run out meanwhile, and no clean-up comes for what is not recorded.
+            if self._is_first:
+                await executor.abandon(made)
+            raise
+        return PreparedWorkplace(context, self._lease, executor, made, request.checkout)
+
+    async def _sandbox_for(self, confinement: Confinement) -> plugins.Sandbox:
+        context = self._context
         if confinement is not Confinement.SANDBOX:
             return await context.sandboxes.for_folder(confinement)
-        home = context.home_of(task.id)
-        return await context.sandboxes.for_agent(profile, preset, home, context.url, refusals.record)
+        home = context.home_of(self._claim.task.id)
+        return await context.sandboxes.for_agent(
+            self._profile, self._preset, home, context.url, self._refusals.record
+        )
 
-    was_confined = claim.spec.workplace is not None and claim.spec.workplace.was_confined
-    expected = confinement_of(profile, may_wrap(claim.executor), was_confined)
-    request = plugins.LaunchRequest(
-        task_id=task.id,
-        title=task.title,
-        command=preset.whole_command(),
-        environment=inherited(preset.variables),
-        work_dir=context.work_dir,
-        checkout=checkout_of(claim.spec),
-        sandbox=await sandbox_for(expected),
-    )
-    try:
-        async with within_seconds(
-            context.timing.prepare, plugins.Failed, "The agent's workplace was not ready"
-        ):
-            made = await executor.plugin.prepare(executor.parse_settings(settings), request)
-    except plugins.Failed as failure:
-        if claim.spec.workplace is None:
-            # No clean-up comes for a task that has no workplace.
-            await asyncio.to_thread(context.home_of(task.id).remove)
-        raise refusals.added_to(failure) from failure
-    try:
-        is_wrapped = tuple(made.command[: len(request.command)]) != tuple(request.command)
-        confinement = confinement_of(profile, is_wrapped, was_confined)
-        sandbox = request.sandbox if confinement is expected else await sandbox_for(confinement)
-        if confinement is Confinement.SANDBOX:
-            (attachments := context.attachments_of(task.id)).mkdir(parents=True, exist_ok=True)
-            made = replace(made, read_paths=(*made.read_paths, attachments))
-        made = replace(preset.adapt_workplace(made), sandbox=sandbox)
+    async def _make(self, request: plugins.LaunchRequest) -> plugins.Workplace:
+        context, executor = self._context, self._executor
+        settings = self._claim.executor.settings if self._claim.executor else {}
+        try:
+            async with within_seconds(
+                context.timing.prepare, plugins.Failed, "The agent's workplace was not ready"
+            ):
+                return await executor.plugin.prepare(executor.parse_settings(settings), request)
+        except plugins.Failed as failure:
+            if self._is_first:
+                # No clean-up comes for a task that has no workplace.
+                await asyncio.to_thread(context.home_of(request.task_id).remove)
+            raise self._refusals.added_to(failure) from failure
+
+    async def _record(
+        self, made: plugins.Workplace, checkout: plugins.Checkout | None, confinement: Confinement
+    ) -> None:
+        task = self._claim.task
         record = Workplace(
             id=task.id,
             workspace_id=task.workspace_id,
-            host_id=context.host_id,
-            executor=kind,
+            host_id=self._context.host_id,
+            executor=self._kind,
             folder=str(made.folder),
             command=tuple(made.command),
-            repository_id=request.checkout.repository_id if request.checkout else None,
+            repository_id=checkout.repository_id if checkout else None,
             subfolder=made.subfolder or None,
             notes=tuple(made.notes),
             branch=made.branch,
-            base_branch=claim.spec.base_branch,
+            base_branch=self._claim.spec.base_branch,
             base_commit=made.base_commit,
             confinement=confinement,
-            was_confined=was_confined or confinement is Confinement.SANDBOX,
-            refused_hosts=tuple(refusals.hosts),
+            was_confined=self._was_confined or confinement is Confinement.SANDBOX,
+            refused_hosts=tuple(self._refusals.hosts),
         )
-        await context.report(RecordWorkplace(*lease, record))
-    except BaseException:
-        # The lease may have run out meanwhile, and no clean-up comes for what is not recorded.
-        if claim.spec.workplace is None:
-            await executor.plugin.abandon(made)
-        raise
-    return PreparedWorkplace(context, lease, executor.plugin, made, request.checkout)
+        await self._context.report(RecordWorkplace(*self._lease, record))
 
 
 class _Refusals:
