@@ -73,15 +73,13 @@ async def test_an_agents_token_comes_before_the_owners(user, board):
     assert await board.tasks() == []
 
 
-async def test_an_agent_creates_a_subtask_with_what_its_environment_gives(user, board, agents):
-    await board.steps("Todo")
-    task = await board.create(launch={})
-    given = (await agents.next_turn()).environment
-    own = {name: value for name, value in given.items() if name.startswith("WIPLINE_")}
+async def test_an_agent_creates_a_subtask_with_what_its_environment_gives(user, board, working):
+    turn = await working.begin()
+    own = {name: value for name, value in turn.environment.items() if name.startswith("WIPLINE_")}
 
     made = await user.reads("task create Part --parent $WIPLINE_TASK_ID", **own)
 
-    assert (await board.task(made["id"])).parentId == task
+    assert (await board.task(made["id"])).parentId == turn.task
 
 
 async def test_a_wrong_token_or_address_is_one_line(user, client):

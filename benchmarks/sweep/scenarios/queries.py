@@ -56,7 +56,7 @@ async def task_fields(probe: Probe) -> None:
     finished, parked = f'stepId: "{ids.steps["Done"]}"', "queued: true"
     for filter, selection, showing in (
         (finished, leaves("Task")[1:-1], "The change is sound"),
-        (finished, "workplace { folder refusedHosts } launch { state }", "workplace"),
+        (finished, "workplace { folder refusedHosts notes } launch { state }", "workplace"),
         (finished, "sessions { state turns { diff usage { cost } } }", "0.4"),
         (
             finished,

@@ -46,7 +46,7 @@ async def whole_events(probe: Probe) -> None:
 async def rare_events(probe: Probe) -> None:
     workspace = probe.ids.workspace
     name = probe.fresh("Rare")
-    await probe.create("repository", workspaceId=workspace, name=name, path=str(probe.folder))
+    await probe.create("repository", workspaceId=workspace, name=name, url=f"{probe.url}/code.git")
     selection = "... on RepositoryEvent { repository { name } }"
     earlier = len((await probe.read(on("workspace", workspace, "repositories { id }")))["repositories"])
     document = await _events(probe, probe.size.events // 10, selection, "kinds: [REPOSITORY_CHANGED]")
