@@ -1,6 +1,8 @@
 """No work is lost, a push is whole or fails, and a diff is the task's own work."""
 
+import os
 import shutil
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
@@ -54,6 +56,24 @@ async def test_clean_up_keeps_work_that_git_status_does_not_show(work, users, sc
 
     with pytest.raises(Failed, match=f"is kept.*{reason}"):
         await clean_up(workplace, users)
+
+
+async def test_a_file_that_vanishes_during_a_clean_up_hides_no_other(work, users, monkeypatch):
+    workplace, scandir = await prepare(work, users), os.scandir
+    (workplace.folder / "draft.txt").write_text("draft")
+
+    @contextmanager
+    def beside_an_editor(folder):
+        (workplace.folder / "draft.swp").touch()
+        with scandir(folder) as found:
+            listed = list(found)
+        (workplace.folder / "draft.swp").unlink()
+        yield listed
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", beside_an_editor)
+        with pytest.raises(Failed, match=r"is kept.*draft\.txt"):
+            await clean_up(workplace, users)
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ class Files:
         try:
             with self._opened(self._parts(folder)) as opened, os.scandir(opened) as found:
                 start = f"{folder}/" if folder else ""
-                return {start + each.name: _kind(each.stat(follow_symlinks=False).st_mode) for each in found}
+                return {start + each.name: kind for each in found if (kind := _kind_of_entry(each))}
         except OSError as error:
             if error.errno in _NOT_THERE:
                 return {}
@@ -145,6 +145,14 @@ def named(paths: Iterable[str]) -> str:
     names = sorted(paths)
     more = f" and {len(names) - NAMED_AT_MOST} more" if names[NAMED_AT_MOST:] else ""
     return printable(", ".join(name[:200] for name in names[:NAMED_AT_MOST])) + more
+
+
+def _kind_of_entry(entry: os.DirEntry[str]) -> Kind | None:
+    """Returns None for what has been removed since its folder was listed."""
+    try:
+        return _kind(entry.stat(follow_symlinks=False).st_mode)
+    except FileNotFoundError:
+        return None
 
 
 def _kind(mode: int) -> Kind:
