@@ -261,10 +261,10 @@ async def test_a_worktree_that_was_never_finished_is_made_again(work, remote, us
 async def test_a_submodule_that_the_agent_checked_out_keeps_its_commits(work, remote, users, tmp_path):
     place, _ = old_worktree(work, users, remote)
     library = new_repository(tmp_path / "library")
-    git(place.folder, "-c", "protocol.file.allow=always", "submodule", "add", library, "vendor/lib")
-    made = commit(place.folder / "vendor/lib")
+    git(place.folder, "-c", "protocol.file.allow=always", "submodule", "add", library, "vendor/logs")
+    made = commit(place.folder / "vendor/logs")
 
     await prepare(work, users)
 
-    assert git(place.folder / "vendor/lib", "rev-parse", "HEAD") == made
-    assert git(place.folder / "vendor/lib", "status", "--porcelain") == ""
+    assert git(place.folder / "vendor/logs", "rev-parse", "HEAD") == made
+    assert git(place.folder / "vendor/logs", "status", "--porcelain") == ""

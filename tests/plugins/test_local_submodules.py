@@ -205,6 +205,16 @@ async def test_clean_up_keeps_work_that_only_a_submodules_git_folder_has(
         await clean_up(workplace, checkout)
 
 
+async def test_clean_up_checks_a_removed_submodule_whatever_it_is_named(work, users, tmp_path):
+    add_submodule(users.path, "tools/logs", new_bare(tmp_path / "logs.git")[0])
+    workplace = await prepare(work, users)
+    sh(workplace.folder, "git -C tools/logs commit --allow-empty -m x; git rm -f tools/logs")
+    await commit_and_push(workplace, users)
+
+    with pytest.raises(Failed, match=r"is kept.*tools/logs that are not pushed"):
+        await clean_up(workplace, users)
+
+
 async def test_a_deleted_folder_comes_back_with_the_work_in_its_submodule(work, users, library):
     workplace = await prepare(work, users)
     commit(workplace.folder / "lib")

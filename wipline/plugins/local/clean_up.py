@@ -12,7 +12,7 @@ from wipline.plugins.local.comparison import compare, not_given_back
 from wipline.plugins.local.files import Files, named
 from wipline.plugins.local.folders import TaskFolder
 from wipline.plugins.local.git import ConfinedGit, lines, printable
-from wipline.plugins.local.gitmodules import place_of
+from wipline.plugins.local.gitmodules import git_folders_under, place_of
 from wipline.plugins.local.publishing import save_commits, show
 from wipline.plugins.local.records import Record, RepositoryRecord
 from wipline.plugins.local.repositories import OBJECT_ID, Repository, TaskRepository, object_id
@@ -166,8 +166,8 @@ async def _check_removed_submodules(snapshot: Snapshot, snapshots: list[Snapshot
     repository, top = snapshot.repository, snapshot.repository.folder.path.resolve()
     modules = os.path.relpath(f"{snapshot.state.git_dir}/modules", top)
     in_use = {each.state.git_dir for each in snapshots}
-    for path, _ in list(Files(top).below(modules, skipping=("objects", "refs", "logs", "lfs", "worktrees"))):
-        if path.endswith("/HEAD") and (git_dir := str((top / path).parent)) not in in_use:
+    for path in git_folders_under(Files(top), modules):
+        if (git_dir := str(top / path)) not in in_use:
             await _check_sourceless(repository, git_dir, printable(git_dir))
 
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from wipline.plugins.local.files import Files, Kind
 from wipline.plugins.local.git import Git
 
 GITLINK = "160000"
@@ -32,6 +33,19 @@ async def links_in(git: Git, commit: str) -> dict[str, str]:
     """Returns the commit that each of a commit's submodules is at, by its path."""
     entries = (entry.partition("\t") for entry in await git.listed("ls-tree", "-r", "-d", "-z", commit))
     return {path: details.split(" ")[2] for details, _, path in entries if details.startswith(GITLINK)}
+
+
+def git_folders_under(files: Files, modules: str) -> list[str]:
+    """Returns the submodules' git folders that are kept in a `modules` folder, nested ones too."""
+    found, ahead = [], [modules]
+    while ahead:
+        folder = ahead.pop()
+        if files.kind(f"{folder}/HEAD") is Kind.FILE:
+            found.append(folder)
+            ahead.append(f"{folder}/modules")
+        else:
+            ahead += files.entries(folder)
+    return found
 
 
 def resolve_url(url: str, parents_url: str) -> str:

@@ -17,6 +17,7 @@ from wipline.plugins.local.files import Files, Kind, remove_tree
 from wipline.plugins.local.folders import TaskFolder
 from wipline.plugins.local.git import PlainGit, lines
 from wipline.plugins.local.git_folders import draft_git_folder, refs_to_give
+from wipline.plugins.local.gitmodules import git_folders_under
 from wipline.plugins.local.records import Record, RepositoryRecord, WorktreeRecord
 from wipline.plugins.local.repositories import OBJECT_ID, TaskRepository
 from wipline.plugins.local.sources import Source, names_under, open_source
@@ -248,14 +249,8 @@ async def _move_in(old: _Worktree, repository: TaskRepository) -> None:
         if files.kind(".git"):
             files.unlink(".git")
         files.move_in(old.folder.own_files / "draft", ".git")
-    for path, _ in list(old.files.below("modules", skipping=("objects", "refs", "logs"))):
-        module, _, name = path.rpartition("/")
-        noted = (
-            re.search(r"^\s*worktree = (.+)$", old.files.text(path), re.MULTILINE)
-            if name == "config"
-            else None
-        )
-        if noted:
+    for module in git_folders_under(old.files, "modules"):
+        if noted := re.search(r"^\s*worktree = (.+)$", old.files.text(f"{module}/config"), re.MULTILINE):
             tree = Path(os.path.normpath(old.record.git_dir / str(old.admin) / module / noted[1].strip('"')))
             inside = os.path.relpath(tree, repository.path.resolve())
             if files.kind(inside) is Kind.FOLDER and files.kind(f"{inside}/.git") in (Kind.FILE, None):
