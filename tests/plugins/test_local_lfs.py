@@ -114,6 +114,37 @@ async def test_an_earlier_version_can_be_put_back(work, remote, tracked, checkou
     assert fresh_clone(remote.bare, workplace.branch)["old.bin"] == b"old\n"
 
 
+async def test_versions_that_someone_else_pushed_to_the_branch_do_not_fail_the_push(work, remote, tracked):
+    checkout = remote.checkout()
+    workplace = await prepare(work, checkout)
+    sh(
+        tracked,
+        f"for n in 1 2; do echo $n >old.bin; git commit -am $n; done; git push origin @:{workplace.branch}",
+    )
+    await prepare(work, checkout)
+    sh(workplace.folder, f"GIT_LFS_SKIP_SMUDGE=1 git merge origin/{workplace.branch}; echo new >new.bin")
+
+    await commit_and_push(workplace, checkout)
+
+    assert {"old.bin": b"2\n", "new.bin": b"new\n"}.items() <= fresh_clone(
+        remote.bare, workplace.branch
+    ).items()
+
+
+async def test_contents_outlast_a_clean_up_when_the_agent_pushed_only_their_pointer(work, remote, tracked):
+    checkout = remote.checkout()
+    workplace = await prepare(work, checkout)
+    sh(
+        workplace.folder,
+        f"echo new >new.bin; git add .; git commit -m New; git push --no-verify {remote.bare} @",
+    )
+
+    await LocalExecutor().clean_up(workplace, checkout)
+    await commit_and_push(await prepare(work, checkout), checkout)
+
+    assert fresh_clone(remote.bare, workplace.branch)["new.bin"] == b"new\n"
+
+
 async def test_lfsconfig_leads_no_request_anywhere(work, remote, tracked, checkout, tmp_path):
     with PrivateRemote(tmp_path / "elsewhere") as elsewhere:
         requests = []

@@ -135,6 +135,9 @@ async def _check_commits(repository: TaskRepository, checkout: Checkout | None) 
                 unsaved = await _not_in_source(repository, source, tips, must_be_pushed)
         if not must_be_pushed:
             await lfs.upload(source, repository.mirror, own)
+        elif not unsaved and own.tip != own.pushed:
+            # The agent's own push may have sent Git LFS pointers without their contents.
+            await lfs.copy_to_source(source, repository.mirror, own)
     if unsaved:
         lack, remedy = ("are not pushed", "Push") if must_be_pushed else (f"{source.git.folder} lacks", "Put")
         names = named(re.sub(r"^refs/(heads/)?", "", tips[commit]) for commit in unsaved)

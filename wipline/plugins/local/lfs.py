@@ -83,9 +83,11 @@ async def upload(source: Source, mirror: Store, record: RepositoryRecord) -> Non
     if lacking and source.remote:
         # A file that was put back to an earlier version is on the remote already.
         await _download(source, record.tip)
-    if lacking := _lacking(lacking, _storage_of(source)):
+    lacking = _lacking(lacking, _storage_of(source))
+    needed = await _needed_pointers(source, mirror, record) if lacking else {}
+    if paths := {path for oid, path in needed.items() if oid in lacking}:
         raise Failed(
-            f"The task has only Git LFS pointers, and not the contents, for {named(lacking.values())}. "
+            f"The task has only Git LFS pointers, and not the contents, for {named(paths)}. "
             "Put the real files there, and take any pointer without contents out of its commits."
         )
     if not (source.remote and (own := await _own_pointers(mirror, record, record.tip))):
@@ -93,7 +95,7 @@ async def upload(source: Source, mirror: Store, record: RepositoryRecord) -> Non
     if not is_installed():
         raise Failed(f"Git LFS tracks {named(own.values())}. Install git-lfs on the server, and try again.")
     await _check_address(source, mirror, record.tip)
-    oids = sorted(own)
+    oids = sorted(own.keys() - lacking.keys())
     for first in range(0, len(oids), UPLOADED_AT_ONCE):
         await _run(
             source, "push LFS files to", ["push", "--object-id"], oids[first : first + UPLOADED_AT_ONCE]
@@ -142,6 +144,13 @@ async def _run(source: Source, doing: str, command: list[str], arguments: list[s
 
 async def _own_pointers(mirror: Store, record: RepositoryRecord, commit: str) -> dict[str, str]:
     return await _pointers(mirror.git, commit, "--not", *record.given_commits)
+
+
+async def _needed_pointers(source: Source, mirror: Store, record: RepositoryRecord) -> dict[str, str]:
+    """Returns the LFS files at the branch's tip, and in those of its commits that the remote lacks."""
+    published = await mirror.git.existing(source.tracked_branches().values())
+    unpublished = await _pointers(mirror.git, record.tip, "--not", *record.given_commits, *published)
+    return unpublished | await _pointers(mirror.git, "--no-walk", record.tip)
 
 
 async def _pointers(git: Git, *revisions: str) -> dict[str, str]:
