@@ -72,6 +72,17 @@ async def test_a_file_written_in_a_submodule_is_in_the_diff_and_pushed(
     assert files_in((await prepare(work, users)).folder)["lib/new.txt"] == b"new\n"
 
 
+async def test_ignored_files_in_a_submodule_that_is_not_checked_out_are_not_work(work, remote, library):
+    workplace = await prepare(work, remote.checkout())
+    sh(workplace.folder, "echo .DS_Store >.gitignore; touch lib/.DS_Store")
+
+    assert in_diff(await end_turn(workplace, remote.checkout())) == [".gitignore"]
+    await commit_and_push(workplace, remote.checkout())
+    await clean_up(workplace, remote.checkout())
+
+    assert "lib/README.md" in fresh_clone(remote.bare, workplace.branch)
+
+
 async def test_a_file_written_in_a_submodule_that_is_not_checked_out_is_kept(work, remote, library):
     workplace = await prepare(work, remote.checkout())
     assert "The submodule lib is not at" in workplace.notes[0]
@@ -82,6 +93,9 @@ async def test_a_file_written_in_a_submodule_that_is_not_checked_out_is_kept(wor
         await commit_and_push(workplace, remote.checkout())
     with pytest.raises(Failed, match=r"is kept.*lib/new\.txt"):
         await clean_up(workplace, remote.checkout())
+    (workplace.folder / ".gitignore").write_text("lib/")
+    with pytest.raises(Failed, match="files in lib, a submodule that is not checked out"):
+        await commit_and_push(workplace, remote.checkout())
 
 
 @pytest.mark.parametrize("then", [":", "git commit -am Link", "git mv lib moved", "git rm --cached lib"])

@@ -45,8 +45,8 @@ class Snapshot:
     """The commit on top of HEAD, or HEAD itself if nothing has changed since."""
     submodules: dict[str, "Snapshot"] = field(default_factory=dict)
     """The snapshots of the submodules that are checked out, by their paths."""
-    strays: list[str] = field(default_factory=list)
-    """The submodules that are not checked out, and yet have files in their folders."""
+    strays: dict[str, str] = field(default_factory=dict)
+    """The links of the submodules that are not checked out and yet have files, by their paths."""
     left_out: set[str] = field(default_factory=set)
     """The files that it has and that a sparse checkout keeps out of the folder."""
     withheld: set[str] = field(default_factory=set)
@@ -83,6 +83,9 @@ async def take_snapshot(
     added = await git.attempt("add", "--all", "--ignore-errors")
     if is_strict and not added.succeeded:
         raise git.failure("add", added)
+    for path in list(snapshot.strays):
+        if await _has_only_ignored_files(git, path):
+            links[path] = snapshot.strays.pop(path)
     if isinstance(repository, TaskRepository) and repository.folder_record.copied:
         entries = (entry.partition("\t") for entry in await git.listed("ls-files", "-z", "--stage"))
         blobs = {path: details.split(" ")[1] for details, _, path in entries}
@@ -113,7 +116,7 @@ async def _copy_index(snapshot: Snapshot, declared: dict[str, Declaration]) -> d
         elif mode == GITLINK and path in declared and files.kind(f"{path}/.git"):
             links[path] = blob
         elif mode == GITLINK and files.entries(path):
-            snapshot.strays += [path] if path in declared else []
+            snapshot.strays |= {path: blob} if path in declared else {}
             changes += [f"0 {blob}\t{path}", _opening(repository, path)]
         elif flag not in "HM":
             # An entry that is added again loses the marks that tell git not to look at its file.
@@ -135,6 +138,13 @@ async def _closed_folders(snapshot: Snapshot) -> list[str]:
         *(path.removesuffix("/") for path in untracked if path.endswith("/")),
         *(path for path in replaced if snapshot.repository.files.kind(path) is Kind.FOLDER),
     ]
+
+
+async def _has_only_ignored_files(git: ConfinedGit, submodule: str) -> bool:
+    """Whether git added no file from a submodule's folder, though no rule ignores that folder as a whole."""
+    if await git.run("ls-files", "--", f":(literal){submodule}"):
+        return False
+    return not await git.find("check-ignore", "--no-index", "--", f"./{submodule}")
 
 
 async def _was_left_behind(repository: Repository, path: str, link: str, inner: Snapshot) -> bool:
