@@ -302,7 +302,7 @@ class TestCopiedFiles:
         await clean_up(workplace, checkout)
 
     @pytest.mark.parametrize(
-        "script", ["rm .gitignore .git/info/exclude", "echo KEY=3 >.env; git add -f .env", "mv .env settings"]
+        "script", ["rm .gitignore .git/info/exclude", "echo KEY=3 >.env; git add -f .env"]
     )
     async def test_they_are_in_no_diff_and_no_push(self, work, remote, checkout, script):
         workplace = await prepare(work, checkout)
@@ -312,6 +312,17 @@ class TestCopiedFiles:
         await commit_and_push(workplace, checkout)
 
         assert "KEY" not in git(remote.bare, "log", "--patch", workplace.branch)
+
+    @pytest.mark.parametrize("script", ["mv .env settings", "cp .env README.md"])
+    async def test_another_file_with_the_same_contents_fails_the_push(self, work, remote, checkout, script):
+        workplace = await prepare(work, checkout)
+        sh(workplace.folder, script)
+
+        assert "KEY" not in await end_turn(workplace, checkout)
+        with pytest.raises(Failed, match=f"would lack {script.split()[-1]}.*copyFiles"):
+            await commit_and_push(workplace, checkout)
+
+        assert remote.branches() == ["main"]
 
     @pytest.mark.parametrize("then", [":", "git rm --cached .env; git commit -m Oops"])
     async def test_commits_that_have_one_go_nowhere(self, work, remote, checkout, then):

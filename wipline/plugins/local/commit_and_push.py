@@ -73,6 +73,12 @@ async def _check_against_folder(snapshot: Snapshot) -> None:
             f"There are files in {named(repository.prefix + path for path in snapshot.strays)}, a submodule "
             "that is not checked out, so no commit can hold them. Move them elsewhere, and try again."
         )
+    withheld = {repository.prefix + path for path in snapshot.withheld}
+    if copies := withheld - repository.folder_record.copied.keys():
+        raise Failed(
+            f"The commit would lack {named(copies)}, whose contents copyFiles brought and must stay private. "
+            "Change those contents, or ignore or delete the file, and try again."
+        )
     found = await compare(snapshot)
     if differing := [*found.added, *found.missing, *await not_stored_as(repository, found.changed)]:
         raise Failed(
