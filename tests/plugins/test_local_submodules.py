@@ -351,6 +351,23 @@ async def test_a_changed_address_leads_no_push_anywhere(work, remote, users, lib
     assert not any("wipline" in git(bare, "branch") for bare in (elsewhere, library[0], remote.bare))
 
 
+async def test_a_new_address_is_pushed_once_the_commit_was_fetched_from_there(
+    work, remote, users, library, tmp_path
+):
+    workplace = await prepare(work, users)
+    with PrivateRemote(tmp_path / "moved") as moved:
+        moved.password = None
+        git(workplace.folder, "submodule", "set-url", "lib", moved.url)
+        with pytest.raises(Failed, match=r"submodule lib.*address is new"):
+            await commit_and_push(workplace, users)
+        git(library[0], "push", moved.bare, "main:refs/heads/older")
+        git(workplace.folder / "lib", "fetch")
+
+        await commit_and_push(workplace, users)
+
+        assert fresh_clone(remote.bare, workplace.branch) == files_in(workplace.folder)
+
+
 async def test_a_submodule_that_the_user_added_in_place_is_their_own_too(work, remote, users, tmp_path):
     bare, _ = new_bare(tmp_path / "library.git")
     git(users.path, "clone", bare, "lib")

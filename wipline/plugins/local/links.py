@@ -1,12 +1,18 @@
 """Makes sure that a clone of the task's branch can get each commit that a submodule is linked at."""
 
+import re
 from dataclasses import dataclass
 
 from wipline.plugins import Failed
-from wipline.plugins.local.git import printable
+from wipline.plugins.local.git import lines, printable
 from wipline.plugins.local.gitmodules import Declaration, declarations, links_in, place_of, resolve_url
-from wipline.plugins.local.repositories import Repository, TaskRepository
+from wipline.plugins.local.repositories import OBJECT_ID, Repository, TaskRepository
 from wipline.plugins.local.snapshots import Snapshot
+
+_LIST_TRANSFERS = """
+git log --walk-reflogs --format=%gs HEAD -- | grep '^clone: from ' || :
+cat "$(git rev-parse --git-path FETCH_HEAD)" 2>/dev/null || :
+"""
 
 
 @dataclass(frozen=True)
@@ -50,8 +56,9 @@ async def submodules_to_push(repository: TaskRepository, snapshot: Snapshot) -> 
         elif not (inner.is_clean and await _can_be_cloned(inner.repository, declared, own.address)):
             raise Failed(
                 f"The submodule {name} has work that is not at its address, and the server may not push "
-                "there. Push it yourself, or undo it. Later tasks can push it once it is checked out in your "
-                "own repository, or its address is a repository of this workspace."
+                "there. Push it yourself, or undo it. If the address is new, run `git fetch` in the "
+                "submodule. Later tasks can push it once it is checked out in your own repository, or its "
+                "address is a repository of this workspace."
             )
     return pushed
 
@@ -81,4 +88,11 @@ async def _can_be_cloned(inner: Repository, declared: Declaration, parents_addre
         return False
     if place != place_of(await inner.git.find("config", "remote.origin.url") or ""):
         return False
-    return await inner.git.find("rev-list", "-1", "HEAD", "--not", "--remotes=origin", "--") == ""
+    # When an address is changed, origin's branches stay as the old address had them.
+    transfers = await inner.git.script("log", _LIST_TRANSFERS)
+    clones = re.findall(r"^clone: from (.*)", transfers, re.MULTILINE)
+    fetches = re.findall(rf"^({OBJECT_ID.pattern})\t.*\t(?:.*' of )?(.*)", transfers, re.MULTILINE)
+    branches = ["--remotes=origin"] if place in map(place_of, clones) else []
+    fetched = lines(f"^{commit}" for commit, address in fetches if place_of(address) == place)
+    other = await inner.git.find("rev-list", "-1", "--stdin", "HEAD", "--not", *branches, "--", stdin=fetched)
+    return other == ""
