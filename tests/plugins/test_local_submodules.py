@@ -202,6 +202,8 @@ async def test_a_push_never_undoes_the_bases_move_of_a_submodule(work, remote, u
     [
         "cd lib; echo x >README.md; git stash",
         "cd lib; git switch -c side; git commit --allow-empty -m x; git switch -d HEAD~",
+        "cd lib; git commit --allow-empty -m x; git tag -am Second v2; git reset HEAD~",
+        "cd lib; git switch -c side; git commit --allow-empty -m x; git tag v2; git switch -d HEAD~",
         "git -C lib commit --allow-empty -m x; git rm -f lib",
     ],
 )
@@ -270,6 +272,17 @@ async def test_a_public_submodule_is_cloned_with_no_credential_and_never_pushed_
     assert (public.passwords_seen, public.branches()) == ([], ["main"])
     (workplace.folder / "lib/new.txt").unlink()
     await clean_up(workplace, remote.checkout())
+
+
+async def test_a_public_submodule_can_be_moved_to_a_tag_that_is_on_no_branch(work, remote, public):
+    workplace = await prepare(work, remote.checkout())
+    public.publish("release.txt", ref="refs/tags/v2", onto="main")
+    sh(workplace.folder, "cd lib; git fetch --tags; git checkout v2")
+
+    await commit_and_push(workplace, remote.checkout())
+    await clean_up(workplace, remote.checkout())
+
+    assert "lib/release.txt" in fresh_clone(remote.bare, workplace.branch)
 
 
 async def test_a_public_submodules_own_submodule_is_not_fetched_by_ssh(

@@ -43,6 +43,7 @@ async def test_clean_up_keeps_the_stashed_edit_of_a_rebase_that_stopped(work, re
         ("git commit --allow-empty -m x; git update-ref refs/remotes/origin/main HEAD", "not pushed"),
         ("git worktree add -d .git/aside; git -C .git/aside commit --allow-empty -m x", "not pushed"),
         ("mkdir -p notes/.git; echo x >notes/.git/todo", "notes/.git"),
+        ("echo '.*' >.gitignore; git init site; git -C site commit --allow-empty -m x", "site/.git"),
         (
             "git config filter.f.clean 'head -1'; echo '* filter=f' >.git/info/attributes; "
             "echo x >>README.md; git add README.md",
@@ -84,6 +85,8 @@ async def test_a_file_that_vanishes_during_a_clean_up_hides_no_other(work, users
         r"echo '* text' >.gitattributes; printf 'a\r\nb\n' >a",
         "echo build >.gitignore; git init build; git -C build commit --allow-empty -m x; chmod -R a-w build",
         r"""echo x >"$(printf 'caf\351')"; echo x >'a "b" \c'; echo x >:d; echo x >"$(printf 'e\nf')" """,
+        r"""echo '* text' >.gitattributes; yes "$(printf '%015d\r' 0)" | head -n 3000000 >large.csv""",
+        "git switch -d; echo x >README.md; git commit -am x; git switch -c fix; git commit --amend -m y",
         "git fetch origin; git branch copy; git tag mine; git bisect start",
     ],
 )

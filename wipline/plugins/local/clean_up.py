@@ -150,8 +150,11 @@ async def _check_sourceless(repository: Repository, git_dir: str, name: str) -> 
     """Raises `Failed` if a git folder that the executor knows no source for has more than it fetched."""
     git = repository.git.with_config(GIT_DIR=git_dir)
     tips = await _tips_in(git)
-    # A project's tags are often on none of its branches.
-    own = [commit for commit, ref in tips.items() if not ref.startswith("refs/tags/")]
+    # A project's tags are often on none of its branches, so a tag counts only if its commit was made here.
+    tagged = set((await git.run("rev-list", "--no-walk", "--tags")).split())
+    made = re.findall(r"^(\w+) (?!checkout:|clone:|reset:)\w", await _moves_of_head(git), re.MULTILINE)
+    untagged = {commit for commit, ref in tips.items() if not ref.startswith("refs/tags/")} - tagged
+    own = untagged | tagged.intersection(made)
     given = [f"^{commit}" for commit in await git.existing(repository.folder_record.checked_out.values())]
     address = place_of(await git.find("config", "remote.origin.url") or "/")
     fetched = [] if address.startswith(f"{repository.folder.path.parent}/") else ["--remotes=origin"]
@@ -176,8 +179,9 @@ async def _check_removed_submodules(snapshot: Snapshot, snapshots: list[Snapshot
 
 async def _tips_in(git: ConfinedGit) -> dict[str, str]:
     """Returns a name for each commit that a ref or a HEAD is at, or that a detached HEAD was left at."""
-    moves = await git.find("log", "--walk-reflogs", "--format=%gs", "HEAD", "--") or ""
-    left = re.findall(rf"^checkout: moving from ({OBJECT_ID.pattern})", moves, re.MULTILINE)
+    moves = await _moves_of_head(git)
+    switches = re.findall(rf"^(\w+) checkout: moving from ({OBJECT_ID.pattern})", moves, re.MULTILINE)
+    left = [before for after, before in switches if before != after]
     tips = {commit: commit[:12] for commit in await git.existing(left) if object_id(commit)}
     for line in (await git.script("for-each-ref", _LIST_TIPS)).split("\n"):
         commit, _, name = line.partition(" ")
@@ -186,6 +190,11 @@ async def _tips_in(git: ConfinedGit) -> dict[str, str]:
         if object_id(commit) and commit.strip("0") and not is_fetched and tips.get(commit) != "refs/stash":
             tips[commit] = name
     return tips
+
+
+async def _moves_of_head(git: ConfinedGit) -> str:
+    """Returns a line for each move of HEAD: the commit that it went to, and why."""
+    return await git.find("log", "--walk-reflogs", "--format=%H %gs", "HEAD", "--") or ""
 
 
 async def _not_in_source(

@@ -16,7 +16,6 @@ from wipline.plugins.local.gitmodules import GITLINK
 from wipline.plugins.local.repositories import Repository
 from wipline.plugins.local.snapshots import Snapshot
 
-LONGEST_TEXT = 50_000_000
 _CHECK_OUT = 'git cat-file --filters --path="$1" "$2" | git hash-object --stdin'
 
 
@@ -28,7 +27,7 @@ class Comparison:
     """The files whose bytes are not the commit's, each with its blob there. A filter may be the reason."""
     missing: list[str] = field(default_factory=list)
     repositories: list[str] = field(default_factory=list)
-    """Each `.git` below the top that git does not ignore."""
+    """Each `.git` below the top, in a folder that git does not ignore."""
 
 
 async def compare(snapshot: Snapshot) -> Comparison:
@@ -43,7 +42,8 @@ async def compare(snapshot: Snapshot) -> Comparison:
     unknown = {path: kind for path, kind in found.items() if path not in snapshot.submodules}
     comparison.missing = [path for path in comparison.missing if path not in snapshot.left_out]
     while unknown:
-        asked = lines((f"./{path}" for path in unknown), "\0")
+        # A rule such as `.*` matches the name `.git`, and yet git does not ignore the repository.
+        asked = lines((f"./{path}" for path in unknown if not path.endswith("/.git")), "\0")
         answer = await repository.git.attempt("check-ignore", "--no-index", "-z", "--stdin", stdin=asked)
         ignored = {path.removeprefix("./") for path in answer.output.split("\0")}
         wanted = {path: unknown[path] for path in unknown.keys() - ignored - snapshot.withheld}
@@ -124,20 +124,31 @@ async def not_given_back(repository: Repository, changed: dict[str, str]) -> lis
 
 def _not_plainly_stored(repository: Repository, changed: dict[str, str]) -> list[str]:
     """Returns the files whose blobs are neither their text with LF, nor their Git LFS pointers."""
-    files = repository.files
+    files, object_format = repository.files, repository.object_format
 
-    def stored_forms(path: str) -> Iterator[bytes]:
-        if files.kind(path) is Kind.FILE:
-            yield lfs.pointer_to(files, path)
-            with files.open(path) as file:
-                if len(text := file.read(LONGEST_TEXT + 1)) <= LONGEST_TEXT:
-                    yield text.replace(b"\r\n", b"\n")
+    def is_stored(path: str, blob: str) -> bool:
+        return files.kind(path) is Kind.FILE and (
+            blob == _id_of(lfs.pointer_to(files, path), object_format)
+            or blob == _id_with_lf(files, path, object_format)
+        )
 
-    return [
-        path
-        for path, blob in changed.items()
-        if all(_id_of(form, repository.object_format) != blob for form in stored_forms(path))
-    ]
+    return [path for path, blob in changed.items() if not is_stored(path, blob)]
+
+
+def _id_with_lf(files: Files, path: str, object_format: str) -> str:
+    """Returns the id that git gives a file once each CRLF in it is an LF."""
+
+    def parts() -> Iterator[bytes]:
+        with files.open(path) as file:
+            while part := file.read(2**20):
+                if part.endswith(b"\r") and file.peek().startswith(b"\n"):
+                    part += file.read(1)
+                yield part.replace(b"\r\n", b"\n")
+
+    digest = hashlib.new(object_format, b"blob %d\0" % sum(map(len, parts())))
+    for part in parts():
+        digest.update(part)
+    return digest.hexdigest()
 
 
 def _id_of(content: bytes, object_format: str) -> str:
