@@ -347,3 +347,46 @@ class TestCopiedFiles:
         workplace = await prepare(work, replace(checkout, ref="refs/pull/1/head"))
 
         assert list(outside.iterdir()) == [] and "config/.env.local" in workplace.notes[0]
+
+
+async def test_a_filter_that_fails_gives_an_error_and_not_an_empty_diff(work, users):
+    workplace = await prepare(work, users)
+    sh(workplace.folder, "git config filter.lock.clean false; git config filter.lock.required true")
+    sh(workplace.folder, "echo 'secret filter=lock' >.gitattributes; echo x >secret; echo x >README.md")
+
+    with pytest.raises(Failed, match="filter 'lock' failed"):
+        await end_turn(workplace, users)
+
+
+async def test_uncommitted_work_is_stored_once_however_many_turns_follow(work, users):
+    workplace = await prepare(work, users)
+    (workplace.folder / "data").write_bytes(os.urandom(1_000_000))
+    # Git would keep a small pack's objects singly, and so each only once.
+    for number in range(100):
+        (workplace.folder / f"{number}.txt").write_text(str(number))
+
+    for turn in range(3):
+        (workplace.folder / "README.md").write_text(str(turn))
+        assert len(in_diff(await end_turn(workplace, users))) == 102
+
+    assert sum(file.stat().st_size for file in (work / ".wipline").rglob("*.pack")) < 1_500_000
+
+
+async def test_a_turn_ends_after_the_agent_fetched_a_newer_base_without_its_history(work, remote, users):
+    workplace = await prepare(work, users)
+    remote.publish("one.txt", onto="main")
+    remote.publish("two.txt", onto="main")
+    sh(workplace.folder, f"git fetch --depth=1 file://{remote.bare} main; git reset --hard FETCH_HEAD")
+    commit(workplace.folder, "own.txt")
+
+    assert in_diff(await end_turn(workplace, users)) == ["own.txt"]
+
+
+async def test_a_push_to_a_remote_that_the_user_mirrors_to_sends_only_the_tasks_branch(work, remote, users):
+    sh(users.path, "git config remote.origin.mirror true; git branch private")
+    workplace = await prepare(work, users)
+    commit(workplace.folder)
+
+    await commit_and_push(workplace, users)
+
+    assert sorted(remote.branches()) == ["main", workplace.branch]

@@ -55,3 +55,9 @@ def _certificates_read_once():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("httpx2._transports.default.create_ssl_context", create_ssl_context)
         yield
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Tests wait for other processes and for timers, so one worker for each core would leave some idle."""
+    return (os.cpu_count() or 1) + 1

@@ -91,7 +91,12 @@ class LocalExecutor(Executor[LocalSettings]):
             if not repository:
                 return place
             own, before = repository.record, repository.record.tip
-            state = await save_commits(repository, checkout)
+            try:
+                state = await save_commits(repository, checkout)
+            except Failed:
+                # The agent may have fetched a newer base without its history, which the server can get.
+                await update_base(repository, checkout)
+                state = await save_commits(repository, checkout)
             # The agent may have fetched and merged a newer base than the server knows of.
             if state.is_unfinished or own.tip != before or not state.is_on_branch:
                 await update_base(repository, checkout)

@@ -81,7 +81,8 @@ async def take_snapshot(
         snapshot.submodules[path] = inner
         links[path] = link if await _was_left_behind(repository, path, link, inner) else inner.commit
     added = await git.attempt("add", "--all", "--ignore-errors")
-    if is_strict and not added.succeeded:
+    # After a fatal error, such as a required filter's, git has added nothing at all.
+    if not added.succeeded and (is_strict or "fatal:" in added.errors):
         raise git.failure("add", added)
     for path in list(snapshot.strays):
         if await _has_only_ignored_files(git, path):

@@ -200,6 +200,8 @@ async def open_source(folder: TaskFolder, checkout: Checkout) -> AsyncIterator[S
                 source.remote_name = _remote_among(source.config, checkout.path) or ORIGIN
         elif checkout.path and (name := _remote_among(source.config, checkout.path)):
             source.remote, source.remote_name = Remote(name), name
+            # Git would refuse to push one branch to a mirror.
+            source.git = source.git.with_config((f"remote.{name}.mirror", "false"))
             if source.config.get(f"remote.{name}.tagopt") == "--tags":
                 # Each fetch would fail once a tag has moved on the remote.
                 source.git = source.git.with_config((f"remote.{name}.tagOpt", "--no-tags"))

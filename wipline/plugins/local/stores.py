@@ -84,6 +84,9 @@ class Store:
 
         It fails if the commit leads to an object that was neither sent nor lent.
         """
+        # An earlier snapshot is no ancestor. Git sends its files again, unless it has a ref and --shallow.
+        theirs = theirs.with_config(("uploadpack.packObjectsHook", 'f() { "$@" --shallow; }; f'))
+        landing = f"refs/fetched-{commit}"
         environment = theirs.environment() | {"GIT_PROTOCOL": "version=2"}
         # The shell takes the address that git appends, and drops it.
         serve = theirs.wrapped(["sh", "-c", 'exec git upload-pack --strict "$GIT_DIR"'])
@@ -95,10 +98,10 @@ class Store:
                 "--no-tags",
                 f"--upload-pack=cd {shlex.quote(str(theirs.top))} && {shlex.join(command)}",
             ),
-            *("--", str(theirs.top), f"+{commit}:refs/fetched"),
+            *("--", str(theirs.top), f"+{commit}:{landing}"),
         )
         # Git only warns of a history that has been cut short.
-        if not outcome.succeeded or await git.commit_at("refs/fetched") != commit:
+        if not outcome.succeeded or await git.commit_at(landing) != commit:
             raise Failed(
                 f"Commit {commit[:12]} could not be read whole from {theirs.folder}: {outcome.reason()}. "
                 "Run `git fsck` there, and put right what it finds."
