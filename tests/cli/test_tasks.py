@@ -7,7 +7,7 @@ import pytest
 from support.board import Board, step
 from support.turns import busy_session, pictures_in
 
-pytestmark = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
 HOSTILE = "\x1b]0;owned\x07\x9b2J\u202eevil\x7f [bold red]x[/] [/nothing] :smile: 日本"
 OBEYED = set("\x1b\x07\x9b\u202e\x7f\r")
@@ -85,7 +85,6 @@ async def test_deleting_asks_first_and_needs_yes_without_a_terminal(user, board)
             assert (await terminal.status(), await board.task(task)) == (status, remains)
 
 
-@pytest.mark.slow
 async def test_nothing_from_the_server_is_obeyed_by_a_terminal_and_json_is_exact(user, board, agents):
     await board.steps(step(HOSTILE, auto_start=True))
     cursor = await board.cursor()

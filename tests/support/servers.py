@@ -6,9 +6,13 @@ import re
 import sys
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from functools import cache
 from subprocess import PIPE
 
+import sqlalchemy as sa
+
 from support.client import OWNER_TOKEN, Client
+from wipline.migrations import upgrade
 from wipline.plugins.registry import Plugins
 from wipline.runtime.timing import Timing
 from wipline.server.serving import serving
@@ -16,6 +20,15 @@ from wipline.server.settings import Settings
 
 PROGRAM = (sys.executable, "-m", "wipline")
 QUICK = Timing(launch_back_off=0.01, http_waits=(), webhook_to_poll=0, listener_back_off=0.01)
+
+
+@cache
+def _empty_tables():
+    """The bytes of a SQLite database that is up to date. To migrate one takes longer than most tests."""
+    with sa.create_engine("sqlite://", poolclass=sa.NullPool).connect() as connection:
+        with connection.begin():
+            upgrade(connection)
+        return connection.connection.driver_connection.serialize()
 
 
 class Servers:
@@ -28,6 +41,9 @@ class Servers:
 
     async def start(self, *plugins, **settings):
         """A client of a new server, with its `installation` and a `stop`."""
+        if not (self.is_postgres or self.settings.data_dir.exists()):
+            self.settings.data_dir.mkdir(mode=0o700, parents=True)
+            (self.settings.data_dir / "wipline.db").write_bytes(_empty_tables())
         stack = await self._stack.enter_async_context(AsyncExitStack())
         server = await stack.enter_async_context(
             serving(replace(self.settings, **settings), Plugins(plugins))
