@@ -59,6 +59,7 @@ async def update_base(repository: TaskRepository, checkout: Checkout) -> None:
 
     The task has all that it needs to go on, so a failure is only noted.
     """
+    repository.check_git_folder()
     own, record = repository.record, repository.folder_record
     async with open_source(repository.folder, checkout) as source:
         # Without a remote, the default is whatever the user has checked out, which can be the task's branch.

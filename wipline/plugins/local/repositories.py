@@ -120,12 +120,16 @@ class Repository:
             record=record,
         )
 
-    async def state(self) -> State:
+    def check_git_folder(self) -> None:
+        """Raises `Failed` if `.git` is gone, or could lead to another repository."""
         if self.files.kind(".git") not in ((Kind.FOLDER, Kind.FILE) if self.prefix else (Kind.FOLDER,)):
             raise Failed(
                 f"{printable(str(self.path / '.git'))} is no longer the task's git folder. "
                 "Remove what is there, and send the task a message, which makes it again."
             )
+
+    async def state(self) -> State:
+        self.check_git_folder()
         branch = self._records[0].branch
         said = await self.git.script("rev-parse", _READ_STATE, branch)
         git_dir, head, tip, merging, current, *names = said.split("\n")
