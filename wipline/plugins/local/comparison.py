@@ -32,11 +32,8 @@ class Comparison:
 
 async def compare(snapshot: Snapshot) -> Comparison:
     """Compares one repository's folder with its snapshot. Its submodules have snapshots of their own."""
-    repository, tree = snapshot.repository, {}
-    for entry in await repository.reader.listed("ls-tree", "-r", "-z", snapshot.commit):
-        details, _, path = entry.partition("\t")
-        mode, _, blob = details.split(" ")
-        tree[path] = (mode, blob)
+    repository = snapshot.repository
+    tree = await repository.reader.tree(snapshot.commit)
     comparison = Comparison()
     found = await asyncio.to_thread(_compare_tracked, repository, tree, comparison)
     unknown = {path: kind for path, kind in found.items() if path not in snapshot.submodules}

@@ -59,10 +59,9 @@ async def withheld_among(repository: TaskRepository, blobs: dict[str, str]) -> s
     if not suspects:
         return set()
     git = repository.mirror.git
-    given = {commit: await _blobs_in(git, commit) for commit in record.given_commits}
-    private = contents.difference(
-        *(tree.values() for tree in given.values()), [await git.run("hash-object", "--stdin")]
-    )
+    given = {commit: await git.tree(commit) for commit in record.given_commits}
+    public = {blob for tree in given.values() for _, blob in tree.values()}
+    private = contents - public - {await git.run("hash-object", "--stdin")}
     by_contents = {path for path, blob in suspects.items() if blob in private}
     return (by_name - given[record.base_tip].keys()) | by_contents
 
@@ -102,11 +101,6 @@ async def _ignored_files(found: Found, pattern: str) -> list[str]:
 
 def _contents_copied(repository: TaskRepository) -> set[str]:
     return {blob for blobs in repository.folder_record.copied.values() for blob in blobs}
-
-
-async def _blobs_in(git: Git, commit: str) -> dict[str, str]:
-    entries = (entry.partition("\t") for entry in await git.listed("ls-tree", "-r", "-z", commit))
-    return {path: details.split(" ")[2] for details, _, path in entries}
 
 
 def _is_blocked(files: Files, path: str) -> bool:

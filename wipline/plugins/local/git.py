@@ -108,6 +108,15 @@ class Git:
         found = await self.run("cat-file", "--batch-check=%(objectname)", stdin=lines(names))
         return [line for line in found.splitlines() if " " not in line]
 
+    async def tree(self, commit: str, *options: str) -> dict[str, tuple[str, str]]:
+        """Returns the mode and the id of each entry in a commit, by its path."""
+        tree = {}
+        for entry in await self.listed("ls-tree", "-r", "-z", *options, commit):
+            details, _, path = entry.partition("\t")
+            mode, _, object_id = details.split(" ")
+            tree[path] = (mode, object_id)
+        return tree
+
     async def attempt(self, *arguments: str, stdin: str = "", limit: int = OUTPUT_LIMIT) -> Outcome:
         """Runs a command, and returns its outcome whether or not it succeeded."""
         return await self._execute(["git", *arguments], stdin, limit)

@@ -31,8 +31,7 @@ async def declarations(git: Git, commit: str | None = None) -> dict[str, Declara
 
 async def links_in(git: Git, commit: str) -> dict[str, str]:
     """Returns the commit that each of a commit's submodules is at, by its path."""
-    entries = (entry.partition("\t") for entry in await git.listed("ls-tree", "-r", "-d", "-z", commit))
-    return {path: details.split(" ")[2] for details, _, path in entries if details.startswith(GITLINK)}
+    return {path: link for path, (mode, link) in (await git.tree(commit, "-d")).items() if mode == GITLINK}
 
 
 def git_folders_under(files: Files, modules: str) -> list[str]:
