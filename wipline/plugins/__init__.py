@@ -1,8 +1,8 @@
 """The public plugin API. A plugin imports from here and from nowhere else in Wipline."""
 
-from wipline.plugins.actions import ActionContext, StepAction
+from wipline.plugins.actions import ActionContext, AgentEnvironment, Merged, Runner, SendBack, StepAction
 from wipline.plugins.base import Failed
-from wipline.plugins.executors import Checkout, Executor, LaunchRequest, Workplace
+from wipline.plugins.executors import Changes, Checkout, Executor, LaunchRequest, Workplace
 from wipline.plugins.hookspecs import hookimpl
 from wipline.plugins.http import Service, json_of, rate_limited
 from wipline.plugins.listeners import Event, Listener, ListenerContext
@@ -23,6 +23,8 @@ from wipline.plugins.watchers import (
 
 __all__ = [
     "ActionContext",
+    "AgentEnvironment",
+    "Changes",
     "Checkout",
     "Checkpoint",
     "Closed",
@@ -34,13 +36,16 @@ __all__ = [
     "LaunchRequest",
     "Listener",
     "ListenerContext",
+    "Merged",
     "PollAgain",
     "PollContext",
     "PullRequest",
     "PullRequestEnded",
     "Report",
     "Repository",
+    "Runner",
     "Sandbox",
+    "SendBack",
     "Service",
     "StepAction",
     "Watcher",

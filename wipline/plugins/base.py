@@ -17,9 +17,11 @@ class Extension(Generic[Settings]):
 class Failed(Exception):
     """Raised by a plugin whose work cannot go on.
 
-    The message is shown to people, and the next try waits at least `retry_after` seconds.
+    The message is shown to people, and the next try waits at least `retry_after` seconds. An action whose
+    failure `is_final` is not tried again until a person asks.
     """
 
-    def __init__(self, message: str, *, retry_after: float = 0) -> None:
+    def __init__(self, message: str, *, retry_after: float = 0, is_final: bool = False) -> None:
         super().__init__(message)
         self.retry_after = float(retry_after)
+        self.is_final = is_final

@@ -1,5 +1,6 @@
 """The plugin API for executors, which give an agent its workplace."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -31,6 +32,9 @@ class Checkout:
     """The patterns of ignored files under `path` that the task is given, and must never commit."""
     branch_template: str | None = None
     """The name for the task's branch, with {{id}} and {{title}} to fill in, or None for the default."""
+    check_command: str | None = None
+    """The shell command that succeeds if the repository's files are in order."""
+    check_timeout_seconds: float = 30 * 60
     others: Sequence["Checkout"] = ()
     """The workspace's other repositories that have a `url`. A submodule may be fetched from one."""
 
@@ -88,6 +92,15 @@ class Workplace:
         return self.way_in[-1]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Changes:
+    """All that has changed in a task's folder since the base."""
+
+    diff: str
+    version: str
+    """A name for the folder's files, which changes whenever they do."""
+
+
 class Executor(ABC, Extension[Settings]):
     """Makes, compares and removes tasks' workplaces. Subclass it to add a kind of workplace."""
 
@@ -115,6 +128,16 @@ class Executor(ABC, Extension[Settings]):
     async def diff(self, place: Workplace) -> str | None:
         """Returns all that has changed since the base, committed or not, as a unified diff."""
         return None
+
+    async def changes(self, place: Workplace) -> Changes | None:
+        """Returns the diff with its version. Override it if you can name the folder's files exactly."""
+        if (diff := await self.diff(place)) is None:
+            return None
+        return Changes(diff=diff, version=hashlib.sha256(diff.encode(errors="replace")).hexdigest())
+
+    async def conflicts(self, place: Workplace, checkout: Checkout) -> Sequence[str]:
+        """Returns the files of the last diff that conflict with the base as it is now."""
+        return ()
 
     async def clean_up(self, place: Workplace, checkout: Checkout | None) -> None:
         """Removes the workplace of an archived or deleted task. Raise `Failed` to keep it, and say why."""

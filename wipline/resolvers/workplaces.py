@@ -8,24 +8,26 @@ from wipline.domain.commands.executor_profiles import (
     UpdateExecutorProfile,
 )
 from wipline.domain.commands.repositories import CreateRepository, DeleteRepository, UpdateRepository
-from wipline.domain.commands.task_controls import GiveUpFolder
+from wipline.domain.commands.task_controls import GiveUpFolder, RefreshDiff
+from wipline.domain.model.workplaces import CHECK_SECONDS
 from wipline.resolvers.translation import Id, given, mutation
 from wipline.schema import inputs
 from wipline.schema.context import Info
 from wipline.schema.payloads import ExecutorProfilePayload, RepositoryPayload, TaskPayload
+
+_DEFAULTS = {"local_base": False, "copy_files": (), "check_timeout_seconds": CHECK_SECONDS}
+"""What null stands for in a repository's settings."""
 
 
 @strawberry.type
 class WorkplaceMutations:
     @mutation("Add a repository. Owner only.")
     async def repository_create(info: Info, input: inputs.RepositoryCreateInput) -> RepositoryPayload:
-        return await _save(info, CreateRepository(**given(input, local_base=False, copy_files=())))
+        return await _save(info, CreateRepository(**given(input, **_DEFAULTS)))
 
     @mutation("Change a repository. Owner only.")
     async def repository_update(info: Info, id: Id, input: inputs.RepositoryUpdateInput) -> RepositoryPayload:
-        return await _save(
-            info, UpdateRepository(id, **given(input, name="", local_base=False, copy_files=()))
-        )
+        return await _save(info, UpdateRepository(id, **given(input, name="", **_DEFAULTS)))
 
     @mutation("Forget a repository that no workflow or task's folder uses. No file is deleted. Owner only.")
     async def repository_delete(info: Info, id: Id) -> None:
@@ -49,6 +51,10 @@ class WorkplaceMutations:
     @mutation("Delete an executor profile that no agent profile uses. Owner only.")
     async def executor_profile_delete(info: Info, id: Id) -> None:
         await info.context.run(DeleteExecutorProfile(id))
+
+    @mutation("Have a task's diff and conflicts worked out again, in the background, unless it is at work.")
+    async def task_refresh_diff(info: Info, id: Id) -> TaskPayload:
+        return TaskPayload(task=await info.context.run(RefreshDiff(id)))
 
     @mutation("Let any host go on with a task whose own host is gone. Work that was not pushed stays behind.")
     async def task_give_up_worktree(info: Info, id: Id) -> TaskPayload:

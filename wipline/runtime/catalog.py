@@ -50,5 +50,8 @@ class PluginCatalog:
             facts=watcher.facts,
         )
 
+    def action_is_long(self, kind: str) -> bool:
+        return kind in self._plugins.actions and self._plugins.actions[kind].plugin.is_long
+
     def listener_needs_secret(self, kind: str) -> bool:
         return self._plugins.listeners[kind].plugin.needs_secret

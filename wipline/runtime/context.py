@@ -115,6 +115,8 @@ def checkout_of(spec: WorkplaceSpec) -> plugins.Checkout | None:
         local_base=spec.repository.local_base,
         copy_files=spec.repository.copy_files,
         branch_template=spec.repository.branch_template,
+        check_command=spec.repository.check_command,
+        check_timeout_seconds=spec.repository.check_timeout_seconds,
         others=others,
     )
 

@@ -1,34 +1,32 @@
-"""Runs jobs: plugins' actions, the clean-up of workplaces, and timers."""
+"""Runs jobs: plugins' actions, diffs between turns, the clean-up of workplaces, and timers."""
 
 import asyncio
 import shutil
-from collections.abc import Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from functools import partial
 
-import httpx2
 import structlog
 
+from wipline.domain.commands.action_reports import SendTaskBack
 from wipline.domain.commands.jobs import ClaimJob, FinishJob, JobClaim, ReleaseJob
-from wipline.domain.commands.pull_requests import RecordPullRequest
 from wipline.domain.core.actors import SERVER
 from wipline.domain.core.events import Notice, Topic
 from wipline.domain.core.ids import SECOND, wall_clock
 from wipline.domain.core.refusals import Refusal
+from wipline.domain.model.jobs import JobKind
 from wipline.domain.model.leases import LeaseKey
-from wipline.domain.model.watches import Connection
 from wipline.domain.queries.due import due_jobs
-from wipline.plugins import ActionContext, Failed, PullRequest
-from wipline.plugins.http import Client
-from wipline.runtime.context import RunnerContext, as_plugins_see, checkout_of, plugin_workplace, reason_for
+from wipline.plugins import Failed, SendBack
+from wipline.runtime.actions import ActionRunner
+from wipline.runtime.context import RunnerContext, as_plugins_see, checkout_of, plugin_workplace
 from wipline.runtime.loops import BackgroundTasks, Loop, seconds_until, stop, within_seconds
 from wipline.runtime.presets import restore_folder
-from wipline.runtime.secrets import masked, secret_in, service_of
 from wipline.runtime.threads import retry_after
 
 log = structlog.get_logger()
 
 AT_ONCE = 16
+"""How many jobs run at once. Long actions do not count, since their steps' limits bound them."""
 LONGEST_WAIT_SECONDS = 60 * 60
 
 
@@ -38,7 +36,8 @@ class JobRunner:
         self._host_id = context.host_id if runs_agents else None
         self._tasks = BackgroundTasks()
         self._is_draining = False
-        self._running: set[asyncio.Task[None]] = set()
+        self._running: dict[asyncio.Task[None], bool] = {}
+        """The running jobs, each with whether it counts."""
         self.loop = Loop(self._claim_due)
 
     def on_notice(self, notice: Notice) -> None:
@@ -57,7 +56,8 @@ class JobRunner:
 
     async def _claim_due(self) -> float | None:
         context, now = self._context, wall_clock()
-        due, later = await context.database.read(due_jobs, self._host_id, now, AT_ONCE - len(self._running))
+        room = AT_ONCE - sum(self._running.values())
+        due, later = await context.database.read(due_jobs, self._host_id, now, room)
         if self._is_draining:
             return None
         claims = (self._claim(ClaimJob(job_id, now, context.leases.length)) for job_id in due)
@@ -71,11 +71,12 @@ class JobRunner:
                 await self._release(claim.lease)
             elif claim:
                 running = self._tasks.start(self._run(claim))
-                self._running.add(running)
+                action = self._context.plugins.actions.get(str(claim.job.plugin))
+                self._running[running] = not (action and action.plugin.is_long)
                 running.add_done_callback(partial(self._on_done, claim.lease))
 
     def _on_done(self, lease: LeaseKey, running: asyncio.Task[None]) -> None:
-        self._running.remove(running)
+        del self._running[running]
         self.loop.wake()
         if running.cancelled():
             self._tasks.start(self._release(lease))
@@ -88,46 +89,24 @@ class JobRunner:
         with self._context.leases.keep(claim.lease), suppress(Refusal):
             await self._context.report(await self._outcome_of(claim))
 
-    async def _outcome_of(self, claim: JobClaim) -> FinishJob:
-        finish = partial(FinishJob, *claim.lease)
+    async def _outcome_of(self, claim: JobClaim) -> FinishJob | SendTaskBack:
+        finish, runner = partial(FinishJob, *claim.lease), ActionRunner(self._context, claim)
         try:
             if workplace := claim.spec.workplace:
                 async with self._context.start_lock(workplace.id):
                     await restore_folder(as_plugins_see(workplace))
-            await (self._act(claim) if claim.job.plugin else self._clean_up(claim))
+            if claim.job.kind is JobKind.REFRESH_DIFF:
+                await runner.show_changes()
+            else:
+                await (runner.run() if claim.job.plugin else self._clean_up(claim))
         except Exception as error:
-            reason = masked(reason_for(error), *claim.connections)
+            if isinstance(error, SendBack) and claim.job.plugin:
+                return SendTaskBack(*claim.lease, runner.without_secrets(str(error)))
+            reason = runner.reason_for(error)
             log.warning("A job failed", kind=claim.job.kind.value, task=claim.job.subject_id, reason=reason)
-            return finish(
-                reason, self._context.back_off, int(min(retry_after(error), LONGEST_WAIT_SECONDS) * SECOND)
-            )
+            wait = int(min(retry_after(error), LONGEST_WAIT_SECONDS) * SECOND)
+            return finish(reason, self._context.back_off, wait, isinstance(error, Failed) and error.is_final)
         return finish(None, self._context.back_off)
-
-    async def _act(self, claim: JobClaim) -> None:
-        job, task, workplace = claim.job, claim.task, claim.spec.workplace
-        assert task, "deleting a task deletes its actions"
-        action = self._context.plugins.actions.get(str(job.plugin))
-        if action is None:
-            raise Failed("No plugin on this server provides this action.")
-        clients = AsyncExitStack()
-        plugin_context = ActionContext(
-            run_id=job.id,
-            task_id=task.id,
-            title=task.title,
-            http_for=partial(_client_for, claim.connections, clients),
-            item_id=claim.item_id,
-            description=claim.description,
-            url=task.url,
-            result=claim.result,
-            place=await plugin_workplace(self._context, workplace) if workplace else None,
-            checkout=checkout_of(claim.spec),
-        )
-        async with clients, within_seconds(self._context.timing.prepare, Failed, "The action did not end"):
-            opened = await action.plugin.run(action.parse_settings(job.settings), plugin_context)
-        if isinstance(opened, PullRequest):
-            await self._context.report(
-                RecordPullRequest(task.id, str(opened.external_id), int(opened.number), str(opened.url))
-            )
 
     async def _clean_up(self, claim: JobClaim) -> None:
         if workplace := claim.spec.workplace:
@@ -144,16 +123,3 @@ class JobRunner:
                 await executor.clean_up(
                     await plugin_workplace(self._context, workplace), checkout_of(claim.spec)
                 )
-
-
-def _client_for(
-    connections: Sequence[Connection], closing: AsyncExitStack, address: str
-) -> httpx2.AsyncClient:
-    wanted = httpx2.URL(address)
-    for connection in connections:
-        url = httpx2.URL(connection.url)
-        if (url.scheme, url.netloc) == (wanted.scheme, wanted.netloc):
-            client = Client(service_of(connection), secret_in(connection.secret_variable))
-            closing.push_async_callback(client.aclose)
-            return client
-    raise Failed(f"This workspace has no connection to {wanted.scheme}://{wanted.netloc.decode()}. Add one.")

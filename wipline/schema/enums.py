@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from wipline.domain.core import events, refusals
 from wipline.domain.core.actors import Role
+from wipline.domain.model.checks import CheckState
 from wipline.domain.model.messages import Origin
 from wipline.domain.model.profiles import BoardAccess, OtherTools, SandboxMode, ToolKind
 from wipline.domain.model.sessions import QuestionKind, SessionState, TurnState
@@ -52,8 +53,17 @@ publish_enum(
     "What a task needs from a person. The first that applies.",
     QUESTION="Its agent waits for an answer.",
     APPROVAL="It waits for taskApprove.",
-    FAILURE="Its launch, turn or action failed, or the loop guard stopped it.",
+    FAILURE="Its launch, turn or action failed, or something that only a person can lift has stopped it.",
     RESULT="Its agent is at rest, and its result is unread.",
+)
+publish_enum(
+    CheckState,
+    "CheckState",
+    "How a task's check stands.",
+    RUNNING="It is running, or waits for the tasks ahead in a merge queue.",
+    PASSED="It passed on the task's files as they are.",
+    FAILED="It failed on the task's files as they are.",
+    STALE="The files have changed since it ran, or it passed and the agent is at work again.",
 )
 publish_enum(
     ActionKind,
@@ -76,6 +86,7 @@ publish_enum(
     BACK_PRESSURE="The step that it waits for admits nothing while a later step's queue is long.",
     BLOCKED="A task that it depends on is unfinished.",
     NEEDS_SIGNAL="Its step requires taskSignal, and no agent is at work on it.",
+    ACTION_WAITING="A running action, such as a merge, waits for what waitMessage says.",
     HOST_OFFLINE="Its folder is on a host where no server is running, or nothing that runs agents is up.",
     HELD="It is held in its column.",
     PROFILE_FULL="Its agent profile has as many turns in progress as it allows.",

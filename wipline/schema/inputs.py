@@ -280,6 +280,8 @@ class RepositoryUpdateInput:
         "Patterns of ignored files at the path, such as .env, for each task."
     )
     branch_template: str | None = optional("How branches are named. Otherwise wipline/{{title}}-{{id}}.")
+    check_command: str | None = optional("The shell command that the actions check and merge run.")
+    check_timeout_seconds: int | None = optional("How long that may run. Otherwise 1,800.")
 
 
 @strawberry.input(description="A new repository.")

@@ -8,7 +8,9 @@ import strawberry
 from strawberry import ID
 
 from wipline.domain.model.budgets import Tally
+from wipline.domain.model.checks import CheckOutput, CheckState
 from wipline.domain.model.sessions import Session as SessionRow, Turn
+from wipline.domain.model.task_state import check_state_of
 from wipline.domain.model.tasks import (
     Attention,
     LaunchState,
@@ -65,6 +67,18 @@ class PullRequest:
     state: PullRequestState = field("What has become of it.")
 
 
+@strawberry.type(description="The latest run of the repository's checkCommand for a task.")
+class Check:
+    @resolved(CheckState, "How it stands, for the task's files as they are.")
+    def state(root: TaskRow) -> CheckState | None:
+        return check_state_of(root)
+
+    @resolved(str, "The end of what it has printed by now, even inside an event.")
+    async def output(root: TaskRow, info: Info) -> str:
+        output = await info.context.load.row(CheckOutput, root.id)
+        return output.text if output else ""
+
+
 @strawberry.type(description="A piece of work, shown as a card.")
 class Task:
     id: ID = field("Its id.")
@@ -97,6 +111,7 @@ class Task:
         "Why its last launch, turn or action failed. It stays after a move to a failure step."
     )
     attention: Attention | None = field("What it needs from a person.")
+    merged_commit: str | None = field("The commit that put its work in its base.")
     result_unread: bool = field("Whether its result is newer than the last taskMarkRead.")
     created_at: DateTime = field("When it was created.")
     completed_at: DateTime | None = field("When it was admitted to the completing step that it is in.")
@@ -115,6 +130,14 @@ class Task:
     )
     def diff(root: TaskRow, info: Info) -> str | Awaitable[str] | None:
         return info.context.load.text(root.diff_id)
+
+    @resolved(Check | None, "Its latest check. Null if none has run, or the last was stopped.")
+    def check(root: TaskRow) -> TaskRow | None:
+        return root if root.check else None
+
+    @resolved(list[str], "The first 20 files that conflicted with its base, when they were last compared.")
+    def conflicts(root: TaskRow) -> Sequence[str]:
+        return root.conflicts or ()
 
     @resolved(ID | None, "Where an automatic move will take it, once nothing holds that move up.")
     def pending_step_id(root: TaskRow) -> str | None:

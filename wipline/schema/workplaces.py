@@ -27,6 +27,8 @@ class Repository:
     local_base: bool = field("Whether tasks start from the local branch, and nothing is fetched or pushed.")
     copy_files: list[str] = field("Patterns of the ignored files that each task is given, and never commits.")
     branch_template: str | None = field("How branches are named. Null for wipline/{{title}}-{{id}}.")
+    check_command: str | None = field("The shell command that the actions check and merge run.")
+    check_timeout_seconds: int = field("How long that may run.")
 
 
 @strawberry.type(description="An executor with settings.")

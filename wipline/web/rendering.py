@@ -11,7 +11,7 @@ from babel import Locale, dates, numbers, units
 
 from wipline.domain.core import limits
 from wipline.domain.core.ids import SECOND, Micros, wall_clock
-from wipline.domain.model.task_state import wait_reason_of
+from wipline.domain.model.task_state import check_state_of, wait_reason_of
 from wipline.domain.model.workflow_files.template_list import TEMPLATES as WORKFLOW_TEMPLATES
 from wipline.web import diffs, forms, languages, markdown, transcripts, words
 
@@ -50,6 +50,7 @@ def environment(language: str) -> jinja2.Environment:
         "plain": markdown.as_text,
         "named": _named,
         "wait_reason": wait_reason_of,
+        "check_state": check_state_of,
         "translated": lambda texts: [(value, catalogue.gettext(text)) for value, text in texts.items()],
         "tool_details": transcripts.details_of,
         "diff_files": diffs.files_in,

@@ -5,6 +5,7 @@ They are translated where they are used.
 
 from wipline.domain.core.actors import Role
 from wipline.domain.core.refusals import Code
+from wipline.domain.model.checks import CheckState
 from wipline.domain.model.messages import Origin
 from wipline.domain.model.profiles import ToolKind
 from wipline.domain.model.tasks import Attention, Priority, PullRequestState, WaitReason
@@ -41,6 +42,7 @@ WAITS = {
     WaitReason.TURN_FAILED: ("failed", N_("Turn failed")),
     WaitReason.TURN_CANCELLED: ("quiet", N_("Cancelled")),
     WaitReason.ACTION_FAILED: ("failed", N_("Action failed")),
+    WaitReason.ACTION_WAITING: ("attention", N_("Waiting for you")),
     WaitReason.HOST_OFFLINE: ("failed", N_("Host offline")),
     WaitReason.BUDGET_SPENT: ("failed", N_("Budget spent")),
     WaitReason.LOOP_GUARD: ("failed", N_("Stopped in a loop")),
@@ -49,6 +51,13 @@ WAITS = {
 
 A full step has none, since a queued task's own names it.
 """
+
+CHECKS = {
+    CheckState.RUNNING: ("running", N_("Checking")),
+    CheckState.PASSED: ("completed", N_("Check passed")),
+    CheckState.FAILED: ("failed", N_("Check failed")),
+    CheckState.STALE: ("quiet", N_("Changed since its check")),
+}
 
 RETRIED = (WaitReason.LAUNCH_FAILED, WaitReason.TURN_FAILED, WaitReason.ACTION_FAILED)
 

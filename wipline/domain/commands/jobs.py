@@ -8,6 +8,7 @@ from wipline.domain.commands.reports import LeaseReport
 from wipline.domain.commands.task_trees import ArchiveTask
 from wipline.domain.core import limits, texts
 from wipline.domain.core.command import Command
+from wipline.domain.core.events import Topic
 from wipline.domain.core.ids import AT_ONCE, SECOND, Micros, wall_clock
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
@@ -15,12 +16,13 @@ from wipline.domain.engine import transitions
 from wipline.domain.model.jobs import TRIES, Job, JobKind, next_try_at
 from wipline.domain.model.leases import LeaseKey
 from wipline.domain.model.profiles import AgentProfile
-from wipline.domain.model.task_state import Phase, phase_of
+from wipline.domain.model.sessions import Session
+from wipline.domain.model.task_state import Phase, is_at_work, phase_of
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.watches import Connection, Watch
 from wipline.domain.model.workflows import Step
-from wipline.domain.model.workplaces import Workplace, WorkplaceSpec
-from wipline.domain.operations import cards, jobs, leases
+from wipline.domain.model.workplaces import ExecutorProfile, Workplace, WorkplaceSpec
+from wipline.domain.operations import actions, cards, jobs, leases
 from wipline.domain.operations.workplaces import announce, spec_of
 
 
@@ -31,6 +33,8 @@ class JobClaim(msgspec.Struct, frozen=True):
     lease: LeaseKey
     spec: WorkplaceSpec
     task: Task | None
+    profile: AgentProfile | None
+    executor: ExecutorProfile | None
     description: str
     result: str | None
     item_id: str | None
@@ -54,8 +58,7 @@ class ClaimJob(Command[JobClaim | None], frozen=True):
         if job.due_at is None or job.due_at > self.due_by or leases.is_held(tx, job.id):
             return None
         task = tx.find(Task, job.subject_id)
-        is_back_on_the_board = task is not None and not task.archived_at
-        if job.kind is not JobKind.ACTION and (job.kind is not JobKind.CLEAN_UP or is_back_on_the_board):
+        if not _needs_a_runner(job, task):
             tx.delete(job)
             _fire_timer(tx, job, task)
             return None
@@ -66,7 +69,12 @@ class ClaimJob(Command[JobClaim | None], frozen=True):
         watch = tx.find(Watch, seen.watch_id) if seen else None
         own = [user.connection_id for user in (watch, spec.repository) if user]
         connections = tx.select_by(Connection, "workspace_id", tx.workspace_id) if job.plugin else []
+        session = tx.find(Session, task.session_id or "") if task else None
+        profile = tx.find(AgentProfile, session.agent_profile_id or "") if session else None
+        executor_id = session and (session.executor_profile_id or (profile and profile.executor_profile_id))
         return JobClaim(
+            profile=profile,
+            executor=tx.find(ExecutorProfile, executor_id or ""),
             job=tx.put(replace(job, attempts=job.attempts + 1)),
             lease=leases.take(tx, job.id, self.lease_length),
             spec=spec,
@@ -84,7 +92,7 @@ class ReleaseJob(LeaseReport[None], frozen=True):
     def run(self, tx: Transaction) -> None:
         job = tx.get(Job, self.id)
         leases.end(tx, job.id)
-        jobs.make_due(tx, replace(job, attempts=job.attempts - 1), AT_ONCE)
+        jobs.make_due(tx, replace(job, attempts=max(job.attempts - 1, 0)), AT_ONCE)
 
 
 class FinishJob(LeaseReport[None], frozen=True):
@@ -93,18 +101,30 @@ class FinishJob(LeaseReport[None], frozen=True):
     error: str | None
     back_off: Micros
     retry_after: Micros = 0
+    is_final: bool = False
 
     def run(self, tx: Transaction) -> None:
         job = tx.get(Job, self.id)
         leases.end(tx, job.id)
-        if self.error and job.kind is JobKind.ACTION and job.attempts < TRIES:
+        if self.error and job.kind is JobKind.ACTION and job.attempts < TRIES and not self.is_final:
+            cards.save(tx, actions.without_progress(tx.get(Task, job.subject_id)))
             asked_for = wall_clock() + self.retry_after
             jobs.make_due(tx, job, max(next_try_at(job.attempts, self.back_off), asked_for))
         else:
-            _finish(tx, job, self.error and limits.cut(self.error, limits.ERROR))
+            _finish(tx, job, self.error)
+
+
+def _needs_a_runner(job: Job, task: Task | None) -> bool:
+    if job.kind is JobKind.REFRESH_DIFF:
+        return task is not None and task.is_open and not is_at_work(task)
+    if job.kind is JobKind.CLEAN_UP:
+        return task is None or task.archived_at is not None
+    return job.kind is JobKind.ACTION
 
 
 def _fire_timer(tx: Transaction, job: Job, task: Task | None) -> None:
+    if job.kind is JobKind.REFRESH_DIFF and task:
+        jobs.keep_diff_fresh(tx, task)
     if job.kind is JobKind.RESUME_PROFILE and tx.find(AgentProfile, job.subject_id):
         ResumeProfile(job.subject_id).run(tx)
     if job.kind is JobKind.ARCHIVE and task and task.step_id and task.admitted_at == job.stay:
@@ -119,13 +139,34 @@ def _finish(tx: Transaction, job: Job, error: str | None) -> None:
     if job.kind is JobKind.CLEAN_UP:
         tx.delete(job)
         if workplace := tx.find(Workplace, job.subject_id):
-            tx.put(replace(workplace, kept_because=error)) if error else tx.delete(workplace)
+            kept = replace(workplace, kept_because=error and limits.cut(error, limits.ERROR))
+            tx.put(kept) if error else tx.delete(workplace)
             announce(tx, workplace.id)
+    elif job.kind is JobKind.REFRESH_DIFF:
+        # One that has had no try was asked for while this one ran.
+        if job.attempts:
+            tx.delete(job)
+            _fire_timer(tx, job, tx.find(Task, job.subject_id))
+        else:
+            tx.wake(Topic.JOBS)
     elif error:
-        tx.put(replace(job, due_at=None))
-        cards.save(tx, replace(tx.get(Task, job.subject_id), action_failed=True))
-        transitions.fail(tx, job.subject_id, f"{job.plugin}: {error}")
+        fail_action(tx, job, error)
     else:
         tx.delete(job)
-        left = tuple(other for other in tx.get(Task, job.subject_id).action_job_ids or () if other != job.id)
-        cards.save(tx, replace(tx.get(Task, job.subject_id), action_job_ids=left or None))
+        task = _after(job, tx.get(Task, job.subject_id))
+        left = tuple(other for other in task.action_job_ids or () if other != job.id)
+        jobs.keep_diff_fresh(tx, cards.save(tx, replace(task, action_job_ids=left or None)))
+
+
+def fail_action(tx: Transaction, job: Job, error: str) -> None:
+    """Leaves an action for a person to try again, and fails its task."""
+    tx.put(replace(job, due_at=None))
+    task = cards.save(tx, replace(_after(job, tx.get(Task, job.subject_id)), action_failed=True))
+    jobs.keep_diff_fresh(tx, task)
+    transitions.fail(tx, job.subject_id, f"{job.plugin}: {limits.cut(error, limits.ERROR)}")
+
+
+def _after(job: Job, task: Task) -> Task:
+    """Returns the task once this action has ended, which also ends its run of send-backs."""
+    others = tuple(plugin for plugin in task.sent_back_by or () if plugin != job.plugin)
+    return replace(actions.without_progress(task), sent_back_by=others or None)

@@ -1,4 +1,4 @@
-"""Creates, changes and deletes repositories. They name paths and addresses, so only the owner does."""
+"""Creates, changes and deletes repositories. They name paths and commands, so only the owner does."""
 
 import re
 from pathlib import PurePosixPath
@@ -11,7 +11,13 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.watches import Connection, belongs_to
 from wipline.domain.model.workflows import Workflow
-from wipline.domain.model.workplaces import Repository, RepositoryChange, Workplace
+from wipline.domain.model.workplaces import (
+    CHECK_SECONDS,
+    LONGEST_CHECK_SECONDS,
+    Repository,
+    RepositoryChange,
+    Workplace,
+)
 from wipline.domain.operations.workplaces import _ByName, named
 
 _HTTP = r"https?://[\w.\[\]:-]+/[^\s?#]+"
@@ -30,6 +36,8 @@ class CreateRepository(Command[Repository], frozen=True):
     local_base: bool = False
     copy_files: tuple[str, ...] = ()
     branch_template: str | None = None
+    check_command: str | None = None
+    check_timeout_seconds: int = CHECK_SECONDS
 
     def run(self, tx: Transaction) -> Repository:
         return _save(tx, Repository(id=tx.new_id(), **self.given(*self.__struct_fields__)))
@@ -46,6 +54,8 @@ class UpdateRepository(Command[Repository], frozen=True):
     local_base: bool | Unset = UNSET
     copy_files: tuple[str, ...] | Unset = UNSET
     branch_template: str | Unset | None = UNSET
+    check_command: str | Unset | None = UNSET
+    check_timeout_seconds: int | Unset = UNSET
 
     def run(self, tx: Transaction) -> Repository:
         return _save(tx, replace(tx.get(Repository, self.id), **self.given(*self.__struct_fields__)))
@@ -82,7 +92,14 @@ def _save(tx: Transaction, repository: Repository) -> Repository:
         base_branch=_trimmed(repository.base_branch, limits.URL, "base_branch"),
         copy_files=tuple(limits.check_name(each, limits.URL, "copy_files") for each in repository.copy_files),
         branch_template=_trimmed(repository.branch_template, limits.NAME, "branch_template"),
+        check_command=_trimmed(
+            # A shell takes a carriage return for part of a word.
+            repository.check_command and repository.check_command.replace("\r\n", "\n"),
+            limits.COMMAND,
+            "check_command",
+        ),
     )
+    limits.check_range(repository.check_timeout_seconds, 1, LONGEST_CHECK_SECONDS, "check_timeout_seconds")
     if (other := named(tx, repository.name)) and other.id != repository.id:
         raise invalid(f"Another repository is named {other.name}. Choose a different name.", "name")
     _check_location(tx, repository)

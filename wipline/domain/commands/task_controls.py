@@ -1,4 +1,4 @@
-"""Starts or approves a task, signals that its step is complete, or gives up its folder."""
+"""Starts, approves or signals a task, refreshes its diff, or gives up its folder."""
 
 from wipline.domain.commands.turn_ends import ReleaseSession
 from wipline.domain.core.actors import Role
@@ -117,6 +117,19 @@ def _require_admitted(tx: Transaction, task: Task) -> None:
         )
     if task.needs_approval:
         raise invalid("The task awaits approval. Approve it first.", "id")
+
+
+class RefreshDiff(Command[Task], frozen=True):
+    """Has a task's diff made again from its folder, which a person may have edited."""
+
+    about = Task
+    needs = Role.MEMBER
+    id: str
+
+    def run(self, tx: Transaction) -> Task:
+        task = tx.get(Task, self.id)
+        jobs.refresh_diff(tx, task, AT_ONCE)
+        return task
 
 
 class GiveUpFolder(Command[Task], frozen=True):

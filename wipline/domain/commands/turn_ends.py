@@ -10,6 +10,7 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine import advancing, transitions
 from wipline.domain.model.budgets import missing_report
+from wipline.domain.model.diffs import Diff
 from wipline.domain.model.jobs import TRIES, next_try_at
 from wipline.domain.model.messages import Origin
 from wipline.domain.model.profiles import AgentProfile, Pause
@@ -18,6 +19,8 @@ from wipline.domain.model.tasks import LaunchState, Task, Work
 from wipline.domain.operations import (
     budgets,
     cards,
+    diffs,
+    jobs,
     leases,
     message_queues,
     profiles,
@@ -42,7 +45,7 @@ class Outcome(msgspec.Struct, frozen=True):
 
     error: str | None = None
     last_message: str | None = None
-    diff: str | None = None
+    diff: Diff | None = None
     usage: Usage | None = None
     spent: float | None = None
     """What the agent says that its whole conversation has cost."""
@@ -123,13 +126,14 @@ def _end(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
         _pause_if_nothing_was_reported(tx, turn, outcome)
     elif turn.stop is Stop.BUDGET_SPENT:
         state, error = TurnState.INTERRUPTED, "A budget was spent."
-    task = tx.get(Task, turn.task_id)
-    diff_id = _store_if_changed(tx, outcome.diff, task.diff_id)
+    task = cards.save(tx, diffs.record(tx, tx.get(Task, turn.task_id), outcome.diff))
     result = outcome.last_message if state is TurnState.DONE else None
-    result_id = _store_if_changed(tx, result, task.result_id)
-    turns.close(tx, replace(turn, diff_id=diff_id), state, error)
-    task = replace(tx.get(Task, task.id), diff_id=diff_id, result_id=result_id)
+    result_id = texts.store_if_changed(tx, result, task.result_id)
+    turns.close(tx, replace(turn, diff_id=task.diff_id), state, error)
+    task = replace(tx.get(Task, task.id), result_id=result_id)
     task = cards.save(tx, replace(task, result_unread=task.result_unread or bool(result)))
+    if task.conflicts:
+        jobs.refresh_diff(tx, task, AT_ONCE)
     if turn.stop is Stop.REPLACED:
         # Now, or settling would give the stopped turn's slot to a task that waits for the profile.
         advancing.advance(tx, task.id)
@@ -214,10 +218,3 @@ def _interrupt(tx: Transaction, turn: Turn, in_a_row: int, most: int) -> None:
         text = prompts.continuation(None if was_received else texts.read(tx, "", turn.prompt_id))
         files = () if was_received else prompts.attachments_of(tx, turn)
         message_queues.add(tx, turn.session_id, text, Origin.SERVER, files, at_head=True)
-
-
-def _store_if_changed(tx: Transaction, text: str | None, last_id: str | None) -> str | None:
-    """Stores a text unless it is the same as the last, and returns its id. Most turns change no diff."""
-    if text is None or (last_id and text == texts.read(tx, "", last_id)):
-        return last_id
-    return texts.store(tx, limits.cut(text, 2 * limits.LONG_TEXT))

@@ -17,6 +17,7 @@ from wipline.domain.model.sessions import Session, SessionState, Turn, TurnState
 from wipline.domain.model.tasks import LaunchState, Lifetime, Task, Work
 from wipline.domain.model.workplaces import REFUSED_HOSTS, ExecutorProfile, Workplace, WorkplaceSpec
 from wipline.domain.operations import cards, leases, prompts, sessions
+from wipline.domain.operations.layout import step_of
 from wipline.domain.operations.workplaces import announce, spec_for_launch
 
 
@@ -161,4 +162,7 @@ class HandOver(SessionReport[None], frozen=True):
         )
         sessions.save(tx, running)
         task = task.reset(Lifetime.LAUNCH) if turn.launch_id else task
-        cards.save(tx, replace(task, work=Work.RUNNING, started=True))
+        step = step_of(tx, task) if turn.stay == task.admitted_at else None
+        if step and (step.starts_an_agent or step.on_turn_complete or not task.worked_in_step_id):
+            task = replace(task, worked_in_step_id=step.id)
+        cards.save(tx, replace(task, work=Work.RUNNING, started=True, merged_commit=None))

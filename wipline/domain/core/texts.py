@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
+from wipline.domain.core import limits
 from wipline.domain.core.rows import Row, table_of
 from wipline.domain.core.storage.lookups import among
 from wipline.domain.core.transaction import Transaction
@@ -24,6 +25,13 @@ long_texts = table_of(LongText, "long_texts", "text")
 def store(tx: Transaction, text: str) -> str:
     """Stores a text, and returns its id."""
     return tx.put(LongText(id=tx.new_id(), workspace_id=tx.workspace_id, text=text)).id
+
+
+def store_if_changed(tx: Transaction, text: str | None, last_id: str | None) -> str | None:
+    """Stores a text unless it is None or the same as the last, and returns its id."""
+    if text is None or (last_id and text == read(tx, "", last_id)):
+        return last_id
+    return store(tx, limits.cut(text, 2 * limits.LONG_TEXT))
 
 
 def split(tx: Transaction, text: str) -> tuple[str, str | None]:

@@ -91,6 +91,9 @@ def _profile_id_for(
 def _has_lost_first_prompt(tx: Transaction, task: Task, step: Step | None) -> bool:
     if not (task.turn_begun is TurnSource.MESSAGE and step and step.starts_an_agent):
         return False
+    if task.backlog and task.worked_in_step_id == step.id:
+        # It has come back with a message that waits for Auto-run, and its agent has had the task's prompt.
+        return False
     turn_stays = {turn.stay for turn in tx.select_by(Turn, "task_id", task.id)}
     launch_stays = {launch.stay for launch in tx.select_by(Launch, "task_id", task.id)}
     return task.admitted_at not in turn_stays | launch_stays

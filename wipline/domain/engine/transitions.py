@@ -6,7 +6,16 @@ from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.messages import Origin
 from wipline.domain.model.sessions import SessionState
 from wipline.domain.model.task_state import MOVES_WITHOUT_A_PERSON
-from wipline.domain.model.tasks import Backlog, LaunchState, Lifetime, PendingMove, Task, TurnSource, Work
+from wipline.domain.model.tasks import (
+    IN_PROGRESS,
+    Backlog,
+    LaunchState,
+    Lifetime,
+    PendingMove,
+    Task,
+    TurnSource,
+    Work,
+)
 from wipline.domain.model.workflows import Step
 from wipline.domain.operations import (
     actions,
@@ -18,7 +27,7 @@ from wipline.domain.operations import (
     prompts,
     sessions,
 )
-from wipline.domain.operations.layout import step_of
+from wipline.domain.operations.layout import step_of, steps_of
 
 
 def reset_loop_guard(tx: Transaction, task: Task) -> Task:
@@ -38,7 +47,7 @@ def resume_after_failure(tx: Transaction, task_id: str) -> None:
     """
     if not tx.actor.is_a_person:
         return
-    task = replace(mark_attended(tx, tx.get(Task, task_id)), reminded=False)
+    task = replace(mark_attended(tx, tx.get(Task, task_id)), reminded=False, sent_back_by=None)
     if task.launch_state is LaunchState.FAILED:
         task = launches.fire(tx, task)
     if task.admitted_at and task.backlog is Backlog.FLOWING:
@@ -100,6 +109,29 @@ def fail(tx: Transaction, task_id: str, error: str, work: Work | None = None) ->
             actions.cancel_pending(tx, task), pending_move=PendingMove(step.failure_step_id, Cause.WORKFLOW)
         )
     cards.save(tx, task)
+
+
+def return_to_agent(tx: Transaction, task_id: str, text: str, origin: Origin) -> None:
+    """Makes a text the agent's next message, in place of the task's pending actions and its move.
+
+    The task goes back to the step where its agent worked, so it holds no slot here and passes any gate again.
+    """
+    message_queues.add(tx, str(tx.get(Task, task_id).session_id), text, origin, at_head=True)
+    task = replace(actions.cancel_pending(tx, tx.get(Task, task_id)), pending_move=None, error=None)
+    is_about_to_work = task.work in IN_PROGRESS or task.launch_id or task.turn_begun
+    step = None if is_about_to_work or task.ephemeral else _step_of_its_agent(tx, task)
+    if step and step.id != task.step_id:
+        # As after a turn-start move, the message is the new stay's first prompt.
+        task = admission.move(tx, replace(task, turn_begun=TurnSource.MESSAGE), step)
+    cards.save(tx, task, Cause.WORKFLOW if origin is Origin.WORKFLOW else None)
+
+
+def _step_of_its_agent(tx: Transaction, task: Task) -> Step | None:
+    """Returns the step where the task's agent worked. If that is gone, the nearest that starts one."""
+    steps = {step.id: step for step in steps_of(tx, task.workflow_id)}
+    here = steps[str(task.step_id)].position
+    earlier = [step for step in steps.values() if step.starts_an_agent and step.position <= here]
+    return steps.get(str(task.worked_in_step_id)) or (earlier[-1] if earlier else None)
 
 
 def make_move(tx: Transaction, task: Task, move: PendingMove) -> None:

@@ -10,12 +10,13 @@ from wipline.domain.core.rows import Row, partial_index, table_of
 class JobKind(StrEnum):
     ACTION = "ACTION"
     CLEAN_UP = "CLEAN_UP"
+    REFRESH_DIFF = "REFRESH_DIFF"
     ARCHIVE = "ARCHIVE"
     RESUME_PROFILE = "RESUME_PROFILE"
 
 
 class Job(Row, frozen=True, kw_only=True):
-    """Work that is written in one transaction and done after it: an action, a clean-up or a timer."""
+    """Work that is written in one transaction and done after it: an action, a clean-up, a diff or a timer."""
 
     workspace_id: str
     kind: JobKind

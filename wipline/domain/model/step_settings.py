@@ -12,7 +12,7 @@ _SWITCHES = (ActionKind.ENABLE_PLAN_MODE, ActionKind.DISABLE_PLAN_MODE, ActionKi
 
 
 ACTION_LISTS = {
-    "on_enter": (*_SWITCHES, ActionKind.PLUGIN, ActionKind.AUTO_START_AGENT),
+    "on_enter": (*_SWITCHES, ActionKind.PLUGIN, ActionKind.AUTO_START_AGENT, *MOVES),
     "on_exit": (*_SWITCHES, ActionKind.PLUGIN),
     "on_turn_start": (*_SWITCHES, ActionKind.PLUGIN, *MOVES),
     "on_turn_complete": (*_SWITCHES, ActionKind.PLUGIN, *MOVES),

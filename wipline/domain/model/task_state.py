@@ -7,6 +7,7 @@ docs/architecture.md draws the phases.
 
 from enum import StrEnum, auto
 
+from wipline.domain.model.checks import CheckState
 from wipline.domain.model.tasks import IN_PROGRESS, Attention, Backlog, LaunchState, Task, WaitReason, Work
 
 MOVES_WITHOUT_A_PERSON = 25
@@ -103,6 +104,8 @@ def obstacle_of(task: Task, phase: Phase) -> WaitReason | None:
         return WaitReason.STEP_FULL
     if task.loop_guarded:
         return WaitReason.LOOP_GUARD
+    if task.action_wait:
+        return WaitReason.ACTION_WAITING
     is_paused = task.backlog is Backlog.PAUSED and is_free and phase not in _FAILED
     return task.profile_wait or (WaitReason.AUTO_RUN_OFF if is_paused else None)
 
@@ -123,9 +126,24 @@ def attention_of(task: Task, phase: Phase) -> Attention | None:
     if _needs_approval(task, phase):
         return Attention.APPROVAL
     # The error, and not the phase: a task that has gone to the failure step is idle there.
-    if task.error or task.loop_guarded or task.spent_budget:
+    if task.error or task.loop_guarded or task.spent_budget or task.action_wait:
         return Attention.FAILURE
     return Attention.RESULT if task.result_unread else None
+
+
+def is_at_work(task: Task) -> bool:
+    """Whether its agent or an action may be changing its files."""
+    return phase_of(task) in (*_IN_A_TURN, Phase.RUNNING_ACTIONS)
+
+
+def check_state_of(task: Task) -> CheckState | None:
+    """What is known of the task's files as they are now. A running agent can change them at any moment."""
+    if task.check is None:
+        return None
+    if task.check.state is CheckState.RUNNING:
+        return CheckState.RUNNING
+    may_be_outdated = task.check.state is CheckState.PASSED and task.work in (Work.RUNNING, Work.ASKING)
+    return CheckState.STALE if may_be_outdated or task.check.version != task.version else task.check.state
 
 
 def _needs_approval(task: Task, phase: Phase) -> bool:

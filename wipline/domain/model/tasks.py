@@ -11,6 +11,7 @@ from wipline.domain.core.events import Cause, Change
 from wipline.domain.core.ids import Micros
 from wipline.domain.core.rows import Row, partial_index, replace, table_of
 from wipline.domain.model.budgets import SpentBudget, Tally
+from wipline.domain.model.checks import Check
 
 
 class Priority(StrEnum):
@@ -82,6 +83,7 @@ class WaitReason(StrEnum):
     TURN_FAILED = "TURN_FAILED"
     TURN_CANCELLED = "TURN_CANCELLED"
     ACTION_FAILED = "ACTION_FAILED"
+    ACTION_WAITING = "ACTION_WAITING"
     HOST_OFFLINE = "HOST_OFFLINE"
     LOOP_GUARD = "LOOP_GUARD"
     BUDGET_SPENT = "BUDGET_SPENT"
@@ -258,7 +260,17 @@ class Task(Row, frozen=True, kw_only=True):
     result_id: str | None = None
     result_unread: bool = False
     diff_id: str | None = None
+    version: str | None = None
+    """A name for the exact files that its diff was made from."""
+    worked_in_step_id: str | None = None
+    """Where it is sent back to: the last step in which its agent worked, and that goes on after a turn."""
     error: str | None = None
+
+    # Whether its work can be merged.
+    check: Check | None = None
+    conflicts: tuple[str, ...] | None = None
+    """The first of the files that conflict with its base."""
+    merged_commit: str | None = None
 
     # Its budget. `budgets` reads and writes the tally, which is here until the budget is shared.
     tally: Tally | None = None
@@ -266,8 +278,12 @@ class Task(Row, frozen=True, kw_only=True):
 
     # What its workflow is doing for it.
     action_job_ids: tuple[str, ...] | None = None
-    """The plugin actions that are still to run, in order. They go on after a move."""
+    """The plugin actions that are still to run, in order. They go on after a move, unless they are long."""
     action_failed: bool = False
+    action_wait: str | None = None
+    """What its running action waits for a person to do."""
+    sent_back_by: tuple[str, ...] | None = None
+    """The actions that have sent it back since they last succeeded, each as often as it has."""
     automatic_moves: int = 0
     """How many automatic moves it has made since a person last acted on it."""
     loop_guarded: bool = False
@@ -295,6 +311,11 @@ class Task(Row, frozen=True, kw_only=True):
     @property
     def is_finished(self) -> bool:
         return self.completed_at is not None or self.archived_at is not None
+
+    @property
+    def is_open(self) -> bool:
+        """Whether its work may still come to be merged."""
+        return not (self.is_finished or self.merged_commit)
 
     @property
     def is_barred(self) -> bool:

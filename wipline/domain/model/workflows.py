@@ -87,7 +87,9 @@ class Step(Row, frozen=True, kw_only=True):
         str | None, Setting("Wraps each launch's prompt, which replaces {{task_prompt}} or else follows it.")
     ] = None
     agent_profile_id: Annotated[str | None, Setting("The profile for launches here that name none.")] = None
-    on_enter: Annotated[Actions, Setting("Run once, when a task is admitted. AUTO_START_AGENT goes here.")]
+    on_enter: Annotated[
+        Actions, Setting("Run once, when a task is admitted. AUTO_START_AGENT or a move can go here.")
+    ]
     on_exit: Annotated[Actions, Setting("Run once, when a task that ran the entry actions leaves.")]
     on_turn_start: Annotated[Actions, Setting("Run before each turn that a launch or a message begins.")]
     on_turn_complete: Annotated[Actions, Setting("Run when a turn ends well and no message is waiting.")]

@@ -11,6 +11,8 @@ from wipline.domain.core.ids import Micros
 from wipline.domain.core.rows import Row, table_of
 
 DEFAULT_EXECUTOR = "local"
+CHECK_SECONDS = 30 * 60
+LONGEST_CHECK_SECONDS = 4 * 60 * 60
 REFUSED_HOSTS = 50
 """How many refused addresses a workplace keeps."""
 
@@ -25,6 +27,8 @@ class Repository(Row, frozen=True, kw_only=True):
     local_base: bool = False
     copy_files: tuple[str, ...] = ()
     branch_template: str | None = None
+    check_command: str | None = None
+    check_timeout_seconds: int = CHECK_SECONDS
 
 
 class ExecutorProfile(Row, frozen=True, kw_only=True):

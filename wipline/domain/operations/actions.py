@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from wipline.domain.core.events import Cause
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.checks import CheckState
 from wipline.domain.model.jobs import Job
 from wipline.domain.model.tasks import PendingMove, Task
 from wipline.domain.model.workflows import MOVES, Action, ActionKind, Step
@@ -42,12 +43,29 @@ def completing_move_of(tx: Transaction, task: Task) -> str | None:
     return _destination(tx, task, moves[-1]) if moves else None
 
 
-def cancel_pending(tx: Transaction, task: Task) -> Task:
-    """Deletes the jobs of the task's unfinished plugin actions."""
-    for job_id in task.action_job_ids or ():
+def cancel_pending(tx: Transaction, task: Task, keeping: int = 0) -> Task:
+    """Deletes the jobs of the task's unfinished plugin actions, but for the first `keeping`."""
+    job_ids = task.action_job_ids or ()
+    for job_id in job_ids[keeping:]:
         tx.delete_by_id(Job, job_id)
         leases.revoke(tx, job_id)
-    return replace(task, action_job_ids=None, action_failed=False)
+    if keeping:
+        return replace(task, action_job_ids=job_ids[:keeping])
+    return replace(without_progress(task), action_job_ids=None, action_failed=False)
+
+
+def cancel_long(tx: Transaction, task: Task) -> Task:
+    """Stops a long action such as a merge, and drops those that were to follow it."""
+    for index, job_id in enumerate(task.action_job_ids or ()):
+        if tx.catalog.action_is_long(str(tx.get(Job, job_id).plugin)):
+            return cancel_pending(tx, task, keeping=index)
+    return task
+
+
+def without_progress(task: Task) -> Task:
+    """Returns the task without what an action shows only while it runs."""
+    is_checking = task.check is not None and task.check.state is CheckState.RUNNING
+    return replace(task, action_wait=None, check=None if is_checking else task.check)
 
 
 def cancel_failed(tx: Transaction, task: Task) -> Task:

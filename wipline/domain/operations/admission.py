@@ -113,7 +113,7 @@ def enter(tx: Transaction, task: Task, step: Step) -> Task:
 def leave(tx: Transaction, task: Task) -> Task:
     """Ends the task's stay, and runs its step's exit actions."""
     exit_actions = tx.get(Step, task.step_id).on_exit if task.entered and task.step_id else ()
-    left = actions.cancel_failed(tx, task).reset(Lifetime.STAY).reset(Lifetime.TURN)
+    left = actions.cancel_long(tx, actions.cancel_failed(tx, task)).reset(Lifetime.STAY).reset(Lifetime.TURN)
     task = replace(
         left,
         # A turn that is under way goes with the task.

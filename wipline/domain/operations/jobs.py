@@ -3,13 +3,17 @@
 from typing import Any
 
 from wipline.domain.core.events import Topic
-from wipline.domain.core.ids import AT_ONCE, SECOND, Micros
+from wipline.domain.core.ids import AT_ONCE, SECOND, Micros, wall_clock
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.jobs import Job, JobKind
+from wipline.domain.model.tasks import Task
 from wipline.domain.model.workflows import Action, Step
 from wipline.domain.model.workplaces import Workplace
 from wipline.domain.operations import leases
+
+SOONEST_REFRESH = 20 * SECOND
+LATEST_REFRESH = 15 * 60 * SECOND
 
 
 def plugin_action(tx: Transaction, task_id: str, action: Action) -> Job:
@@ -39,6 +43,23 @@ def clean_up(tx: Transaction, task_id: str) -> None:
     """Writes the job that removes a task's workplace, if it has one."""
     if workplace := tx.find(Workplace, task_id):
         leases.revoke(tx, _only_one(tx, JobKind.CLEAN_UP, task_id, AT_ONCE, host_id=workplace.host_id).id)
+
+
+def refresh_diff(tx: Transaction, task: Task, due_at: Micros) -> None:
+    """Writes the job that makes a task's diff again, if it has a repository and its work is still open."""
+    workplace = tx.find(Workplace, task.id) if task.is_open else None
+    if workplace and workplace.branch:
+        _only_one(tx, JobKind.REFRESH_DIFF, task.id, due_at, host_id=workplace.host_id)
+
+
+def keep_diff_fresh(tx: Transaction, task: Task) -> None:
+    """Sets the next look at a checked task's folder and base, which a person can change at any time.
+
+    The looks grow rarer the longer the task has waited.
+    """
+    if task.check:
+        waited = wall_clock() - (task.admitted_at or task.queued_at or 0)
+        refresh_diff(tx, task, wall_clock() + min(max(waited // 4, SOONEST_REFRESH), LATEST_REFRESH))
 
 
 def resume_profile(tx: Transaction, profile_id: str, due_at: Micros) -> None:

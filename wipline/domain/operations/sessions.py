@@ -7,6 +7,7 @@ from wipline.domain.core.events import EventKind, Topic
 from wipline.domain.core.rows import replace
 from wipline.domain.core.storage.lookups import among
 from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.checks import check_outputs
 from wipline.domain.model.messages import AutoRun, Queue, attachments, used_keys
 from wipline.domain.model.sessions import Launch, Session, SessionChange, SessionState, Turn
 from wipline.domain.model.tasks import Task
@@ -86,6 +87,7 @@ def erase_history(tx: Transaction, task_ids: Sequence[str]) -> None:
     session_ids = [row.id for row in rows if isinstance(row, Session)]
     if session_ids:
         tx.execute(transcript.delete().where(among(transcript.c.session_id, session_ids)))
+        tx.execute(check_outputs.delete().where(among(check_outputs.c.id, task_ids)))
         tx.execute(used_keys.delete().where(among(used_keys.c.task_id, task_ids)))
     tx.execute(attachments.delete().where(among(attachments.c.task_id, task_ids)))
     for row in rows:

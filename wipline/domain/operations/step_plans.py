@@ -65,6 +65,11 @@ def actions_from(
     for index, plan in enumerate(plans):
         with within(field, index):
             actions.append(_action_from(tx, plan, ACTION_LISTS[field], steps))
+    kinds = {plan.kind for plan in plans}
+    if ActionKind.AUTO_START_AGENT in kinds and not kinds.isdisjoint(MOVES):
+        raise invalid(
+            "The task would leave before its agent started. Move it when the turn completes.", field
+        )
     return tuple(actions)
 
 

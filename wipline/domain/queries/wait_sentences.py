@@ -45,6 +45,7 @@ class Sentence(Enum):
     TURN_FAILED = N_("Its agent's last turn failed. Send a message, or start it again.")
     TURN_CANCELLED = N_("Its last turn was cancelled. Send a message, or start it again.")
     ACTION_FAILED = N_("An action of its workflow failed. Start it to try again, or move it.")
+    ACTION_WAITING = N_("An action of its workflow waits. %(text)s")
     LOOP_GUARD = N_("It made %(count)s automatic moves in a row. Any change by a person releases it.")
     WIDER_PROFILE = N_(
         "An agent made or steered it, and it would run under a profile with more rights than that agent's. "

@@ -154,6 +154,8 @@ class _RelatedRows:
             return Sentence.AT_A_GATE, {"step": self._step_name(task.pending_move.step_id)}
         if reason is WaitReason.NEEDS_APPROVAL and task.approval_reason:
             return Sentence[task.approval_reason], {}
+        if reason is WaitReason.ACTION_WAITING:
+            return Sentence.ACTION_WAITING, {"text": task.action_wait}
         profile = self.profiles.get(str(_awaited_profile_id(task)))
         if reason is WaitReason.BUDGET_SPENT and task.spent_budget:
             return _describe_budget(task.spent_budget.kind, profile)

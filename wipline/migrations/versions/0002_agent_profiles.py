@@ -1,4 +1,4 @@
-"""Adds agents' settings, confinement, rights and budgets, and drops the fences that are now in `leases`."""
+"""Adds agents' settings, confinement, rights, budgets, checks and reviews, and drops three fences."""
 
 from typing import Any
 
@@ -31,6 +31,7 @@ def upgrade() -> None:
         sa.Column("daily_tally", sa.JSON),
     )
     _add_rights_and_budgets()
+    _add_checks_and_merges()
     _add_columns(
         "workplaces",
         sa.Column("confinement", sa.Text),
@@ -75,6 +76,30 @@ def _add_rights_and_budgets() -> None:
         sa.Column("id", KEY, primary_key=True),
         sa.Column("workspace_id", KEY, nullable=False),
         sa.Column("tally", sa.JSON, nullable=False),
+    )
+
+
+def _add_checks_and_merges() -> None:
+    _add_columns(
+        "repositories",
+        sa.Column("check_command", sa.Text),
+        sa.Column("check_timeout_seconds", sa.BigInteger, nullable=False, server_default="1800"),
+    )
+    _add_columns(
+        "tasks",
+        sa.Column("version", sa.Text),
+        sa.Column("worked_in_step_id", KEY),
+        sa.Column("check", sa.JSON),
+        sa.Column("conflicts", sa.JSON),
+        sa.Column("merged_commit", sa.Text),
+        sa.Column("action_wait", sa.Text),
+        sa.Column("sent_back_by", sa.JSON),
+    )
+    op.create_table(
+        "check_outputs",
+        sa.Column("id", KEY, primary_key=True),
+        sa.Column("workspace_id", KEY, nullable=False),
+        sa.Column("text", sa.Text, nullable=False),
     )
 
 

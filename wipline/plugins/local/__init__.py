@@ -1,10 +1,12 @@
-"""The default executor, which works in folders on its own host, and the action that pushes its work."""
+"""The default executor, which works in folders on its own host, and the actions for its work."""
 
 from typing import Any
 
 from wipline.plugins import Executor, StepAction, hookimpl
+from wipline.plugins.local.check import Check
 from wipline.plugins.local.commit_and_push import CommitAndPush
 from wipline.plugins.local.executor import LocalExecutor
+from wipline.plugins.local.merge import Merge
 
 
 @hookimpl
@@ -14,4 +16,4 @@ def wipline_executors() -> list[Executor[Any]]:
 
 @hookimpl
 def wipline_actions() -> list[StepAction[Any]]:
-    return [CommitAndPush()]
+    return [Check(), CommitAndPush(), Merge()]

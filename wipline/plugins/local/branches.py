@@ -63,9 +63,9 @@ async def show_branch(source: Source, mirror: Store, record: RepositoryRecord) -
 
 
 async def remove_unused_branch(source: Source, record: RepositoryRecord) -> None:
-    """Deletes the task's branch from the source if nobody has committed on it."""
+    """Deletes the task's branch from the source if nobody has committed on it, or it has been merged."""
     theirs = source.refs.get(f"refs/heads/{record.branch}")
-    if theirs and await source.git.is_ancestor(theirs, record.start):
+    if theirs and await source.git.is_ancestor(theirs, record.merged or record.start):
         await source.git.attempt("branch", "--delete", "--force", "--", record.branch)
 
 

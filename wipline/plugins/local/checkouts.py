@@ -6,6 +6,7 @@ from wipline.plugins import Checkout, Failed, LaunchRequest
 from wipline.plugins.local import filling
 from wipline.plugins.local.bases import Base, fetch_base
 from wipline.plugins.local.branches import branch_among, branch_name
+from wipline.plugins.local.catching_up import write_files
 from wipline.plugins.local.copied_files import copy_files
 from wipline.plugins.local.folders import TaskFolder
 from wipline.plugins.local.following import move_to_head
@@ -33,6 +34,7 @@ async def prepare_repository(
         if not (has_files and repository.files.kind(".git")):
             await _make_again(repository, checkout, has_files=has_files)
         await repository.remove_stale_locks()
+        await write_files(repository)
         state = await repository.state()
         # Only an agent can put right a commit that cannot come out.
         with suppress(Failed):

@@ -1,9 +1,10 @@
 """Makes the diff of a task's own work: from where it last met its base, to its folder as it is."""
 
+from wipline.plugins import Changes
 from wipline.plugins.local.git import printable
 from wipline.plugins.local.gitmodules import links_in
 from wipline.plugins.local.repositories import TaskRepository, object_id
-from wipline.plugins.local.snapshots import Snapshot, take_snapshot
+from wipline.plugins.local.snapshots import Snapshot, take_snapshot, version_of
 
 LIMIT = 1_000_000
 CUT_NOTICE = "[The diff is cut here, at 1 MB.]\n"
@@ -16,17 +17,17 @@ PLAIN_FORMAT = (
 )
 
 
-async def diff_of(repository: TaskRepository) -> str:
+async def changes_in(repository: TaskRepository) -> Changes:
     """Returns the diff. The mirror makes it, so nothing in the folder can change how it is shown."""
     snapshot = await take_snapshot(repository, is_strict=False)
     for each in snapshot.with_submodules():
         if isinstance(each.repository, TaskRepository):
             each.repository.record.snapshot = each.commit
     diff = await _diff_since(await repository.fork_point(snapshot.commit), snapshot)
-    if len(diff.encode()) <= LIMIT:
-        return diff
-    whole_lines, newline, _ = diff.encode()[:LIMIT].decode(errors="ignore").rpartition("\n")
-    return whole_lines + newline + CUT_NOTICE
+    if len(diff.encode()) > LIMIT:
+        whole_lines, newline, _ = diff.encode()[:LIMIT].decode(errors="ignore").rpartition("\n")
+        diff = whole_lines + newline + CUT_NOTICE
+    return Changes(diff=diff, version=await version_of(snapshot))
 
 
 async def _diff_since(start: str, snapshot: Snapshot) -> str:

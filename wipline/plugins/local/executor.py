@@ -1,41 +1,28 @@
 """The `local` executor: it gives each task an empty folder or a repository of its own, and sets it up."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated
 
-from pydantic import BaseModel, Field
-
-from wipline.plugins import Checkout, Executor, Failed, LaunchRequest, Workplace
+from wipline.plugins import Changes, Checkout, Executor, Failed, LaunchRequest, Workplace
+from wipline.plugins.local.catching_up import conclude, files_with_markers
 from wipline.plugins.local.checkouts import prepare_repository, update_base
 from wipline.plugins.local.clean_up import remove_plain_folder, remove_repository
-from wipline.plugins.local.diffs import diff_of
+from wipline.plugins.local.diffs import changes_in
 from wipline.plugins.local.files import Kind
 from wipline.plugins.local.folders import TaskFolder
+from wipline.plugins.local.fresh_checkouts import remove_fresh_checkouts
+from wipline.plugins.local.git import printable
+from wipline.plugins.local.joins import join
 from wipline.plugins.local.opening import abandon_launch, open_folder, open_repository
 from wipline.plugins.local.publishing import save_commits
 from wipline.plugins.local.records import LaunchRecord, Record
 from wipline.plugins.local.repositories import TaskRepository
-from wipline.plugins.local.set_up import run_setup_script
+from wipline.plugins.local.scripts import Shell, run_setup_script
+from wipline.plugins.local.settings import LocalSettings
 from wipline.plugins.local.sources import find_repository
 from wipline.plugins.local.submodules import update_submodules
 from wipline.plugins.local.wrappers import wrap
-
-Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
-
-
-class LocalSettings(BaseModel, frozen=True):
-    wrapper: list[Argument] = Field(
-        default=[],
-        description=(
-            "A command that runs the agent's, such as ssh or docker run. {{command}} and {{folder}} are "
-            "filled in, and are shell-quoted inside a longer argument. With no {{command}}, it comes last."
-        ),
-    )
-    setup_script: str = Field(
-        default="",
-        description="Run by bash -e, or else sh -e, in each new folder, through the wrapper.",
-    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,9 +45,8 @@ class LocalExecutor(Executor[LocalSettings]):
                 record.launch.is_setting_up = bool(settings.setup_script and not record.is_set_up)
             # The lock is not held meanwhile, so that a frozen server cannot keep the task from another.
             if record.launch.is_setting_up:
-                await run_setup_script(
-                    settings.setup_script, settings.wrapper, place, request, place.launch_id
-                )
+                shell = Shell(settings.wrapper, request.sandbox, request.environment)
+                await run_setup_script(settings.setup_script, shell, place, place.launch_id)
                 async with open_folder(folder, request.sandbox) as record:
                     if not (record.launch and record.launch.id == place.launch_id):
                         raise Failed(f"Another launch has taken {folder.path} over.")
@@ -91,6 +77,7 @@ class LocalExecutor(Executor[LocalSettings]):
             if not repository:
                 return place
             own, before = repository.record, repository.record.tip
+            await conclude(repository)
             try:
                 state = await save_commits(repository, checkout)
             except Failed:
@@ -105,14 +92,28 @@ class LocalExecutor(Executor[LocalSettings]):
             return replace(place, base_commit=own.base_commit, notes=_notes_in(repository.folder_record))
 
     async def diff(self, place: Workplace) -> str | None:
+        changes = await self.changes(place)
+        return changes.diff if changes else None
+
+    async def changes(self, place: Workplace) -> Changes | None:
         if not (place.base_commit and place.folder.is_dir()):
             return None
         async with open_repository(place) as repository:
-            return await diff_of(repository) if repository else None
+            return await changes_in(repository) if repository else None
+
+    async def conflicts(self, place: Workplace, checkout: Checkout) -> Sequence[str]:
+        async with open_repository(place) as repository:
+            if not (repository and (snapshot := repository.record.snapshot)):
+                return ()
+            await update_base(repository, checkout)
+            paths = await files_with_markers(repository, snapshot)
+            paths = paths or (await join(repository.reader, snapshot, repository.record.base_tip)).conflicts
+        return [printable(path) for path in paths]
 
     async def clean_up(self, place: Workplace, checkout: Checkout | None) -> None:
         folder = TaskFolder(place.folder)
         async with open_folder(folder, place.sandbox, taking_over=True) as record:
+            await remove_fresh_checkouts(folder)
             if repository := TaskRepository.of(folder, record, place.sandbox):
                 await remove_repository(repository, checkout)
             else:

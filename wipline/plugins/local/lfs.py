@@ -65,6 +65,11 @@ async def bring_out(files: Files, git_dir: str, mirror: Store, record: Repositor
             await asyncio.to_thread(_copy_checked, files, f"{git_dir}/lfs/objects", oid, mirror.large_files)
 
 
+async def share_all(origin: Store, into: Store) -> None:
+    oids = (file.name for file in origin.large_files.glob("*/*/*") if not file.suffix)
+    await asyncio.to_thread(_share, oids, origin.large_files, into.large_files)
+
+
 async def copy_to_source(source: Source, mirror: Store, record: RepositoryRecord) -> dict[str, str]:
     """Copies the contents of the branch's new LFS files to the source, and returns those that it cannot."""
     lacking = own = await _own_pointers(mirror, record, record.tip)

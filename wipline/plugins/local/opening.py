@@ -9,7 +9,7 @@ from wipline.plugins.local.folders import TaskFolder
 from wipline.plugins.local.old_worktrees import convert_worktree
 from wipline.plugins.local.records import Record
 from wipline.plugins.local.repositories import TaskRepository
-from wipline.plugins.local.set_up import end_setup_script
+from wipline.plugins.local.scripts import end_script
 
 
 @asynccontextmanager
@@ -44,7 +44,7 @@ async def abandon_launch(folder: TaskFolder, record: Record) -> None:
     """Undoes the latest launch, which started no agent. A folder that it made holds no work."""
     launch, record.launch = record.launch, None
     assert launch
-    await asyncio.to_thread(end_setup_script, launch.id)
+    await asyncio.to_thread(end_script, launch.id)
     if launch.made_the_folder:
         await folder.discard(record)
         if not launch.had_a_repository:

@@ -25,6 +25,7 @@ async def running(
     reading: Sequence[Path] = (),
     stdin: IO[bytes],
     output: IO[bytes] | int = PIPE,
+    seconds: float | None = TIME_LIMIT_SECONDS,
 ) -> AsyncIterator[Process]:
     """Starts a command, and ends its process group if the block fails, is cancelled or takes too long."""
     async with AsyncExitStack() as stack:
@@ -38,13 +39,13 @@ async def running(
                 "Check that the folder exists, and that the program is installed and on PATH."
             ) from error
         try:
-            async with asyncio.timeout(TIME_LIMIT_SECONDS):
+            async with asyncio.timeout(seconds):
                 yield process
         except BaseException as error:
             await _end(process)
-            if isinstance(error, TimeoutError):
+            if seconds and isinstance(error, TimeoutError):
                 raise Failed(
-                    f"{command[0]} was stopped after {TIME_LIMIT_SECONDS // 60} minutes in {folder}. "
+                    f"{command[0]} was stopped after {seconds // 60:g} minutes in {folder}. "
                     "Check what it was waiting for, and try again."
                 ) from None
             raise

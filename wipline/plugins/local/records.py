@@ -6,6 +6,8 @@ from pydantic import BaseModel
 
 from wipline.plugins.local.git import printable
 
+PASSES_KEPT = 100
+
 
 class RepositoryRecord(BaseModel):
     """The repository in a task's folder, or a submodule. Each commit that it names is in its mirror."""
@@ -38,6 +40,8 @@ class RepositoryRecord(BaseModel):
     """The commit at which the executor last put the branch in the source."""
     pushed: str | None = None
     """The last commit that was pushed. It outlasts the remote branch, which a squash merge often deletes."""
+    merged: str | None = None
+    """The last commit that was merged into the base."""
     followed: tuple[str, str] | None = None
     """The ref and the revision that the branch was last brought up to."""
 
@@ -55,6 +59,26 @@ class LaunchRecord(BaseModel):
     had_a_repository: bool
     """True if the task had a repository before, whose mirror may hold its work."""
     is_setting_up: bool = False
+
+
+class CatchUpRecord(BaseModel):
+    """A merge of the base into the task's folder, from before its files are written until it is concluded."""
+
+    tip: str
+    base: str
+    tree: str
+    stages: list[str]
+    conflicts: list[str]
+    is_written: bool = False
+
+
+class SendBackRecord(BaseModel):
+    """Why a run of `merge` brought the folder up to the base. A crash may keep that from the server."""
+
+    run_id: str
+    version: str | None
+    """The version that the task's diff showed before."""
+    failure: str
 
 
 class WorktreeRecord(BaseModel):
@@ -81,12 +105,21 @@ class Record(BaseModel):
     """The files that `copyFiles` brought, each with the ids that git could give its contents."""
     launch: LaunchRecord | None = None
     worktree: WorktreeRecord | None = None
+    passes: dict[str, bool] = {}
+    """The latest checks that passed, each with whether its folder had no more than a clone would."""
+    checking: tuple[str, dict[str, str]] | None = None
+    """The run whose check is in the folder, and each repository's snapshot from before it, by its key."""
+    catch_up: CatchUpRecord | None = None
+    send_back: SendBackRecord | None = None
     notes: dict[str, str] = {}
     """What a person should know, by its subject."""
 
     @property
     def repositories(self) -> list[RepositoryRecord]:
         return [self.repository, *self.submodules.values()] if self.repository else []
+
+    def remember_pass(self, key: str, is_like_a_clone: bool) -> None:
+        self.passes = dict([*self.passes.items(), (key, is_like_a_clone)][-PASSES_KEPT:])
 
     def note(self, subject: str, text: str | None) -> None:
         """Replaces the note on a subject, or removes it."""

@@ -3,6 +3,7 @@
 The diff, the push and the clean-up all start from such a commit, so they cannot disagree about the work.
 """
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -33,6 +34,7 @@ tree=$(git write-tree)
 if [ $# = 2 ] && [ "$tree" = "$(git rev-parse "$head^{tree}")" ]; then echo "$head"; else
 git commit-tree --no-gpg-sign "$@" "$tree"; fi
 """
+_KEEP = 'git update-ref -m "commit: $3" HEAD "$1" "$2"; mv -f "$GIT_INDEX_FILE" "$4/index"'
 
 
 @dataclass
@@ -100,6 +102,27 @@ async def take_snapshot(
     snapshot.commit = commit
     await repository.bring_out(commit, state)
     return snapshot
+
+
+async def keep_snapshot(snapshot: Snapshot, subject: str) -> None:
+    """Makes a snapshot the commit of its repository's HEAD, with the index that it was made from."""
+    repository, state = snapshot.repository, snapshot.state
+    await repository.remove_stale_locks()
+    await snapshot.git.script("commit", _KEEP, snapshot.commit, state.head or "", subject, state.git_dir)
+    if isinstance(repository, TaskRepository):
+        repository.record.tip = snapshot.commit
+
+
+async def version_of(snapshot: Snapshot) -> str:
+    """Returns a name for a snapshot's files, which is the same whenever and however they are committed."""
+    git = snapshot.repository.reader
+    if not snapshot.submodules:
+        return await git.run("rev-parse", f"{snapshot.commit}^{{tree}}")
+    entries = await git.tree(snapshot.commit)
+    for path, inner in snapshot.submodules.items():
+        if entries.get(path) == (GITLINK, inner.commit):
+            entries[path] = (GITLINK, await version_of(inner))
+    return hashlib.sha256(ascii(entries).encode()).hexdigest()
 
 
 async def _copy_index(snapshot: Snapshot, declared: dict[str, Declaration]) -> dict[str, str]:

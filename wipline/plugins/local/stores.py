@@ -75,6 +75,10 @@ class Store:
         await self._pack(git_dir, [*new, *(f"^{each}" for each in known)], "--revs", "--missing=allow-any")
         _replace_words(self.path / "copied", copied | new)
 
+    async def copy_since(self, known: str, other: "Store", commit: str) -> None:
+        """Copies a commit from another store, without what a commit that this one has leads to."""
+        await self._pack(other.path, [commit, f"^{known}"], "--revs", "--missing=allow-any")
+
     async def copy_objects(self, git_dir: Path, objects: Collection[str]) -> None:
         """Copies just these objects from a repository."""
         await self._pack(git_dir, objects)

@@ -11,11 +11,13 @@ from wipline import plugins
 from wipline.domain.commands.turn_starts import RecordRefusedHost, RecordWorkplace, TurnClaim, UpdateWorkplace
 from wipline.domain.core.refusals import Refusal
 from wipline.domain.model.confinement import confinement_of, may_wrap
+from wipline.domain.model.diffs import Diff
 from wipline.domain.model.leases import LeaseKey
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.workplaces import DEFAULT_EXECUTOR, REFUSED_HOSTS, Confinement, Workplace
 from wipline.runtime.agents.processes import inherited
 from wipline.runtime.context import RunnerContext, checkout_of, reason_for
+from wipline.runtime.diffs import read_diff
 from wipline.runtime.loops import within_seconds
 from wipline.runtime.presets.base import Preset
 from wipline.runtime.sandbox.addresses import Address
@@ -47,7 +49,7 @@ class PreparedWorkplace:
         """Whether the folder or its repository has been deleted or replaced since the agent started."""
         return self._inodes_now() != self._inodes
 
-    async def diff(self) -> str | None:
+    async def diff(self) -> Diff | None:
         """Tells the executor that a turn has ended, and returns the diff.
 
         The turn's work is done and in its folder, so a failure here is only noted.
@@ -60,7 +62,7 @@ class PreparedWorkplace:
             problems.append(f"The last turn's work is only in the task's folder. {reason_for(error)}")
         try:
             async with within_seconds(DIFF_SECONDS, plugins.Failed, "It was not ready"):
-                diff = await self._executor.diff(place)
+                diff = await read_diff(self._executor, place)
         except Exception as error:
             log.warning("A diff could not be made", folder=str(place.folder), reason=reason_for(error))
             problems.append(f"The diff does not show the last turn. {reason_for(error)}")

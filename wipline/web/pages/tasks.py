@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from starlette.responses import PlainTextResponse, Response
 
 from wipline.domain.core import limits
+from wipline.domain.model.checks import CheckOutput
 from wipline.domain.model.sessions import Session, SessionState, Turn
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.workflows import Step
@@ -55,8 +56,11 @@ async def _main(page: PageRequest, task: Task, view: str) -> dict[str, object]:
         "sessions": sessions,
         "session": session,
         "workplace": workplace,
+        "check_output": "",
         "description": await _text(page, task.long_description_id, task.short_description),
     }
+    if task.check and (output := await page.load.row(CheckOutput, task.id)):
+        facts["check_output"] = output.text
     if view == "changes":
         return facts | {"diff": await _text(page, task.diff_id)}
     if view == "details":

@@ -138,7 +138,8 @@ class _Workflow:
 
     def _actions(self, name: Node, event: str, actions: list[Node]) -> Iterator[Node]:
         possible = {kind.lower(): kind for kind in ACTION_LISTS[event] if kind is not ActionKind.PLUGIN}
-        has_moved = False
+        # Kandev makes no move on entry.
+        has_moved = event == "on_enter"
         for action in actions:
             fields = action.fields(("type", "config"), ("type",))
             kind = possible.get(word := fields["type"].text())
