@@ -1,4 +1,5 @@
 import os
+import shutil
 from contextlib import aclosing
 
 import pytest
@@ -106,6 +107,12 @@ async def agents(scripted, board):
     """Scripted agents as the board's default profile."""
     await board.profile(scripted.command)
     return scripted
+
+
+@pytest.fixture
+def lfs():
+    if not shutil.which("git-lfs"):
+        pytest.skip("Install git-lfs to run this test.")
 
 
 @pytest.fixture

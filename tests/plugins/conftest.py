@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 from support.git import PrivateRemote, git, new_repository
@@ -36,12 +34,6 @@ def user_config(tmp_path, monkeypatch):
     """Sets a value in the global git configuration of the server's user."""
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
     return lambda key, value: git(tmp_path, "config", "--file", "config", key, value)
-
-
-@pytest.fixture
-def lfs():
-    if not shutil.which("git-lfs"):
-        pytest.skip("Install git-lfs to run this test.")
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 import pytest
 
 from support.actions import Notes
+from support.merging import Merging
 
 
 @pytest.fixture
@@ -17,3 +18,8 @@ def published(request, cluster):
 @pytest.fixture
 def plugins(request):
     return [request.getfixturevalue("notes")] if "notes" in request.fixturenames else []
+
+
+@pytest.fixture
+def merging(board, agents):
+    return Merging(board, agents)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from support.agents import in_time
-from wipline.plugins import Failed, StepAction, hookimpl
+from wipline.plugins import Failed, SendBack, StepAction, hookimpl
 
 
 @dataclass
@@ -27,6 +27,8 @@ class Notes(StepAction[NoteSettings]):
         self.contexts = []
         self.failures = Counter()
         """By name, how many more runs will fail."""
+        self.send_backs = Counter()
+        """By name, how many more runs will send their task back."""
         self._latches = {}
         self._begun = asyncio.Event()
 
@@ -43,6 +45,9 @@ class Notes(StepAction[NoteSettings]):
         if self.failures[settings.name] > 0:
             self.failures[settings.name] -= 1
             raise Failed(f"{settings.name} did not work.")
+        if self.send_backs[settings.name] > 0:
+            self.send_backs[settings.name] -= 1
+            raise SendBack(f"Mend {settings.name}.")
 
     @contextmanager
     def holding(self, name):

@@ -3,6 +3,7 @@
 import msgspec
 
 from wipline.domain.core.ids import Micros
+from wipline.domain.model.task_state import check_state_of
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.workflows import Step, Workflow
 from wipline.domain.queries.waits import Wait
@@ -42,6 +43,9 @@ def task_view(task: Task, wait: Wait | None) -> Json:
         "depends_on_ids": list(task.depends_on_ids or ()),
         "blocked_by": list(task.blocked_by_ids or ()),
         "session_id": task.session_id,
+        "check_state": check_state_of(task),
+        "conflicts": list(task.conflicts or ()),
+        "merged_commit": task.merged_commit,
         "held": task.held,
         "awaits_signal": task.awaits_signal,
         "completed_at": _time(task.completed_at),

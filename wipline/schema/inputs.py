@@ -131,6 +131,7 @@ class WorkflowFromTemplateInput:
     repository_id: ID | None = optional("The repository for new tasks that name none.")
     github_repository: str | None = optional("The one repository that its watches look at, as owner/name.")
     connection_id: ID | None = optional("For GitHub Enterprise. Otherwise github.com, with GITHUB_TOKEN.")
+    check_command: str | None = optional("Becomes the checkCommand of its repository. Owner only.")
 
 
 @strawberry.input(description=_UPDATE)

@@ -137,7 +137,7 @@ class Task:
 
     @resolved(list[str], "The first 20 files that conflicted with its base, when they were last compared.")
     def conflicts(root: TaskRow) -> Sequence[str]:
-        return root.conflicts or ()
+        return root.conflicts if root.conflicts and root.is_open else ()
 
     @resolved(ID | None, "Where an automatic move will take it, once nothing holds that move up.")
     def pending_step_id(root: TaskRow) -> str | None:

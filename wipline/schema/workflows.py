@@ -103,3 +103,5 @@ class WorkflowTemplate:
     summary: str = field("What it does.")
     unattended: bool = field("Whether it is made to run with nobody there, fed by watches on GitHub.")
     needs_github_repository: bool = field("Whether githubRepository must be given.")
+    takes_a_check: bool = field("Whether it runs the repository's checkCommand.")
+    merges: bool = field("Whether it merges approved work into the base, and so needs a repository.")

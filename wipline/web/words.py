@@ -112,6 +112,10 @@ PULL_REQUESTS = {
 
 TEMPLATES = {
     "implement": (N_("Implement"), N_("Agents work on two tasks at a time. You review what they finish.")),
+    "review-and-merge": (
+        N_("Review and merge"),
+        N_("Agents work until the check passes. What you approve is merged, and the base stays green."),
+    ),
     "plan-then-implement": (
         N_("Plan, then implement"),
         N_("An agent writes a plan, and carries it out once you approve."),

@@ -8,7 +8,7 @@ from wipline.cli.client.output import in_words, length_of_time, table
 
 CARD = """id title priority workflowId workflowStepId wipAdmitted queuedForStepId queuedAt held waitReason
 attention error sessionId completedAt archivedAt queuePlace { position size } sessions { state }
-waitMessage blockedBy estimatedStart { median p85 }"""
+waitMessage blockedBy estimatedStart { median p85 } check { state } conflicts mergedCommit"""
 
 
 def state_text(task: Json, names: Names) -> str:
@@ -29,6 +29,12 @@ def state_text(task: Json, names: Names) -> str:
         notes.append("complete")
     elif task["sessions"]:
         notes.append(f"agent {in_words(task['sessions'][-1]['state'])}")
+    if task["mergedCommit"]:
+        notes.append(f"merged as {task['mergedCommit'][:7]}")
+    elif task["check"]:
+        notes.append(f"check {in_words(task['check']['state'])}")
+    if task["conflicts"]:
+        notes.append("conflicts with the base")
     return ", ".join(notes) or "admitted"
 
 

@@ -16,7 +16,8 @@ from wipline.cli.client.output import table
 
 app = Group("Say which git repositories tasks work in, and how their branches begin.")
 
-_REPOSITORY = "id name path url connectionId baseBranch localBase copyFiles branchTemplate"
+_REPOSITORY = """id name path url connectionId baseBranch localBase
+copyFiles branchTemplate checkCommand checkTimeoutSeconds"""
 _LOCATION = "A URL, or a path on the host that runs the agents. It can be a subfolder of a repository."
 
 Repository = Annotated[str, Argument(help="Its name or id.")]
@@ -45,6 +46,10 @@ class RepositoryOptions:
         ),
     ] = None
     branch_template: Annotated[str | None, Option(help="Such as agent/{{title}}-{{id}}.")] = None
+    check: Annotated[str | None, Option(metavar="COMMAND", help="What the actions check and merge run.")] = (
+        None
+    )
+    check_timeout: Annotated[int | None, Option(metavar="SECONDS", help="How long that may run.")] = None
 
     def input(self, cli: Invocation) -> Json:
         """Returns the mutation's input for the options that were given. An empty one clears its field."""
@@ -54,6 +59,8 @@ class RepositoryOptions:
             localBase=self.local_base,
             copyFiles=self.copy_file and list(filter(None, self.copy_file)),
             branchTemplate=self.branch_template,
+            checkCommand=self.check,
+            checkTimeoutSeconds=self.check_timeout,
         )
         return {name: None if value == "" else value for name, value in fields.items()}
 
@@ -69,10 +76,11 @@ def list_repositories(cli: Invocation) -> None:
             each["path"] or each["url"],
             f"{each['baseBranch'] or 'default'}{', local' if each['localBase'] else ''}",
             ", ".join(each["copyFiles"]),
+            each["checkCommand"] or "",
         )
         for each in repositories
     ]
-    cli.show(repositories, table(("ID", "NAME", "WHERE", "BASE", "COPIED FILES"), rows))
+    cli.show(repositories, table(("ID", "NAME", "WHERE", "BASE", "COPIED FILES", "CHECK"), rows))
 
 
 @app.client_command()

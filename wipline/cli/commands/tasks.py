@@ -25,9 +25,11 @@ Cascade = Annotated[bool, Option("--cascade", help="Take its subtasks too.")]
 _ONE, _MANY = f"task {{ {CARD} }}", f"tasks {{ {CARD} }}"
 _DETAILS = f"""query($id: ID!) {{ task(id: $id) {{
   {CARD} description result url externalId parentId createdAt pullRequest {{ url state }}
+  check {{ output }}
   spent {{ turns inputTokens outputTokens costs {{ amount currency }} }}
   dependsOn {{ id title }} workplace {{ folder branch notes keptBecause confinement refusedHosts }}
   sessions {{ id question {{ {sessions.QUESTION} }} }} }} }}"""
+CHECK_LINES = 30
 _CONFINEMENTS = {
     "SANDBOX": "confined",
     "WRAPPER": "none, behind a wrapper",
@@ -118,6 +120,7 @@ def show(cli: Invocation, task: options.Task) -> None:
         "Parent": found["parentId"],
         "Source": found["url"],
         "Pull request": (found["pullRequest"] or {}).get("url"),
+        "Conflicts": ", ".join(found["conflicts"]),
         "Folder": (workplace := found["workplace"] or {}).get("folder"),
         "Branch": workplace.get("branch"),
         "Sandbox": _CONFINEMENTS.get(workplace.get("confinement", "")),
@@ -129,6 +132,7 @@ def show(cli: Invocation, task: options.Task) -> None:
         "Description": found["description"],
         "Notes": "\n".join(filter(None, (*workplace.get("notes", ()), workplace.get("keptBecause")))),
         "Error": found["error"],
+        "Check": found["check"] and "\n".join(found["check"]["output"].splitlines()[-CHECK_LINES:]),
         "Question": question and answers.question_text(question),
         "Result": found["result"],
     }

@@ -87,10 +87,10 @@ class SendTaskBack(JobReport[None], frozen=True):
         text = limits.cut(
             self.text.strip() or f"The action {job.plugin} sent the task back.", limits.LONG_TEXT
         )
-        senders = (*(task.sent_back_by or ()), str(job.plugin))
+        senders = (*(task.sent_back_by or ()), job.action_key)
         if not task.session_id:
             fail_action(tx, job, f"No agent has worked on the task, so it cannot be sent back. {text}")
-        elif senders.count(str(job.plugin)) > SEND_BACKS:
+        elif senders.count(job.action_key) > SEND_BACKS:
             fail_action(tx, job, f"The task was sent back {SEND_BACKS} times in a row, to no avail. {text}")
         else:
             cards.save(tx, replace(task, sent_back_by=senders))

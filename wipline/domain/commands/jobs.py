@@ -168,5 +168,5 @@ def fail_action(tx: Transaction, job: Job, error: str) -> None:
 
 def _after(job: Job, task: Task) -> Task:
     """Returns the task once this action has ended, which also ends its run of send-backs."""
-    others = tuple(plugin for plugin in task.sent_back_by or () if plugin != job.plugin)
+    others = tuple(key for key in task.sent_back_by or () if key != job.action_key)
     return replace(actions.without_progress(task), sent_back_by=others or None)

@@ -1,5 +1,7 @@
 """Jobs, and how often and how soon failed work is tried again."""
 
+import json
+import zlib
 from enum import StrEnum
 from typing import Any
 
@@ -29,6 +31,11 @@ class Job(Row, frozen=True, kw_only=True):
     stay: Micros | None = None
     plugin: str | None = None
     settings: dict[str, Any] | None = None
+
+    @property
+    def action_key(self) -> str:
+        """A short name that is the same for every run of one plugin's action with the same settings."""
+        return f"{self.plugin} {zlib.crc32(json.dumps(self.settings, sort_keys=True).encode()):x}"
 
 
 jobs = table_of(Job, "jobs", "job", partial_index("jobs_due", "due_at", where="due_at IS NOT NULL"))

@@ -30,6 +30,11 @@ async function createAll(form) {
   return task.title ? `/tasks/${await create(form, "task", "task", { workflowId, ...task })}` : `/workflows/${workflowId}`;
 }
 
+on("change", "#start", (form) => {
+  const path = form.querySelector("[name=repository] [name=path]");
+  if (path) path.required = valuesOf(form).workflow.template === "review-and-merge";
+});
+
 on("submit", "#start", (form, event) => {
   event.preventDefault();
   submit(form, () => leaveAfter(() => createAll(form)));

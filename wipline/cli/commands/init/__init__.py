@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from wipline.cli.client.api import Json
 from wipline.cli.client.failures import Failure, Unreachable
 from wipline.cli.client.invocation import Invocation, client_command
 from wipline.cli.client.output import lines_of, print_lines
@@ -43,7 +44,13 @@ def init(
             "workflow": board,
             "watches": watches,
         },
-        [*lines, "", plan.template["summary"], *_advice(cli, applied)],
+        [
+            *lines,
+            "",
+            plan.template["summary"],
+            *_about_checks(plan.template, applied),
+            *_advice(cli, applied),
+        ],
     )
     if errors := [
         f"The {each['kind']} watch failed: {each['lastError']}" for each in watches if each["lastError"]
@@ -64,6 +71,22 @@ def _wait_for_the_server(cli: Invocation, seconds: float) -> None:
             print_lines(["Waiting for Wipline to start."])
         with attempt:
             cli.api.query("{ __typename }")
+
+
+def _about_checks(template: Json, applied: Applied) -> list[str]:
+    if not template["takesACheck"]:
+        return []
+    repository = applied.repositories[0] if applied.repositories else {}
+    command = repository.get("checkCommand")
+    lines = [
+        f"The check is: {command}" if command else "Nothing is checked. Run this again with --check COMMAND."
+    ]
+    if template["merges"] and repository.get("localBase"):
+        lines.append("Approved work is merged into the local base branch, and nothing is pushed.")
+    elif template["merges"] and repository.get("path"):
+        local = shlex.join(["wipline", "repository", "update", repository["name"], "--local-base"])
+        lines.append(f"Approved work is pushed to the base if there is a remote. To keep it local: {local}")
+    return lines
 
 
 def _advice(cli: Invocation, applied: Applied) -> list[str]:

@@ -14,7 +14,8 @@ from wipline.cli.commands.repositories import field_for
 _PROFILE = "id name preset command model allowedTools otherTools sandbox"
 _CONTENTS = f"""query($id: ID!) {{ workspace(id: $id) {{
   id defaultAgentProfileId agentProfiles {{ {_PROFILE} }} connections {{ id url }}
-  repositories {{ id path url }} watches {{ id kind workflowId connectionId settings paused }} }} }}"""
+  workflows {{ id repositoryId }} repositories {{ id name path url localBase checkCommand }}
+  watches {{ id kind workflowId connectionId settings paused }} }} }}"""
 
 
 class Applied(NamedTuple):
@@ -25,6 +26,8 @@ class Applied(NamedTuple):
     check: Json
     workflow_id: str
     watches: list[Json]
+    repositories: list[Json]
+    """Those that the workflow and its watches work in."""
 
 
 def apply_plan(api: Api, plan: Plan) -> Applied:
@@ -54,11 +57,35 @@ def apply_plan(api: Api, plan: Plan) -> Applied:
             repositoryId=repository_id,
             githubRepository=options.github_repository,
             connectionId=connection_id,
+            checkCommand=options.check,
         )
         signature = "workflowFromTemplate(input: WorkflowFromTemplateInput!)"
         workflow_id = api.change(signature, "workflow { id }", input=input)["id"]
-    watches = _watches_of(api.query(_CONTENTS, id=workspace_id), workflow_id)
-    return Applied(workspace_id, profile, check, str(workflow_id), watches)
+    made = api.query(_CONTENTS, id=workspace_id)
+    repositories = _ensure_check(api, _repositories_of(made, str(workflow_id)), options.check)
+    return Applied(
+        workspace_id, profile, check, str(workflow_id), _watches_of(made, workflow_id), repositories
+    )
+
+
+def _repositories_of(existing: Json, workflow_id: str) -> list[Json]:
+    own = [each["repositoryId"] for each in existing["workflows"] if each["id"] == workflow_id]
+    settings = [watch["settings"] or {} for watch in _watches_of(existing, workflow_id)]
+    watched = {name.casefold() for each in settings for name in each.get("repositories", ())}
+    return [
+        each for each in existing["repositories"] if each["id"] in own or each["name"].casefold() in watched
+    ]
+
+
+def _ensure_check(api: Api, repositories: list[Json], command: str | None) -> list[Json]:
+    if command is None:
+        return repositories
+    if not repositories:
+        raise Failure("The workflow has no repository for --check to run in. Give --repository.")
+    for each in repositories:
+        if each["checkCommand"] != command:
+            api.update("repository", each["id"], checkCommand=command)
+    return [each | {"checkCommand": command} for each in repositories]
 
 
 def _watches_of(existing: Json, workflow_id: str | None) -> list[Json]:

@@ -19,14 +19,14 @@ ANOTHER_AGENT = "other"
 _WORKSPACES = """{ workspaces {
   id name defaultAgentProfileId workflows { id name }
   agentProfiles { id preset command otherTools sandbox executorProfileId } } }"""
-_TEMPLATES = "{ workflowTemplates { name summary unattended needsGithubRepository } }"
+_TEMPLATES = "{ workflowTemplates { name summary unattended needsGithubRepository takesACheck merges } }"
 
 
 @dataclass(frozen=True)
 class Options:
     """The options of `wipline init`. One that is None leaves what exists as it is."""
 
-    template: Annotated[str | None, Option(help="Such as implement or overnight-review.")] = None
+    template: Annotated[str | None, Option(help="Such as review-and-merge or overnight-review.")] = None
     agent: profiles.Agent = None
     command: profiles.Command = None
     model: profiles.Model = None
@@ -37,6 +37,9 @@ class Options:
     ] = False
     name: Annotated[str | None, Option(help="The workflow's name. Otherwise the template's.")] = None
     repository: Annotated[str | None, Option(help="A git repository to work in: a path or a URL.")] = None
+    check: Annotated[
+        str | None, Option(metavar="COMMAND", help="What must pass before work goes on, such as 'pytest -q'.")
+    ] = None
     github_repository: Annotated[str | None, Option(help="The one to watch, as OWNER/NAME.")] = None
     github_url: Annotated[str | None, Option(help="The address of GitHub Enterprise.")] = None
 
@@ -83,6 +86,10 @@ def build_plan(options: Options, api: Api, wanted_workspace: str | None) -> Plan
         question = f"May the agent edit files and run commands {where}, without asking?"
         options = replace(options, unattended=ask_yes_or_no(question) or None)
     _require_a_sandbox(options, profile, api)
+    if options.check is not None and not template["takesACheck"]:
+        raise Failure(f"{template['name']} runs no check. Leave --check out, or use review-and-merge.")
+    if options.check is not None and not options.check.strip():
+        raise Failure("--check is blank. Give it a command.")
     return Plan(
         options if workflow_id else _with_repositories(options, template), workspace, template, workflow_id
     )
@@ -142,8 +149,14 @@ def _with_repositories(options: Options, template: Json) -> Options:
         if not has_terminal():
             raise Failure(f"{template['name']} needs --github-repository OWNER/NAME.")
         options = replace(options, github_repository=ask("GitHub repository, as OWNER/NAME"))
+    if template["merges"] and not options.repository:
+        if not has_terminal():
+            raise Failure(f"{template['name']} needs --repository, such as . for this one.")
+        options = replace(options, repository=ask("The git repository to work in", "."))
     if options.repository is None and has_terminal():
         options = replace(
             options, repository=ask("A git repository to work in, or Enter for none", "") or None
         )
+    if template["takesACheck"] and options.check is None and has_terminal():
+        options = replace(options, check=ask("A command that checks the work, or Enter for none", "") or None)
     return options

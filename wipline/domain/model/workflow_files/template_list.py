@@ -19,6 +19,8 @@ class Template(NamedTuple):
     summary: str
     watches: tuple[TemplateWatch, ...] = ()
     needs_github_repository: bool = False
+    takes_a_check: bool = False
+    merges: bool = False
 
     @property
     def unattended(self) -> bool:
@@ -29,6 +31,12 @@ TEMPLATES = {
     template.name: template
     for template in (
         Template("implement", "Agents work on two tasks at a time. You review what they finish."),
+        Template(
+            "review-and-merge",
+            "Agents work until the check passes. What you approve is merged, and the base stays green.",
+            takes_a_check=True,
+            merges=True,
+        ),
         Template("plan-then-implement", "An agent writes a plan, and carries it out once you approve."),
         Template(
             "overnight-review",
@@ -44,6 +52,7 @@ TEMPLATES = {
                 TemplateWatch("github-pull-request", "Done", takes_repositories=False),
             ),
             needs_github_repository=True,
+            takes_a_check=True,
         ),
     )
 }

@@ -15,6 +15,8 @@ workflows:
         on_enter:
           - auto_start_agent
         on_turn_complete:
+          - plugin: check
+            settings: {required: false}
           - plugin: commit-and-push
           - plugin: github-open-pull-request
           - move_to_next
