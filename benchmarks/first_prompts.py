@@ -33,7 +33,7 @@ SAMPLES = 3
 
 async def beside_a_worktree(trial: Trial) -> Figures:
     files, numbers = trial.size(FILES), count()
-    source = _new_repository(trial.folder / "source", files)
+    source = new_repository(trial.folder / "source", files)
     async with new_board(trial) as board:
         writer, workspace_id = board.installation.writer, board.ids.workspace_id
         await writer.run(OWNER, CreateProfile(workspace_id, "Timing", command=AGENT, sandbox=SandboxMode.ON))
@@ -91,7 +91,7 @@ def _expect_files(folder: Path, files: int) -> None:
     expect("Files checked out", sum(1 for _ in folder.glob("part*/*/*.txt")), files)
 
 
-def _new_repository(folder: Path, files: int) -> Path:
+def new_repository(folder: Path, files: int) -> Path:
     folder.mkdir()
     _git(folder, "init", "--quiet", "--initial-branch=main")
     stream, chance = (

@@ -80,6 +80,9 @@ RATIOS = (
     OwnRate("Creates over MCP 2025-11-25", "mcp", "2025-11-25", "GraphQL", 0.5),
     OwnRate("Creates over MCP 2026-07-28", "mcp", "2026-07-28", "GraphQL", 0.5),
     OwnRate("A poll of 10,000 new items", "poll", "A poll", "One bulk create", 0.5),
+    OwnRate(
+        "Merging 12 tasks with a check of 5 s, at a limit of 4", "merges", "A limit of 4", "A limit of 1", 2.5
+    ),
     _with_a_long_queue("A create", "create"),
     _with_a_long_queue("A move", "move"),
     _with_a_long_queue("A hand-off", "hand-off"),

@@ -1,8 +1,9 @@
-"""An agent, run as a script, that streams for good when told to, and otherwise answers with the time."""
+"""An agent, run as a script, that streams or writes a file when told to, and answers with the time."""
 
 import json
 import sys
 import time
+from pathlib import Path
 
 CHUNKS_PER_SECOND = 20
 
@@ -23,5 +24,7 @@ if __name__ == "__main__":
             while request["params"]["prompt"][0]["text"] == "Stream":
                 say("A few more words of the answer. ")
                 time.sleep(1 / CHUNKS_PER_SECOND)
+            if (text := request["params"]["prompt"][0]["text"]).startswith("Write "):
+                Path(text).write_text(text)
             say(str(time.monotonic()))
         send(id=request["id"], result={"protocolVersion": 1, "sessionId": "s", "stopReason": "end_turn"})

@@ -62,7 +62,7 @@ async def at_the_gate(merging, tasks):
 async def test_the_local_base_and_its_checkout_move_and_a_dependent_starts_with_the_code(merging, project):
     await merging.begin("test -e a", path=str(project))
     first = await merging.in_review("Add a", {"a": "one\n"})
-    await merging.board.create(title="Use a", dependsOnIds=[first])
+    await merging.board.create(title="Use a", blockedBy=[first])
     sh(project, "echo mine >>README.md; echo new >untracked; echo staged >staged; git add staged")
     before = git(project, "status", "--short")
 

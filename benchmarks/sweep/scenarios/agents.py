@@ -81,6 +81,7 @@ async def messages(probe: Probe) -> None:
         await probe.query("spent", on("task", work.task, spending), "inputTokens")
         await probe.mutate("sessionReset", **session)
         await probe.mutate("taskSignal", id=work.task)
+        await probe.mutate("taskRefreshDiff", id=work.task)
         await probe.mutate("taskGiveUpWorktree", id=work.task)
 
 
