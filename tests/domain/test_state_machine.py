@@ -10,6 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from support.checker import Checker
 from support.session_checker import OUT_OF_QUOTA
+from wipline.domain.commands.action_reports import SendTaskBack
 from wipline.domain.commands.dependencies import AddDependency, RemoveDependency
 from wipline.domain.commands.intake import TakeItems
 from wipline.domain.commands.jobs import ClaimJob, FinishJob
@@ -55,17 +56,20 @@ pytestmark = pytest.mark.slow
 AUTO_START = (ActionPlan(ActionKind.AUTO_START_AGENT),)
 NEXT, PREVIOUS = ActionPlan(ActionKind.MOVE_TO_NEXT), ActionPlan(ActionKind.MOVE_TO_PREVIOUS)
 PLUGIN, RESET = ActionPlan(ActionKind.PLUGIN, plugin="any"), ActionPlan(ActionKind.RESET_AGENT_CONTEXT)
+LONG = ActionPlan(ActionKind.PLUGIN, plugin="long")
 NEVER = 2**61
 
 picks = st.integers(0, 40)
 sometimes = st.sampled_from([False, False, False, True])
 limits = st.sampled_from([0, 1, 1, 2, 3])
 priorities = st.sampled_from([Priority.NONE, Priority.NONE, Priority.HIGH, Priority.LOW])
-entry_actions = st.sampled_from([(), (), AUTO_START])
+entry_actions = st.sampled_from([(), (), (), AUTO_START, AUTO_START, (NEXT,), (LONG, NEXT)])
 engine_settings = st.fixed_dictionaries(
     {
         "on_turn_start": st.sampled_from([(), (), (), (NEXT,), (PREVIOUS,), (PLUGIN,)]),
-        "on_turn_complete": st.sampled_from([(), (NEXT,), (NEXT,), (PREVIOUS,), (PLUGIN, NEXT)]),
+        "on_turn_complete": st.sampled_from(
+            [(), (NEXT,), (NEXT,), (PREVIOUS,), (PLUGIN, NEXT), (PLUGIN, LONG, NEXT)]
+        ),
         "on_exit": st.sampled_from([(), (), (RESET,), (PLUGIN,)]),
         "requires_approval": sometimes,
         "requires_signal": sometimes,
@@ -97,10 +101,13 @@ items = st.builds(
 
 class AnyPlugin:
     def kinds(self, family):
-        return ("any",)
+        return ("any", "long")
 
     def check_settings(self, family, kind, settings):
         pass
+
+    def action_is_long(self, kind):
+        return kind == "long"
 
     def watcher(self, kind):
         return WatcherTraits()
@@ -455,14 +462,19 @@ class RandomAgents(RandomBoard):
 
     @rule(
         number=picks,
-        tries=st.lists(st.sampled_from([None, "It failed.", "It failed."]), min_size=1, max_size=3),
+        tries=st.lists(
+            st.sampled_from([None, "It failed.", "It failed.", "Mend it."]), min_size=1, max_size=3
+        ),
     )
     def run_job(self, number, tries):
         job_id = pick(self.seen.agents.due_job_ids, number)
         for error in tries:
             claim = self.run(ClaimJob(job_id, NEVER, 10**7))
             if claim and not isinstance(claim, Refusal):
-                self.run(FinishJob(*claim.lease, error, 0))
+                is_sent_back = error == "Mend it." and claim.job.plugin
+                self.run(
+                    SendTaskBack(*claim.lease, error) if is_sent_back else FinishJob(*claim.lease, error, 0)
+                )
 
 
 @pytest.mark.timeout(900)

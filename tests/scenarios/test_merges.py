@@ -18,6 +18,7 @@ from support.git import (
     sh,
 )
 from support.merging import first_parents, write
+from support.queues import Session
 from support.workplaces import cleaned_up, executor_profile, task_folders
 
 pytestmark = pytest.mark.slow
@@ -125,6 +126,23 @@ async def test_a_task_is_not_blamed_for_one_ahead_that_was_taken_out(merging, pr
     await merging.finished(right)
     await merging.finished(clashing)
     assert (first_parents(project), len(merging.agents.turns)) == (["right", "clashing"], 3)
+
+
+@on_sqlite
+async def test_a_message_takes_a_task_out_of_the_queue_and_through_review_again(merging, project, gate):
+    await merging.begin(None, path=str(project))
+    await merging.board.update_step(merging.merge, wipLimit=1)
+    merges, queued = [await merging.in_review(name, {name: ""}) for name in ("merges", "queued")]
+    await merging.set_check(gate.check)
+    await at_the_gate(merging, [merges])
+    await merging.board.approve(queued)
+
+    for task in (queued, merges):
+        await (await Session.of(merging.board, task)).enqueue("Wait!")
+        assert (await merging.now(task)).workflowStepId == merging.implement
+
+    assert [turn.prompt for turn in await merging.agents.next_turns(2)] == ["Wait!", "Wait!"]
+    assert (await merging.board.load(merging.merge), first_parents(project)) == ((0, 0), [])
 
 
 @on_sqlite

@@ -92,12 +92,10 @@ class JobRunner:
     async def _outcome_of(self, claim: JobClaim) -> FinishJob | SendTaskBack:
         finish, runner = partial(FinishJob, *claim.lease), ActionRunner(self._context, claim)
         try:
-            if workplace := claim.spec.workplace:
-                async with self._context.start_lock(workplace.id):
-                    await restore_folder(as_plugins_see(workplace))
             if claim.job.kind is JobKind.REFRESH_DIFF:
                 await runner.show_changes()
             else:
+                await self._restore_folder(claim)
                 await (runner.run() if claim.job.plugin else self._clean_up(claim))
         except Exception as error:
             if isinstance(error, SendBack) and claim.job.plugin:
@@ -107,6 +105,11 @@ class JobRunner:
             wait = int(min(retry_after(error), LONGEST_WAIT_SECONDS) * SECOND)
             return finish(reason, self._context.back_off, wait, isinstance(error, Failed) and error.is_final)
         return finish(None, self._context.back_off)
+
+    async def _restore_folder(self, claim: JobClaim) -> None:
+        if workplace := claim.spec.workplace:
+            async with self._context.start_lock(workplace.id):
+                await restore_folder(as_plugins_see(workplace))
 
     async def _clean_up(self, claim: JobClaim) -> None:
         if workplace := claim.spec.workplace:

@@ -50,12 +50,23 @@ def resume_after_failure(tx: Transaction, task_id: str) -> None:
     task = replace(mark_attended(tx, tx.get(Task, task_id)), reminded=False, sent_back_by=None)
     if task.launch_state is LaunchState.FAILED:
         task = launches.fire(tx, task)
+    if task.backlog is Backlog.FLOWING and _awaits_a_long_entry_action(tx, task):
+        # A message to a task that is about to be merged must not come too late.
+        task = _returned(tx, task)
     if task.admitted_at and task.backlog is Backlog.FLOWING:
         task = skip_failed_action(tx, task)
     cards.save(tx, task)
     if (session := sessions.live_session(tx, task)) and session.state is SessionState.FAILED:
         sessions.save(tx, replace(session, state=SessionState.IDLE, error=None))
     cards.mark_for_advance(tx, task_id)
+
+
+def _awaits_a_long_entry_action(tx: Transaction, task: Task) -> bool:
+    step = step_of(tx, task)
+    if not (step and (task.action_job_ids or not task.entered)):
+        return False
+    is_long = any(action.plugin and tx.catalog.action_is_long(action.plugin) for action in step.on_enter)
+    return is_long and _step_to_return_to(tx, task) is not None
 
 
 def skip_failed_action(tx: Transaction, task: Task) -> Task:
@@ -117,21 +128,31 @@ def return_to_agent(tx: Transaction, task_id: str, text: str, origin: Origin) ->
     The task goes back to the step where its agent worked, so it holds no slot here and passes any gate again.
     """
     message_queues.add(tx, str(tx.get(Task, task_id).session_id), text, origin, at_head=True)
-    task = replace(actions.cancel_pending(tx, tx.get(Task, task_id)), pending_move=None, error=None)
-    is_about_to_work = task.work in IN_PROGRESS or task.launch_id or task.turn_begun
-    step = None if is_about_to_work or task.ephemeral else _step_of_its_agent(tx, task)
-    if step and step.id != task.step_id:
+    cards.save(
+        tx, _returned(tx, tx.get(Task, task_id)), Cause.WORKFLOW if origin is Origin.WORKFLOW else None
+    )
+
+
+def _returned(tx: Transaction, task: Task) -> Task:
+    task = replace(actions.cancel_pending(tx, task), pending_move=None, error=None)
+    if step := _step_to_return_to(tx, task):
         # As after a turn-start move, the message is the new stay's first prompt.
-        task = admission.move(tx, replace(task, turn_begun=TurnSource.MESSAGE), step)
-    cards.save(tx, task, Cause.WORKFLOW if origin is Origin.WORKFLOW else None)
+        return admission.move(tx, replace(task, turn_begun=TurnSource.MESSAGE), step)
+    return task
 
 
-def _step_of_its_agent(tx: Transaction, task: Task) -> Step | None:
-    """Returns the step where the task's agent worked. If that is gone, the nearest that starts one."""
+def _step_to_return_to(tx: Transaction, task: Task) -> Step | None:
+    """Returns the step where the task's agent worked, unless it is there or about to work where it is.
+
+    If that step is gone, it is the nearest earlier one that starts an agent.
+    """
+    if task.work in IN_PROGRESS or task.launch_id or task.turn_begun or task.step_id is None:
+        return None
     steps = {step.id: step for step in steps_of(tx, task.workflow_id)}
-    here = steps[str(task.step_id)].position
+    here = steps[task.step_id].position
     earlier = [step for step in steps.values() if step.starts_an_agent and step.position <= here]
-    return steps.get(str(task.worked_in_step_id)) or (earlier[-1] if earlier else None)
+    step = steps.get(str(task.worked_in_step_id)) or (earlier[-1] if earlier else None)
+    return step if step and step.id != task.step_id else None
 
 
 def make_move(tx: Transaction, task: Task, move: PendingMove) -> None:
