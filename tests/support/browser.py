@@ -30,10 +30,10 @@ _TOO_WIDE = """() => [document.documentElement, ...document.querySelectorAll(
 
 
 @asynccontextmanager
-async def chromium():
+async def chromium(program="chromium"):
     async with (
         async_playwright() as playwright,
-        await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE) as browser,
+        await playwright.chromium.launch(executable_path=shutil.which(program), args=OFFLINE) as browser,
     ):
         yield browser
 

@@ -12,9 +12,10 @@ def cluster():
 
 @pytest.fixture(scope="session")
 async def shared_browser():
-    if not shutil.which("chromium"):
+    """The headless shell if it is there: the whole browser also loads an address bar for each context."""
+    if not (program := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
         pytest.skip("Install Chromium, as `chromium` on PATH, to run this test.")
-    async with chromium() as browser:
+    async with chromium(program) as browser:
         yield browser
 
 

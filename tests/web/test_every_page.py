@@ -10,7 +10,8 @@ from support.board import Board
 from support.full_board import fill, with_a_past
 from wipline.web.words import SETTINGS
 
-VIOLATIONS = """async () => (await axe.run()).violations.flatMap(
+# Without `resultTypes`, axe also works out a selector for each element that passes.
+VIOLATIONS = """async () => (await axe.run({ resultTypes: ["violations"] })).violations.flatMap(
     ({ id, nodes }) => nodes.map((node) => `${id}: ${node.html.slice(0, 150)}: ${node.failureSummary}`))"""
 
 
