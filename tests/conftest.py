@@ -10,7 +10,7 @@ from support.board import Board
 from support.git import executable
 from support.node import installed_modules
 from support.postgres import Cluster, find_binaries
-from support.servers import Servers
+from support.servers import Servers, migrated_database
 from support.sharing import SharedServers, can_share
 from support.working_agents import WorkingAgents
 from wipline.server.logs import log_to_stderr
@@ -59,11 +59,16 @@ async def shared_servers(tmp_path_factory):
 
 
 @pytest.fixture
-async def servers(cluster, tmp_path, shared_servers):
+async def servers(request, cluster, tmp_path, shared_servers):
     """An installation of the test's own, with no other server running in this process."""
     await shared_servers.aclose()
-    async with aclosing(Servers(tmp_path, cluster and await cluster.new_database())) as servers:
+    new_database = Cluster.new_database if request.node.get_closest_marker("no_tables") else migrated_database
+    url = cluster and await new_database(cluster)
+    async with aclosing(Servers(tmp_path, url)) as servers:
         yield servers
+    if url:
+        # Now, while its files are still only in memory.
+        await cluster.drop_database(url)
 
 
 @pytest.fixture

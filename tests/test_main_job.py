@@ -82,6 +82,7 @@ async def poll(board, watch_id):
 @pytest.mark.parametrize(
     ("installed", "cluster"), [(built_wheel, "sqlite"), (git_url, "postgres")], indirect=True
 )
+@pytest.mark.no_tables
 async def test_seven_reviews_run_two_at_a_time_and_survive_a_kill(node_modules, servers, installed, tmp_path):
     agents = ExampleAgents(node_modules, tmp_path)
     with GitHubStandIn(node_modules) as github:

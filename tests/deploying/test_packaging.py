@@ -57,6 +57,7 @@ def test_compose_has_no_default_secret_and_keeps_the_owners_token_from_the_worke
 
 
 @pytest.mark.parametrize("cluster", ["postgres"], indirect=True)
+@pytest.mark.no_tables
 async def test_the_commands_of_compose_serve_a_board_and_run_its_agent(servers, scripted, tmp_path):
     def start(name, *more):
         given = dict(re.findall(r"(WIPLINE_\w+)=(\S+)", DOCKERFILE)) | SERVICES[name]["environment"]

@@ -112,6 +112,7 @@ async def test_a_database_of_format_1_opens_whole(servers, original):
     await check_it_is_served(servers, original)
 
 
+@pytest.mark.no_tables
 async def test_a_backup_of_format_1_is_restored_whole(servers, original):
     await restore(servers, FILES / "backup.zip", as_is=True)
 

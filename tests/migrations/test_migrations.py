@@ -15,6 +15,8 @@ from wipline.domain.core.storage.urls import database_at
 from wipline.domain.model.profiles import AgentProfile
 from wipline.migrations import VERSION_TABLE, migrate, upgrade
 
+pytestmark = pytest.mark.no_tables
+
 
 def differences(connection):
     return compare_metadata(

@@ -23,6 +23,10 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def name_in(url):
+    return url.rpartition("/")[2]
+
+
 class Cluster:
     def __init__(self, binaries, *, durable=False):
         self._binaries = binaries
@@ -46,7 +50,10 @@ class Cluster:
         shutil.rmtree(self._folder)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -c fsync={'on' if self._durable else 'off'}"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder}"
+        if not self._durable:
+            # Autovacuum would start a process for every database, every minute.
+            options += " -c fsync=off -c autovacuum=off"
         self._run("pg_ctl", "start", "-w", "-l", str(self._folder / "log"), "-o", options)
 
     def stop(self):
@@ -59,12 +66,20 @@ class Cluster:
     def url(self, database="postgres"):
         return f"postgres://wipline@127.0.0.1:{self.port}/{database}"
 
-    async def new_database(self):
+    async def new_database(self, template="template1"):
         name = f"board_{next(self._names)}"
-        connection = await asyncpg.connect(self.url())
-        await connection.execute(f"CREATE DATABASE {name}")
-        await connection.close()
+        await self._execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
+
+    async def drop_database(self, url):
+        await self._execute(f"DROP DATABASE {name_in(url)} WITH (FORCE)")
+
+    async def _execute(self, statement):
+        connection = await asyncpg.connect(self.url())
+        try:
+            await connection.execute(statement)
+        finally:
+            await connection.close()
 
     def _run(self, program, *arguments):
         command = [self._binaries / program, "-D", self._folder / "data", *arguments]

@@ -12,7 +12,9 @@ from subprocess import PIPE
 import sqlalchemy as sa
 
 from support.client import OWNER_TOKEN, Client
-from wipline.migrations import upgrade
+from support.postgres import name_in
+from wipline.domain.core.storage.urls import database_at
+from wipline.migrations import migrate, upgrade
 from wipline.plugins.registry import Plugins
 from wipline.runtime.timing import Timing
 from wipline.server.serving import serving
@@ -20,6 +22,8 @@ from wipline.server.settings import Settings
 
 PROGRAM = (sys.executable, "-m", "wipline")
 QUICK = Timing(launch_back_off=0.01, http_waits=(), webhook_to_poll=0, listener_back_off=0.01)
+
+_templates = {}
 
 
 @cache
@@ -29,6 +33,18 @@ def _empty_tables():
         with connection.begin():
             upgrade(connection)
         return connection.connection.driver_connection.serialize()
+
+
+async def migrated_database(cluster):
+    """A new PostgreSQL database that is up to date, copied from one that is migrated once."""
+    if cluster not in _templates:
+        database = database_at(url := await cluster.new_database())
+        try:
+            await migrate(database)
+        finally:
+            await database.close()
+        _templates[cluster] = name_in(url)
+    return await cluster.new_database(_templates[cluster])
 
 
 class Servers:

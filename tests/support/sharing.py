@@ -3,7 +3,7 @@
 from contextlib import aclosing, asynccontextmanager
 
 from support.client import Client
-from support.servers import Servers
+from support.servers import Servers, migrated_database
 
 _REACH_PAST_A_WORKSPACE = {"servers", "monkeypatch", "caplog", "capsys", "capfd"}
 
@@ -36,7 +36,7 @@ class SharedServers:
         self._idle[cluster] = servers, url
 
     async def _start(self, cluster):
-        servers = Servers(self._folders.mktemp("shared"), cluster and await cluster.new_database())
+        servers = Servers(self._folders.mktemp("shared"), cluster and await migrated_database(cluster))
         return servers, (await servers.start()).url
 
     async def aclose(self):
