@@ -23,6 +23,12 @@ def agent_modules():
     return installed_agents()
 
 
+@pytest.fixture(scope="session")
+def compiled(tmp_path_factory):
+    """Where Node.js keeps an agent's compiled code from one start to the next."""
+    return tmp_path_factory.mktemp("compiled")
+
+
 @pytest.fixture
 def sandbox():
     """Parametrize it to run a test with no sandbox too."""
@@ -37,16 +43,18 @@ def outside(tmp_path):
 
 
 @pytest.fixture(params=AGENTS)
-def agent(request, agent_modules, tmp_path, monkeypatch, sandbox, outside):
+def agent(request, agent_modules, tmp_path, monkeypatch, sandbox, outside, compiled):
     """Each real agent in turn, on the server's PATH, and signed in by the server's variables."""
     for name in [name for name in os.environ if name.startswith(_SIGN_IN_VARIABLES)]:
         monkeypatch.delenv(name)
-    with real_agent(request.param, tmp_path) as agent:
+    with real_agent(request.param, tmp_path, NODE_COMPILE_CACHE=compiled) as agent:
         monkeypatch.setenv("PATH", str(agent.bin), prepend=os.pathsep)
         for name, value in (agent.home_variables() | agent.sign_in()).items():
             monkeypatch.setenv(name, value)
         monkeypatch.setattr(
-            Board, "profile_defaults", {"sandbox": sandbox, "sandboxWritePaths": [str(outside)]}
+            Board,
+            "profile_defaults",
+            {"sandbox": sandbox, "sandboxWritePaths": [str(outside), str(compiled)]},
         )
         # An agent that has no base address must not be let through to the real one.
         agent.model_hosts = PRESETS[agent.preset].model_hosts

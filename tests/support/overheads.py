@@ -4,6 +4,7 @@ import asyncio
 import compileall
 import gc
 import os
+import sys
 from functools import cache
 from types import SimpleNamespace
 
@@ -12,8 +13,11 @@ import pytest
 
 
 def pytest_sessionstart(session):
+    # Or each worker would compile the tests, and each command in a new environment all that it imports.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
     if not hasattr(session.config, "workerinput"):
-        # Under PYTHONDONTWRITEBYTECODE, every server and command that a test starts would compile it anew.
+        # A confined process cannot write what it compiles.
         compileall.compile_dir(session.config.rootpath / "wipline", quiet=2)
 
 

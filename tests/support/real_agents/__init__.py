@@ -24,14 +24,14 @@ AGENTS = {agent.preset: agent for agent in (Claude, Codex, Gemini, OpenCode)}
 
 
 @contextmanager
-def real_agent(preset, folder):
+def real_agent(preset, folder, **variables):
     if not shutil.which("rg"):
         pytest.skip("Install ripgrep to run this test.")
     if not _can_go_offline():
         pytest.skip("This test needs Linux, and the right to make a network namespace.")
     agent = AGENTS[preset](folder / preset, installed_agents())
     with scripted_model(agent) as model:
-        agent.install(model)
+        agent.install(model, variables)
         yield agent
 
 

@@ -38,11 +38,11 @@ class RealAgent:
         self.command = [str(self.bin / self.program), *self.arguments]
         self.model = None
 
-    def install(self, model):
+    def install(self, model, variables):
         """Puts its program in `bin`, under the name that npm gives it."""
         self.model = model
         self.home.mkdir(parents=True)
-        self._write_program(self.set_up())
+        self._write_program(self.set_up() | variables)
 
     def trust(self, folder):
         """Marks a folder and all below it as trusted, for an agent that has such a setting."""
