@@ -28,6 +28,11 @@ from wipline.plugins import (
 GUIDE = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text()
 
 
+@pytest.fixture
+def cluster():
+    """What the examples do is the same on both databases."""
+
+
 def examples(language):
     return re.findall(rf"^```{language}\n(.*?)^```$", GUIDE, re.DOTALL | re.MULTILINE)
 

@@ -25,6 +25,11 @@ SIGN_INS = [
 ]
 
 
+@pytest.fixture
+def cluster():
+    """What is sent to a service is the same on both databases."""
+
+
 def answering(*responses):
     """The last response is given for ever."""
 

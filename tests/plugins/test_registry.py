@@ -15,6 +15,11 @@ from wipline.plugins import Executor, Workplace
 HOOK = "from wipline.plugins import hookimpl\n@hookimpl\ndef "
 
 
+@pytest.fixture
+def cluster():
+    """Loading a plugin and calling it are the same on both databases."""
+
+
 @dataclass
 class WrappingSettings:
     mark: str
