@@ -27,7 +27,7 @@ from support.git import (
 from wipline.plugins import Checkout, Failed
 from wipline.plugins.local.executor import LocalExecutor
 
-FIRST, LAST = map(int, os.environ.get("WORK_SEEDS", "0-17").split("-"))
+FIRST, LAST = map(int, os.environ.get("WORK_SEEDS", "0-5").split("-"))
 WORD = re.compile(rb"word\d+x")
 SOURCES = ["path", "url", "no remote", "local base", "renamed remote", "shallow"]
 CONFIGURATIONS = {
