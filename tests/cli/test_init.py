@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.board import Board
+from support.git import new_repository
 from support.github import GitHubStandIn
 from wipline.plugins import Service
 from wipline.plugins.github.base import GitHubWatcher
@@ -186,3 +187,25 @@ async def test_where_no_sandbox_starts_unattended_is_refused_before_anything_is_
     assert (await client.query(EVERYTHING))["workspaces"] == []
     assert "Its sandbox is off" in await user.runs(f"{line} --no-sandbox")
     assert "Its sandbox is off" in await user.runs(line)
+
+
+async def test_one_command_leads_from_a_card_to_a_checked_merge(user, client, scripted, tmp_path):
+    project = new_repository(tmp_path / "project")
+    command = "init --template review-and-merge --agent claude-code"
+    assert "needs --repository" in (await user.tries(command)).errors
+    assert "runs no check" in (await user.tries(f"{REVIEWS} --check make")).errors
+    assert "Nothing is checked" in await user.runs(f"{command} --repository {project}")
+
+    assert "The check is: cat answer" in await user.runs(f"{command} --check 'cat answer'")
+
+    await user.runs("task create Answer")
+    turn, board = await scripted.next_turn(), Board(client, (await the_workspace(client))["id"])
+    Path(turn.cwd, "answer").write_text("forty-two\n")
+    turn.finish()
+    (task,) = await board.tasks()
+    await board.until_task(task, lambda now: now.waitReason == "NEEDS_APPROVAL")
+    assert re.search(r"check passed.*Check\n  forty-two", await user.runs("task show Answer"), re.DOTALL)
+    await user.runs("task approve Answer")
+    await board.until_task(task, lambda now: now.completedAt)
+    assert "merged as" in await user.runs("task show Answer")
+    assert (project / "answer").read_text() == "forty-two\n"

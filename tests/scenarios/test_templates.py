@@ -92,12 +92,32 @@ async def test_issue_to_pull_request_leaves_thirteen_pull_requests_and_two_to_lo
     assert await board.load(steps["Done"]) == (1, 0)
 
 
+async def test_with_a_check_no_pull_request_is_opened_red(night_shift, board, github):
+    github.add_issues(repository=REPOSITORY, labels=["wipline"])
+    steps = await from_template(
+        board, "issue-to-pull-request", githubRepository=REPOSITORY, checkCommand="test -e mended"
+    )
+    turn = await night_shift.next_turn()
+    await turn.call("signal_step_complete")
+    turn.finish()
+
+    turn = await night_shift.next_turn()
+    assert (turn.prompt.startswith("The check failed"), github.pulls) == (True, [])
+    Path(turn.cwd, "mended").touch()
+    turn.finish()
+
+    await until_loads(board, {steps["In review"]: (1, 0)})
+    assert len(github.pulls) == 1
+
+
 async def test_a_template_that_cannot_be_set_up_makes_nothing(github, board):
     for template, more, field in (
         ("nightly", {}, "template"),
         ("issue-to-pull-request", {}, "githubRepository"),
         ("issue-to-pull-request", {"githubRepository": "https://github.com/a/b"}, "githubRepository"),
         ("implement", {"githubRepository": REPOSITORY}, "githubRepository"),
+        ("implement", {"checkCommand": "make"}, "checkCommand"),
+        ("review-and-merge", {"checkCommand": "make"}, "repositoryId"),
     ):
         with refused("INVALID", f"input.{field}"):
             await from_template(board, template, **more)

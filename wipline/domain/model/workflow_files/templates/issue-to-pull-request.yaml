@@ -11,7 +11,8 @@ workflows:
 
           Resolve this issue in your working folder, with tests, and run them. Nobody is there to answer
           questions. Do not push: your changes are committed and pushed for you. Your last message becomes
-          the pull request's description, so say in it what you changed and what you checked.
+          the pull request's description, so say in it what you changed and what you checked. If a failing
+          check comes back to you, mend it and end with that whole description again.
         on_enter:
           - auto_start_agent
         on_turn_complete:
