@@ -15,6 +15,7 @@ from support.board import Board, step
 from support.contents import contents, run_sql
 from support.full_board import Spend, fill
 from support.queues import Session
+from support.reviews import comment, version_of
 from support.servers import QUICK
 from support.turns import busy_session, picture, pictures_in
 from support.watches import Plugin, Source, item, polled_watch
@@ -64,6 +65,8 @@ async def fill_every_table(servers, agents, folder):
     session = await Session.of(board, full.busy)
     await session.set_auto_run(False)
     await session.enqueue(AWKWARD, idempotencyKey="once")
+    await board.client.mutate("taskApprove", id=full.finished, version=await version_of(board, full.finished))
+    await comment(board, full.finished, "retry.py", AWKWARD, line=1)
     return board
 
 

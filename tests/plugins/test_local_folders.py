@@ -326,14 +326,16 @@ async def test_the_diff_has_every_kind_of_change_and_leaves_the_index_alone(work
     assert index.read_bytes() == before
 
 
-async def test_a_huge_diff_is_cut_and_says_so(work, local):
+async def test_a_huge_file_is_cut_with_a_count_and_hides_no_later_one(work, local):
     workplace = await prepare(work, local)
-    (workplace.folder / "huge.txt").write_text("a whole line\n" * 300_000)
+    (workplace.folder / "huge.txt").write_text(f"{'x' * 998}\n" * 5_000)
+    (workplace.folder / "later.txt").write_text("later\n")
 
     shown = await diff(workplace)
 
-    assert len(shown) == pytest.approx(1_000_000, abs=100)
-    assert shown.endswith("+a whole line\n[The diff is cut here, at 1 MB.]\n")
+    assert len(shown) == pytest.approx(4_000_000, abs=1_000)
+    assert "x\n\\ Cut here: 1001 added and 0 removed lines are left out.\ndiff --git" in shown
+    assert shown.endswith("+later\n")
 
 
 @pytest.mark.parametrize("work_is", ["untracked", "edited", "staged", "unpushed", "detached", "left behind"])

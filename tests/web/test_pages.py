@@ -69,6 +69,7 @@ async def test_what_a_token_may_not_see_looks_like_what_does_not_exist(board, ag
         *(f"/workspaces/{board.id}{rest}" for rest in ("", "/search", "/needs-you", "/settings/tokens")),
         *(f"/workflows/{board.workflow_id}", f"/tasks/{session.task}", f"/tasks/{session.task}/diff"),
         f"/workflows/{board.workflow_id}/insights",
+        f"/tasks/{session.task}/changes?files_after=",
         *(
             f"/sessions/{session.id}/transcript",
             f"/workspaces/{stranger.id}/settings/steps?edit={session.task}",

@@ -194,8 +194,8 @@ async def test_the_diff_appears_when_the_turn_ends(screen, agents, board, tmp_pa
     await turn.answer_to(shell="echo '++ second' > README.md")
     turn.finish()
 
-    await expect(screen.page.locator(".file .name")).to_have_text("README.md")
-    await expect(screen.page.locator("pre :is(.removed, .added)")).to_have_text(["-first", "+++ second"])
+    await expect(screen.page.locator(".changed .name")).to_have_text("README.md")
+    await expect(screen.page.locator(".line code")).to_have_text(["first", "++ second"])
 
 
 async def test_a_note_on_the_workplace_appears_when_the_turn_ends(screen, agents, board, tmp_path):

@@ -6,7 +6,7 @@ import structlog
 from wipline.domain.core import limits
 from wipline.domain.core.refusals import Refusal, invalid
 from wipline.http.failures import code_and_message
-from wipline.mcp import asking, flow, reading, sessions, tasks, workflows
+from wipline.mcp import asking, flow, reading, reviews, sessions, tasks, workflows
 from wipline.mcp.tools import Caller, Json, Tool
 
 log = structlog.get_logger()
@@ -15,6 +15,7 @@ _IN_ORDER: tuple[type[Tool], ...] = (
     reading.ListWorkflows,
     reading.GetBoard,
     reading.GetTask,
+    reviews.GetChanges,
     flow.GetFlow,
     tasks.CreateTask,
     tasks.MoveTask,
@@ -25,6 +26,11 @@ _IN_ORDER: tuple[type[Tool], ...] = (
     asking.AskQuestion,
     sessions.MessageSession,
     sessions.SetAutoRun,
+    reviews.AddComment,
+    reviews.EditComment,
+    reviews.RemoveComment,
+    reviews.RequestChanges,
+    reviews.ApproveTask,
     workflows.CreateWorkflow,
     workflows.CreateStep,
     workflows.UpdateStep,

@@ -15,7 +15,7 @@ from wipline.mcp.tools import Arguments, Caller, Json, TaskId, Tool, WorkflowId,
 from wipline.mcp.views import task_view
 
 
-class _WithTaskView(WrappingCommand[Json], frozen=True):
+class WithTaskView(WrappingCommand[Json], frozen=True):
     """Runs a command, and returns its task and why it waits. Outside the writer, that would cost a read."""
 
     def run(self, tx: Transaction) -> Json:
@@ -60,7 +60,7 @@ class CreateTask(Tool, frozen=True):
         fields: Json = {"parent_id": caller.context.actor.task_id} | self.given()
         fields["workflow_id"] = await caller.workflow_id(self.workflow_id)
         fields["launch"] = LaunchRequest(**self.launch.given()) if self.launch else None
-        return await caller.run(_WithTaskView(tasks.CreateTask(**fields)))
+        return await caller.run(WithTaskView(tasks.CreateTask(**fields)))
 
 
 class MoveTask(Tool, frozen=True):
@@ -75,7 +75,7 @@ class MoveTask(Tool, frozen=True):
 
     async def call(self, caller: Caller) -> Json:
         move = moves.MoveTask(caller.task_id(self.task_id), **self.given("task_id"))
-        return await caller.run(_WithTaskView(move))
+        return await caller.run(WithTaskView(move))
 
 
 class UpdateTask(Tool, frozen=True):
@@ -90,7 +90,7 @@ class UpdateTask(Tool, frozen=True):
 
     async def call(self, caller: Caller) -> Json:
         update = tasks.UpdateTask(caller.task_id(self.task_id), **self.given("task_id"))
-        return await caller.run(_WithTaskView(update))
+        return await caller.run(WithTaskView(update))
 
 
 class SetDependency(Tool, frozen=True):
@@ -104,7 +104,7 @@ class SetDependency(Tool, frozen=True):
 
     async def call(self, caller: Caller) -> Json:
         command = dependencies.AddDependency if self.depends else dependencies.RemoveDependency
-        return await caller.run(_WithTaskView(command(caller.task_id(self.task_id), self.depends_on_id)))
+        return await caller.run(WithTaskView(command(caller.task_id(self.task_id), self.depends_on_id)))
 
 
 class ArchiveTask(Tool, frozen=True):
@@ -128,4 +128,4 @@ class SignalStepComplete(Tool, frozen=True):
     task_id: TaskId = None
 
     async def call(self, caller: Caller) -> Json:
-        return await caller.run(_WithTaskView(SignalTask(caller.task_id(self.task_id))))
+        return await caller.run(WithTaskView(SignalTask(caller.task_id(self.task_id))))

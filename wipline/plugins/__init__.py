@@ -6,6 +6,7 @@ from wipline.plugins.executors import Changes, Checkout, Executor, LaunchRequest
 from wipline.plugins.hookspecs import hookimpl
 from wipline.plugins.http import Service, json_of, rate_limited
 from wipline.plugins.listeners import Event, Listener, ListenerContext
+from wipline.plugins.patches import shortened_diff
 from wipline.plugins.pull_requests import Feedback, PullRequest, PullRequestEnded
 from wipline.plugins.sandboxes import Sandbox
 from wipline.plugins.watchers import (
@@ -55,4 +56,5 @@ __all__ = [
     "hookimpl",
     "json_of",
     "rate_limited",
+    "shortened_diff",
 ]

@@ -99,6 +99,8 @@ class Changes:
     diff: str
     version: str
     """A name for the folder's files, which changes whenever they do."""
+    generated: Sequence[str] = ()
+    """The paths of changed files that a program wrote. A review shows them folded."""
 
 
 class Executor(ABC, Extension[Settings]):

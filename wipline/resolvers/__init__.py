@@ -6,6 +6,7 @@ from strawberry.schema.config import StrawberryConfig
 from wipline.resolvers.access import AccessMutations
 from wipline.resolvers.listeners import ListenerMutations
 from wipline.resolvers.queries import Query
+from wipline.resolvers.reviews import ReviewMutations
 from wipline.resolvers.sessions import SessionMutations
 from wipline.resolvers.subscriptions import Subscription
 from wipline.resolvers.tasks import TaskMutations
@@ -23,6 +24,7 @@ class Mutation(
     ListenerMutations,
     WorkplaceMutations,
     SessionMutations,
+    ReviewMutations,
     TaskMutations,
     WorkflowMutations,
     WorkflowFileMutations,

@@ -1,7 +1,7 @@
 """Defines the root fields of GraphQL queries."""
 
 from collections.abc import Awaitable, Iterable
-from typing import Any
+from typing import Annotated, Any
 
 import strawberry
 
@@ -16,9 +16,10 @@ from wipline.resolvers.translation import Id
 from wipline.runtime.presets import PRESETS
 from wipline.runtime.presets.base import Preset
 from wipline.schema.context import Info
-from wipline.schema.fields import resolved
+from wipline.schema.fields import argument, resolved
 from wipline.schema.plugins import ExecutorKind, ListenerKind, PluginAction, WatcherKind
 from wipline.schema.profiles import AgentPreset
+from wipline.schema.reviews import Review
 from wipline.schema.sessions import Session
 from wipline.schema.tasks import Task
 from wipline.schema.watches import Watch
@@ -52,6 +53,10 @@ class Query:
     task = _by_id(Task, TaskRow)
     session = _by_id(Session, SessionRow)
     watch = _by_id(Watch, WatchRow)
+
+    @resolved(Review | None, "The caller's own review of a task.")
+    def review(info: Info, task_id: Annotated[strawberry.ID, argument("The task.")]) -> Awaitable[Row | None]:
+        return info.context.find(TaskRow, task_id)
 
     watcher_kinds = _provided(WatcherKind, "watchers")
     executor_kinds = _provided(ExecutorKind, "executors")

@@ -19,6 +19,12 @@ from wipline.schema.payloads import TaskCreatePayload, TaskPayload, TasksPayload
 
 Dependent = Annotated[ID, argument("The task that waits.")]
 DependedOn = Annotated[ID, argument("The task that it waits for, in the same workspace.")]
+Version = Annotated[
+    str | None,
+    argument(
+        "The version of the changes that you saw, or empty for none. If there are others now, it is STALE."
+    ),
+]
 Cascade = Annotated[bool, argument("Take its descendants too.")]
 
 
@@ -84,8 +90,8 @@ class TaskMutations:
         return TaskPayload(task=await info.context.run(StartTask(id, translated(launch))))
 
     @mutation("Release a task or a move that waits for approval, and lift agents' ceilings from the task.")
-    async def task_approve(info: Info, id: Id) -> TaskPayload:
-        return TaskPayload(task=await info.context.run(ApproveTask(id)))
+    async def task_approve(info: Info, id: Id, version: Version = None) -> TaskPayload:
+        return TaskPayload(task=await info.context.run(ApproveTask(id, version)))
 
     @mutation("Say that the work of the task's step is complete, for a step that requires the signal.")
     async def task_signal(info: Info, id: Id) -> TaskPayload:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from operator import attrgetter
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 import strawberry
@@ -21,6 +21,7 @@ from wipline.domain.core.storage.database import Database
 from wipline.domain.core.texts import LongText
 from wipline.domain.core.workspaces import Workspace
 from wipline.domain.model.budgets import SharedBudget, Tally
+from wipline.domain.model.reviews import Comment, LastReview, own_in_order, reviewer_key
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.workflows import Step
 from wipline.domain.queries.estimates import estimates_of
@@ -33,6 +34,7 @@ from wipline.domain.queries.transcripts import transcript_pages
 from wipline.domain.queries.waits import waits_of
 from wipline.domain.queries.workspaces import all_workspaces
 from wipline.runtime.answers import run_once_allowed
+from wipline.runtime.changes import Changes, read_changes, read_text
 from wipline.runtime.installation import Installation
 
 K = TypeVar("K")
@@ -56,6 +58,8 @@ class Loaders:
         self.queue_place = self._loader(queue_places)
         self.wait = self._loader(partial(waits_of, database))
         self.estimate = self._loader(estimates_of)
+        self._changes = _once_each(lambda ids: read_changes(database, *ids))
+        self.diff_text = _once_each(partial(read_text, database))
 
     def row(self, row_type: type[R], row_id: str) -> Awaitable[R | None]:
         return self._loader_of_rows(_by_id, row_type).load(row_id)
@@ -74,6 +78,10 @@ class Loaders:
     async def long_text(self, long_id: str) -> str:
         stored = await self.row(LongText, long_id)
         return stored.text if stored else ""
+
+    def changes(self, diff_id: str, reviewed_id: str | None = None) -> Awaitable[Changes]:
+        """Loads a diff, or what its task changed between a reviewed diff and that one."""
+        return self._changes.load((diff_id, reviewed_id))
 
     async def tally(self, task: Task) -> Tally:
         """Loads what is used of a task's budget."""
@@ -94,6 +102,16 @@ class Loaders:
             return await self._database.read(read, keys)
 
         return DataLoader(load, max_batch_size=most, cache=False)
+
+
+def _once_each(read: Callable[[Any], Awaitable[T]]) -> DataLoader[Any, T]:
+    """Returns a loader for what is too large to read in one statement, or twice for one answer."""
+
+    async def load(keys: list[Any]) -> list[T]:
+        found = {key: await read(key) for key in dict.fromkeys(keys)}
+        return [found[key] for key in keys]
+
+    return DataLoader(load, cache=False)
 
 
 def _by_id(row_type: type[R], connection: sa.Connection, ids: Sequence[str]) -> Sequence[R | None]:
@@ -134,6 +152,15 @@ class Context:
         if row := await self.find(row_type, row_id):
             return row
         raise not_found(row_type.noun, field)
+
+    async def drafts(self, task: Task) -> list[Comment]:
+        """Loads the caller's draft comments on a task."""
+        return own_in_order(await self.load.rows(Comment, "task_id", task.id), self.actor)
+
+    async def reviewed_diff_id(self, task: Task) -> str | None:
+        """Finds the diff of a task that the caller last reviewed."""
+        reviews = await self.load.rows(LastReview, "task_id", task.id)
+        return next((each.diff_id for each in reviews if each.reviewer_key == reviewer_key(self.actor)), None)
 
     async def workspaces(self) -> list[Workspace]:
         if self.actor.workspace_id:

@@ -6,7 +6,9 @@ from wipline.domain.core import events, refusals
 from wipline.domain.core.actors import Role
 from wipline.domain.model.checks import CheckState
 from wipline.domain.model.messages import Origin
+from wipline.domain.model.patches import FileStatus
 from wipline.domain.model.profiles import BoardAccess, OtherTools, SandboxMode, ToolKind
+from wipline.domain.model.reviews import Side
 from wipline.domain.model.sessions import QuestionKind, SessionState, TurnState
 from wipline.domain.model.tasks import Area, Attention, LaunchState, Priority, PullRequestState, WaitReason
 from wipline.domain.model.transcripts import EntryKind
@@ -29,6 +31,22 @@ publish_enum(
     VIEWER="Reads.",
     MEMBER="Also changes tasks and message queues.",
     ADMIN="Also changes workflows, profiles, watches and tokens.",
+)
+publish_enum(
+    FileStatus,
+    "FileStatus",
+    "What a task does to a file.",
+    ADDED="It is new.",
+    DELETED="It is gone.",
+    MODIFIED="Its contents, its mode or its kind change.",
+    RENAMED="It has a new path, and may also change.",
+)
+publish_enum(
+    Side,
+    "DiffSide",
+    "Which of a diff's two line numbers is meant.",
+    OLD="That before the change, which is the only one of a removed line.",
+    NEW="That after the change.",
 )
 publish_enum(
     Priority,

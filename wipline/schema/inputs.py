@@ -7,6 +7,7 @@ from strawberry.scalars import JSON
 from wipline.domain.core.actors import Role
 from wipline.domain.core.events import EventKind
 from wipline.domain.model.profiles import BoardAccess, OtherTools, SandboxMode, ToolKind
+from wipline.domain.model.reviews import Side
 from wipline.domain.model.tasks import Priority
 from wipline.domain.model.watches import SignIn
 from wipline.domain.model.workflows import ActionKind
@@ -155,6 +156,16 @@ class MessageEnqueueInput:
         "Sending the same key again adds nothing, even after the entry has run."
     )
     attachments: list[AttachmentInput] | None = optional("Files to go with it.")
+
+
+@strawberry.input(description="A new draft comment.")
+class CommentCreateInput:
+    task_id: ID = field("The task.")
+    path: str = field("One of its changed files.")
+    text: str = field("What to say.")
+    line: int | None = optional("A line that the file's patch shows. Otherwise it is about the whole file.")
+    side: Side = field("Which number that is.", default=Side.NEW)
+    quote: str | None = optional("The line as you saw it. With this, it need not be in the latest diff.")
 
 
 @strawberry.input(description="A request to start an agent.")

@@ -13,6 +13,7 @@ from wipline.domain.core.workspaces import Workspace as WorkspaceRow
 from wipline.domain.model.listeners import Listener as ListenerRow
 from wipline.domain.model.messages import QueueState
 from wipline.domain.model.profiles import AgentProfile as AgentProfileRow
+from wipline.domain.model.reviews import Comment as CommentRow
 from wipline.domain.model.sessions import Session as SessionRow
 from wipline.domain.model.tasks import Task as TaskRow
 from wipline.domain.model.watches import Connection as ConnectionRow, Watch as WatchRow
@@ -23,6 +24,7 @@ from wipline.schema import fields
 from wipline.schema.listeners import Listener
 from wipline.schema.messages import MessageQueue
 from wipline.schema.profiles import AgentCheck, AgentProfile
+from wipline.schema.reviews import Comment
 from wipline.schema.sessions import Session
 from wipline.schema.tasks import Task
 from wipline.schema.watches import Connection, Watch, WatchPreview
@@ -103,6 +105,11 @@ class TaskCreatePayload(TaskPayload):
 @strawberry.type(description="Tasks, or a refusal.")
 class TasksPayload(Outcome):
     tasks: Sequence[TaskRow] = fields.field("As the change left them.", graphql_type=list[Task], default=())
+
+
+@strawberry.type(description="A draft comment, or a refusal.")
+class CommentPayload(Outcome):
+    comment: CommentRow | None = _result(Comment)
 
 
 @strawberry.type(description="A connection, or a refusal.")

@@ -65,9 +65,9 @@ class Turn:
     error: str | None = field("Why it failed or was interrupted.")
     usage: Usage | None = field("Its tokens and cost.")
 
-    @resolved(str | None, "The task's whole diff when the turn ended.")
-    def diff(root: TurnRow, info: Info) -> str | Awaitable[str] | None:
-        return info.context.load.text(root.diff_id)
+    @resolved(str | None, "The task's diff when the turn ended, up to 8 MB.")
+    def diff(root: TurnRow, info: Info) -> Awaitable[str] | None:
+        return info.context.load.diff_text.load(root.diff_id) if root.diff_id else None
 
 
 @strawberry.type(description="An answer that a permission request offers.")

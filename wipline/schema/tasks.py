@@ -28,6 +28,7 @@ from wipline.schema.budgets import BudgetUsed, Spent
 from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
 from wipline.schema.pages import Page, PageInfo
+from wipline.schema.reviews import Changes
 from wipline.schema.scalars import DateTime
 from wipline.schema.sessions import Session
 from wipline.schema.workplaces import Workplace
@@ -125,11 +126,15 @@ class Task:
     def result(root: TaskRow, info: Info) -> str | Awaitable[str] | None:
         return info.context.load.text(root.result_id)
 
+    @resolved(str | None, "Its changes as one unified diff, up to 8 MB.")
+    def diff(root: TaskRow, info: Info) -> Awaitable[str] | None:
+        return info.context.load.diff_text.load(root.diff_id) if root.diff_id else None
+
     @resolved(
-        str | None, "All that has changed in its folder since the base, as of the end of its last turn."
+        Changes | None, "All that has changed in its folder since the base, as of its last turn or refresh."
     )
-    def diff(root: TaskRow, info: Info) -> str | Awaitable[str] | None:
-        return info.context.load.text(root.diff_id)
+    def changes(root: TaskRow, info: Info) -> Awaitable[object] | None:
+        return info.context.load.changes(root.diff_id) if root.diff_id else None
 
     @resolved(Check | None, "Its latest check. Null if none has run, or the last was stopped.")
     def check(root: TaskRow) -> TaskRow | None:

@@ -7,7 +7,7 @@ from wipline.http.keys import Keys
 from wipline.schema.context import Contexts
 from wipline.web import assets
 from wipline.web.page_requests import Endpoints
-from wipline.web.pages import boards, insights, landing, lists, settings, tasks
+from wipline.web.pages import boards, changes, insights, landing, lists, settings, tasks
 
 _PAGES = {
     "/": landing.home,
@@ -19,7 +19,8 @@ _PAGES = {
     "/workflows/{id}": boards.board,
     "/workflows/{id}/insights": insights.insights,
     "/tasks/{id}": tasks.task_page,
-    "/tasks/{id}/diff": tasks.whole_diff,
+    "/tasks/{id}/diff": changes.as_text,
+    "/tasks/{id}/changes": changes.part,
     "/sessions/{id}/transcript": tasks.transcript,
 }
 

@@ -1,4 +1,4 @@
-"""Splits a unified diff into files and lines, to be coloured."""
+"""Splits the diff of a tool call in a transcript into files and lines."""
 
 from dataclasses import dataclass, field
 

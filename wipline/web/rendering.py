@@ -4,16 +4,17 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import jinja2
 from babel import Locale, dates, numbers, units
 
 from wipline.domain.core import limits
 from wipline.domain.core.ids import SECOND, Micros, wall_clock
+from wipline.domain.model.reviews import COMMENT_CHARACTERS
 from wipline.domain.model.task_state import check_state_of, wait_reason_of
 from wipline.domain.model.workflow_files.template_list import TEMPLATES as WORKFLOW_TEMPLATES
-from wipline.web import diffs, forms, languages, markdown, transcripts, words
+from wipline.web import diffs, forms, languages, markdown, patches, transcripts, words
 
 TEMPLATES = Path(__file__).with_name("templates")
 _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
@@ -41,6 +42,7 @@ def environment(language: str) -> jinja2.Environment:
         "language": language,
         "languages": languages.own_names(),
         "limits": limits,
+        "comment_characters": COMMENT_CHARACTERS,
         "words": words,
         "script_words": {key: catalogue.gettext(text) for key, text in words.FOR_SCRIPTS.items()},
         "templates": WORKFLOW_TEMPLATES.values(),
@@ -54,6 +56,8 @@ def environment(language: str) -> jinja2.Environment:
         "translated": lambda texts: [(value, catalogue.gettext(text)) for value, text in texts.items()],
         "tool_details": transcripts.details_of,
         "diff_files": diffs.files_in,
+        "visible": patches.visible,
+        "editor_address": lambda folder: f"vscode://file{quote(folder, errors='surrogateescape')}",
         "schema_fields": forms.fields_of,
         "number": lru_cache(1024)(partial(numbers.format_decimal, locale=locale)),
         "money": partial(_money, locale),

@@ -7,6 +7,7 @@ from wipline.domain.core.actors import Role
 from wipline.domain.core.refusals import Code
 from wipline.domain.model.checks import CheckState
 from wipline.domain.model.messages import Origin
+from wipline.domain.model.patches import FileStatus
 from wipline.domain.model.profiles import ToolKind
 from wipline.domain.model.tasks import Attention, Priority, PullRequestState, WaitReason
 from wipline.domain.model.workflows import ActionKind
@@ -104,6 +105,15 @@ TOOL_STATES = {
     "failed": N_("Failed"),
 }
 
+FILE_STATUSES = {
+    FileStatus.ADDED: N_("Added"),
+    FileStatus.DELETED: N_("Deleted"),
+    FileStatus.MODIFIED: N_("Changed"),
+    FileStatus.RENAMED: N_("Renamed"),
+}
+
+FILE_MODES = {"100755": N_("Executable"), "120000": N_("Symbolic link")}
+
 PULL_REQUESTS = {
     PullRequestState.OPEN: N_("Pull request %(number)s"),
     PullRequestState.MERGED: N_("Pull request %(number)s, merged"),
@@ -180,5 +190,6 @@ FOR_SCRIPTS: dict[str, str] = {
     "moved": N_("Moved to {step}"),
     "previewed": N_("New tasks: {count}. Known or closed: {known}. Held back: {heldBack}."),
     "needsApproval": N_("Needs approval"),
+    "sent": N_("Sent to the agent"),
     "saved": N_("Saved"),
 }

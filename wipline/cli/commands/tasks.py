@@ -12,7 +12,7 @@ from wipline.cli.client.files import attachments, text_or_file
 from wipline.cli.client.interactive import confirm
 from wipline.cli.client.invocation import Group, Invocation
 from wipline.cli.client.output import in_words, lines_of, print_to_stderr, table
-from wipline.cli.commands import answers, sessions
+from wipline.cli.commands import answers, reviews, sessions
 from wipline.cli.commands.cards import CARD, cards, state_text, time_until
 
 app = Group("Create, find, move and run tasks.")
@@ -210,9 +210,10 @@ def start(
 
 
 @app.client_command()
-def approve(cli: Invocation, task: options.Task) -> None:
+def approve(cli: Invocation, task: options.Task, version: reviews.Version = None) -> None:
     """Release a task from an outsider, or a move that waits at a gate."""
-    _show(cli, cli.api.change("taskApprove(id: ID!)", _ONE, id=cli.names.task(task)["id"]))
+    id = cli.names.task(task)["id"]
+    _show(cli, cli.api.change("taskApprove(id: ID!, version: String)", _ONE, id=id, version=version))
 
 
 @app.client_command()
@@ -227,7 +228,7 @@ def undepend(cli: Invocation, task: options.Task, on: Other) -> None:
     _change_dependency(cli, "taskDependencyRemove", task, on)
 
 
-for command in (sessions.answer, sessions.cancel, sessions.reset, sessions.transcript):
+for command in (sessions.answer, sessions.cancel, sessions.reset, sessions.transcript, *reviews.COMMANDS):
     app.client_command()(command)
 
 

@@ -56,11 +56,7 @@ class EnqueueMessage(SessionCommand[QueueState], frozen=True):
         session = self.open_session(tx)
         _check_text(self.text, bool(self.attachments))
         attachments.check(self.attachments)
-        limit = tx.get(Workspace, tx.workspace_id).message_queue_limit
-        if len(message_queues.of(tx, session.id).entries) >= limit:
-            raise Refusal(
-                Code.QUEUE_FULL, f"The queue has its {limit} messages. Remove some, or let them run."
-            )
+        require_room(tx, session.id)
         if key_id:
             tx.put(UsedKey(id=key_id, workspace_id=tx.workspace_id, task_id=session.task_id))
         steering.record(tx, session.task_id)
@@ -142,6 +138,12 @@ class ClearQueue(SessionCommand[QueueState], frozen=True):
     def run(self, tx: Transaction) -> QueueState:
         message_queues.save(tx, replace(message_queues.of(tx, self.session_id), entries=()))
         return self.queue_now(tx)
+
+
+def require_room(tx: Transaction, session_id: str) -> None:
+    limit = tx.get(Workspace, tx.workspace_id).message_queue_limit
+    if len(message_queues.of(tx, session_id).entries) >= limit:
+        raise Refusal(Code.QUEUE_FULL, f"The queue has its {limit} messages. Remove some, or let them run.")
 
 
 def _own(tx: Transaction, message: Message) -> Message:

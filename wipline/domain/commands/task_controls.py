@@ -14,7 +14,7 @@ from wipline.domain.model.sessions import LaunchRequest, TurnState
 from wipline.domain.model.tasks import IN_PROGRESS, LaunchState, Task
 from wipline.domain.model.workflows import Step
 from wipline.domain.model.workplaces import Workplace
-from wipline.domain.operations import admission, cards, ceilings, jobs, launches, sessions, turns
+from wipline.domain.operations import admission, cards, ceilings, jobs, launches, reviews, sessions, turns
 from wipline.domain.operations.workplaces import announce
 
 
@@ -74,9 +74,16 @@ class ApproveTask(Command[Task], frozen=True):
     about = Task
     needs = Role.MEMBER
     id: str
+    version: str | None = None
+    """The version of the files that were shown. The approval is for no others."""
 
     def run(self, tx: Transaction) -> Task:
-        task = transitions.mark_attended(tx, tx.get(Task, self.id))
+        task = tx.get(Task, self.id)
+        if self.version is not None:
+            reviews.require_version(task, self.version)
+        if self.version is not None or (task.pending_move and not task.needs_approval):
+            reviews.record(tx, task.id, task.diff_id)
+        task = transitions.mark_attended(tx, task)
         if tx.actor.is_a_person:
             task = replace(task, ceilings=None)
         if task.needs_approval:

@@ -1,4 +1,4 @@
-"""Long texts, such as descriptions and diffs. Each is stored once, and rows and events point to it."""
+"""Long texts, such as descriptions and results. Each is stored once, and rows and events point to it."""
 
 from collections.abc import Collection
 

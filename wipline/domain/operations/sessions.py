@@ -13,7 +13,7 @@ from wipline.domain.model.sessions import Launch, Session, SessionChange, Sessio
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.transcripts import transcript
 from wipline.domain.model.workplaces import Workplace
-from wipline.domain.operations import cards, leases, message_queues
+from wipline.domain.operations import cards, diffs, leases, message_queues, reviews
 
 
 def live_session(tx: Transaction, task: Task) -> Session | None:
@@ -80,7 +80,7 @@ def prefetch(tx: Transaction, task_ids: Sequence[str]) -> None:
 
 
 def erase_history(tx: Transaction, task_ids: Sequence[str]) -> None:
-    """Deletes the launches, sessions, turns, messages and transcripts of these tasks."""
+    """Deletes the launches, sessions, turns, messages, transcripts, diffs and reviews of these tasks."""
     rows = [
         row for row_type in (Launch, Session, Turn) for row in tx.select_by(row_type, "task_id", *task_ids)
     ]
@@ -90,6 +90,8 @@ def erase_history(tx: Transaction, task_ids: Sequence[str]) -> None:
         tx.execute(check_outputs.delete().where(among(check_outputs.c.id, task_ids)))
         tx.execute(used_keys.delete().where(among(used_keys.c.task_id, task_ids)))
     tx.execute(attachments.delete().where(among(attachments.c.task_id, task_ids)))
+    diffs.erase(tx, task_ids)
+    reviews.erase(tx, task_ids)
     for row in rows:
         tx.delete(row)
     for session_id in session_ids:

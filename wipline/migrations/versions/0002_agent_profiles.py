@@ -31,6 +31,7 @@ def upgrade() -> None:
         sa.Column("daily_tally", sa.JSON),
     )
     _add_rights_and_budgets()
+    _add_diffs_and_reviews()
     _add_checks_and_merges()
     _add_columns(
         "workplaces",
@@ -101,6 +102,42 @@ def _add_checks_and_merges() -> None:
         sa.Column("workspace_id", KEY, nullable=False),
         sa.Column("text", sa.Text, nullable=False),
     )
+
+
+def _add_diffs_and_reviews() -> None:
+    def required(column_type: Any, *names: str) -> list[sa.Column[Any]]:
+        return [sa.Column(name, column_type, nullable=False) for name in names]
+
+    def create(table: str, *columns: sa.Column[Any]) -> None:
+        op.create_table(
+            table, sa.Column("id", KEY, primary_key=True), *required(KEY, "workspace_id"), *columns
+        )
+
+    create(
+        "diffs",
+        *required(KEY, "task_id"),
+        *required(sa.Text, "version", "digest"),
+        *required(sa.BigInteger, "file_count", "added", "removed"),
+    )
+    create(
+        "diff_files",
+        *required(KEY, "task_id", "path_key", "since_id"),
+        *required(sa.Text, "digest"),
+        *required(sa.JSON, "file"),
+        sa.Column("until_id", KEY),
+    )
+    create("patches", *required(sa.Text, "text"))
+    create(
+        "comments",
+        *required(KEY, "task_id", "reviewer_key"),
+        *required(sa.Text, "path", "text", "side"),
+        sa.Column("line", sa.BigInteger),
+        sa.Column("quote", sa.Text),
+    )
+    create("last_reviews", *required(KEY, "task_id", "reviewer_key", "diff_id"))
+    op.create_index("diff_files_by_path", "diff_files", ["task_id", "path_key"])
+    for table in ("diffs", "comments", "last_reviews"):
+        op.create_index(f"{table}_by_task", table, ["task_id"])
 
 
 def _add_columns(table: str, *columns: sa.Column[Any]) -> None:

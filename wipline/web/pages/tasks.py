@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Sequence
 
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import Response
 
 from wipline.domain.core import limits
 from wipline.domain.model.checks import CheckOutput
@@ -18,7 +18,7 @@ from wipline.schema.pages import check_page
 from wipline.schema.sessions import entry_cursor
 from wipline.web import transcripts
 from wipline.web.page_requests import PageRequest, find_or_404
-from wipline.web.pages import columns
+from wipline.web.pages import changes, columns
 
 TASKS_IN_A_SIDEBAR_AREA = 12
 VIEWS = ("conversation", "changes", "details")
@@ -62,7 +62,7 @@ async def _main(page: PageRequest, task: Task, view: str) -> dict[str, object]:
     if task.check and (output := await page.load.row(CheckOutput, task.id)):
         facts["check_output"] = output.text
     if view == "changes":
-        return facts | {"diff": await _text(page, task.diff_id)}
+        return facts | await changes.facts_of(page, task)
     if view == "details":
         return (
             facts
@@ -93,11 +93,6 @@ async def _main(page: PageRequest, task: Task, view: str) -> dict[str, object]:
 
 async def _text(page: PageRequest, long_id: str | None, short: str = "") -> str:
     return await page.load.long_text(long_id) if long_id else short
-
-
-async def whole_diff(page: PageRequest) -> Response:
-    task = await page.get(Task, page.subject_id)
-    return PlainTextResponse(await _text(page, task.diff_id))
 
 
 async def transcript(page: PageRequest) -> Response:

@@ -80,7 +80,9 @@ async function catchUp() {
     const [ids, waiting, address, began] = [changed, waiters, here(), performance.now()];
     [changed, waiters] = [new Set(), []];
     const asked = ids.has(EVERYTHING) || ids.size > MOST_IDS ? EVERYTHING : [...ids].join();
-    const page = await drawing(address, { "wipline-changed": asked });
+    // What a reviewer is reading is not replaced until they ask.
+    const pinned = document.querySelector("[data-pinned]")?.dataset.pinned ?? "";
+    const page = await drawing(address, { "wipline-changed": asked, "wipline-pinned": pinned });
     for (const { justBefore } of waiting) justBefore();
     if (page && address === here()) painting(() => show(page));
     else changed.add(EVERYTHING);

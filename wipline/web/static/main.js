@@ -1,5 +1,7 @@
 import "./actions.js";
 import "./cards.js";
+import "./changes.js";
+import "./comments.js";
 import "./composer.js";
 import "./dragging.js";
 import "./overlays.js";
