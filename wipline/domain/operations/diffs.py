@@ -35,7 +35,7 @@ def record(tx: Transaction, task: Task, diff: Diff | None) -> Task:
         removed=sum(patch.file.removed for patch in diff.patches),
     )
     # Not through the cache, which so many rows would empty.
-    present = fetch(tx.flush(), DiffFile, _PRESENT, {"task": task.id}) if last else []
+    present = fetch(tx.flush(), DiffFile, _PRESENT, {"task": task.id}) if task.diff_id else []
     outdated = {row.digest: row for row in present}
     for patch in diff.patches:
         if outdated.pop(patch.digest, None) is None:

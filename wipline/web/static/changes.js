@@ -2,6 +2,7 @@
 
 import { mutate } from "./api.js";
 import { drawing, painting, refresh } from "./live.js";
+import { clearProblem } from "./notices.js";
 import { afterEachPaint, byId, hasModifier, on } from "./page.js";
 
 export const sectionOf = (path) => [...document.querySelectorAll(".changed")].find((each) => each.dataset.path === path);
@@ -66,7 +67,7 @@ document.addEventListener(
 
 on("click", "#show-latest", async () => {
   document.querySelector("[data-pinned]")?.removeAttribute("data-pinned");
-  await refresh();
+  await refresh(() => clearProblem(byId("verdicts")));
   byId("changes")?.focus();
 });
 
