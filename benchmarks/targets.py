@@ -99,6 +99,8 @@ RATIOS = (
         "ms",
         "`git worktree add` and the bare agent",
     ),
+    Growth("Opening a diff of 2,000 files in the browser", "diff", "page", "ms", "20 files"),
+    Growth("Its first 20 files and their patches, over GraphQL", "diff", "files", "ms", "20 files"),
     _for_each_task("A bulk create", "create"),
     _for_each_task("A lifted limit", "lift"),
     _for_each_task("A tree archive", "archive"),

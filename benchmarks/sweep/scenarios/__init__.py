@@ -12,13 +12,14 @@ from benchmarks.sweep.scenarios import (
     mutations,
     pages,
     queries,
+    reviews,
     subscriptions,
     tools,
 )
 
 Scenario = Callable[[Probe], Awaitable[None]]
 
-_IN_ORDER = (queries, subscriptions, pages, tools, mutations, intake, agents, commands, large)
+_IN_ORDER = (queries, subscriptions, pages, tools, mutations, intake, agents, reviews, commands, large)
 
 
 def named(names: Sequence[str]) -> list[Scenario]:

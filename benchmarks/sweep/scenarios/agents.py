@@ -25,7 +25,7 @@ async def session_in(probe: Probe, session: str, state: str) -> Any:
 
 
 @asynccontextmanager
-async def at_work(probe: Probe, *, by_command: bool = False) -> AsyncIterator[Work]:
+async def at_work(probe: Probe, *, by_command: bool = False, **fields: str) -> AsyncIterator[Work]:
     ids, title = probe.ids, probe.fresh("At work")
     profile = await probe.create(
         "agentProfile",
@@ -35,7 +35,9 @@ async def at_work(probe: Probe, *, by_command: bool = False) -> AsyncIterator[Wo
         allowedTools=["OTHER"],
         sandbox="OFF",
     )
-    task = await probe.create("task", workflowId=ids.projects, stepId=ids.steps["Doing"], title=title)
+    task = await probe.create(
+        "task", workflowId=ids.projects, stepId=ids.steps["Doing"], title=title, **fields
+    )
     if by_command:
         await probe.command("task start", task, "--profile", title, showing=title)
     else:
