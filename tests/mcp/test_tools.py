@@ -134,7 +134,7 @@ async def test_a_message_waits_for_auto_run(board, agents, tools_of):
 async def test_a_token_is_shown_and_allowed_only_its_roles_tools(board, tools_of):
     (work,) = await board.steps("Work")
     async with tools_of((await board.as_a("VIEWER")).client) as tools:
-        assert await tools.names() == ["list_workflows", "get_board", "get_task", "get_flow"]
+        assert await tools.names() == ["list_workflows", "get_board", "get_task", "get_changes", "get_flow"]
         assert "FORBIDDEN" in await tools.refusal("create_task", workflow_id=board.workflow_id, title="T")
     async with tools_of((await board.as_a("MEMBER")).client) as tools:
         assert not {"update_step", "ask_question"} & set(await tools.names())

@@ -15,6 +15,7 @@ ALWAYS_ALLOWED = {
     "list_workflows": "",
     "get_board": "workflow_id step_id first after",
     "get_task": "task_id",
+    "get_changes": "task_id path offset after since_last_review",
     "get_flow": "workflow_id since until",
 }
 """The tools that signal, ask or read, each with the names of its arguments."""

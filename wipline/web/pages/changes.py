@@ -21,7 +21,7 @@ FILES_AT_ONCE = 20
 NAMES_AT_ONCE = 200
 LARGE_LINES = 500
 LARGE_CHARACTERS = 60_000
-CHARACTERS_AT_ONCE = 100_000
+CHARACTERS_AT_ONCE = 50_000
 """How much of its files' patches a page is drawn with. The rest is fetched as it comes into view."""
 
 
