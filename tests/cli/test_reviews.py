@@ -3,7 +3,7 @@ import pytest
 from support.git import git
 from support.reviews import Reviewed
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
 
 async def test_a_task_is_reviewed_from_the_command_line(user, board, agents, tmp_path):

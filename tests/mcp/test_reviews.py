@@ -2,7 +2,7 @@ import pytest
 
 from support.reviews import Reviewed
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
 
 async def test_a_person_reviews_with_tools_and_an_agent_cannot(tools_of, board, agents, tmp_path):
