@@ -24,6 +24,7 @@ from wipline.domain.core.actors import SERVER
 from wipline.domain.core.command import Command
 from wipline.domain.core.rows import metadata
 from wipline.domain.core.storage import postgres as storage
+from wipline.domain.model.checks import CheckOutput
 from wipline.domain.model.sessions import Usage
 from wipline.domain.model.tasks import Task
 from wipline.domain.operations import budgets
@@ -49,6 +50,14 @@ class ShareBudget(Command, frozen=True):
         budgets.share(tx, self.task_id, tx.get(Task, self.task_id))
 
 
+class KeepOutput(Command[None], frozen=True):
+    about = Task
+    task_id: str
+
+    def run(self, tx):
+        tx.put(CheckOutput(id=self.task_id, workspace_id=tx.workspace_id, text=AWKWARD))
+
+
 async def fill_every_table(servers, agents, folder):
     quiet = replace(QUICK, lease=3600, listener_back_off=3600, stall=3600)
     board = await Board.new(await servers.start(Plugin(Source(item("ticket:1"))), timing=quiet))
@@ -60,6 +69,7 @@ async def fill_every_table(servers, agents, folder):
         SERVER, Spend(str(full.busy), Usage(2**40, 7, 0.1 + 0.2, "USD"))
     )
     await board.client.installation.writer.run(SERVER, ShareBudget(str(full.busy)))
+    await board.client.installation.writer.run(SERVER, KeepOutput(str(full.finished)))
     await board.update_step(full.steps[-1], archiveAfterSeconds=3600)
     await board.move(await board.create(into=full.backlog), to=full.steps[-1])
     session = await Session.of(board, full.busy)

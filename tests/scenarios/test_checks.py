@@ -96,6 +96,27 @@ async def test_a_check_that_hangs_floods_or_leaves_children_is_ended(merging, pr
     assert not is_running("602.5")
 
 
+async def test_an_approval_during_the_check_does_not_cover_files_that_change_after_it(
+    merging, project, tmp_path
+):
+    await merging.begin(None, path=str(project))
+    task = await merging.in_review("Add", {"a": "shown\n"})
+    await merging.set_check(f"until test -e {tmp_path}/go; do sleep 0.05; done; echo unseen >>a")
+    await (await Session.of(merging.board, task)).enqueue("Check it.")
+    await merging.work({})
+    await merging.until(task, lambda now: now.state == "RUNNING")
+
+    await merging.board.approve(task)
+    (tmp_path / "go").touch()
+
+    now = await merging.until(task, lambda now: now.state == "STALE")
+    assert (now.workflowStepId, now.waitReason, "unseen" in now.diff) == (
+        merging.review,
+        "NEEDS_APPROVAL",
+        True,
+    )
+
+
 async def test_what_a_check_leaves_is_not_the_tasks_work(merging, project):
     commit(project, ".gitignore", "kept\n")
     await merging.begin("mkdir -p cache; date +%N >cache/x.pyc; touch kept", path=str(project))

@@ -9,6 +9,7 @@ from benchmarks.sweep.scenarios import (
     commands,
     intake,
     large,
+    merges,
     mutations,
     pages,
     queries,
@@ -19,7 +20,19 @@ from benchmarks.sweep.scenarios import (
 
 Scenario = Callable[[Probe], Awaitable[None]]
 
-_IN_ORDER = (queries, subscriptions, pages, tools, mutations, intake, agents, reviews, commands, large)
+_IN_ORDER = (
+    queries,
+    subscriptions,
+    pages,
+    tools,
+    mutations,
+    intake,
+    agents,
+    reviews,
+    merges,
+    commands,
+    large,
+)
 
 
 def named(names: Sequence[str]) -> list[Scenario]:

@@ -1,26 +1,21 @@
 """A review of a task with 200 changed files, through every interface."""
 
 import json
-import subprocess
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from tempfile import mkdtemp
 
 from benchmarks.sweep.probe import Probe
 from benchmarks.sweep.scenarios.agents import Work, at_work, session_in
+from benchmarks.sweep.scenarios.merges import new_repository
 from benchmarks.sweep.scenarios.queries import leaves, on
 
 FILES = 200
-_AUTHOR = ("-c", "user.name=Sweep", "-c", "user.email=sweep@localhost")
 
 
 @asynccontextmanager
 async def changed(probe: Probe) -> AsyncIterator[Work]:
-    name, folder = probe.fresh("Reviewed"), mkdtemp(dir=probe.folder)
-    for arguments in (["init"], [*_AUTHOR, "commit", "--allow-empty", "--no-gpg-sign", "-m", "First"]):
-        subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True)
-    repository = await probe.create("repository", workspaceId=probe.ids.workspace, name=name, path=folder)
+    repository = await new_repository(probe, probe.fresh("Reviewed"))
     async with at_work(probe, repositoryId=repository) as work:
         paths = [Path(work.turn.cwd, f"part{number}.py") for number in range(FILES)]
         for number, path in enumerate(paths):

@@ -19,6 +19,7 @@ from wipline.domain.model.task_state import is_at_work
 from wipline.domain.model.tasks import Task, tasks
 from wipline.domain.model.workplaces import Workplace, workplaces
 from wipline.domain.operations import cards, diffs, jobs, leases
+from wipline.domain.operations.layout import step_of
 from wipline.domain.operations.workplaces import announce
 
 SEND_BACKS = 3
@@ -72,6 +73,10 @@ class ShowChanges(JobReport[None], frozen=True):
         # A queued task may have been approved, and `merge` must find any edit that was made since.
         if is_an_actions or not task.queued_at:
             task = diffs.record(tx, task, self.diff)
+        if task.pending_move and task.version != self.replaces_version and (step := step_of(tx, task)):
+            # An approval that came during the action was for other files.
+            needs_approval = task.pending_move.needs_approval or step.requires_approval
+            task = replace(task, pending_move=replace(task.pending_move, needs_approval=needs_approval))
         conflicts = tuple(limits.cut(path, limits.URL) for path in self.conflicts[:CONFLICTS_KEPT])
         cards.save(tx, replace(task, conflicts=conflicts or None))
 
