@@ -76,7 +76,7 @@ async def test_a_card_goes_through_a_failing_check_a_comment_and_a_conflict_to_m
     await screen.press(page.locator(".line.added", has_text="Hello {name}").locator("b").last)
     await page.get_by_role("textbox", name="Comment").fill("It needs a comma.")
     await screen.press(screen.button("Save"))
-    await expect(page.locator(".comment .text")).to_be_visible()
+    await expect(page.locator(".changed .comment .text")).to_be_visible()
     await screen.press(screen.button("Request changes"))
     await screen.press(screen.button("Send"))
     (task,) = await board.tasks()
