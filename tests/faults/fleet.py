@@ -16,13 +16,25 @@ LEASE_SECONDS = 2
 
 
 class Server:
-    """Each has a work folder of its own, so no server ends another's agents: they are like three machines."""
+    """Unless given a `work_dir`, each has its own, so none ends another's agents: they are like machines."""
 
-    def __init__(self, name, folder, cluster, *, database="postgres", broken=None, data_dir=None):
+    def __init__(
+        self,
+        name,
+        folder,
+        cluster,
+        *,
+        database="postgres",
+        broken=None,
+        data_dir=None,
+        work_dir=None,
+        command=("serve",),
+    ):
         self.name = name
         self.data_dir = data_dir or folder / name
         self.process = None
-        self._work_dir = folder / f"{name}-work"
+        self.work_dir = work_dir or folder / f"{name}-work"
+        self._command = command
         self._output = folder / f"{name}.out"
         self._cluster = cluster
         self._database = database
@@ -74,11 +86,11 @@ class Server:
 
     async def _try_to_start(self, lease):
         def address():
-            return re.search(r"http://127.0.0.1:(\d+)/", self._output.read_text())
+            return re.search(r"http://127.0.0.1:(\d+)\D", self._output.read_text())
 
         self._output.write_text("")
         self.process = launch(
-            ("serve", "--port", 0, "--data-dir", self.data_dir, "--work-dir", self._work_dir),
+            (*self._command, "--port", 0, "--data-dir", self.data_dir, "--work-dir", self.work_dir),
             {"WIPLINE_TOKEN": OWNER_TOKEN, "WIPLINE_DATABASE_URL": self._database_url},
             lease=lease,
             broken=self._broken,

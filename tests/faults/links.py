@@ -25,7 +25,9 @@ class Link:
     async def __aexit__(self, *_):
         self._listener.close()
         self.flowing.set()
-        self.cut()
+        while self._ends:
+            self.cut()
+            await asyncio.sleep(0.01)
 
     def cut(self):
         for end in self._ends:
