@@ -77,6 +77,7 @@ class LocalExecutor(Executor[LocalSettings]):
             if not repository:
                 return place
             own, before = repository.record, repository.record.tip
+            repository.folder_record.send_back = None
             await conclude(repository)
             try:
                 state = await save_commits(repository, checkout)

@@ -56,10 +56,9 @@ async def _commit(context: ActionContext) -> tuple[TaskRepository, str]:
         own, record = repository.record, repository.folder_record
         await remove_fresh_checkouts(repository.folder)
         earlier = record.send_back
-        if (
-            earlier
-            and earlier.run_id == context.run_id
-            and (record.catch_up or earlier.version == context.version)
+        # A person who moves a task back here after crashes have failed it begins another run.
+        if earlier and (
+            earlier.version == context.version or (earlier.run_id == context.run_id and record.catch_up)
         ):
             raise SendBack(await _bring_up(context, repository, earlier.failure))
         if marked := await conclude(repository):

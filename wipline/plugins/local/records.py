@@ -73,7 +73,7 @@ class CatchUpRecord(BaseModel):
 
 
 class SendBackRecord(BaseModel):
-    """Why a run of `merge` brought the folder up to the base. A crash may keep that from the server."""
+    """Why `merge` brought the folder up to the base, kept until a turn ends since a crash may lose it."""
 
     run_id: str
     version: str | None
