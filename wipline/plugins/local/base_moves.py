@@ -24,18 +24,16 @@ class BaseMoved(Exception):
 async def move_base(repository: TaskRepository, checkout: Checkout, old: str, new: str) -> str | None:
     """Moves the base from one commit to the next, or returns what of the user's is in the way."""
     own = repository.record
-    ref, landing = str(own.base_name), f"refs/wipline/{repository.folder.task_id}"
+    ref = str(own.base_name)
     async with open_source(repository.folder, checkout) as source:
         await _require_at(source, ref, old)
-        await source.take(repository.mirror, new, landing)
-        try:
-            await lfs.upload(source, repository.mirror, own)
-            if not source.remote:
-                return await _move_local(source, ref, old, new)
-            await _push(source, ref, old, new)
-            return None
-        finally:
-            await source.git.attempt("update-ref", "-d", landing)
+        # It gets no ref of its own, which a crash would leave in the user's repository.
+        await source.take(repository.mirror, new)
+        await lfs.upload(source, repository.mirror, own)
+        if not source.remote:
+            return await _move_local(source, ref, old, new)
+        await _push(source, ref, old, new)
+        return None
 
 
 async def _require_at(source: Source, ref: str, commit: str) -> None:

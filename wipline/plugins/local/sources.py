@@ -168,8 +168,8 @@ class Source:
                 await self.git.attempt("pack-objects", "--stdout", stdin=lines(missing), limit=0)
                 await mirror.copy_objects(self.git_dir, missing)
 
-    async def take(self, mirror: Store, commit: str, ref: str) -> None:
-        """Copies a commit from a task's mirror, and points a ref at it."""
+    async def take(self, mirror: Store, commit: str, ref: str = "") -> None:
+        """Copies a commit from a task's mirror, and points a ref at it if one is named."""
         git = self.git.with_config(("protocol.version", "2"), GIT_ALLOW_PROTOCOL="file")
         await git.run(*FETCH, "--no-tags", "--no-prune", "--", str(mirror.path), f"+{commit}:{ref}")
 
