@@ -283,3 +283,19 @@ async def test_submodules_and_large_files_are_checked_and_merged_whole(merging, 
     await merging.finished(second)
     files = fresh_clone(f"file://{bare}", "main")
     assert [files[name] for name in ("inner/new", "one.bin", "two.bin")] == [b"inside\n", b"one\n", b"two\n"]
+
+
+@on_sqlite
+async def test_a_fast_forward_that_loses_a_race_leaves_no_file_in_the_users_checkout(merging, project):
+    await merging.begin(NOT_BOTH, path=str(project))
+    task = await merging.in_review("left", {"left": "left\n"})
+    mine = commit(project, "right")
+    git(project, "reset", "--soft", "HEAD^")
+    # The user's commit arrives after git has begun to write the files, and before it moves the branch.
+    git(project, "config", "filter.race.smudge", f"git update-ref refs/heads/main {mine}; cat")
+    write(project, {".git/info/attributes": "left filter=race\n", "README.md": "mine\n"})
+
+    await merging.board.approve(task)
+
+    assert (await merging.agents.next_turn()).prompt.endswith("left and right\n```")
+    assert (first_parents(project), git(project, "status", "--short")) == (["Write right"], " M README.md")

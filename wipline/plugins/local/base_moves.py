@@ -7,10 +7,12 @@ from pathlib import Path
 from wipline.plugins import Checkout, Failed
 from wipline.plugins.local import lfs
 from wipline.plugins.local.files import named
-from wipline.plugins.local.git import Git, printable
+from wipline.plugins.local.git import Git, Outcome, printable
 from wipline.plugins.local.repositories import UNFINISHED_OPERATIONS, TaskRepository
 from wipline.plugins.local.sources import Source, open_source
 
+UNDO_TRIES = 20
+"""Whoever won a race for the user's branch may still have its index locked."""
 _FAST_FORWARD = (
     *("merge", "--quiet", "--ff-only"),
     *("--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures"),
@@ -71,13 +73,29 @@ async def _move_local(source: Source, ref: str, old: str, new: str) -> str | Non
         if obstacle := await _in_the_way(git, old, new):
             return obstacle
         # If git were stopped halfway, the user would have some of the new files as changes of their own.
-        outcome = await asyncio.shield(git.attempt(*_FAST_FORWARD, new))
+        outcome = await asyncio.shield(_fast_forward(git, old, new))
     else:
         outcome = await source.git.attempt("update-ref", "-m", "wipline: merge", ref, new, old)
     if outcome.succeeded:
         return None
     await _require_at(source, ref, old)
     return printable(f"Git cannot move {_branch(ref)} in {folder or source.address}: {outcome.reason()}.")
+
+
+async def _fast_forward(git: Git, old: str, new: str) -> Outcome:
+    """Git writes the files before it moves the branch. If a commit comes between, they are taken back."""
+    names = ("-z", "--name-only", "--no-renames")
+    staged = set(await git.listed("diff-index", "--cached", *names, old))
+    outcome = await git.attempt(*_FAST_FORWARD, new)
+    # What the user had staged cannot be told from what git wrote.
+    if "update_ref failed" in outcome.errors and staged.isdisjoint(
+        await git.listed("diff-tree", "-r", *names, old, new)
+    ):
+        for _ in range(UNDO_TRIES):
+            if "index.lock" not in (await git.attempt("read-tree", "-m", "-u", new, "HEAD")).errors:
+                break
+            await asyncio.sleep(0.1)
+    return outcome
 
 
 async def _folder_with(source: Source, ref: str) -> Path | None:
