@@ -19,7 +19,7 @@ async def test_it_lists_what_loaded_and_why_something_did_not(wipline, tmp_path,
     async with wipline("plugins", PYTHONPATH=tmp_path / "site-packages") as program:
         ended = await program.end()
 
-    assert "  executors: local\n  actions: commit-and-push\n" in ended.output
+    assert "  executors: local\n  actions: check, commit-and-push, merge\n" in ended.output
     assert (
         "broken (a_broken 1.0)\n  did not load: ModuleNotFoundError: No module named 'no_such_module'"
         in ended.output

@@ -31,7 +31,7 @@ async def test_a_time_to_archive_applies_to_the_tasks_that_are_already_there(boa
 
 BAD_SETTINGS = {
     "onExit.0.kind": {"on_exit": ["AUTO_START_AGENT"]},
-    "onEnter.1.kind": {"on_enter": ["ENABLE_PLAN_MODE", NEXT]},
+    "onEnter": {"on_enter": [NEXT, "MOVE_TO_PREVIOUS"]},
     "onTurnComplete": {"on_complete": [NEXT, "MOVE_TO_PREVIOUS"]},
     "onTurnComplete.0.step": {"on_complete": ["MOVE_TO_STEP"]},
     "onTurnStart.0.step": {"on_start": [move_to("Nowhere")]},
