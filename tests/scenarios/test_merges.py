@@ -176,6 +176,22 @@ async def test_an_agent_that_only_edits_resolves_a_conflict(merging, project):
 
 
 @on_sqlite
+async def test_lines_that_look_like_markers_neither_hide_one_nor_count_as_one(merging, project):
+    lookalikes = "\nInstall\n=======\n\n<<<<<<< HEAD\n=======\n>>>>>>> topic\n" * 2
+    commit(project, "guide", f"old\n{lookalikes}")
+    await merging.begin(None, path=str(project))
+    task = await merging.in_review("Task", {"guide": f"task\n{lookalikes}"})
+    commit(project, "guide", f"base\n{lookalikes}")
+
+    await merging.board.approve(task)
+
+    await merging.work({})
+    turn = await merging.work({"guide": f"both\n{lookalikes}"})
+    assert turn.prompt.startswith("Conflict markers are still in guide")
+    assert (await merging.reviewable(task)).conflicts == []
+
+
+@on_sqlite
 @pytest.mark.parametrize(
     "change", ["echo mine >>README.md", "rm README.md", "echo mine >new", "git rm -q README.md"]
 )

@@ -11,7 +11,8 @@ from wipline.plugins.local.repositories import TaskRepository
 from wipline.plugins.local.snapshots import keep_snapshot, take_snapshot
 
 SUBJECT = "Merge the base"
-_MARKER = "^((<{7,}|>{7,})( |$)|={7}[[:space:]]?$)"
+_MARKERS = ("^(<{7,} task|>{7,} base)(:|[[:space:]]?$)", "^(<{7,}|>{7,})( |$)", "^={7}[[:space:]]?$")
+"""Each kind is counted by itself, so that a file's headings or examples do not hide a real marker."""
 _APPLY = """
 git read-tree --reset -u "$1"
 git update-index -z --index-info
@@ -81,14 +82,17 @@ async def files_with_markers(repository: TaskRepository, commit: str) -> list[st
     if suspects.intersection(await git.listed(*listing, "--diff-filter=D")):
         # The agent may have moved the file, markers and all.
         suspects.update(await git.listed(*listing, "--diff-filter=A"))
-    now, ours, theirs = [await _markers_in(git, each, suspects) for each in (commit, plan.tip, plan.base)]
-    return sorted(now - ours - theirs)
+    if not (now := await _markers_in(git, commit, suspects)):
+        return []
+    ours, theirs = [await _markers_in(git, each, suspects) for each in (plan.tip, plan.base)]
+    return sorted({path for path, _ in now - ours - theirs})
 
 
-async def _markers_in(git: Git, commit: str, paths: set[str]) -> Counter[str]:
-    found = await git.find(
-        "--literal-pathspecs", "grep", "-z", "--count", "-E", _MARKER, commit, "--", *paths
-    )
-    return Counter(
-        {path: int(count) for path, count in re.findall(rf"{commit}:([^\0]*)\0(\d+)", found or "")}
-    )
+async def _markers_in(git: Git, commit: str, paths: set[str]) -> Counter[tuple[str, str]]:
+    """Counts the markers in these files, by path and kind."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for marker in _MARKERS:
+        search = ("--literal-pathspecs", "grep", "-z", "--count", "-E", marker, commit, "--", *paths)
+        for path, count in re.findall(rf"{commit}:([^\0]*)\0(\d+)", await git.find(*search) or ""):
+            counts[path, marker] = int(count)
+    return counts
