@@ -270,6 +270,25 @@ async def test_an_ignored_file_cannot_make_the_base_red(merging, project):
 
 
 @on_sqlite
+@pytest.mark.parametrize("extra", ["mkdir out", "echo out >>.env"])
+async def test_a_pass_that_an_empty_folder_or_a_copied_file_gave_is_not_reused(merging, project, extra):
+    commit(project, ".gitignore", ".env\n")
+    (project / ".env").write_text("secret\n")
+    copied = [".env"] if ".env" in extra else []
+    await merging.begin("test -d out || grep out .env", path=str(project), copyFiles=copied)
+    task = await merging.board.create()
+    turn = await merging.agents.next_turn()
+    sh(turn.cwd, f"touch a; {extra}")
+    turn.finish()
+    await merging.reviewable(task)
+
+    await merging.board.approve(task)
+
+    now = await merging.until(task, lambda now: now.workflowStepId in (merging.implement, merging.done))
+    assert (now.state, first_parents(project)) == ("FAILED", ["Write .gitignore"])
+
+
+@on_sqlite
 async def test_an_edit_that_the_diff_did_not_show_is_not_merged(merging, project):
     await merging.begin(None, path=str(project))
     task = await merging.in_review("Task", {"a": ""})

@@ -11,7 +11,6 @@ from wipline.plugins.local.catching_up import conclude
 from wipline.plugins.local.checking import (
     ALREADY_PASSED,
     Verdict,
-    ignored_in,
     key_of,
     markers_message,
     run_check,
@@ -59,7 +58,9 @@ async def _check(context: ActionContext, checkout: Checkout) -> tuple[str, Verdi
         version = await version_of(snapshot)
         if key_of(checkout, version) in repository.folder_record.passes:
             return version, Verdict(ALREADY_PASSED)
-        is_like_a_clone = not (snapshot.submodules or await ignored_in(repository))
+        # By the snapshot's index, this lists all that no commit would have, down to an empty folder.
+        extras = await snapshot.git.listed("ls-files", "-z", "--others", "--directory")
+        is_like_a_clone = not (snapshot.submodules or extras)
         commits = {each.repository.key: each.commit for each in snapshot.with_submodules()}
         repository.folder_record.checking = (context.run_id, commits)
     assert context.place
