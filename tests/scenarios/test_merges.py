@@ -231,6 +231,22 @@ async def test_a_commit_that_the_user_makes_during_the_check_is_kept_and_checked
 
 
 @on_sqlite
+async def test_a_commit_that_the_user_drops_during_the_check_is_not_brought_back(merging, project, gate):
+    commit(project, "mistake")
+    await merging.begin(None, path=str(project))
+    task = await merging.in_review("Task", {"a": ""})
+    await merging.set_check(gate.check)
+    await at_the_gate(merging, [task])
+
+    git(project, "reset", "--hard", "HEAD^")
+    gate.open()
+
+    now = await merging.until(task, lambda now: now.workflowStepId != merging.merge)
+    assert first_parents(project) == []
+    assert "which the base no longer has" in now.error
+
+
+@on_sqlite
 async def test_a_remotes_base_is_pushed_and_a_refusal_is_named(merging, tmp_path):
     bare, author = new_bare(tmp_path / "project.git")
     hook = executable(

@@ -71,17 +71,21 @@ async def _commit(context: ActionContext) -> tuple[TaskRepository, str]:
             )
         if not (own.base_name or "").startswith("refs/heads/"):
             raise Failed("The task's base is not a branch, so it cannot be moved.", is_final=True)
-        if not await repository.reader.is_ancestor(
-            start := await repository.fork_point(own.tip), own.base_tip
-        ):
-            raise Failed(
-                f"The work is on top of {start[:12]}, which the base no longer has, and a merge would bring "
-                "that back. Have the agent rebase onto the base.",
-                is_final=True,
-            )
+        await _require_start_in_base(repository)
         for push in submodules:
             await publish(push.repository, checkout)
     return repository, version
+
+
+async def _require_start_in_base(repository: TaskRepository) -> None:
+    """Raises `Failed` if the base has lost a commit that the work is on top of, which is in no diff."""
+    own = repository.record
+    if not await repository.reader.is_ancestor(start := await repository.fork_point(own.tip), own.base_tip):
+        raise Failed(
+            f"The work is on top of {start[:12]}, which the base no longer has, and a merge would bring "
+            "that back. Have the agent rebase onto the base.",
+            is_final=True,
+        )
 
 
 class _Merging:
@@ -157,6 +161,7 @@ class _Merging:
             await update_base(self._repository, self._checkout)
         if self._repository.record.tip != self._work:
             raise _Unseen("The task's branch has changed during the merge. Merge it again.", is_final=True)
+        await _require_start_in_base(self._repository)
         return self._repository.record.base_tip
 
     async def _move_base(self, onto: str, candidate: Candidate, verdict: Verdict) -> None:
