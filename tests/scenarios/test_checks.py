@@ -1,19 +1,23 @@
 """The action `check`, with real commands in real folders."""
 
 import asyncio
+import re
 import shlex
 
 import psutil
 import pytest
 
 from support.board import refused, step
-from support.git import commit, in_diff, new_repository
+from support.git import TASK_ID, commit, git, in_diff, new_repository, prepare
 from support.merging import write
 from support.moves import waiting_for
 from support.queues import Session
 from support.sandboxes import confined_profile
 from support.workplaces import add_repository, executor_profile, work_in
+from wipline.plugins import ActionContext, AgentEnvironment, Checkout, Runner
 from wipline.plugins.local import checking
+from wipline.plugins.local.check import Check, CheckSettings
+from wipline.plugins.local.settings import LocalSettings
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
@@ -126,6 +130,39 @@ async def test_what_a_check_leaves_is_not_the_tasks_work(merging, project):
     assert (now.state, in_diff(now.diff)) == ("PASSED", ["a"])
     assert "cache/x.pyc" in now.output
     assert (task.folder / "kept").exists()
+
+
+async def test_files_that_are_removed_after_a_restart_are_named_too(cluster, project, tmp_path):
+    checkout = Checkout(repository_id="project", path=project, check_command="true")
+    place, outputs = await prepare(tmp_path / "work", checkout), []
+
+    class Restarting(Runner):
+        async def agent_environment(self):
+            return AgentEnvironment(executor_settings=LocalSettings())
+
+        async def show_check(self, state, version, output):
+            outputs.append(output)
+            if len(outputs) == 1:
+                raise ConnectionError
+
+    context = ActionContext(
+        run_id="run",
+        task_id=TASK_ID,
+        title="Add",
+        http_for=None,
+        place=place,
+        checkout=checkout,
+        runner=Restarting(),
+    )
+    with pytest.raises(ConnectionError):
+        await Check().run(CheckSettings(), context)
+    write(place.folder, {"notes": "by hand"})
+
+    await Check().run(CheckSettings(), context)
+
+    kept_in = re.search(r"does not ignore: notes. Commit (\w+) has it", outputs[-1])
+    assert kept_in, outputs
+    assert git(place.folder, "show", f"{kept_in[1]}:notes") == "by hand"
 
 
 async def test_it_runs_through_the_wrapper_with_the_profiles_variables_masked(merging, project, monkeypatch):

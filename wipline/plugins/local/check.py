@@ -53,11 +53,11 @@ class Check(StepAction[CheckSettings]):
 async def _check(context: ActionContext, checkout: Checkout) -> tuple[str, Verdict]:
     """Returns the version of the folder's files, and the verdict on them."""
     async with open_work(context) as repository:
-        await _remove_leftovers(repository, context.run_id)
+        note = await _remove_leftovers(repository, context.run_id)
         snapshot = await take_snapshot(repository, is_strict=False)
         version = await version_of(snapshot)
         if key_of(checkout, version) in repository.folder_record.passes:
-            return version, Verdict(ALREADY_PASSED)
+            return version, Verdict(ALREADY_PASSED + note)
         # By the snapshot's index, this lists all that no commit would have, down to an empty folder.
         extras = await snapshot.git.listed("ls-files", "-z", "--others", "--directory")
         is_like_a_clone = not (snapshot.submodules or extras)
@@ -70,7 +70,7 @@ async def _check(context: ActionContext, checkout: Checkout) -> tuple[str, Verdi
     async with open_work(context) as repository:
         if not verdict.failure:
             repository.folder_record.remember_pass(key_of(checkout, version), is_like_a_clone)
-        note = await _remove_leftovers(repository, context.run_id)
+        note += await _remove_leftovers(repository, context.run_id)
     return version, replace(verdict, output=verdict.output + note)
 
 
