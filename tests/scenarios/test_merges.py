@@ -188,7 +188,8 @@ async def test_lines_that_look_like_markers_neither_hide_one_nor_count_as_one(me
     await merging.work({})
     turn = await merging.work({"guide": f"both\n{lookalikes}"})
     assert turn.prompt.startswith("Conflict markers are still in guide")
-    assert (await merging.reviewable(task)).conflicts == []
+    await merging.reviewable(task)
+    await merging.until(task, lambda now: not now.conflicts)
 
 
 @on_sqlite

@@ -156,6 +156,9 @@ def _finish(tx: Transaction, job: Job, error: str | None) -> None:
         task = _after(job, tx.get(Task, job.subject_id))
         left = tuple(other for other in task.action_job_ids or () if other != job.id)
         jobs.keep_diff_fresh(tx, cards.save(tx, replace(task, action_job_ids=left or None)))
+        if task.conflicts and not task.check:
+            # The look that its last turn asked for gave way to this action, and no check makes up for it.
+            jobs.refresh_diff(tx, task, AT_ONCE)
 
 
 def fail_action(tx: Transaction, job: Job, error: str) -> None:
