@@ -303,6 +303,7 @@ async def test_a_pass_that_an_empty_folder_or_a_copied_file_gave_is_not_reused(m
 
     now = await merging.until(task, lambda now: now.workflowStepId in (merging.implement, merging.done))
     assert (now.state, first_parents(project)) == ("FAILED", ["Write .gitignore"])
+    assert copied or (await merging.agents.next_turn()).prompt.endswith("the checkout lacked out/.")
 
 
 @on_sqlite

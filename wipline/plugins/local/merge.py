@@ -223,6 +223,11 @@ class _Merging:
         text = verdict.message(self._checkout, " on your work joined to the newest base")
         if ignored := await ignored_in(repository):
             text += f"\n\nIt ran in a fresh checkout, without ignored files such as {named(ignored)}."
+        others = await repository.git.listed(
+            "ls-files", "-z", "--others", "--exclude-standard", "--directory"
+        )
+        if empty := [path for path in others if path.endswith("/") and path not in ignored]:
+            text += f"\n\nGit keeps no empty folder, so the checkout lacked {named(empty)}."
         return text
 
 
