@@ -20,6 +20,8 @@ from support.git import (
 from support.merging import first_parents, write
 from support.queues import Session
 from support.workplaces import cleaned_up, executor_profile, task_folders
+from wipline.domain.core.ids import SECOND
+from wipline.domain.operations import jobs
 
 pytestmark = pytest.mark.slow
 on_sqlite = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
@@ -173,6 +175,21 @@ async def test_an_agent_that_only_edits_resolves_a_conflict(merging, project):
     await merging.approved(second)
     assert fresh_clone(project, "main") == {"README.md": b"one\ntwo\n", "doomed": b"new\n"}
     assert first_parents(project)[1:] == ["First", "Second"]
+
+
+@on_sqlite
+async def test_a_look_that_falls_in_a_turn_is_made_later_even_with_no_check(merging, project, monkeypatch):
+    monkeypatch.setattr(jobs, "SOONEST_REFRESH", SECOND // 5)
+    await merging.begin(None, path=str(project))
+    task = await merging.board.create()
+    turn = await merging.agents.next_turn()
+    write(turn.cwd, {"README.md": "task\n"})
+    commit(project, "README.md", "base\n")
+
+    await merging.refresh(task)
+    turn.finish()
+
+    assert (await merging.until(task, lambda now: now.conflicts)).conflicts == ["README.md"]
 
 
 @on_sqlite

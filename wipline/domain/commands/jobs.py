@@ -125,6 +125,9 @@ def _needs_a_runner(job: Job, task: Task | None) -> bool:
 def _fire_timer(tx: Transaction, job: Job, task: Task | None) -> None:
     if job.kind is JobKind.REFRESH_DIFF and task:
         jobs.keep_diff_fresh(tx, task)
+        if is_at_work(task) and not task.check:
+            # No check may follow to compare it with its base, so the look is only put off.
+            jobs.refresh_diff(tx, task, wall_clock() + jobs.SOONEST_REFRESH)
     if job.kind is JobKind.RESUME_PROFILE and tx.find(AgentProfile, job.subject_id):
         ResumeProfile(job.subject_id).run(tx)
     if job.kind is JobKind.ARCHIVE and task and task.step_id and task.admitted_at == job.stay:
