@@ -107,13 +107,15 @@ async def test_a_server_without_a_github_token_is_told_so_after_the_board(github
     assert "watch failed: GITHUB_TOKEN is not set for the server." in ended.errors
 
 
-async def test_every_templates_workflow_is_recognised_the_second_time(github, user, client):
-    templates = (await client.query("{ workflowTemplates { name needsGithubRepository } }"))[
+async def test_every_templates_workflow_is_recognised_the_second_time(github, user, client, tmp_path):
+    project = new_repository(tmp_path / "project")
+    templates = (await client.query("{ workflowTemplates { name needsGithubRepository merges } }"))[
         "workflowTemplates"
     ]
 
     for template in templates * 2:
         more = f"--github-repository {github.repository_name}" if template["needsGithubRepository"] else ""
+        more += f" --repository {project}" if template["merges"] else ""
         await user.runs(f"init --agent codex --template {template['name']} {more}")
 
     assert len((await the_workspace(client))["workflows"]) == len(templates)

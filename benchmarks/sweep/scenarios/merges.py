@@ -36,4 +36,4 @@ async def merge(probe: Probe) -> None:
     await probe.fetch(f"/tasks/{task}", "checked", "forty-two")
     await probe.mutate("taskApprove", "to merge", id=task)
     await probe.until(on("task", task, "completedAt"), lambda found: found["completedAt"])
-    await probe.mutate("workflowDelete", "merging", id=workflow)
+    await probe.mutate("workflowDelete", "merging", id=workflow, deleteTasks=True)
