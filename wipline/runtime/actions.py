@@ -18,13 +18,13 @@ from wipline.domain.model.workplaces import DEFAULT_EXECUTOR, Confinement
 from wipline.domain.queries.running_actions import tasks_ahead
 from wipline.plugins.http import Client
 from wipline.runtime.agents.orphans import mark_of
-from wipline.runtime.agents.processes import MARK_VARIABLE, SHORTEST_SECRET, inherited
+from wipline.runtime.agents.processes import MARK_VARIABLE, inherited, secrets_to_mask
 from wipline.runtime.agents.workplaces import DIFF_SECONDS
 from wipline.runtime.context import RunnerContext, checkout_of, plugin_workplace, reason_for
 from wipline.runtime.diffs import read_diff
 from wipline.runtime.loops import retry_forever, within_seconds
 from wipline.runtime.presets import preset_for
-from wipline.runtime.secrets import masked, named_as_secrets, secret_in, service_of
+from wipline.runtime.secrets import masked, secret_in, service_of
 
 log = structlog.get_logger()
 
@@ -125,8 +125,8 @@ class ActionRunner(plugins.Runner):
 
     def without_secrets(self, text: str) -> str:
         """Masks the secrets of the workspace's connections, and those among the agent's variables."""
-        for secret in named_as_secrets(self._variables):
-            text = text.replace(secret, "***") if len(secret) >= SHORTEST_SECRET else text
+        for secret in secrets_to_mask(self._variables):
+            text = text.replace(secret, "***")
         return masked(text, *self._claim.connections)
 
 

@@ -22,7 +22,7 @@ from wipline.domain.model.tasks import Task
 from wipline.domain.model.watches import Connection, Watch
 from wipline.domain.model.workflows import Step
 from wipline.domain.model.workplaces import ExecutorProfile, Workplace, WorkplaceSpec
-from wipline.domain.operations import actions, cards, jobs, leases
+from wipline.domain.operations import actions, cards, jobs, leases, sessions
 from wipline.domain.operations.workplaces import announce, spec_of
 
 
@@ -70,8 +70,7 @@ class ClaimJob(Command[JobClaim | None], frozen=True):
         own = [user.connection_id for user in (watch, spec.repository) if user]
         connections = tx.select_by(Connection, "workspace_id", tx.workspace_id) if job.plugin else []
         session = tx.find(Session, task.session_id or "") if task else None
-        profile = tx.find(AgentProfile, session.agent_profile_id or "") if session else None
-        executor_id = session and (session.executor_profile_id or (profile and profile.executor_profile_id))
+        profile, executor_id = sessions.profile_and_executor_id(tx, session) if session else (None, None)
         return JobClaim(
             profile=profile,
             executor=tx.find(ExecutorProfile, executor_id or ""),

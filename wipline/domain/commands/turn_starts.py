@@ -68,8 +68,7 @@ class ClaimTurn(SessionReport[TurnClaim | None], frozen=True):
             if turn.launch_id:
                 task = replace(task, launch_state=LaunchState.STARTING, launch_attempts=turn.attempts)
                 task = cards.save(tx, task)
-        profile = tx.find(AgentProfile, session.agent_profile_id or "")
-        executor_id = session.executor_profile_id or (profile.executor_profile_id if profile else None)
+        profile, executor_id = sessions.profile_and_executor_id(tx, session)
         executor = tx.find(ExecutorProfile, executor_id or "")
         spec = replace(spec_for_launch(tx, task), workplace=tx.find(Workplace, task.id))
         if executor_id and executor is None:

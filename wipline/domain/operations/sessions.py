@@ -9,6 +9,7 @@ from wipline.domain.core.storage.lookups import among
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.checks import check_outputs
 from wipline.domain.model.messages import AutoRun, Queue, attachments, used_keys
+from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Launch, Session, SessionChange, SessionState, Turn
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.transcripts import transcript
@@ -20,6 +21,12 @@ def live_session(tx: Transaction, task: Task) -> Session | None:
     """Returns the task's session, unless it has none or that has ended."""
     session = tx.get(Session, task.session_id) if task.session_id else None
     return session if session and session.state is not SessionState.ENDED else None
+
+
+def profile_and_executor_id(tx: Transaction, session: Session) -> tuple[AgentProfile | None, str | None]:
+    """Returns a session's agent profile, and its own executor profile's id or else that profile's."""
+    profile = tx.find(AgentProfile, session.agent_profile_id or "")
+    return profile, session.executor_profile_id or (profile.executor_profile_id if profile else None)
 
 
 def save(tx: Transaction, session: Session) -> Session:

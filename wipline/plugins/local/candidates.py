@@ -1,7 +1,6 @@
 """Builds a merge's candidate, which is a task's work joined to a commit, and checks it."""
 
 import asyncio
-import re
 import secrets
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,13 +9,11 @@ from wipline.plugins import ActionContext, Checkout, Failed
 from wipline.plugins.local.checking import ALREADY_PASSED, Verdict, key_of, run_check, shell_for
 from wipline.plugins.local.committing import open_work, subject_for
 from wipline.plugins.local.fresh_checkouts import copy_packages, fresh_checkout
-from wipline.plugins.local.git_folders import FALLBACK_IDENTITY
+from wipline.plugins.local.git_folders import FALLBACK_IDENTITY, IDENTITY
 from wipline.plugins.local.joins import join
 from wipline.plugins.local.repositories import TaskRepository
 from wipline.plugins.local.scripts import end_script, run_setup_script
 from wipline.plugins.local.sources import open_source
-
-_IDENTITY = re.compile(r"(user|author|committer)\.(name|email)")
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ async def build_candidate(
     if joined.conflicts:
         return None
     async with open_source(repository.folder, checkout) as source:
-        identity = {key: value for key, value in source.config.items() if _IDENTITY.fullmatch(key)}
+        identity = {key: value for key, value in source.config.items() if IDENTITY.fullmatch(key)}
     git = repository.reader.with_config(*(FALLBACK_IDENTITY | identity).items())
     message = f"{subject_for(context)}\n\nWipline-Task: {context.task_id}\n"
     commit = await git.run("commit-tree", "-p", onto, "-p", work, joined.tree, stdin=message)

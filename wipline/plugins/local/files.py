@@ -129,6 +129,13 @@ class Files:
             os.close(opened)
 
 
+def write_atomically(file: Path, text: str) -> None:
+    """Replaces a file of the server's that has one writer, so that no reader sees half of it."""
+    draft = file.with_suffix(".draft")
+    draft.write_text(text)
+    draft.replace(file)
+
+
 def remove_tree(folder: Path) -> None:
     """Removes a folder if it exists, with the read-only folders that some tools make in it."""
     if not os.path.lexists(folder):

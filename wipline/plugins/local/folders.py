@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import AsyncFileLock
 
 from wipline.plugins import Failed
-from wipline.plugins.local.files import remove_tree
+from wipline.plugins.local.files import remove_tree, write_atomically
 from wipline.plugins.local.git import printable
 from wipline.plugins.local.records import Record
 from wipline.plugins.local.stores import Store
@@ -64,10 +64,8 @@ class TaskFolder:
             ) from error
 
     def write(self, record: Record) -> None:
-        draft = self._record_file.with_suffix(".draft")
         # Unlike pydantic, this can store the name of a file that is not UTF-8.
-        draft.write_text(json.dumps(record.model_dump(), default=str))
-        draft.replace(self._record_file)
+        write_atomically(self._record_file, json.dumps(record.model_dump(), default=str))
 
     async def discard(self, record: Record) -> None:
         """Removes the folder whatever it holds. If a crash stops that, the next `lock` goes on with it."""

@@ -16,9 +16,10 @@ from wipline.plugins.local.sources import Source
 from wipline.plugins.local.stores import Store
 
 FALLBACK_IDENTITY = {"user.name": "Wipline", "user.email": "wipline@localhost"}
+IDENTITY = re.compile(r"(user|author|committer)\.(name|email)")
 # Listing what may pass is the only way to keep out a credential that we do not know of.
 CARRIED = re.compile(
-    r"(user|author|committer)\.(name|email)"
+    rf"{IDENTITY.pattern}"
     r"|core\.(autocrlf|eol|safecrlf|whitespace|checkroundtripencoding)|i18n\.commitencoding"
     r"|filter\..+\.(clean|smudge|process|required)"
     r"|merge\.(conflictstyle|renormalize|.+\.(driver|recursive))|pull\.(rebase|ff)"

@@ -12,6 +12,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from wipline.plugins import Runner
+from wipline.plugins.local.files import write_atomically
 from wipline.plugins.local.folders import TaskFolder
 
 POLL_SECONDS = 0.05
@@ -40,9 +41,7 @@ class MergeQueue:
 
     def offer(self, head: str | None) -> None:
         """Says which commit in the task's mirror those behind it should build on."""
-        draft = _file_of(self._folder).with_suffix(".draft")
-        draft.write_text(_Entry(base=self._base, head=head).model_dump_json())
-        draft.replace(_file_of(self._folder))
+        write_atomically(_file_of(self._folder), _Entry(base=self._base, head=head).model_dump_json())
 
     def step_aside(self) -> None:
         """Lets the others go on without this task, which from now on builds on the base alone."""

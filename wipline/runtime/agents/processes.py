@@ -96,7 +96,7 @@ async def running(
 ) -> AsyncIterator[AgentProcess]:
     """Runs a workplace's command until the block ends. It inherits `variables`, and is also given `ours`."""
     environment = {**inherited(variables), **(ours or {}), MARK_VARIABLE: mark}
-    secrets = [secret for secret in named_as_secrets(environment) if len(secret) >= SHORTEST_SECRET]
+    secrets = secrets_to_mask(environment)
     start = workplace.sandbox.start(
         workplace.command,
         workplace.folder,
@@ -150,3 +150,8 @@ def _signal(group_id: int, descendants: Iterable[psutil.Process], number: signal
     for target in descendants:
         with suppress(psutil.Error):
             target.send_signal(number)
+
+
+def secrets_to_mask(environment: Mapping[str, str]) -> list[str]:
+    """Returns the values that are masked in the output of a process with these variables."""
+    return [secret for secret in named_as_secrets(environment) if len(secret) >= SHORTEST_SECRET]
