@@ -45,22 +45,6 @@ export function submit(form, work) {
   });
 }
 
-export async function archive(ids, group) {
-  const archived = [];
-  await attempt(group, async () => {
-    for (const id of ids) {
-      await mutate("taskArchive", { id });
-      archived.push(id);
-    }
-  });
-  if (!archived.length) return;
-  tell(words("archived", { count: archived.length }), () =>
-    attempt(null, async () => {
-      for (const id of archived) await mutate("taskUnarchive", { id });
-    }),
-  );
-}
-
 async function perform(element) {
   const { do: mutation, then, says, reveals } = element.dataset;
   const send = () => mutate(mutation, valuesOf(element));
@@ -104,8 +88,6 @@ on("click", "button[data-do]", async (button) => {
   if (checked) button.ariaChecked = String(checked === "false");
   attempt(group, () => perform(button), () => (button.ariaChecked = checked));
 });
-
-on("click", "[data-archives]", (button) => archive([button.dataset.archives], button));
 
 on("submit", "form[data-do]", async (form, event) => {
   event.preventDefault();

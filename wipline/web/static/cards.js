@@ -1,7 +1,8 @@
 // A card's menu and keys, and the selection of many cards.
 
-import { archive, attempt } from "./actions.js";
+import { attempt } from "./actions.js";
 import { mutate } from "./api.js";
+import { archive } from "./archiving.js";
 import { columnOf, isActive, move, nudge } from "./moves.js";
 import { isConfirmed } from "./notices.js";
 import { afterEachPaint, byId, hasModifier, on, words } from "./page.js";
