@@ -1,5 +1,6 @@
 """The board in the installed Chromium, at a desk or on a phone."""
 
+import asyncio
 import shutil
 from contextlib import asynccontextmanager, nullcontext
 
@@ -38,13 +39,63 @@ async def chromium(program="chromium"):
         yield browser
 
 
+class HeldRequest:
+    """A request that the page has sent and the server has not seen. The test says what becomes of it."""
+
+    def __init__(self, route):
+        self._route, self._answer = route, None
+        self.variables = route.request.post_data_json["variables"]
+
+    async def commit(self):
+        """Lets the server carry it out, and keeps the answer from the page."""
+        self._answer = self._answer or await self._route.fetch()
+
+    async def release(self):
+        """Lets it reach the server, and the answer reach the page."""
+        await self.commit()
+        await self._route.fulfill(response=self._answer)
+
+    async def cut(self):
+        """Breaks its connection. After `commit`, that loses only the answer."""
+        await self._route.abort("connectionreset")
+
+
+class SlowLink:
+    """Holds a page's calls of some mutations, across reloads, until `restore`."""
+
+    def __init__(self, mutations):
+        self._mutations, self._held, self._is_slow = mutations, asyncio.Queue(), True
+
+    async def take(self, route):
+        query = route.request.post_data_json["query"]
+        if self._is_slow and any(f"{name}(" in query for name in self._mutations):
+            self._held.put_nowait(HeldRequest(route))
+        else:
+            await route.fallback()
+
+    async def next(self):
+        """Waits for the next held request."""
+        return await asyncio.wait_for(self._held.get(), 20)
+
+    async def restore(self):
+        """Holds no more, and releases what `next` has not yet returned."""
+        self._is_slow = False
+        while not self._held.empty():
+            await self._held.get_nowait().release()
+
+
 class Screen:
     """One person's browser. `errors` has what its console and its scripts have complained of."""
 
     def __init__(self, page, is_phone):
         self.page, self.is_phone, self.errors = page, is_phone, []
-        page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
+        page.on("console", self._note_error)
         page.on("pageerror", lambda error: self.errors.append(f"{error} {error.stack}"))
+
+    def _note_error(self, message):
+        was_cut_by_the_test = "ERR_CONNECTION_RESET" in message.text
+        if message.type == "error" and not was_cut_by_the_test:
+            self.errors.append(message.text)
 
     @classmethod
     async def new(cls, browser, device, **options):
@@ -87,6 +138,12 @@ class Screen:
     async def choose(self, task, item):
         await self.press(self.card(task).locator(".more"))
         await self.press(self.page.locator("#card-menu").get_by_role("button", name=item).first)
+
+    async def hold(self, *mutations):
+        """Holds the page's calls of these mutations, and returns the `SlowLink` that has them."""
+        link = SlowLink(mutations)
+        await self.page.route("**/graphql", link.take)
+        return link
 
     def forgive(self, *causes):
         """For what a browser logs by itself when a request fails."""

@@ -1,7 +1,5 @@
 """The queue panel, with the required scenarios of Auto-run."""
 
-import asyncio
-
 import pytest
 from playwright.async_api import expect
 
@@ -173,21 +171,19 @@ async def test_a_change_that_fails_is_disabled_meanwhile_then_put_back_with_a_lo
     await screen.sign_in(member.client)
     await screen.page.context.add_cookies([{"name": "wipline-language", "value": "de", "url": screen.url}])
     await panel_of(screen, session, "A")
-    switch, held = screen.page.get_by_role("switch"), asyncio.Queue()
-    await screen.page.route("**/graphql", held.put)
+    switch, link = screen.page.get_by_role("switch"), await screen.hold("autoRunSet")
 
     await screen.press(switch)
-    request = await held.get()
+    request = await link.next()
     await expect(switch).to_be_disabled()
     await expect(screen.button("Jetzt senden")).to_be_disabled()
     await expect(switch).not_to_be_checked()
-    await request.abort()
+    await request.cut()
 
     await expect(screen.page.locator("#queue").get_by_role("alert")).to_contain_text("Der Server hat nicht")
     await expect(switch).to_be_checked()
     await expect(switch).to_be_enabled()
     assert await session.auto_run()
-    screen.forgive("ERR_FAILED")
 
 
 async def test_rows_can_be_reordered_edited_merged_and_removed(screen, agents, board):
