@@ -28,6 +28,7 @@ class Provided(Generic[P]):
     def __init__(self, plugin: P) -> None:
         self.plugin: P = plugin
         self.kind = plugin.kind
+        self.is_built_in = type(plugin).__module__.startswith(f"{__package__}.")
         self._settings = TypeAdapter(plugin.settings_type)
         self.settings_schema: dict[str, Any] = self._settings.json_schema() | {"additionalProperties": False}
 

@@ -36,7 +36,7 @@ def fields_of(schema: object, values: Mapping[str, object] | None = None) -> lis
         fields.append(
             Field(
                 name=name,
-                label=str(_object(declared).get("title") or name.replace("_", " ").capitalize()),
+                label=_label(name, _object(declared).get("title")),
                 help=str(field.get("description") or ""),
                 control=control,
                 is_required=name in _list(root.get("required")),
@@ -45,6 +45,12 @@ def fields_of(schema: object, values: Mapping[str, object] | None = None) -> lis
             )
         )
     return fields
+
+
+def _label(name: str, title: object) -> str:
+    """Returns a field's title. One that pydantic made of its name loses its inner capitals."""
+    words = name.replace("_", " ")
+    return str(title) if title and title != words.title() else words.capitalize()
 
 
 def _control(field: dict[str, Any], items: dict[str, Any]) -> tuple[Control, list[tuple[object, str]]]:

@@ -14,7 +14,7 @@ from wipline.domain.core.ids import SECOND, Micros, wall_clock
 from wipline.domain.model.reviews import COMMENT_CHARACTERS
 from wipline.domain.model.task_state import check_state_of, wait_reason_of
 from wipline.domain.model.workflow_files.template_list import TEMPLATES as WORKFLOW_TEMPLATES
-from wipline.web import diffs, forms, languages, markdown, patches, transcripts, words
+from wipline.web import diffs, forms, languages, markdown, patches, plugin_texts, transcripts, words
 
 TEMPLATES = Path(__file__).with_name("templates")
 _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
@@ -59,6 +59,7 @@ def environment(language: str) -> jinja2.Environment:
         "visible": patches.visible,
         "editor_address": lambda folder: f"vscode://file{quote(folder, errors='surrogateescape')}",
         "schema_fields": forms.fields_of,
+        "settings_fields": partial(plugin_texts.settings_fields, catalogue.gettext),
         "number": lru_cache(1024)(partial(numbers.format_decimal, locale=locale)),
         "money": partial(_money, locale),
         "percent": partial(numbers.format_percent, locale=locale),
