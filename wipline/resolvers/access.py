@@ -1,14 +1,17 @@
 """Defines the mutations of workspaces, tokens and agent profiles."""
 
+from typing import Annotated
+
 import strawberry
 
+from wipline.domain.commands.edits import as_edit
 from wipline.domain.commands.profiles import CreateProfile, DeleteProfile, ResumeProfile, UpdateProfile
 from wipline.domain.commands.tokens import CreateToken, RevokeToken, UpdateToken
 from wipline.domain.commands.workspaces import CreateWorkspace, DeleteWorkspace, UpdateWorkspace
 from wipline.domain.core.actors import Role
 from wipline.domain.core.workspaces import MESSAGE_QUEUE_LIMIT
 from wipline.domain.model.profiles import MAX_TURNS, BoardAccess, OtherTools, SandboxMode
-from wipline.resolvers.translation import Id, given, mutation
+from wipline.resolvers.translation import ORIGINAL, Id, given, mutation
 from wipline.schema import inputs
 from wipline.schema.context import Info
 from wipline.schema.payloads import AgentCheckPayload, AgentProfilePayload, TokenPayload, WorkspacePayload
@@ -52,7 +55,10 @@ class AccessMutations:
 
     @mutation("Change an agent profile. Turns in progress are not affected.")
     async def agent_profile_update(
-        info: Info, id: Id, input: inputs.AgentProfileUpdateInput
+        info: Info,
+        id: Id,
+        input: inputs.AgentProfileUpdateInput,
+        original: Annotated[inputs.AgentProfileUpdateInput | None, ORIGINAL] = None,
     ) -> AgentProfilePayload:
         changes = given(
             input,
@@ -69,7 +75,7 @@ class AccessMutations:
             board_access=BoardAccess.OWN,
             max_turns=MAX_TURNS,
         )
-        return await _saved(info, UpdateProfile(id, **changes))
+        return await _saved(info, UpdateProfile(id, **changes), original)
 
     @mutation("Start a profile's agent in an empty folder, and report on it. It is sent no prompt.")
     async def agent_profile_check(info: Info, id: Id) -> AgentCheckPayload:
@@ -84,6 +90,9 @@ class AccessMutations:
         await info.context.run(DeleteProfile(id))
 
 
-async def _saved(info: Info, command: CreateProfile | UpdateProfile) -> AgentProfilePayload:
+async def _saved(
+    info: Info, command: CreateProfile | UpdateProfile, original: inputs.AgentProfileUpdateInput | None = None
+) -> AgentProfilePayload:
     await info.context.installation.profiles.require_offered(info.context.actor, command)
-    return AgentProfilePayload(agent_profile=await info.context.run(command))
+    edit = as_edit(command, given(original))
+    return AgentProfilePayload(agent_profile=await info.context.run(edit))

@@ -16,6 +16,10 @@ from wipline.schema.inputs import ActionInput, AttachmentInput, LaunchInput, Ste
 from wipline.schema.payloads import Outcome, UserError
 
 Id = Annotated[strawberry.ID, argument("Which one.")]
+ORIGINAL = argument(
+    "The values that you began from. Inside an object or a list, only the keys and items in which the input "
+    "differs from them are changed, so what others have changed there meanwhile is kept."
+)
 
 _IN_THE_DOMAIN: dict[type, Callable[..., object]] = {
     ActionInput: ActionPlan,
@@ -50,6 +54,8 @@ def mutation(description: str) -> Callable[[Callable[..., Awaitable[Outcome | No
 
 def given(input: object, **when_null: object) -> dict[str, Any]:
     """Returns the input's fields that the caller sent. `when_null` has what a null clears a field to."""
+    if input is None:
+        return {}
     return {
         name: when_null.get(name) if value is None else translated(value)
         for name, value in vars(input).items()

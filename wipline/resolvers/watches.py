@@ -6,12 +6,13 @@ import strawberry
 from strawberry import ID
 
 from wipline.domain.commands.connections import CreateConnection, DeleteConnection, UpdateConnection
+from wipline.domain.commands.edits import as_edit
 from wipline.domain.commands.polls import FindWatch
 from wipline.domain.commands.watches import CreateWatch, DeleteWatch, UpdateWatch
 from wipline.domain.core.refusals import invalid
 from wipline.domain.model.tasks import Priority
 from wipline.domain.model.watches import SignIn
-from wipline.resolvers.translation import Id, given, mutation
+from wipline.resolvers.translation import ORIGINAL, Id, given, mutation
 from wipline.schema import inputs
 from wipline.schema.context import Info
 from wipline.schema.fields import argument
@@ -50,8 +51,15 @@ class WatchMutations:
         return WatchPayload(watch=await info.context.run(CreateWatch(**given(input, **_WATCH_WHEN_NULL))))
 
     @mutation("Change a watch. Its next poll begins at once.")
-    async def watch_update(info: Info, id: Id, input: inputs.WatchUpdateInput) -> WatchPayload:
-        return WatchPayload(watch=await info.context.run(UpdateWatch(id, **given(input, **_WATCH_WHEN_NULL))))
+    async def watch_update(
+        info: Info,
+        id: Id,
+        input: inputs.WatchUpdateInput,
+        original: Annotated[inputs.WatchUpdateInput | None, ORIGINAL] = None,
+    ) -> WatchPayload:
+        update = UpdateWatch(id, **given(input, **_WATCH_WHEN_NULL))
+        edit = as_edit(update, given(original))
+        return WatchPayload(watch=await info.context.run(edit))
 
     @mutation("Delete a watch. Its tasks stay.")
     async def watch_delete(info: Info, id: Id) -> None:

@@ -1,7 +1,10 @@
 """Defines the mutations of repositories and executor profiles."""
 
+from typing import Annotated
+
 import strawberry
 
+from wipline.domain.commands.edits import as_edit
 from wipline.domain.commands.executor_profiles import (
     CreateExecutorProfile,
     DeleteExecutorProfile,
@@ -10,7 +13,7 @@ from wipline.domain.commands.executor_profiles import (
 from wipline.domain.commands.repositories import CreateRepository, DeleteRepository, UpdateRepository
 from wipline.domain.commands.task_controls import GiveUpFolder, RefreshDiff
 from wipline.domain.model.workplaces import CHECK_SECONDS
-from wipline.resolvers.translation import Id, given, mutation
+from wipline.resolvers.translation import ORIGINAL, Id, given, mutation
 from wipline.schema import inputs
 from wipline.schema.context import Info
 from wipline.schema.payloads import ExecutorProfilePayload, RepositoryPayload, TaskPayload
@@ -26,8 +29,13 @@ class WorkplaceMutations:
         return await _save(info, CreateRepository(**given(input, **_DEFAULTS)))
 
     @mutation("Change a repository. Owner only.")
-    async def repository_update(info: Info, id: Id, input: inputs.RepositoryUpdateInput) -> RepositoryPayload:
-        return await _save(info, UpdateRepository(id, **given(input, name="", **_DEFAULTS)))
+    async def repository_update(
+        info: Info,
+        id: Id,
+        input: inputs.RepositoryUpdateInput,
+        original: Annotated[inputs.RepositoryUpdateInput | None, ORIGINAL] = None,
+    ) -> RepositoryPayload:
+        return await _save(info, UpdateRepository(id, **given(input, name="", **_DEFAULTS)), original)
 
     @mutation("Forget a repository that no workflow or task's folder uses. No file is deleted. Owner only.")
     async def repository_delete(info: Info, id: Id) -> None:
@@ -43,10 +51,14 @@ class WorkplaceMutations:
 
     @mutation("Change an executor profile. Owner only.")
     async def executor_profile_update(
-        info: Info, id: Id, input: inputs.ExecutorProfileUpdateInput
+        info: Info,
+        id: Id,
+        input: inputs.ExecutorProfileUpdateInput,
+        original: Annotated[inputs.ExecutorProfileUpdateInput | None, ORIGINAL] = None,
     ) -> ExecutorProfilePayload:
         update = UpdateExecutorProfile(id, **given(input, name="", settings={}))
-        return ExecutorProfilePayload(executor_profile=await info.context.run(update))
+        edit = as_edit(update, given(original))
+        return ExecutorProfilePayload(executor_profile=await info.context.run(edit))
 
     @mutation("Delete an executor profile that no agent profile uses. Owner only.")
     async def executor_profile_delete(info: Info, id: Id) -> None:
@@ -61,7 +73,12 @@ class WorkplaceMutations:
         return TaskPayload(task=await info.context.run(GiveUpFolder(id)))
 
 
-async def _save(info: Info, command: CreateRepository | UpdateRepository) -> RepositoryPayload:
+async def _save(
+    info: Info,
+    command: CreateRepository | UpdateRepository,
+    original: inputs.RepositoryUpdateInput | None = None,
+) -> RepositoryPayload:
     path = command.path if isinstance(command.path, str) else None
     await info.context.installation.repository_paths.check(info.context.actor, path)
-    return RepositoryPayload(repository=await info.context.run(command))
+    edit = as_edit(command, given(original))
+    return RepositoryPayload(repository=await info.context.run(edit))

@@ -1,19 +1,24 @@
 // Reads a form as a mutation's variables. A named fieldset is an object, which begins as its `data-with`.
 
 import { Refusal } from "./api.js";
-import { ownChoice } from "./morph.js";
+import { editOf } from "./edits.js";
+import { showAllVariants } from "./variants.js";
 
 const EMPTY = { null: null, omit: undefined };
 
 // The names of a schema's fields begin with a dot.
 const nameOf = (control) => control.name.replace(/^\./, "");
 
+// A form that edits something gives only what was changed, so that it cannot undo what others did meanwhile.
 export function valuesOf(scope) {
+  const values = allValuesOf(scope);
+  if (!scope.matches("form[data-do$=Update]") || !values.input) return values;
+  return { ...values, ...editOf(allValuesOf(asDrawn(scope)).input, values.input) };
+}
+
+function allValuesOf(scope) {
   const values = JSON.parse(scope.dataset.with ?? "{}");
-  const controls = controlsOf(scope);
-  // The controls of a list share a name, and are sent together.
-  const sent = new Set(("onlyChanges" in scope.dataset ? controls.filter(isChanged) : controls).map(nameOf));
-  for (const control of controls.filter((each) => sent.has(nameOf(each)))) {
+  for (const control of controlsOf(scope)) {
     if (control.type === "radio" && !control.checked) continue;
     const [name, value, { dataset }] = [nameOf(control), valueOf(control), control];
     if (dataset.as === "merge") {
@@ -42,23 +47,24 @@ function controlsOf(scope) {
   );
 }
 
-// So that saving one field does not put back another that someone else has changed meanwhile.
-function isChanged(control) {
-  if (control.type === "fieldset") return controlsOf(control).some(isChanged);
-  if (control.options) return ownChoice(control) !== undefined;
-  if (control.type === "checkbox") return control.checked !== control.defaultChecked;
-  return control.value !== control.defaultValue.replace(/\r\n?/g, "\n");
+function asDrawn(form) {
+  const copy = form.cloneNode(true);
+  copy.reset();
+  showAllVariants(copy);
+  return copy;
 }
+
+const isEdited = (textarea) => textarea.value !== textarea.defaultValue.replace(/\r\n?/g, "\n");
 
 function valueOf(control) {
   const { as, empty, items } = control.dataset;
-  if (control.type === "fieldset") return valuesOf(control);
+  if (control.type === "fieldset") return allValuesOf(control);
   if (as === "member") return control.checked ? JSON.parse(control.value) : undefined;
   if (control.type === "checkbox") return control.checked;
   if (control.value.trim() === "" && (as === "merge" || empty in EMPTY)) return EMPTY[empty];
   if (control.type === "number") return control.valueAsNumber;
   // Lines cannot say that an item is empty, or has lines of its own.
-  if (items && !isChanged(control)) return JSON.parse(items);
+  if (items && !isEdited(control)) return JSON.parse(items);
   if (as === "lines") return control.value.split("\n").map((line) => line.trim()).filter(Boolean);
   if (as === "json" || as === "merge") return parsed(control);
   return control.type === "text" ? control.value.trim() : control.value;

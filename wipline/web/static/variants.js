@@ -9,6 +9,8 @@ function showVariants(group) {
   }
 }
 
+export const showAllVariants = (within) => within.querySelectorAll("fieldset").forEach(showVariants);
+
 on("change", "fieldset", (group) => {
   const wasTheBlankItem = group.dataset.as === "item" && !group.nextElementSibling;
   if (wasTheBlankItem) group.after(group.cloneNode(true));
@@ -16,4 +18,4 @@ on("change", "fieldset", (group) => {
 });
 
 // On going back, a browser restores choices and tells no one.
-addEventListener("pageshow", () => document.querySelectorAll("fieldset").forEach(showVariants));
+addEventListener("pageshow", () => showAllVariants(document));
