@@ -90,11 +90,12 @@ class Board:
         return [
             f"  {step['name']} {load}{limit}" + (f", {len(queued)} queued" if queued else ""),
             *first_rows([f"    * {task['title']}{self._note_on(task)}" for task in admitted]),
-            *first_rows([f"    {place}. {task['title']}" for place, task in enumerate(queued, 1)]),
+            # Not numbered: some are passed over, and a feeder's cards go between. `queuePlace` has the turn.
+            *first_rows([f"    - {task['title']}{self._note_on(task)}" for task in queued]),
         ]
 
     def _note_on(self, task: Json) -> str:
-        if task["waitReason"]:
+        if task["waitReason"] not in (None, "STEP_FULL"):
             return f" ({task['waitReason'].lower().replace('_', ' ')})"
         return f" (agent {self.agents[task['id']].lower()})" if task["id"] in self.agents else ""
 

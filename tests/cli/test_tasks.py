@@ -27,6 +27,19 @@ async def test_creates_obey_the_limit_and_the_board_says_so(user, board):
     assert [task["title"] for task in await user.reads("task search --step review --not-queued")] == ["Two"]
 
 
+async def test_the_board_gives_real_places_and_none_to_a_task_that_is_passed_over(user, board):
+    backlog, review = await board.steps("Backlog", step("Review", limit=1, pull_from="Backlog"))
+    admitted, *_ = await board.create(4, into=backlog)
+    await board.create(into=review)
+    await board.create(into=review, blockedBy=[admitted])
+
+    printed = await user.runs("board")
+
+    assert "Review 1/1, 2 queued, 4 in line" in printed
+    assert "queued for Review, 4 of 4" in printed
+    assert "queued for Review, blocked" in printed
+
+
 async def test_a_refusal_is_the_servers_own_line(user, board):
     await board.steps(step("Backlog", limit=1), step("Review", limit=1, pull_from="Backlog"))
     await board.create(2)

@@ -37,6 +37,7 @@ class Crowd:
     async def grow(self, count):
         await self._create(count, self.backlog, blocked_by=[str(self.root)])
         await self._create(count, self.build)
+        await self._create(count, self.backlog)
         await self._create(count, self.review, parent_id=str(self.root))
         finished = await self._create(count, self.inbox)
         await self.writer.run(OWNER, MoveTasks(str(self.done), [task.id for task in finished]))

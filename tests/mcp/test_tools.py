@@ -70,7 +70,7 @@ async def test_the_board_is_read_in_bounded_pages(board, tools_of):
 
     assert [len(page["tasks"]) for page in pages] == [20, 20, 5]
     assert [card["id"] for page in pages for card in page["tasks"]] == tasks
-    assert (pages[0]["admitted_count"], pages[0]["queued_count"]) == (22, 23)
+    assert (pages[0]["admitted_count"], pages[0]["queued_count"], pages[0]["waiter_count"]) == (22, 23, 23)
 
 
 async def test_steps_keep_their_limits_and_feeders_until_they_are_named(board, tools_of):

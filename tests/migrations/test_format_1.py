@@ -20,6 +20,7 @@ from wipline.domain.core.storage.urls import database_at
 from wipline.domain.model.listeners import Listener
 from wipline.domain.model.tasks import Task, TaskChange
 from wipline.domain.model.watches import Watch
+from wipline.domain.model.workflows import Step
 from wipline.domain.queries.log import events_after
 from wipline.migrations import migrate
 from wipline.runtime.roles import ProcessRoles
@@ -87,6 +88,10 @@ async def check_it_is_whole(servers, original):
     # An event leaves defaults out and a row does not, so this fails if a default has changed.
     latest = {each.change.task.id: each.change.task for each in events if isinstance(each.change, TaskChange)}
     assert latest == {task.id: task for task in rows[Task]}
+    pools = [task.pool_key for task in rows[Task]]
+    for step in rows[Step]:
+        kept = [step.own_pool_count, step.parked_pool_count, step.free_pool_count]
+        assert kept == [pools.count(kind + step.id) for kind in "qpf"]
     assert {watch.checkpoint_json for watch in rows[Watch]} == {None, '"page 2"'}
     assert [each.delivered_up_to for each in rows[Listener]] == [original["listeners"][0]["heard_up_to"]]
 

@@ -1,5 +1,6 @@
 """One workspace, driven through the GraphQL API in the words of the glossary."""
 
+import math
 from contextlib import contextmanager
 from itertools import count
 from types import MappingProxyType
@@ -206,9 +207,9 @@ class Board:
         return [task for task in await self.column(step, "ACTIVE") if task.wipAdmitted]
 
     async def queued_for(self, step):
-        """In its own queue and in its feeder, by their places."""
+        """In its own queue and in its feeder, by their places. Those with none come last."""
         queued = [task for task in await self.tasks(queued=True) if task.queuedForStepId == step]
-        return sorted(queued, key=lambda task: task.queuePlace["position"])
+        return sorted(queued, key=lambda task: (task.queuePlace or {}).get("position", math.inf))
 
     async def cursor(self):
         return (await self.client.query("query($id: ID!) { workspace(id: $id) { cursor } }", id=self.id))[

@@ -140,6 +140,9 @@ class Checker:
         queued = sum(task.queued_for_step_id == step.id for task in self._cards())
         assert (step.admitted_count, step.queued_count) == (admitted, queued) == self.counts[step.id]
         assert (step.active_count, step.queued_here_count) == (len(cards) - queued_here, queued_here)
+        pools = [task.pool_key for task in self._cards()]
+        kept = [step.own_pool_count, step.parked_pool_count, step.free_pool_count]
+        assert kept == [pools.count(kind + step.id) for kind in "qpf"]
 
     def _check_task(self, task):
         assert task.parent_id is None or task.parent_id in self.tasks

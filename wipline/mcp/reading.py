@@ -96,7 +96,8 @@ async def _column(context: Context, step: Step, first: int, after: str | None) -
     page = await column_page(context.load, step, list(Area), first, after)
     cursor = page.page_info.end_cursor if page.page_info.has_next_page else None
     cards = await asyncio.gather(*(_card(context, task) for task in page.nodes))
-    return views.step_view(step) | {"tasks": cards, "next_cursor": cursor}
+    waiters = await context.load.waiter_count(step)
+    return views.step_view(step) | {"waiter_count": waiters, "tasks": cards, "next_cursor": cursor}
 
 
 async def _card(context: Context, task: Task) -> Json:

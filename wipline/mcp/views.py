@@ -5,13 +5,13 @@ import msgspec
 from wipline.domain.core.ids import Micros
 from wipline.domain.model.task_state import check_state_of
 from wipline.domain.model.tasks import Task
-from wipline.domain.model.workflows import Step, Workflow
+from wipline.domain.model.workflows import STEP_COUNTS, Step, Workflow
 from wipline.domain.queries.waits import Wait
 from wipline.mcp.tools import Json
 from wipline.schema.context import Context
 from wipline.schema.scalars import iso_8601
 
-_NOT_SHOWN_OF_A_STEP = ("workspace_id", "active_count", "queued_here_count", "parked_count")
+_NOT_SHOWN_OF_A_STEP = ("workspace_id", *STEP_COUNTS)
 
 
 def card(task: Task, wait: Wait | None) -> Json:
@@ -58,7 +58,7 @@ def step_view(step: Step) -> Json:
     shown = {name: fields.get(name, getattr(step, name)) for name in step.__struct_fields__}
     for name in _NOT_SHOWN_OF_A_STEP:
         del shown[name]
-    return shown | {"queued_count": step.queued_count}
+    return shown | {"admitted_count": step.admitted_count, "queued_count": step.queued_count}
 
 
 def workflow_view(workflow: Workflow) -> Json:

@@ -71,6 +71,11 @@ class Loaders:
         """Loads a workflow's steps, in board order."""
         return sorted(await self.rows(Step, "workflow_id", workflow_id), key=attrgetter("position"))
 
+    async def waiter_count(self, step: Step) -> int:
+        """Loads how many tasks are in line for a step's slots."""
+        feeder = await self.row(Step, step.pull_from_step_id) if step.pull_from_step_id else None
+        return step.waiter_count(feeder)
+
     def text(self, long_id: str | None, short: str | None = None) -> str | Awaitable[str] | None:
         """Returns a text that is stored apart under `long_id` if it is long, and otherwise is `short`."""
         return self.long_text(long_id) if long_id else short

@@ -34,10 +34,10 @@ from wipline.schema.sessions import Session
 from wipline.schema.workplaces import Workplace
 
 
-@strawberry.type(description="A task's place among those queued for a step: its own queue, then its feeder.")
+@strawberry.type(description="A task's turn among a step's waiters: its own queue, then its feeder's tasks.")
 class QueuePlace:
-    position: int = field("From 1.")
-    size: int = field("How many tasks are queued for the step.")
+    position: int = field("From 1, which is admitted next.")
+    size: int = field("How many waiters the step has. Those that a promotion would pass over do not count.")
 
 
 @strawberry.type(description="When a queued task is likely to be admitted, if no one passes it.")
@@ -152,7 +152,10 @@ class Task:
     def workplace(root: TaskRow, info: Info) -> Awaitable[WorkplaceRow | None] | None:
         return info.context.load.row(WorkplaceRow, root.id) if root.session_id else None
 
-    @resolved(QueuePlace | None, "Its place now, even inside an event. Null unless it is queued.")
+    @resolved(
+        QueuePlace | None,
+        "Its place now, even inside an event. Null unless it is queued and can be promoted.",
+    )
     def queue_place(root: TaskRow, info: Info) -> Awaitable[Place | None] | None:
         return info.context.load.queue_place.load(root) if root.queued_for_step_id else None
 

@@ -41,6 +41,11 @@ class Step:
     admitted_count: int = field("Tasks that are admitted here.")
     queued_count: int = field("Tasks queued for this step, here or in its feeder.")
 
+    @resolved(int, "The size of its QueuePlaces: how many tasks it could admit now, even inside an event.")
+    async def waiter_count(root: StepRow, info: Info) -> int:
+        step = await info.context.load.row(StepRow, root.id)
+        return await info.context.load.waiter_count(step) if step else 0
+
     @resolved(TaskConnection, "The cards in this column.")
     async def tasks(
         root: StepRow,

@@ -21,7 +21,7 @@ ROWS = 10
 REDRAW_SECONDS = 0.2
 
 _BOARD = f"""query($id: ID!, $rows: Int!) {{ workflow(id: $id) {{ id name workspaceId steps {{
-  id name wipLimit admittedCount queuedCount
+  id name wipLimit admittedCount queuedCount waiterCount
   active: tasks(area: ACTIVE, first: $rows) {{ totalCount nodes {{ {CARD} }} }}
   queued: tasks(area: QUEUED, first: $rows) {{ totalCount nodes {{ {CARD} }} }}
 }} }} }}"""
@@ -55,6 +55,8 @@ def read_board(cli: Invocation, workflow_id: str, rows: int = ROWS) -> tuple[Jso
     for step in workflow["steps"]:
         limit = f"/{step['wipLimit']}" if step["wipLimit"] else ""
         queued = f", {step['queuedCount']} queued" if step["queuedCount"] else ""
+        if step["waiterCount"] != step["queuedCount"]:
+            queued += f", {step['waiterCount']} in line"
         lines.append(f"  {step['name']} {step['admittedCount']}{limit}{queued}")
         for area in (step["active"], step["queued"]):
             shown = [(task["id"], task["title"], state_text(task, names)) for task in area["nodes"]]

@@ -16,9 +16,10 @@ def state_text(task: Json, names: Names) -> str:
     if task["archivedAt"]:
         return "archived"
     notes = []
+    if task["queuedForStepId"]:
+        notes.append(f"queued for {names.name_of(task['queuedForStepId'])}")
     if place := task["queuePlace"]:
-        step = names.name_of(task["queuedForStepId"])
-        notes.append(f"queued for {step}, {place['position']} of {place['size']}")
+        notes.append(f"{place['position']} of {place['size']}")
     if start := task["estimatedStart"]:
         notes.append(f"starts in about {time_until(start['median'])}")
     if task["waitReason"] not in (None, "STEP_FULL"):

@@ -14,7 +14,7 @@ from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.settling import settle
 from wipline.domain.model.step_settings import ACTION_LISTS, StepPlan
 from wipline.domain.model.tasks import Lifetime, Task, tasks
-from wipline.domain.model.workflows import Step, Workflow
+from wipline.domain.model.workflows import STEP_COUNTS, Step, Workflow
 from wipline.domain.operations import admission, cards, jobs, launches
 from wipline.domain.operations.layout import arrange, remove_step, start_step, steps_of
 from wipline.domain.operations.step_plans import (
@@ -26,7 +26,7 @@ from wipline.domain.operations.step_plans import (
     with_names_resolved,
 )
 
-_NOT_PLANNED = ("id", "backed_up", "admitted_count", "active_count", "queued_here_count", "parked_count")
+_NOT_PLANNED = ("id", "backed_up", *STEP_COUNTS)
 _SETTINGS_THAT_AFFECT_CARDS = attrgetter(
     "is_limited", "can_have_a_queue", "completes_task", "requires_signal", "archive_after_seconds"
 )

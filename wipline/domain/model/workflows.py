@@ -102,6 +102,12 @@ class Step(Row, frozen=True, kw_only=True):
     queued_here_count: int = 0
     parked_count: int = 0
     """How many tasks that are queued for this step wait in its feeder."""
+    own_pool_count: int = 0
+    """How many of the tasks queued here can be promoted. The rest are barred."""
+    parked_pool_count: int = 0
+    """How many of the tasks parked for this step can be promoted."""
+    free_pool_count: int = 0
+    """How many of this column's admitted tasks another step could pull."""
 
     @property
     def is_limited(self) -> bool:
@@ -123,9 +129,29 @@ class Step(Row, frozen=True, kw_only=True):
     def queued_count(self) -> int:
         return self.queued_here_count + self.parked_count
 
+    def waiters_in(self, feeder: "Step | None") -> int:
+        """Returns how many tasks this step could take from its feeder."""
+        return self.parked_pool_count + (feeder.free_pool_count if feeder and self.is_limited else 0)
+
+    def waiter_count(self, feeder: "Step | None") -> int:
+        """Returns how many tasks are in line for this step's slots."""
+        return self.own_pool_count + self.waiters_in(feeder)
+
     @property
     def starts_an_agent(self) -> bool:
         return _AUTO_START in self.on_enter
+
+
+STEP_COUNTS = (
+    "admitted_count",
+    "active_count",
+    "queued_here_count",
+    "parked_count",
+    "own_pool_count",
+    "parked_pool_count",
+    "free_pool_count",
+)
+"""The fields of a step that `cards` keeps up to date."""
 
 
 class StepChange(Change, frozen=True, kw_only=True):

@@ -120,6 +120,7 @@ def _write(
     is_placement_same = before and after and _PLACEMENT(before) == _PLACEMENT(after)
     if not is_placement_same:
         history.record_change(tx, before, after)
+    step_counts = () if is_placement_same and _is_pool_same(before, after) else _recount(tx, before, after)
     source = before or task
     unsettled = tx.cached(Unsettled)
     unsettled.workflow_ids[source.workflow_id] = unsettled.workflow_ids[task.workflow_id] = None
@@ -132,7 +133,7 @@ def _write(
         kind=kind,
         task=task,
         cause=cause or tx.actor.cause,
-        step_counts=() if is_placement_same else _recount(tx, before, after),
+        step_counts=step_counts,
         from_step_id=source.step_id if kind in _LEAVES_A_COLUMN else None,
         from_workflow_id=source.workflow_id if source.workflow_id != task.workflow_id else None,
     )
@@ -141,11 +142,17 @@ def _write(
 
 _PLACEMENT = attrgetter(*VISIT_FIELDS, "area", "completed_at")
 """Reads the fields that a task's history and its steps' counts depend on."""
+_POOL_COUNTS = ("own_pool_count", "parked_pool_count", "free_pool_count")
 _AT_REST = (Phase.IDLE, Phase.ARCHIVED)
 _LEAVES_A_COLUMN = (EventKind.TASK_MOVED, EventKind.TASK_ARCHIVED, EventKind.TASK_DELETED)
 
 
+def _is_pool_same(before: Task | None, after: Task | None) -> bool:
+    return (before and before.pool_key) == (after and after.pool_key)
+
+
 def _recount(tx: Transaction, before: Task | None, after: Task | None) -> tuple[StepCounts, ...]:
+    """Updates the counts of the task's steps, and returns those that its event carries."""
     differences: dict[str, dict[str, int]] = {}
     for task, sign in ((before, -1), (after, 1)):
         for step_id, count in _counted_in(task):
@@ -158,7 +165,8 @@ def _recount(tx: Transaction, before: Task | None, after: Task | None) -> tuple[
             step = tx.put(
                 replace(step, **{count: getattr(step, count) + by for count, by in of_step.items()})
             )
-            changed.append(StepCounts(step_id, step.admitted_count, step.queued_count))
+            if any(by and count not in _POOL_COUNTS for count, by in of_step.items()):
+                changed.append(StepCounts(step_id, step.admitted_count, step.queued_count))
     return tuple(changed)
 
 
@@ -170,3 +178,7 @@ def _counted_in(task: Task | None) -> Iterable[tuple[str, str]]:
         yield task.step_id, "admitted_count"
     if task.queued_for_step_id and task.is_parked:
         yield task.queued_for_step_id, "parked_count"
+    if task.pool_key and task.queued_for_step_id:
+        yield task.queued_for_step_id, "parked_pool_count" if task.is_parked else "own_pool_count"
+    elif task.pool_key:
+        yield task.step_id, "free_pool_count"

@@ -1,6 +1,5 @@
 """Estimates when queued tasks will be admitted."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,7 +8,6 @@ import sqlalchemy as sa
 
 from wipline.domain.core.ids import Micros, wall_clock
 from wipline.domain.core.rows import fetch_where
-from wipline.domain.model import placement
 from wipline.domain.model.history import during, visits
 from wipline.domain.model.tasks import Area, Task, tasks
 from wipline.domain.model.workflows import Step
@@ -19,8 +17,6 @@ from wipline.domain.queries.queue_places import queue_places
 RECENT_STAYS = 500
 """How many stays are drawn from. With fewer, a queue that a few long stays caused is judged by those."""
 MOST_SLOTS = 1_000
-FRONT = 256
-"""How many eligible waiters of each pool are counted exactly. Behind them, the queue's place is used."""
 PARTS_PER_STATEMENT = 400
 
 Part = sa.Select[*tuple[Any, ...]]
@@ -44,42 +40,12 @@ def estimates_of(
         if (found := forecast(stays[step.id], slots[step.id], step.wip_limit, now or wall_clock()))
     }
     waiters = [task for task in queued if task.pool_key and task.queued_for_step_id in forecasts]
-    places = _places_in_line(connection, waiters, steps)
-    return [
-        forecasts[str(task.queued_for_step_id)].at(places[task.id]) if task.id in places else None
-        for task in queued
-    ]
-
-
-def _places_in_line(
-    connection: sa.Connection, waiters: Sequence[Task], steps: Mapping[str, Step]
-) -> dict[str, int]:
-    """Returns each waiter's turn. Unlike a queue's place, it skips blocked tasks and counts the feeder's."""
-    pools = {task.id: _pools_up_to(task, steps[str(task.queued_for_step_id)]) for task in waiters}
-    fronts = _read(connection, {pool: _front(pool) for pool in set().union(*pools.values())})
-    places, far_back = {}, []
-    for task in waiters:
-        ahead = [
-            bisect_left(fronts[pool], task.order_key) if by_order else len(fronts[pool])
-            for pool, by_order in pools[task.id].items()
-        ]
-        places[task.id] = sum(ahead) + 1
-        if FRONT in ahead:
-            far_back.append(task)
-    for task, place in zip(far_back, queue_places(connection, far_back), strict=True):
-        places[task.id] = max(places[task.id], place.position if place else 0)
-    return places
-
-
-def _pools_up_to(task: Task, step: Step) -> dict[str, bool]:
-    """Returns the pools with waiters that go before the task: the earlier ones if True, else all."""
-    if not task.is_parked:
-        return {placement.own_queue(step.id): True}
-    return {
-        placement.own_queue(step.id): False,
-        placement.parked_for(step.id): True,
-        placement.free_to_leave(str(task.step_id)): True,
+    estimates = {
+        task.id: forecasts[str(task.queued_for_step_id)].at(place.position)
+        for task, place in zip(waiters, queue_places(connection, waiters), strict=True)
+        if place
     }
+    return [estimates.get(task.id) for task in queued]
 
 
 def _recent_stays(step_id: str) -> Part:
@@ -93,11 +59,6 @@ def _admission_times(step_id: str) -> Part:
     times = times.where(tasks.c.step_id == step_id, tasks.c.area == Area.ACTIVE)
     # In the order of the index, or PostgreSQL may scan the whole table in the hope of an early end.
     return times.order_by(tasks.c.order_key).limit(MOST_SLOTS)
-
-
-def _front(pool: str) -> Part:
-    keys = sa.select(tasks.c.order_key).where(tasks.c.pool_key == pool)
-    return keys.order_by(tasks.c.order_key).limit(FRONT)
 
 
 def _read(connection: sa.Connection, parts: Mapping[str, Part]) -> Mapping[str, list[Any]]:

@@ -1,7 +1,8 @@
-"""Where tasks stand in their queues.
+"""Where tasks stand in the order of promotion.
 
-A place is counted from whichever end of the queue is nearer, and the step's kept counts give the rest.
-So the first page and a newcomer cost the same however long the queue is.
+A step's line is its own pool, and then the pools that it takes from its feeder, merged: what
+`admission.promote` would take, one task after another. A place is counted from whichever end is nearer, and
+the steps' kept counts give the rest. So the first page and a newcomer cost the same however long the line is.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,8 @@ import sqlalchemy as sa
 
 from wipline.domain.core.rows import Key
 from wipline.domain.core.storage.lookups import among
-from wipline.domain.model.tasks import IS_PARKED, Area, Task, tasks
+from wipline.domain.model import placement
+from wipline.domain.model.tasks import Task, tasks
 from wipline.domain.model.workflows import steps
 
 FIRST_REACH = 128
@@ -20,25 +22,29 @@ LINES_PER_STATEMENT = 50
 
 
 class Place(NamedTuple):
-    """A task's position in its queue, from 1, and the queue's size."""
+    """A task's turn among a step's waiters, from 1, and how many they are."""
 
     position: int
     size: int
 
 
 class _Line(NamedTuple):
-    """A step's own queue, or the tasks parked for it, who come after that."""
+    """The waiters for a step that stand in one column: its own, or its feeder."""
 
     step_id: str
-    parked: bool
+    column_id: str
+
+    @property
+    def parked(self) -> bool:
+        return self.column_id != self.step_id
 
 
 def queue_places(connection: sa.Connection, queued: Sequence[Task]) -> list[Place | None]:
-    """Returns each task's place, or None for one that has left its queue since it was read."""
+    """Returns each task's place, or None for one that a promotion would pass over, or that has left."""
     places: dict[str, Place] = {}
     lines: dict[_Line, dict[str, str]] = {}
     for task in queued:
-        lines.setdefault(_Line(str(task.queued_for_step_id), task.is_parked), {})[task.id] = task.order_key
+        lines.setdefault(_Line(str(task.queued_for_step_id), str(task.step_id)), {})[task.id] = task.order_key
     reach = FIRST_REACH + len(queued)
     while lines:
         asked = dict(list(lines.items())[:LINES_PER_STATEMENT])
@@ -58,12 +64,17 @@ def _look_from_both_ends(
     parameters: dict[str, object] = {"reach": reach}
     for index, (line, keys) in enumerate(lines.items()):
         parameters |= {f"step{index}": line.step_id, f"ids{index}": list(keys)}
+        pool = placement.parked_for if line.parked else placement.own_queue
+        parameters[f"pool{index}"] = pool(line.step_id)
+        parameters[f"free{index}"] = placement.free_to_leave(line.column_id)
         parameters |= {f"low{index}": min(keys.values()), f"high{index}": max(keys.values())}
     in_order = list(lines)
     places, ends_reached = {}, dict.fromkeys(in_order, 0)
     rows = connection.execute(_both_ends(tuple(line.parked for line in in_order)), parameters)
     for index, task_id, distance, position, size in rows:
-        places[task_id] = Place(position, size)
+        # The task at the reach is there to say that the line goes on.
+        if task_id in lines[in_order[index]]:
+            places[task_id] = Place(position, size)
         ends_reached[in_order[index]] += distance == reach
     return places, {line for line, ends in ends_reached.items() if ends == 2}
 
@@ -81,25 +92,41 @@ def _both_ends(parked: tuple[bool, ...]) -> sa.Executable:
 
 def _one_end(index: int, parked: bool, from_front: bool) -> sa.Select[*tuple[Any, ...]]:
     step_id, reach = sa.bindparam(f"step{index}", type_=Key), sa.bindparam("reach", type_=sa.Integer)
+    pools: list[sa.ColumnElement[Any]] = [sa.bindparam(f"pool{index}", type_=Key)]
     if parked:
-        in_line = sa.and_(tasks.c.queued_for_step_id == step_id, IS_PARKED)
-    else:
-        in_line = sa.and_(tasks.c.step_id == step_id, tasks.c.area == Area.QUEUED)
+        # A step with no limit takes only the tasks that are parked for it.
+        free = sa.select(sa.cast(sa.bindparam(f"free{index}"), sa.Text))
+        pools.append(free.where(steps.c.id == step_id, steps.c.wip_limit > 0).scalar_subquery())
     key, direction = tasks.c.order_key, sa.asc if from_front else sa.desc
     in_range = key <= sa.bindparam(f"high{index}") if from_front else key >= sa.bindparam(f"low{index}")
-    near = (
-        sa.select(tasks.c.id, key).where(in_line, in_range).order_by(direction(key)).limit(reach).subquery()
-    )
+    nearest = sa.select(tasks.c.id, key).where(in_range).order_by(direction(key)).limit(reach)
+    near = sa.union_all(
+        *(nearest.where(tasks.c.pool_key == pool).subquery().select() for pool in pools)
+    ).subquery()
     distance = sa.func.row_number().over(order_by=direction(near.c.order_key)).label("distance")
     counted = sa.select(near.c.id, distance).subquery()
 
-    size = steps.c.queued_here_count + steps.c.parked_count
+    own = steps.c.own_pool_count
     if from_front:
-        position = counted.c.distance + steps.c.queued_here_count if parked else counted.c.distance
+        position = counted.c.distance + own if parked else counted.c.distance
     else:
-        position = (size if parked else steps.c.queued_here_count) + 1 - counted.c.distance
+        position = (_WAITER_COUNT if parked else own) + 1 - counted.c.distance
+    # Past the reach, one pool may have been cut short, and the other's distances are too small.
+    is_wanted = among(counted.c.id, f"ids{index}") & (counted.c.distance < reach)
     return (
-        sa.select(sa.literal_column(str(index)), counted.c.id, counted.c.distance, position, size)
+        sa.select(sa.literal_column(str(index)), counted.c.id, counted.c.distance, position, _WAITER_COUNT)
         .join_from(counted, steps, steps.c.id == step_id)
-        .where(among(counted.c.id, f"ids{index}") | (counted.c.distance == reach))
+        .where(is_wanted | (counted.c.distance == reach))
     )
+
+
+_feeders = steps.alias("feeders")
+_FREE_IN_THE_FEEDER = sa.select(_feeders.c.free_pool_count).where(
+    _feeders.c.id == steps.c.pull_from_step_id, steps.c.wip_limit > 0
+)
+_WAITER_COUNT = (
+    steps.c.own_pool_count
+    + steps.c.parked_pool_count
+    + sa.func.coalesce(_FREE_IN_THE_FEEDER.scalar_subquery(), 0)
+)
+"""`Step.waiter_count`, read in the statement that counts the places, so that the two agree."""

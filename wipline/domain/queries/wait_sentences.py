@@ -23,6 +23,9 @@ class Sentence(Enum):
     )
     BLOCKED = N_("Blocked by %(tasks)s. Complete, archive or delete each, or remove the dependency.")
     HELD = N_("It is held in %(step)s. Release the hold, or move it.")
+    HELD_IN_ITS_QUEUE = N_(
+        "Queued for %(step)s, and admitted in its turn. Its hold only keeps another step from pulling it."
+    )
     NEEDS_APPROVAL = N_("It comes from a source that is not trusted. Read it, and approve it.")
     AT_A_GATE = N_("Its move to %(step)s needs approval. Approve it, or send a message to ask for changes.")
     NEEDS_ANSWER = N_("Its agent has asked a question. Answer it, or cancel the turn.")

@@ -13,7 +13,7 @@ from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.budgets import DAY_IS_SPENT, BudgetKind
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.task_state import MOVES_WITHOUT_A_PERSON, wait_reason_of
-from wipline.domain.model.tasks import Task, WaitReason, Work
+from wipline.domain.model.tasks import Area, Task, WaitReason, Work
 from wipline.domain.model.workflows import Step
 from wipline.domain.operations.hosts import any_is_online, offline_hosts
 from wipline.domain.operations.layout import steps_of
@@ -154,6 +154,8 @@ class _RelatedRows:
             return Sentence.AT_A_GATE, {"step": self._step_name(task.pending_move.step_id)}
         if reason is WaitReason.NEEDS_APPROVAL and task.approval_reason:
             return Sentence[task.approval_reason], {}
+        if reason is WaitReason.HELD and task.area is Area.QUEUED:
+            return Sentence.HELD_IN_ITS_QUEUE, {"step": self._step_name(task.step_id)}
         if reason is WaitReason.ACTION_WAITING:
             return Sentence.ACTION_WAITING, {"text": task.action_wait}
         profile = self.profiles.get(str(_awaited_profile_id(task)))

@@ -32,6 +32,7 @@ def upgrade() -> None:
     )
     _add_rights_and_budgets()
     _add_diffs_and_reviews()
+    _add_pool_counts()
     _add_checks_and_merges()
     _add_columns(
         "workplaces",
@@ -78,6 +79,13 @@ def _add_rights_and_budgets() -> None:
         sa.Column("workspace_id", KEY, nullable=False),
         sa.Column("tally", sa.JSON, nullable=False),
     )
+
+
+def _add_pool_counts() -> None:
+    for column, pool in (("own_pool_count", "q"), ("parked_pool_count", "p"), ("free_pool_count", "f")):
+        _add_columns("steps", sa.Column(column, sa.BigInteger, nullable=False, server_default="0"))
+        in_pool = f"SELECT count(*) FROM tasks WHERE tasks.pool_key = '{pool}' || steps.id"
+        op.execute(f"UPDATE steps SET {column} = ({in_pool})")
 
 
 def _add_checks_and_merges() -> None:

@@ -18,9 +18,9 @@ FEWEST_CARDS_IN_AN_AREA = 5
 async def board(page: PageRequest) -> Response:
     frame = await page.frame()
     workflow, steps = frame.workflow(page.subject_id), frame.steps_of(page.subject_id)
-    # A parked card shows its place in the queue of a step that pulls from its column.
+    # A step's line runs through its feeder, so a change in either alters the places that the other shows.
     feeders = {step.pull_from_step_id for step in steps if page.wants(step.id)}
-    drawn = [step for step in steps if page.wants(step.id) or step.id in feeders]
+    drawn = [step for step in steps if page.wants(step.id, step.pull_from_step_id) or step.id in feeders]
     size = max(FEWEST_CARDS_IN_AN_AREA, min(CARDS_IN_AN_AREA, CARDS_ON_A_WIDE_BOARD // max(1, len(steps))))
     after_keys = {
         (match[1], Area(match[2])): key

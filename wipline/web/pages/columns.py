@@ -54,6 +54,12 @@ def tasks_in(areas: Mapping[str, Mapping[Area, Cards]]) -> list[Task]:
     return [task for of_step in areas.values() for cards in of_step.values() for task in cards.tasks]
 
 
+def line_of(task: Task, steps: Sequence[Step]) -> list[str | None]:
+    """Returns the ids of the steps whose cards decide a task's place: its target, and that step's feeder."""
+    target = next((step for step in steps if step.id == task.queued_for_step_id), None)
+    return [target.id, target.pull_from_step_id] if target else []
+
+
 async def wait_statuses_of(page: PageRequest, tasks: Sequence[Task]) -> dict[str, WaitStatus]:
     """Reads the wait status of each task, by its id."""
     load, queued = page.load, [task for task in tasks if task.queued_for_step_id]

@@ -30,7 +30,7 @@ async def task_page(page: PageRequest) -> Response:
     steps = frame.steps_of(task.workflow_id)
     view = page.query.get("view")
     view = view if view in VIEWS else VIEWS[0]
-    sidebar, main = await asyncio.gather(_sidebar(page, task, steps), _main(page, task, view))
+    sidebar, main = await asyncio.gather(_sidebar(page, task, steps), _main(page, task, steps, view))
     workflow = frame.workflow(task.workflow_id)
     return await page.show(
         "task.html", frame=frame, task=task, workflow=workflow, steps=steps, view=view, **sidebar, **main
@@ -44,8 +44,8 @@ async def _sidebar(page: PageRequest, task: Task, steps: Sequence[Step]) -> dict
     return {"areas": areas, "wait_statuses": await columns.wait_statuses_of(page, tasks)}
 
 
-async def _main(page: PageRequest, task: Task, view: str) -> dict[str, object]:
-    if not page.wants(task.id, task.session_id, task.queued_for_step_id, *(task.depends_on_ids or ())):
+async def _main(page: PageRequest, task: Task, steps: Sequence[Step], view: str) -> dict[str, object]:
+    if not page.wants(task.id, task.session_id, *columns.line_of(task, steps), *(task.depends_on_ids or ())):
         return {"is_drawn": False}
     sessions, workplace = await asyncio.gather(
         page.load.rows(Session, "task_id", task.id), page.load.row(Workplace, task.id)
