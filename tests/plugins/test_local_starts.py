@@ -43,7 +43,7 @@ async def test_a_local_base_is_the_remotes_default_whatever_is_checked_out(work,
 
 
 async def test_a_review_with_a_local_base_says_why_its_pull_request_is_missing(work, users):
-    with pytest.raises(Failed, match="turn localBase off"):
+    with pytest.raises(Failed, match="start from the remote's branch"):
         await prepare(work, replace(users, local_base=True, ref="refs/pull/1/head"))
 
 
@@ -117,10 +117,10 @@ class TestCopiedFiles:
     async def test_a_pattern_that_matches_nothing_is_noted_though_another_matches(self, work, checkout):
         (note,) = (await prepare(work, replace(checkout, copy_files=[".env", "mistyped.env"]))).notes
 
-        assert "names mistyped.env," in note
+        assert "include mistyped.env," in note
 
     async def test_a_pattern_that_git_refuses_is_named(self, work, checkout):
-        with pytest.raises(Failed, match=r"look for \.\./\.env.*Correct copyFiles"):
+        with pytest.raises(Failed, match=r"look for \.\./\.env.*files to copy"):
             await prepare(work, replace(checkout, copy_files=["../.env"]))
 
     async def test_patterns_begin_at_a_subfolder_whatever_it_is_named(self, work, checkout):

@@ -185,7 +185,7 @@ async def test_a_base_that_was_deleted_on_the_remote_is_not_replaced_by_the_loca
     commit(users.path, "private.txt")
     git(remote.bare, "branch", "-D", "release")
 
-    with pytest.raises(Failed, match=r"origin has no branch release.*localBase"):
+    with pytest.raises(Failed, match=r"origin has no branch release.*the local branch"):
         await prepare(work, replace(users, base_branch="release"))
 
 
@@ -322,7 +322,7 @@ class TestCopiedFiles:
         sh(workplace.folder, script)
 
         assert "KEY" not in await end_turn(workplace, checkout)
-        with pytest.raises(Failed, match=f"would lack {script.split()[-1]}.*copyFiles"):
+        with pytest.raises(Failed, match=f"would lack {script.split()[-1]}.*copied in"):
             await commit_and_push(workplace, checkout)
 
         assert remote.branches() == ["main"]

@@ -295,7 +295,7 @@ async def test_an_address_that_may_hold_a_token_is_not_stored(board, receiver):
     for ending in (TOKEN_IN_A_PATH, "/0b6f6c1e-5d0a-4c3b-9a51-7e2d8f4a6c90", "/events?key=abc"):
         with refused("INVALID", "input.settings.url") as refusal:
             await listen(board, receiver.url + ending)
-        assert "url_variable" in refusal.value.message and ending not in refusal.value.message
+        assert "name that variable" in refusal.value.message and ending not in refusal.value.message
     for settings in ({}, {"url": receiver.url, "url_variable": "HOOK_URL"}, {"url_variable": receiver.url}):
         with refused("INVALID"):
             await listen(board, settings=settings)

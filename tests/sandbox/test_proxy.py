@@ -88,7 +88,7 @@ async def test_a_name_with_any_private_address_is_refused_with_the_remedy(site, 
         answer = await client.get(f"http://{host}:{site.port}/page?a=1")
         tunnelled = await sent(client.port, f"CONNECT {host}:{site.port} HTTP/1.1\r\n\r\n".encode())
 
-    assert (answer.status_code, "sandboxHosts" in answer.text) == (403, True)
+    assert (answer.status_code, "addresses to reach" in answer.text) == (403, True)
     assert tunnelled.startswith(b"HTTP/1.1 403")
     assert (site.heads, client.refused) == ([], [f"{host}:{site.port}"] * 2)
 

@@ -203,7 +203,7 @@ async def test_with_no_command_it_fails_at_once_unless_it_is_optional(board, age
     task = await board.create()
     (await agents.next_turn()).finish()
 
-    assert "has no checkCommand" in (await waiting_for(board, task, "ACTION_FAILED")).error
+    assert "has no check command" in (await waiting_for(board, task, "ACTION_FAILED")).error
 
 
 async def test_only_the_owner_sets_the_command(board, project):

@@ -539,7 +539,7 @@ async def test_a_task_says_that_the_local_base_is_ahead_and_local_base_starts_fr
     behind = await board.create(repositoryId=repository)
     assert not Path((await agents.next_turn()).cwd, "private.txt").exists()
     (note,) = (await workplace_of(board, behind))["notes"]
-    assert "main is ahead of origin's by 1" in note and "localBase" in note
+    assert "main is ahead of origin's by 1" in note and "start from the local branch" in note
 
     await board.client.mutate("repositoryUpdate", id=repository, input={"localBase": True})
     shutil.rmtree(remote.bare)

@@ -111,7 +111,7 @@ async def test_a_refused_create_says_why_and_keeps_the_draft(screen, board):
 
     await create_on_screen(screen, "One too many")
 
-    await expect(screen.page.locator("#new-task").get_by_role("alert")).to_contain_text("both full")
+    await expect(screen.page.locator("#new-task").get_by_role("alert")).to_contain_text("are full")
     await expect(screen.page.get_by_label("Title")).to_have_value("One too many")
     assert len(await board.tasks()) == 2
 

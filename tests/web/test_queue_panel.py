@@ -218,7 +218,7 @@ async def test_an_edit_of_a_message_that_has_run_says_so_and_keeps_the_text(scre
 
     await screen.press(screen.button("Save"))
 
-    await expect(screen.page.get_by_role("dialog").get_by_role("alert")).to_contain_text("already been sent")
+    await expect(screen.page.get_by_role("dialog").get_by_role("alert")).to_contain_text("sent or removed")
     await expect(screen.page.get_by_label("Text")).to_have_value("Too late")
 
 

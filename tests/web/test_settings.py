@@ -158,7 +158,7 @@ async def test_a_watchs_form_comes_from_its_plugins_schema(screen, board, source
     await expect(page.locator("#editor").get_by_role("alert")).to_have_text("This is not valid JSON.")
     await form.get_by_label("Weights").fill('{"bug": 2}')
     await screen.press(screen.button("Create"))
-    await expect(page.locator("#editor").get_by_role("alert")).to_contain_text("That was not accepted. team:")
+    await expect(page.locator("#editor").get_by_role("alert")).to_contain_text("Team:")
     await expect(team).to_be_focused()
     await team.fill("core")
     await save(screen, "Create")

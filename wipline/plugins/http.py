@@ -103,7 +103,7 @@ class Client(httpx2.AsyncClient):
 
     async def _send_once(self, request: httpx2.Request, options: dict[str, Any]) -> httpx2.Response:
         if not (host := request.url.host):
-            raise Failed("The watch has no connection to send requests to. Give it one with watchUpdate.")
+            raise Failed("The watch has no connection to send requests to. Give it one.")
         try:
             response = await super().send(request, **options)
         except httpx2.RequestError as error:

@@ -99,7 +99,7 @@ def _without_credential(url: HttpUrl) -> HttpUrl:
     if url.username or url.password or url.query or url.fragment or _LIKE_A_TOKEN.search(url.path or ""):
         raise ValueError(
             "this address would be stored, and its user, query or path may hold a secret. "
-            "Put it in one of the server's environment variables, and name that as url_variable"
+            "Put it in one of the server's environment variables, and name that variable instead"
         )
     return url
 
@@ -118,7 +118,7 @@ class ReceiverSettings(BaseModel, frozen=True):
     @model_validator(mode="after")
     def _has_one_address(self) -> Self:
         if (self.url is None) == (self.url_variable is None):
-            raise ValueError("give either url or url_variable")
+            raise ValueError("give either the address or the variable that holds it")
         return self
 
     def address(self) -> HttpUrl:

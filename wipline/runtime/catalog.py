@@ -32,10 +32,13 @@ class PluginCatalog:
         except ValidationError as error:
             first = error.errors()[0]
             path = [str(part) for part in first["loc"]]
-            known = ", ".join(provided.settings_schema.get("properties", ())) or "none"
-            is_unknown = first["type"] in ("extra_forbidden", "unexpected_keyword_argument")
-            problem = "there is no such setting" if is_unknown else first["msg"].removeprefix("Value error, ")
-            message = f"{'.'.join(path) or 'settings'}: {problem}. The settings of {kind} are: {known}."
+            known = provided.settings_schema.get("properties", {})
+            if first["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+                names = ", ".join(known) or "none"
+                message = f"{'.'.join(path)}: there is no such setting. The settings of {kind} are: {names}."
+            else:
+                title = known.get(path[0], {}).get("title", path[0]) if path else "Settings"
+                message = f"{title}: {first['msg'].removeprefix('Value error, ')}."
             raise invalid(message, *path) from None
 
     def watcher(self, kind: str) -> WatcherTraits:

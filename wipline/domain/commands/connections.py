@@ -101,6 +101,8 @@ def _check_sign_in(connection: Connection) -> None:
     ):
         value = getattr(connection, field)
         if connection.sign_in is sign_in and not re.fullmatch(pattern, value or ""):
-            raise invalid(f"{sign_in} sign-in needs a {field}, such as {example}.", field)
+            raise invalid(f"{sign_in.capitalize()} sign-in needs a {field}, such as {example}.", field)
         if connection.sign_in is not sign_in and value is not None:
-            raise invalid(f"Only {sign_in} sign-in has a {field}. Choose that, or leave it out.", field)
+            raise invalid(
+                f"Only {sign_in.lower()} sign-in has a {field}. Choose that, or leave it out.", field
+            )

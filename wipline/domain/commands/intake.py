@@ -102,7 +102,7 @@ def _require_usable(tx: Transaction, watch: Watch) -> None:
     """Refuses a broken watch, which must not pass for bad items: the checkpoint moves past those."""
     require_unpaused(watch)
     if watch.step_id and tx.find(Step, watch.step_id) is None:
-        raise invalid("The watch's step was deleted. Give it another with watchUpdate.")
+        raise invalid("The watch's step was deleted. Give the watch another step.")
 
 
 def require_unpaused(watch: Watch) -> None:

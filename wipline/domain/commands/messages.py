@@ -125,7 +125,9 @@ class ReorderQueue(SessionCommand[QueueState], frozen=True):
         by_id = {message.id: message for message in queue.entries}
         if sorted(self.entry_ids) != sorted(by_id):
             raise Refusal(
-                Code.QUEUE_CHANGED, "The queue has changed. List exactly its present entries.", "entry_ids"
+                Code.QUEUE_CHANGED,
+                "The queue has changed. Look again, and order the messages that it has now.",
+                "entry_ids",
             )
         places = zip(self.entry_ids, queue.entries, strict=True)
         message_queues.save(

@@ -175,7 +175,7 @@ def _save(tx: Transaction, before: AgentProfile, changes: Mapping[str, Any]) -> 
     for field in ("command", "environment", "executor_profile_id"):
         # Taking an executor profile away would let the agent out of whatever that wraps it in.
         if getattr(profile, field) != getattr(before, field) and (field != "command" or profile.command):
-            tx.actor.require_owner(f"set a profile's {field}", field)
+            tx.actor.require_owner(f"set a profile's {limits.spoken(field.removesuffix('_id'))}", field)
     if before.environment and (profile.command, profile.preset) != (before.command, before.preset):
         tx.actor.require_owner("change which program is given a profile's variables", "preset")
     profile = _checked(tx, profile)

@@ -140,9 +140,9 @@ def _check_location(tx: Transaction, repository: Repository) -> None:
 
 def _check_local_settings(repository: Repository) -> None:
     if repository.url and repository.local_base:
-        raise invalid("Only a repository with a path has local branches. Turn localBase off.", "local_base")
+        raise invalid("Only a repository with a path can start from a local branch.", "local_base")
     if repository.url and repository.copy_files:
-        raise invalid("Only a repository with a path has files to copy. Empty copyFiles.", "copy_files")
+        raise invalid("Only a repository with a path has files to copy. Empty the list.", "copy_files")
     limits.check_count(repository.copy_files, limits.LIST, "copy_files")
     if any(pattern.startswith(("/", "~")) for pattern in repository.copy_files):
         raise invalid("Name each file from the repository's path, such as .env.", "copy_files")

@@ -41,7 +41,7 @@ class SendNow(SessionCommand[int], frozen=True):
 
     def run(self, tx: Transaction) -> int:
         if self.everything == (self.entry_id is not None):
-            raise invalid("Give an entryId with scope ENTRY, and none with scope ALL.", "entry_id")
+            raise invalid("Name one message to send, or ask for all and name none.", "entry_id")
         session = self.open_session(tx)
         queue = message_queues.of(tx, session.id)
         _require_promptable(tx, session)

@@ -32,10 +32,10 @@ _LIKE_A_TOKEN = re.compile(r"(?=[A-Za-z]*[0-9])(?=[A-Z0-9]*[a-z])[A-Za-z0-9]{20,
 def check_text(text: str, limit: int, field: str) -> str:
     """Returns the text, or refuses it if it is too long or cannot be stored."""
     if len(text) > limit:
-        message = f"The {_spoken(field)} has {len(text):,} characters. Shorten it to {limit:,}."
+        message = f"The {spoken(field)} has {len(text):,} characters. Shorten it to {limit:,}."
         raise Refusal(Code.LIMIT_EXCEEDED, message, field)
     if found := _UNSTORABLE.search(text):
-        message = f"The {_spoken(field)} holds U+{ord(found[0]):04X}, which cannot be stored. Remove it."
+        message = f"The {spoken(field)} holds U+{ord(found[0]):04X}, which cannot be stored. Remove it."
         raise invalid(message, field)
     return text
 
@@ -43,7 +43,7 @@ def check_text(text: str, limit: int, field: str) -> str:
 def check_name(text: str, limit: int = NAME, field: str = "name") -> str:
     """Returns the text without the space around it, or refuses it if it is blank or too long."""
     if not (name := text.strip()):
-        raise invalid(f"The {_spoken(field)} is blank. Give it some text.", field)
+        raise invalid(f"The {spoken(field)} is blank. Give it some text.", field)
     return check_text(name, limit, field)
 
 
@@ -77,5 +77,6 @@ def cut(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def _spoken(field: str) -> str:
-    return field.replace("_", " ")
+def spoken(name: str) -> str:
+    """Returns the name of a field or a constant as plain words, for a refusal."""
+    return name.lower().replace("_", " ")

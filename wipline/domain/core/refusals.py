@@ -40,7 +40,9 @@ def invalid(message: str, *field: str) -> Refusal:
 def not_found(noun: str, *field: str) -> Refusal:
     """Returns the refusal for a missing row. A row that the caller may not see gets the same words."""
     return Refusal(
-        Code.NOT_FOUND, f"There is no such {noun}. Check the id and the token's workspace.", *field
+        Code.NOT_FOUND,
+        f"There is no such {noun}. It may have been deleted, or be in another workspace.",
+        *field,
     )
 
 

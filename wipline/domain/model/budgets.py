@@ -119,7 +119,7 @@ def check_budgets(profile: AgentProfile) -> None:
         if (limit := getattr(profile, field)) is None:
             continue
         if not 0 < limit < 2**31:
-            raise invalid("Give a budget above 0 and below 2,147,483,648, or null for none.", field)
+            raise invalid("Give a budget above 0 and below 2,147,483,648, or leave it empty.", field)
         if field in COST_BUDGETS and profile.preset in PRESETS_WITHOUT_COST:
             message = f"{profile.preset} reports no cost, so this could not apply. Set a budget of tokens."
             raise invalid(message, field)

@@ -77,12 +77,13 @@ def _action_from(
     tx: Transaction, plan: ActionPlan, allowed: Sequence[ActionKind], steps: Sequence[Step]
 ) -> Action:
     if plan.kind not in allowed:
-        raise invalid(f"{plan.kind} cannot run at this point. Use one of: {', '.join(allowed)}.", "kind")
+        known = ", ".join(map(limits.spoken, allowed))
+        raise invalid(f"That action cannot run at this point. Use one of: {known}.", "kind")
     if (plan.step is None) == (plan.kind is ActionKind.MOVE_TO_STEP):
-        raise invalid("Name a step for MOVE_TO_STEP, and for no other kind.", "step")
+        raise invalid("Name a step for a move to a step, and for no other action.", "step")
     if plan.kind is not ActionKind.PLUGIN:
         if (plan.plugin, plan.settings) != (None, None):
-            raise invalid("Only an action of kind PLUGIN has a plugin and settings.", "plugin")
+            raise invalid("Only a plugin's action has a plugin and settings.", "plugin")
         return Action(plan.kind, _id_of(plan.step, steps, "step"))
     settings = {} if plan.settings is None else plan.settings
     check_plugin(tx.catalog, Family.ACTION, plan.plugin, settings, "plugin")

@@ -104,7 +104,7 @@ async def _note_on_local_commits(source: Source, branch: str, commit: str) -> st
         return None
     return printable(
         f"The local branch {branch} is ahead of {source.remote_name}'s by {count}, and this task does not "
-        "have those commits. Push them, or set localBase on the repository to start from the local branch."
+        "have those commits. Push them, or set the repository to start from the local branch."
     )
 
 
@@ -115,6 +115,6 @@ async def _missing(source: Source, name: str | None) -> Failed:
     if source.remote and source.is_the_users:
         return Failed(
             f"The remote {source.remote_name} has no {lacking}. Push it, name another base branch, "
-            "or set localBase on the repository to start from a local branch."
+            "or set the repository to start from the local branch."
         )
     return Failed(f"The repository has no {lacking}. Create it, or name another base branch.")

@@ -24,7 +24,7 @@ from wipline.plugins.local.snapshots import take_snapshot, version_of
 
 class CheckSettings(BaseModel, frozen=True):
     required: bool = Field(
-        default=True, description="Whether it fails if the repository has no checkCommand."
+        default=True, description="Whether it fails if the repository has no check command."
     )
 
 
@@ -41,7 +41,7 @@ class Check(StepAction[CheckSettings]):
         if not checkout.check_command:
             if settings.required:
                 remedy = "Set one, or take this action off the step."
-                raise Failed(f"The repository has no checkCommand. {remedy}", is_final=True)
+                raise Failed(f"The repository has no check command. {remedy}", is_final=True)
             return
         version, verdict = await _check(context, checkout)
         await context.runner.show_changes()

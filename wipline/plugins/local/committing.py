@@ -73,7 +73,7 @@ async def _check_against_folder(snapshot: Snapshot) -> None:
     withheld = {repository.prefix + path for path in snapshot.withheld}
     if copies := withheld - repository.folder_record.copied.keys():
         raise Failed(
-            f"The commit would lack {named(copies)}, whose contents copyFiles brought and must stay private. "
+            f"The commit would lack {named(copies)}, whose contents were copied in and must stay private. "
             "Change those contents, or ignore or delete the file, and try again."
         )
     found = await compare(snapshot)

@@ -23,9 +23,9 @@ async def copy_files(repository: TaskRepository, checkout: Checkout) -> None:
     matches = {pattern: await _ignored_files(found, pattern) for pattern in checkout.copy_files}
     paths = sorted({path for each in matches.values() for path in each})
     if len(paths) > MOST_FILES:
-        raise Failed(f"copyFiles names {len(paths):,} files. Name at most {MOST_FILES:,}.")
+        raise Failed(f"There are {len(paths):,} files to copy. Name at most {MOST_FILES:,}.")
     unmatched = [pattern for pattern, each in matches.items() if not each]
-    note = f"copyFiles names {named(unmatched)}, and no file that git ignores in {checkout.path} matches."
+    note = f"The files to copy include {named(unmatched)}, and no ignored file in {checkout.path} matches."
     repository.folder_record.note("copied", note if unmatched else None)
     paths = [
         path for path in paths if path not in copied and "\n" not in path and (found.top / path).is_file()
@@ -79,7 +79,7 @@ async def refuse_committed_copies(repository: TaskRepository) -> None:
     blobs = {path: blob for blob, path in sorted(versions, key=lambda version: version[0] in contents)}
     if committed := await withheld_among(repository, blobs):
         raise Failed(
-            f"The branch's commits have {named(committed)}, which copyFiles brought and which must stay "
+            f"The branch's commits have {named(committed)}, which was copied in and must stay "
             "private. Have the agent rewrite those commits without it."
         )
 
@@ -94,7 +94,7 @@ async def _ignored_files(found: Found, pattern: str) -> list[str]:
     if not outcome.succeeded:
         raise Failed(
             f"Git cannot look for {pattern} in {git.folder}: {outcome.reason()}. "
-            "Correct copyFiles on the repository."
+            "Correct the repository's files to copy."
         )
     return outcome.output.split("\0")[:-1]
 

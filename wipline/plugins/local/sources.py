@@ -137,7 +137,8 @@ class Source:
             advice = "Check that the branch or pull request still exists."
             if not self.remote:
                 advice = (
-                    "Nothing is fetched with localBase or with no remote. Fetch it, or turn localBase off."
+                    "Nothing is fetched for a repository that starts from the local branch or has no remote. "
+                    "Fetch it, or start from the remote's branch."
                 )
             raise Failed(f"The repository has no {ref}. {advice}")
         return commit
@@ -265,6 +266,6 @@ def _remote_among(config: dict[str, str], path: Path) -> str | None:
     if not chosen and names[1:]:
         raise Failed(
             f"{path} has the remotes {', '.join(names)}, and none is named origin. "
-            "Choose one there with `git config remote.pushDefault NAME`, or set localBase."
+            "Choose one there with `git config remote.pushDefault NAME`, or start from the local branch."
         )
     return chosen or next(iter(names), None)

@@ -59,12 +59,12 @@ class Sandboxes:
             has_internet=profile.sandbox_internet,
             on_refusal=on_refusal,
         )
-        writing = _existing(profile.sandbox_write_paths, "sandboxWritePaths")
+        writing = _existing(profile.sandbox_write_paths, "paths to write")
         for path in writing:
             # An agent could move the folders between, and find what was hidden under another name.
             if any(hidden.resolve().is_relative_to(path.resolve()) for hidden in self._hidden):
-                raise Failed(f"{path} holds the server's own files. Take it out of sandboxWritePaths.")
-        reading = _existing(profile.sandbox_read_paths, "sandboxReadPaths")
+                raise Failed(f"{path} holds the server's own files. Take it out of the paths to write.")
+        reading = _existing(profile.sandbox_read_paths, "paths to read")
         sandbox = AgentSandbox(bubblewrap, home, network, reading, writing)
         return replace(sandbox, left_out=(*sandbox.left_out, *preset.folder_variables()))
 

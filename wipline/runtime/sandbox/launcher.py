@@ -31,7 +31,7 @@ def main(channel: str, addresses: str, *command: str) -> None:
     try:
         os.execvp(command[0], command)
     except OSError as error:
-        advice = "Install it, or add its folder to the profile's sandboxReadPaths."
+        advice = "Install it, or add its folder to the profile's paths to read."
         sys.exit(f"Cannot run {command[0]} in the sandbox: {error.strerror}. {advice}")
 
 

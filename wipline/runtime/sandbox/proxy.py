@@ -120,7 +120,7 @@ class Proxy:
             if not found:
                 raise _Answer(HTTPStatus.BAD_GATEWAY, f"There is no host {address.host}.")
         await self.on_refusal(address)
-        advice = "The server's owner can add it to the profile's sandboxHosts."
+        advice = "The server's owner can add it to the profile's addresses to reach."
         raise _Answer(HTTPStatus.FORBIDDEN, f"Wipline's sandbox does not allow {address}. {advice}")
 
 

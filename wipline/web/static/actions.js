@@ -31,18 +31,16 @@ export async function attempt(group, work, settle = () => {}) {
     setBusy(null);
     settle(refusal);
   });
-  if (refusal) showProblem(refusal, group);
+  if (refusal) showProblem(refusal, group, controlAtFault(refusal, group));
   return !refusal;
 }
 
+function controlAtFault({ control, field }, group) {
+  return control ?? (field && group?.matches("form") ? controlAt(group, field) : undefined);
+}
+
 export function submit(form, work) {
-  for (const control of form.querySelectorAll("[aria-invalid]")) control.ariaInvalid = null;
-  return attempt(form, work, (refusal) => {
-    if (!refusal) return form.reset();
-    freeze(form);
-    const control = refusal.field && controlAt(form, refusal.field);
-    if (control) Object.assign(control, { ariaInvalid: "true" }).focus();
-  });
+  return attempt(form, work, (refusal) => (refusal ? freeze(form) : form.reset()));
 }
 
 async function perform(element) {

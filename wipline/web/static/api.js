@@ -13,6 +13,8 @@ export class Refusal extends Error {
 // Long enough for a large attachment or a slow poll. After it, a dead connection frees its buttons.
 const PATIENCE_MS = 120_000;
 const CODES_OF_STATUSES = { 401: "SIGNED_OUT", 413: "LIMIT_EXCEEDED" };
+// The server's sentences for these are meant for programs, and name no cause beyond the code.
+const SAID_BY_THE_CODE = new Set(["SIGNED_OUT", "INTERNAL", "OUTCOME_UNKNOWN", "DISK_FULL"]);
 
 export async function query(text, variables) {
   let response, body;
@@ -28,8 +30,9 @@ export async function query(text, variables) {
     throw new Refusal(CODES_OF_STATUSES[response?.status] ?? "UNREACHABLE");
   }
   const [error] = body.errors ?? [];
-  if (error) throw new Refusal(CODES_OF_STATUSES[response.status] ?? error.extensions?.code ?? "INVALID", error.message);
-  return body.data;
+  if (!error) return body.data;
+  const code = CODES_OF_STATUSES[response.status] ?? error.extensions?.code ?? "INVALID";
+  throw new Refusal(code, SAID_BY_THE_CODE.has(code) ? "" : error.message);
 }
 
 export const mutate = async (name, variables) => answerIn(await query(documents[name], variables));

@@ -3,8 +3,6 @@
 import { byId, on, words } from "./page.js";
 
 const SHOWN_MS = 12_000;
-// For these the code alone does not name the cause, so the server's own sentence follows it.
-const EXPLAINED = new Set(["INVALID", "LIMIT_EXCEEDED", "FORBIDDEN"]);
 
 let undo, toastTimer, problemTimer;
 
@@ -23,22 +21,67 @@ on("click", "#toast button", () => {
   undo();
 });
 
-const problemNear = (element) => element?.querySelector(":scope > .problem") ?? byId("problem");
+// A form's problem is moved to the field that it is about. This has the box, and a mark at its own place.
+const displaced = new WeakMap();
+
+function problemNear(element) {
+  if (displaced.has(element)) {
+    const { box, mark } = displaced.get(element);
+    displaced.delete(element);
+    mark.replaceWith(box);
+  }
+  return element?.querySelector(":scope > .problem") ?? byId("problem");
+}
 
 export function clearProblem(near) {
   problemNear(near).replaceChildren();
+  for (const control of near?.querySelectorAll("[aria-invalid]") ?? []) control.ariaInvalid = null;
 }
 
-export function showProblem({ code, message }, near) {
-  const box = problemNear(near?.isConnected ? near : null);
-  box.textContent = code ? words(code) : message;
-  if (EXPLAINED.has(code) && message) {
-    box.append(" ", Object.assign(document.createElement("span"), { lang: "en", textContent: message }));
-  }
-  if (box !== byId("problem")) return box.scrollIntoView({ block: "nearest" });
-  clearTimeout(problemTimer);
-  problemTimer = setTimeout(() => box.replaceChildren(), SHOWN_MS);
+// The server gives its reason in English. In another language, that follows the words for its code.
+export function reasonFor({ code, message }) {
+  if (!message) return [words(code)];
+  if (!code || document.documentElement.lang === "en") return [message];
+  return [words(code), " ", Object.assign(document.createElement("span"), { lang: "en", textContent: message })];
 }
+
+// Shows a refusal in the box of the element `near`, or of the page. `control` is the field to mark there.
+export function showProblem(refusal, near, control) {
+  const isOnThePage = near?.isConnected && !near.closest("dialog:not([open])");
+  const box = problemNear(isOnThePage ? near : null);
+  box.replaceChildren(...reasonFor(refusal));
+  if (box === byId("problem")) {
+    clearTimeout(problemTimer);
+    problemTimer = setTimeout(() => box.replaceChildren(), SHOWN_MS);
+  } else if (control) {
+    markField(near, control, box);
+  } else {
+    openSectionsAround(box);
+    box.scrollIntoView({ block: "nearest" });
+  }
+}
+
+function markField(form, control, box) {
+  const field = control.closest("label") ?? control;
+  const mark = document.createComment("");
+  box.replaceWith(mark);
+  displaced.set(form, { box, mark });
+  (field.closest("form :is(.side-by-side, .checks, .inline)") ?? field).after(box);
+  openSectionsAround(control);
+  control.ariaInvalid = "true";
+  control.focus({ preventScroll: true });
+  // The reason comes last, so that it is the one in view where both do not fit.
+  for (const each of [field, box]) each.scrollIntoView({ block: "nearest" });
+}
+
+function openSectionsAround(element) {
+  for (let section = element.closest("details"); section; section = section.parentElement.closest("details")) {
+    section.open = true;
+  }
+}
+
+// A browser says nothing about a field of its own finding that is inside a closed section.
+document.addEventListener("invalid", ({ target }) => openSectionsAround(target), { capture: true });
 
 export async function isConfirmed(button) {
   if (!button?.dataset.confirm) return true;

@@ -74,7 +74,6 @@ function parsed(control) {
   try {
     return JSON.parse(control.value);
   } catch {
-    control.focus();
-    throw new Refusal("notJson");
+    throw Object.assign(new Refusal("notJson"), { control });
   }
 }
