@@ -149,6 +149,18 @@ async def test_what_is_wrong_or_missing_is_one_line_and_makes_nothing(github, us
     assert await client.query(EVERYTHING) == {"workspaces": []}
 
 
+async def test_a_refusal_by_the_server_leaves_no_new_workspace_and_removes_no_old_one(user, client, tmp_path):
+    no_repository = f"init --template implement --agent codex --repository {tmp_path / 'missing'}"
+    await user.is_refused(no_repository)
+    await user.is_refused("init --template issue-to-pull-request --agent codex --github-repository no-slash")
+    assert await client.query(EVERYTHING) == {"workspaces": []}
+
+    board = await Board.new(client)
+    await user.is_refused(no_repository)
+
+    assert (await the_workspace(client))["id"] == board.id
+
+
 async def test_on_a_terminal_it_asks_and_enter_does_not_mean_unattended(user, client):
     subprocess.run(["git", "init", "--quiet", user.folder / "code"], check=True)
 

@@ -4,6 +4,7 @@ import strawberry
 from strawberry.schema.config import StrawberryConfig
 
 from wipline.resolvers.access import AccessMutations
+from wipline.resolvers.first_boards import FirstBoardMutations
 from wipline.resolvers.listeners import ListenerMutations
 from wipline.resolvers.queries import Query
 from wipline.resolvers.reviews import ReviewMutations
@@ -28,6 +29,7 @@ class Mutation(
     TaskMutations,
     WorkflowMutations,
     WorkflowFileMutations,
+    FirstBoardMutations,
     AccessMutations,
 ):
     pass

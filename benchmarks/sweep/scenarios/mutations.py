@@ -2,6 +2,7 @@
 
 from benchmarks.sweep.probe import WEBHOOK_VARIABLE, Probe
 from benchmarks.sweep.scenarios.queries import leaves, on
+from wipline.domain.core.ids import workspace_of
 
 SCHEDULE = {"cron": "0 9 1 1 *", "title": "Yearly"}
 
@@ -31,6 +32,12 @@ async def new_workspace(probe: Probe) -> None:
     id = await probe.create("workspace", name="Passing")
     await probe.mutate("workspaceUpdate", id=id, input={"name": "Renamed"})
     await probe.mutate("workspaceDelete", "an empty one", id=id)
+    first = {
+        "profile": {"name": "Idle", "command": probe.agents.command},
+        "workflow": {"template": "implement"},
+    }
+    made = await probe.mutate("boardSetUp", input=first | {"workspace": {"name": "First"}})
+    await probe.mutate("workspaceDelete", "a first board", id=workspace_of(made["workflow"]["id"]))
 
 
 async def watches(probe: Probe) -> None:

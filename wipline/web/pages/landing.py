@@ -8,7 +8,9 @@ from urllib.parse import parse_qsl
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from wipline.domain.commands.first_boards import workspace_id_for
 from wipline.domain.core.actors import hash_of
+from wipline.domain.core.workspaces import Workspace
 from wipline.http.bodies import body_of
 from wipline.http.keys import clear_cookie, is_from_our_page
 from wipline.runtime.presets import PRESETS
@@ -61,8 +63,14 @@ async def workspace_home(page: PageRequest) -> Response:
 
 
 async def first_run(page: PageRequest) -> Response:
-    """Shows the owner the form that makes a workspace, an agent profile and a workflow."""
+    """Shows the owner the form that makes a workspace, an agent profile and a workflow.
+
+    If the form was sent from this address and has made them, it redirects there.
+    """
     page.actor.require_owner("create a workspace")
+    key = page.query.get("key")
+    if key and (made := await page.context.find(Workspace, workspace_id_for(key))):
+        return RedirectResponse(f"/workspaces/{made.id}", 303)
     return await page.show("start.html", **await _agents(page))
 
 

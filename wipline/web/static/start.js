@@ -1,4 +1,4 @@
-// The first run: one form, and a mutation for each of its parts.
+// The first run: one form, and one mutation that makes all of it or nothing.
 
 import { submit } from "./actions.js";
 import { mutate } from "./api.js";
@@ -6,36 +6,34 @@ import { leaveAfter } from "./live.js";
 import { on } from "./page.js";
 import { valuesOf } from "./values.js";
 
-// After a refusal, what was made already is not made again.
-const made = {};
-
-async function create(form, part, noun, input, mutation = `${noun}Create`) {
-  try {
-    made[part] ??= (await mutate(mutation, { input }))[noun].id;
-  } catch (refusal) {
-    refusal.field &&= [part, ...refusal.field.slice(1)];
-    throw refusal;
-  }
-  form.querySelector(`fieldset[name=${part}]`).inert = true;
-  return made[part];
+// It is kept in the address, so that after a lost answer a reload leads to the board that was made.
+function idempotencyKey() {
+  const key = new URLSearchParams(location.search).get("key") || crypto.getRandomValues(new Uint32Array(4)).join("-");
+  history.replaceState(null, "", `?${new URLSearchParams({ key })}`);
+  return key;
 }
 
-async function createAll(form) {
-  const { workspace, profile, repository, workflow, task, ...known } = valuesOf(form);
-  const workspaceId = known.workspaceId ?? (await create(form, "workspace", "workspace", workspace));
-  const name = repository?.path?.split("/").findLast(Boolean);
-  const repositoryId = name && (await create(form, "repository", "repository", { workspaceId, name, ...repository }));
-  if (profile) await create(form, "profile", "agentProfile", { workspaceId, ...profile });
-  const workflowId = await create(form, "workflow", "workflow", { workspaceId, repositoryId, ...workflow }, "workflowFromTemplate");
-  return task.title ? `/tasks/${await create(form, "task", "task", { workflowId, ...task })}` : `/workflows/${workflowId}`;
+const forgetKey = () => history.replaceState(null, "", location.pathname);
+
+async function setUp(form) {
+  const { input } = valuesOf(form);
+  if (input.workspace) input.workspace.idempotencyKey = idempotencyKey();
+  try {
+    const { task, workflow } = await mutate("boardSetUp", { input });
+    return task ? `/tasks/${task.id}` : `/workflows/${workflow.id}`;
+  } catch (refusal) {
+    // Its workspace has been deleted.
+    if (refusal.field?.includes("idempotencyKey")) forgetKey();
+    throw refusal;
+  }
 }
 
 on("change", "#start", (form) => {
-  const path = form.querySelector("[name=repository] [name=path]");
-  if (path) path.required = valuesOf(form).workflow.template === "review-and-merge";
+  const path = form.querySelector("[name=repositoryPath]");
+  if (path) path.required = valuesOf(form).input.workflow.template === "review-and-merge";
 });
 
 on("submit", "#start", (form, event) => {
   event.preventDefault();
-  submit(form, () => leaveAfter(() => createAll(form)));
+  submit(form, () => leaveAfter(() => setUp(form)));
 });

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from wipline.cli.client.api import Api, Json, given
-from wipline.cli.client.failures import Failure
+from wipline.cli.client.failures import Failure, Unreachable
 from wipline.cli.commands.init.options import Options, Plan
 from wipline.cli.commands.profiles import command_words, permissions, run_check
 from wipline.cli.commands.repositories import field_for
@@ -16,6 +16,10 @@ _CONTENTS = f"""query($id: ID!) {{ workspace(id: $id) {{
   id defaultAgentProfileId agentProfiles {{ {_PROFILE} }} connections {{ id url }}
   workflows {{ id repositoryId }} repositories {{ id name path url localBase checkCommand }}
   watches {{ id kind workflowId connectionId settings paused }} }} }}"""
+
+
+class _AgentDoesNotStart(Failure):
+    """Stops `init` and keeps the profile, which may have to be changed before the agent can start."""
 
 
 class Applied(NamedTuple):
@@ -31,9 +35,23 @@ class Applied(NamedTuple):
 
 
 def apply_plan(api: Api, plan: Plan) -> Applied:
-    """Creates or updates the workspace, connection, repository, profile and workflow, in that order."""
-    options, workspace, template, workflow_id = plan
-    workspace_id = workspace.get("id") or api.create("workspace", name=workspace["name"])["id"]
+    """Creates or updates the workspace, connection, repository, profile and workflow, in that order.
+
+    A refusal leaves no new workspace behind.
+    """
+    if workspace_id := plan.workspace.get("id"):
+        return _fill(api, plan, workspace_id)
+    workspace_id = api.create("workspace", name=plan.workspace["name"])["id"]
+    try:
+        return _fill(api, plan, workspace_id)
+    except Failure as failure:
+        if not isinstance(failure, Unreachable | _AgentDoesNotStart):
+            api.mutate("workspaceDelete(id: ID!)", id=workspace_id)
+        raise
+
+
+def _fill(api: Api, plan: Plan, workspace_id: str) -> Applied:
+    options, _, template, workflow_id = plan
     existing = api.query(_CONTENTS, id=workspace_id)
     _check_github_repository(options, _watches_of(existing, workflow_id))
     connection_id = _ensure_connection(api, existing, options.github_url)
@@ -42,7 +60,9 @@ def apply_plan(api: Api, plan: Plan) -> Applied:
     profile = _ensure_profile(api, existing, options)
     check = run_check(api, profile["id"])
     if check["status"] == "FAILED" and template["unattended"] and not workflow_id:
-        raise Failure(f"{check['message']} Then run this again: every task from the watch would fail now.")
+        raise _AgentDoesNotStart(
+            f"{check['message']} Then run this again: every task from the watch would fail now."
+        )
     if workflow_id:
         if repository_id:
             api.update("workflow", workflow_id, repositoryId=repository_id)
