@@ -30,7 +30,10 @@ async def test_every_command_of_the_guide_runs_in_order(user, client, installed_
         elif line.startswith("task cancel"):
             await board.until_sessions(task, "IDLE")
 
-    assert installed_agents.prompts[1:] == ["Add a test.", "Try another way."]
+    assert installed_agents.prompts[1:] == [
+        "Add a test.",
+        f"{installed_agents.prompts[0]}\n\nTry another way.",
+    ]
     async with user.starts(watch) as live:
         assert "Implement 0/2" in await live.until("[Live]\n")
         assert await live.end(signal.SIGINT) == (130, "", "")

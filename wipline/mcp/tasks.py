@@ -28,6 +28,7 @@ class WithTaskView(WrappingCommand[Json], frozen=True):
 
 class Launch(Arguments, frozen=True):
     prompt: Annotated[str | None, about("In place of the title and description.")] = None
+    instructions: Annotated[str | None, about("Added after the title and description.")] = None
     agent_profile_id: Annotated[str | None, about("An agent cannot choose one.")] = None
     plan_mode: bool = False
 

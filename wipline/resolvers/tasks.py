@@ -84,7 +84,8 @@ class TaskMutations:
         await info.context.run(DeleteTask(id, cascade))
 
     @mutation(
-        "Start by hand, retry a failure, or go on after a spent budget. It never starts a second agent."
+        "Start by hand. With no launch, it sends a failed or cancelled turn's prompt again, retries a failed "
+        "launch or action, or goes on after a spent budget. It never starts a second agent."
     )
     async def task_start(info: Info, id: Id, launch: LaunchInput | None = None) -> TaskPayload:
         return TaskPayload(task=await info.context.run(StartTask(id, translated(launch))))

@@ -118,7 +118,7 @@ publish_enum(
     LOOP_GUARD="It made 25 automatic moves with no person's act between them. Any such act releases it.",
     BUDGET_SPENT="Its budget is spent. A person's act refills turns. For tokens or cost, raise the limit.",
     LAUNCH_FAILED="Its agent could not be started. taskStart tries again.",
-    TURN_FAILED="Its agent's turn did not end well. A message or taskStart begins another.",
+    TURN_FAILED="Its agent's turn did not end well. taskStart sends its prompt again.",
 )
 publish_enum(
     LaunchState,

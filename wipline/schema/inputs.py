@@ -171,7 +171,8 @@ class CommentCreateInput:
 @strawberry.input(description="A request to start an agent.")
 class LaunchInput:
     agent_profile_id: ID | None = optional("Otherwise the step's profile, else the workspace's default.")
-    prompt: str | None = optional("Otherwise the task's title and description.")
+    prompt: str | None = optional("In place of the task's title and description.")
+    instructions: str | None = optional("Added after the task's title and description, or after `prompt`.")
     plan_mode: bool = field("Ask the agent for plan mode, until the task leaves its step.", default=False)
     executor_profile_id: ID | None = optional("Otherwise the agent profile's.")
     attachments: list[AttachmentInput] = field("Files to go with the prompt.", default_factory=list)

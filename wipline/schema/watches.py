@@ -31,6 +31,7 @@ class WatchLaunch:
     agent_profile_id: ID | None = field("The profile. Null for the step's, else the workspace's default.")
     executor_profile_id: ID | None = field("The executor profile. Null for the agent profile's.")
     prompt: str | None = field("The prompt. Null for the task's title and description.")
+    instructions: str | None = field("What is added after that.")
     plan_mode: bool = field("Whether the agent is asked for plan mode.")
 
 

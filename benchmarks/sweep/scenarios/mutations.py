@@ -46,7 +46,9 @@ async def watches(probe: Probe) -> None:
     await probe.mutate("watchPreview", id=id)
     await probe.mutate("watchUpdate", id=id, input={"paused": True})
     await probe.query("watch", on("watch", id, leaves("Watch")[1:-1]), '"paused": true')
-    await probe.query("watches", on("workspace", probe.ids.workspace, "watches { id launch { prompt } }"), id)
+    await probe.query(
+        "watches", on("workspace", probe.ids.workspace, "watches { id launch { prompt instructions } }"), id
+    )
     await probe.mutate("watchDelete", id=id)
 
 

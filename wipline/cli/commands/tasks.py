@@ -193,14 +193,16 @@ def delete(cli: Invocation, task: options.Task, cascade: Cascade = False, yes: o
 def start(
     cli: Invocation,
     task: options.Task,
-    prompt: Annotated[str | None, Option(help="Otherwise its title and description.")] = None,
+    prompt: Annotated[str | None, Option(help="In place of its title and description.")] = None,
+    instructions: Annotated[str | None, Option(help="Added after its title and description.")] = None,
     profile: Annotated[str | None, Option(help="An agent profile's name or id.")] = None,
     plan: Annotated[bool, Option("--plan", help="Ask the agent for plan mode.")] = False,
     attach: options.Attach = None,
 ) -> None:
-    """Start a task's agent, or try again what failed."""
+    """Start a task's agent. With no option, try again what failed or was cancelled."""
     launch = given(
         prompt=prompt,
+        instructions=instructions,
         agentProfileId=cli.names.id_in("agentProfiles", "agent profile", profile),
         planMode=plan or None,
         attachments=attachments(attach) or None,

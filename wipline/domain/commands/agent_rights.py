@@ -146,7 +146,7 @@ class Rights:
         _check_launch(launch)
         _require_no_other_hold(task, "id")
         _require_not_cancelled(task, "id")
-        if task.error or task.spent_budget:
+        if task.error or task.work is Work.FAILED or task.spent_budget:
             raise forbidden("start a task that has failed or has spent its budget", "id")
         return f"Start the agent of {_named(task)}"
 

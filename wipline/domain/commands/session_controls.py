@@ -74,6 +74,7 @@ class CancelSession(SessionCommand[Session], frozen=True):
         # It refills no turns, or stopping one task would set going all that share its budget.
         task = reset_loop_guard(tx, tx.get(Task, session.task_id))
         if task.launch_state is LaunchState.READY or was_due:
+            task = replace(task, cancelled_launch_id=task.launch_id)
             task = replace(launches.cancel(tx, task), work=task.work or Work.CANCELLED, turn_begun=None)
         elif task.turn_begun is TurnSource.MESSAGE and queue.entries:
             # Otherwise the step that this message brought the task to would start its agent instead.
@@ -98,6 +99,7 @@ class ResetConversation(SessionCommand[Session], frozen=True):
             message_queues.add(
                 tx, session.id, text, Origin.SERVER, prompts.attachments_of(tx, last), at_head=True
             )
+            cards.save(tx, replace(tx.get(Task, task.id), stopped_turn_id=None))
         resume_after_failure(tx, task.id)
         settle(tx)
         return tx.get(Session, session.id)

@@ -14,12 +14,22 @@ from wipline.domain.model.sessions import LaunchRequest, TurnState
 from wipline.domain.model.tasks import IN_PROGRESS, LaunchState, Task
 from wipline.domain.model.workflows import Step
 from wipline.domain.model.workplaces import Workplace
-from wipline.domain.operations import admission, cards, ceilings, jobs, launches, reviews, sessions, turns
+from wipline.domain.operations import (
+    admission,
+    cards,
+    ceilings,
+    jobs,
+    launches,
+    retries,
+    reviews,
+    sessions,
+    turns,
+)
 from wipline.domain.operations.workplaces import announce
 
 
 class StartTask(Command[Task], frozen=True):
-    """Starts an admitted task's agent, tries a failed launch or action again, or goes on after a stop."""
+    """Starts an admitted task's agent. With no launch, it first takes up whatever failed or was stopped."""
 
     about = Task
     needs = Role.MEMBER
@@ -40,8 +50,16 @@ class StartTask(Command[Task], frozen=True):
         if turn and turn.launch_id and turn.state is TurnState.DUE and turn.attempts:
             turns.withdraw(tx, turn)
             task = replace(tx.get(Task, self.id), launch_state=LaunchState.FAILED)
-        cards.save(tx, self._start(tx, ceilings.under_actor(tx, transitions.mark_attended(tx, task))))
+        if self._may_take_up(tx, task) and retries.take_up(tx, task):
+            transitions.resume_after_failure(tx, task.id)
+        else:
+            cards.save(tx, self._start(tx, ceilings.under_actor(tx, transitions.mark_attended(tx, task))))
         return settle_and_get(tx, [self.id])[0]
+
+    def _may_take_up(self, tx: Transaction, task: Task) -> bool:
+        """Whether a person gave no launch, and no launch, turn or failed action comes first."""
+        has_other_work = task.launch_id or task.work in IN_PROGRESS or task.action_failed
+        return tx.actor.is_a_person and not (self.launch or has_other_work)
 
     def _go_on(self, tx: Transaction, task: Task) -> Task:
         """Releases a task that its budget has stopped. It already has a prompt, so it needs no launch."""

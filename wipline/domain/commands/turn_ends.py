@@ -143,8 +143,9 @@ def _end(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
     if turn.stop is Stop.BUDGET_SPENT:
         message_queues.add(tx, turn.session_id, prompts.AFTER_A_SPENT_BUDGET, Origin.SERVER, at_head=True)
     elif was_stopped:
-        _record_cancel(tx, task, may_complete=turn.stop is not None)
+        _record_cancel(tx, replace(task, stopped_turn_id=turn.id), may_complete=turn.stop is not None)
     elif error:
+        cards.save(tx, replace(task, stopped_turn_id=turn.id))
         transitions.fail(tx, task.id, error, Work.FAILED)
     else:
         transitions.record_turn_success(tx, task.id)

@@ -19,6 +19,8 @@ class LaunchRequest(msgspec.Struct, frozen=True, omit_defaults=True):
     prompt: str | None = None
     plan_mode: bool = False
     attachments: tuple[Upload, ...] = ()
+    instructions: str | None = None
+    """What is added to the prompt, where `prompt` takes the place of the task's text."""
 
 
 class Launch(Row, frozen=True, kw_only=True):
@@ -31,6 +33,7 @@ class Launch(Row, frozen=True, kw_only=True):
     agent_profile_id: str | None = None
     executor_profile_id: str | None = None
     prompt: str | None = None
+    instructions: str | None = None
     plan_mode: bool = False
     by_agent: bool = False
     stay: Micros | None = None

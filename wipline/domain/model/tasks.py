@@ -242,6 +242,10 @@ class Task(Row, frozen=True, kw_only=True):
     turn_begun: PerTurn[TurnSource | None] = None
     """Set once the turn-start actions have run, until the turn is reserved."""
     work: PerTurn[Work | None] = None
+    stopped_turn_id: PerTurn[str | None] = None
+    """The turn that failed or was cancelled, until Start has sent its prompt again."""
+    cancelled_launch_id: PerTurn[str | None] = None
+    """The same for a launch that was cancelled before its hand-over."""
     turn_complete_due: PerTurn[bool] = False
     """True when the turn has ended well, until the turn-complete actions have run."""
     pending_move: PerTurn[PendingMove | None] = None

@@ -23,6 +23,7 @@ def check_request(tx: Transaction, request: LaunchRequest | None) -> None:
             if (profile_id := getattr(request, field)) is not None:
                 tx.get(row_type, profile_id, field)
         limits.check_text(request.prompt or "", limits.LONG_TEXT, "prompt")
+        limits.check_text(request.instructions or "", limits.LONG_TEXT, "instructions")
         attachments.check(request.attachments)
 
 

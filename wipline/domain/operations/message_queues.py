@@ -50,9 +50,16 @@ def add(
     at_head: bool = False,
 ) -> None:
     """Adds a message at the end of the session's queue, or at its head."""
+    insert(tx, session_id, [new_message(tx, text, origin, attachments, at_head=at_head)])
+
+
+def new_message(
+    tx: Transaction, text: str, origin: Origin, attachments: tuple[Attachment, ...] = (), *, at_head: bool
+) -> Message:
+    """Returns a message that is ranked for the end of a queue, or for its head."""
     now = tx.now()
     short_text, long_text_id = texts.split(tx, text)
-    message = Message(
+    return Message(
         id=tx.new_id(),
         rank=-now if at_head else now,
         origin=origin,
@@ -62,7 +69,6 @@ def add(
         long_text_id=long_text_id,
         attachments=attachments,
     )
-    insert(tx, session_id, [message])
 
 
 def insert(tx: Transaction, session_id: str, messages: Iterable[Message]) -> None:

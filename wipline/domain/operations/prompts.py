@@ -38,7 +38,9 @@ def prompt_of(tx: Transaction, task: Task, turn: Turn) -> str:
     if turn.launch_id is None:
         return _as_text("\n\n".join(message_queues.text_of(tx, message) for message in turn.messages))
     step_prompt = tx.get(Step, task.step_id).prompt if task.step_id else None
-    prompt = wrapped(_as_text(tx.get(Launch, turn.launch_id).prompt or _task_prompt(tx, task)), step_prompt)
+    launch = tx.get(Launch, turn.launch_id)
+    parts = (launch.prompt or _task_prompt(tx, task), (launch.instructions or "").strip())
+    prompt = wrapped(_as_text("\n\n".join(filter(None, parts))), step_prompt)
     return f"{prompt}\n\n{HOW_TO_SIGNAL}" if task.awaits_signal else prompt
 
 

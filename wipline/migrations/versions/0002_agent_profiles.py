@@ -33,6 +33,7 @@ def upgrade() -> None:
     _add_rights_and_budgets()
     _add_diffs_and_reviews()
     _add_pool_counts()
+    _add_retries_and_instructions()
     _add_checks_and_merges()
     _add_columns(
         "workplaces",
@@ -109,6 +110,18 @@ def _add_checks_and_merges() -> None:
         sa.Column("id", KEY, primary_key=True),
         sa.Column("workspace_id", KEY, nullable=False),
         sa.Column("text", sa.Text, nullable=False),
+    )
+
+
+def _add_retries_and_instructions() -> None:
+    _add_columns("launches", sa.Column("instructions", sa.Text))
+    _add_columns("tasks", sa.Column("stopped_turn_id", KEY), sa.Column("cancelled_launch_id", KEY))
+    op.execute(
+        """UPDATE tasks SET stopped_turn_id = (
+            SELECT id FROM turns
+            WHERE id = (SELECT max(id) FROM turns WHERE task_id = tasks.id)
+            AND stay = tasks.admitted_at AND state = tasks.work
+        ) WHERE work IN ('FAILED', 'CANCELLED')"""
     )
 
 

@@ -60,7 +60,7 @@ function keyFor(text, sent) {
 async function send({ task: id, session: sessionId }, text, sent) {
   const attachments = await Promise.all(sent.map(uploadOf));
   if (sessionId) await mutate("messageEnqueue", { input: { sessionId, text, attachments, idempotencyKey: keyFor(text, sent) } });
-  else await mutate("taskStart", { id, launch: { prompt: text.trim() ? text : null, attachments } });
+  else await mutate("taskStart", { id, launch: { instructions: text.trim() ? text : null, attachments } });
   unanswered = null;
 }
 

@@ -1,0 +1,66 @@
+"""Takes up a task's work where a failure, a Cancel or a lost server left it, when a person starts it."""
+
+from collections.abc import Sequence
+
+from wipline.domain.core.rows import replace
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.messages import Message, Origin
+from wipline.domain.model.profiles import AgentProfile
+from wipline.domain.model.sessions import Launch, Turn
+from wipline.domain.model.tasks import Task, Work
+from wipline.domain.operations import cards, launches, message_queues, prompts, sessions
+
+
+def take_up(tx: Transaction, task: Task) -> bool:
+    """Makes the prompt that was stopped the task's next, whatever Auto-run says. Answers False if none was.
+
+    A prompt that was handed over is copied, so each launch and each message still has at most one turn.
+    """
+    session = sessions.live_session(tx, task)
+    queue = message_queues.of(tx, session.id) if session else None
+    is_stopped = task.work in (Work.FAILED, Work.CANCELLED)
+    turn = tx.find(Turn, task.stopped_turn_id or "") if is_stopped else None
+    if is_stopped and (launch_id := task.cancelled_launch_id or (turn and turn.launch_id)):
+        cards.save(tx, _taken_up(_launched_again(tx, task, tx.get(Launch, launch_id))))
+        return True
+    if queue is None:
+        return False
+    if queue.claimed:
+        return True
+    messages: Sequence[Message]
+    if turn:
+        messages = _copies(tx, turn.messages)
+    elif queue.entries and (is_stopped or queue.entries[0].origin in (Origin.SERVER, Origin.WORKFLOW)):
+        messages = queue.entries[:1]
+    elif is_stopped and task.awaits_signal and task.reminded:
+        messages = [message_queues.new_message(tx, prompts.REMINDER, Origin.WORKFLOW, at_head=True)]
+    else:
+        return False
+    cards.save(tx, _taken_up(task))
+    rest = tuple(each for each in queue.entries if each not in messages)
+    message_queues.save(tx, replace(queue, entries=rest, claimed=tuple(messages)))
+    return True
+
+
+def _taken_up(task: Task) -> Task:
+    """Returns the task with nothing left to send again, so that a second Start adds no second copy."""
+    return replace(task, stopped_turn_id=None, cancelled_launch_id=None)
+
+
+def _launched_again(tx: Transaction, task: Task, launch: Launch) -> Task:
+    has_its_profile = tx.find(AgentProfile, launch.agent_profile_id or "") is not None
+    copy = replace(
+        launch,
+        id=tx.new_id(),
+        automatic=False,
+        agent_profile_id=launch.agent_profile_id if has_its_profile else None,
+        # Once a launch has run, plan mode is the task's, and a person may have ended it since.
+        plan_mode=launch.plan_mode and task.cancelled_launch_id is not None,
+    )
+    return launches.fire(tx, replace(task, launch_id=tx.put(copy).id))
+
+
+def _copies(tx: Transaction, messages: Sequence[Message]) -> list[Message]:
+    """Returns the messages under new ids, ranked in their order before all that wait."""
+    ranks = sorted(-tx.now() for _ in messages)
+    return [replace(each, id=tx.new_id(), rank=rank) for each, rank in zip(messages, ranks, strict=True)]
