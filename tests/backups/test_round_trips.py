@@ -20,12 +20,14 @@ from support.servers import QUICK
 from support.turns import busy_session, picture, pictures_in
 from support.watches import Plugin, Source, item, polled_watch
 from wipline import migrations
+from wipline.domain.commands.sign_outs import EndSignIn
 from wipline.domain.core.actors import SERVER
 from wipline.domain.core.command import Command
 from wipline.domain.core.rows import metadata
 from wipline.domain.core.storage import postgres as storage
 from wipline.domain.model.checks import CheckOutput
 from wipline.domain.model.sessions import Usage
+from wipline.domain.model.sign_outs import new_sign_in_id
 from wipline.domain.model.tasks import Task
 from wipline.domain.operations import budgets
 
@@ -77,6 +79,7 @@ async def fill_every_table(servers, agents, folder):
     await session.enqueue(AWKWARD, idempotencyKey="once")
     await board.client.mutate("taskApprove", id=full.finished, version=await version_of(board, full.finished))
     await comment(board, full.finished, "retry.py", AWKWARD, line=1)
+    await board.client.installation.writer.run(SERVER, EndSignIn(new_sign_in_id()))
     return board
 
 

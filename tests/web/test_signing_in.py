@@ -5,6 +5,7 @@ import re
 
 import pytest
 from itsdangerous import TimestampSigner
+from playwright.async_api import expect
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
@@ -157,3 +158,15 @@ async def test_scripts_on_graphiqls_page_can_use_a_token_but_not_the_cookie_or_a
     assert await evaluate(POST, ["/graphql", None, CREATE]) == 401
     assert await evaluate("fetch('/start').then(() => 'read', () => 'refused')") == "refused"
     assert await evaluate("window.open('/start')") is None
+
+
+async def test_signing_out_closes_the_browsers_other_tabs(browser, client, board):
+    await board.steps("Work")
+    screen = await Screen.new(browser, DESK)
+    await screen.sign_in(client)
+    await screen.open(f"/workflows/{board.workflow_id}")
+    await expect(screen.card(await board.create())).to_be_visible()
+
+    await screen.page.context.request.post(f"{client.url}/sign-out", headers={"Origin": client.url})
+
+    await expect(screen.button("Sign in")).to_be_visible()

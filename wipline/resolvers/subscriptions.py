@@ -95,19 +95,22 @@ class Subscription:
 
 
 def _while_allowed(context: Context, pages: AsyncGenerator[T, None]) -> aclosing[AsyncGenerator[T, None]]:
-    """Passes the pages on until the caller's token is revoked or changes its role."""
+    """Passes the pages on until the caller signs out, or its token is revoked or changes its role."""
 
     async def checked() -> AsyncGenerator[T, None]:
-        actor_now = partial(context.installation.credentials.actor_with, context.secret_hash)
+        actor_now = partial(
+            context.installation.credentials.actor_with, context.secret_hash, context.sign_in_id
+        )
         async with aclosing(pages):
             async for page in pages:
                 if await retry_forever(actor_now) != context.actor:
                     raise Refusal(
-                        Code.FORBIDDEN, "The token was revoked or its role changed. Subscribe again."
+                        Code.FORBIDDEN,
+                        "The token was revoked, changed its role or signed out. Subscribe again.",
                     )
                 yield page
 
-    return aclosing(pages if context.actor.is_owner else checked())
+    return aclosing(pages if context.actor.is_owner and not context.sign_in_id else checked())
 
 
 async def _last_event(context: Context, workspace_id: str, workflow_id: str | None) -> int:

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Sequence
 from functools import partial
 
 from wipline.domain.core.events import Event, Notice
+from wipline.domain.core.ids import NO_WORKSPACE
 from wipline.domain.core.refusals import Code, Refusal
 from wipline.domain.core.storage.database import Database
 from wipline.domain.queries.log import events_after
@@ -24,7 +25,8 @@ class Feeds:
     def on_notice(self, notice: Notice) -> None:
         if notice.transcript_of:
             return
-        if notice.workspace_id is None:
+        # The follower that has signed out can be in any workspace.
+        if notice.workspace_id is None or notice.workspace_id == NO_WORKSPACE:
             for feed in self._feeds.values():
                 feed.on_notice(())
         elif notice.workspace_id in self._feeds:

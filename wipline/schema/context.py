@@ -142,6 +142,8 @@ class Context:
     secret_hash: str
     last_events: Mapping[str, int] = field(default_factory=dict)
     """The number of each workspace's last event, read before anything else was for this request."""
+    sign_in_id: str | None = None
+    """The browser's sign-in, if the caller came with the board's cookie."""
 
     def run(self, command: Command[T]) -> Awaitable[T]:
         if self.actor.task_id:
@@ -183,10 +185,10 @@ class Contexts:
     def of_the_server(self) -> Context:
         return Context(self.installation, self._loaders, SERVER, "")
 
-    async def of(self, secret_hash: str | None) -> Context | None:
-        """Returns the context of the token with this hash, or None if there is no such token."""
-        if secret_hash and (actor := await self.installation.credentials.actor_with(secret_hash)):
-            return Context(self.installation, self._loaders, actor, secret_hash)
+    async def of(self, secret_hash: str | None, sign_in_id: str | None = None) -> Context | None:
+        """Returns the context of the token with this hash. None if there is none, or the sign-in is over."""
+        if secret_hash and (actor := await self.installation.credentials.actor_with(secret_hash, sign_in_id)):
+            return Context(self.installation, self._loaders, actor, secret_hash, sign_in_id=sign_in_id)
         return None
 
 

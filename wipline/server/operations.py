@@ -72,9 +72,9 @@ class Operations:
 
     async def sign_in(self, request: HTTPConnection, authorization: str) -> Context | None:
         with _rejecting_failures():
-            secret_hash = self._keys.in_authorization(request, authorization)
-            self._limiter.count_request(request, secret_hash)
-            return await self._contexts.of(secret_hash)
+            caller = self._keys.in_authorization(request, authorization)
+            self._limiter.count_request(request, caller.secret_hash)
+            return await self._contexts.of(*caller)
 
     def check_room_for(self, operation: Operation) -> None:
         """Refuses a subscription that is over the limit, while an HTTP status can still say so."""

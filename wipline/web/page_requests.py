@@ -18,6 +18,7 @@ from wipline.domain.core.rows import R
 from wipline.domain.core.workspaces import Workspace
 from wipline.domain.model.listeners import Listener
 from wipline.domain.model.profiles import AgentProfile
+from wipline.domain.model.sign_outs import new_sign_in_id
 from wipline.domain.model.watches import Watch
 from wipline.domain.model.workflows import Step, Workflow
 from wipline.domain.queries.log import last_events
@@ -189,11 +190,18 @@ class Endpoints:
         """Returns an endpoint that shows the sign-in form to a reader with no valid token."""
         return _with_headers(partial(self._serve, handler))
 
+    async def sign_in(self, request: Request, response: Response, secret_hash: str) -> None:
+        """Sets the cookie. A browser keeps the sign-in that it has, so a sign-out ends all its cookies."""
+        sign_in_id = self.keys.in_cookie(request).sign_in_id
+        if sign_in_id is None or await self.contexts.installation.credentials.has_signed_out(sign_in_id):
+            sign_in_id = new_sign_in_id()
+        self.keys.set_cookie(request, response, secret_hash, sign_in_id)
+
     async def _serve(self, handler: Handler, request: Request) -> Response:
         bearer = self.keys.in_authorization(request, request.headers.get("authorization", ""))
-        secret_hash = bearer or self.keys.in_cookie(request)
-        limiter_of(request).count_request(request, secret_hash)
-        context = await self.contexts.of(secret_hash)
+        caller = bearer if bearer.secret_hash else self.keys.in_cookie(request)
+        limiter_of(request).count_request(request, caller.secret_hash)
+        context = await self.contexts.of(*caller)
         if context is None:
             here = request.url.replace(scheme="", netloc="")
             return await html(request, "sign_in.html", 401, problem=None, destination=str(here))
@@ -202,7 +210,7 @@ class Endpoints:
             response = await handler(page)
         except Refusal as refusal:
             response = await page.show("refused.html", _STATUSES.get(refusal.code, 400), code=refusal.code)
-        if bearer:
+        if bearer.secret_hash and not bearer.sign_in_id:
             # The page's scripts have only the cookie to go by.
-            self.keys.set_cookie(request, response, bearer)
+            await self.sign_in(request, response, bearer.secret_hash)
         return response

@@ -14,6 +14,7 @@ from wipline.domain.model.leases import leases
 from wipline.domain.model.listeners import listeners
 from wipline.domain.model.profiles import AgentProfile, ProfileChange
 from wipline.domain.model.sessions import Session, SessionState, Turn, sessions, turns as turns_table
+from wipline.domain.model.sign_outs import EVERY_SIGN_IN, sign_outs
 from wipline.domain.operations import turns
 
 PAUSED_BECAUSE = (
@@ -42,6 +43,12 @@ def renumber_log(connection: sa.Connection, workspace_id: str) -> int:
     ):
         connection.execute(sa.update(column.table).where(rows).values({column: column + shift}))
     return start
+
+
+def sign_everyone_out(connection: sa.Connection) -> None:
+    """Ends every sign-in so far, since the backup lacks the sign-outs that came after it."""
+    connection.execute(sign_outs.delete())
+    connection.execute(sign_outs.insert().values(id=EVERY_SIGN_IN, ended_at=wall_clock()))
 
 
 class HoldAgents(Command[int], frozen=True):

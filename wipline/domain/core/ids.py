@@ -16,6 +16,9 @@ SECOND = 1_000_000
 AT_ONCE = 0
 """A due time that has passed by every server's clock."""
 
+NO_WORKSPACE = "0" * 12
+"""Stands for a workspace in the ids of rows that belong to the whole installation, such as sign-outs."""
+
 _ID = re.compile(r"([0-9a-f]{12})(?:-[0-9a-f]{1,32})?")
 
 

@@ -31,6 +31,7 @@ def upgrade() -> None:
         sa.Column("daily_tally", sa.JSON),
     )
     _add_rights_and_budgets()
+    _add_sign_outs()
     _add_diffs_and_reviews()
     _add_pool_counts()
     _add_retries_and_instructions()
@@ -87,6 +88,12 @@ def _add_pool_counts() -> None:
         _add_columns("steps", sa.Column(column, sa.BigInteger, nullable=False, server_default="0"))
         in_pool = f"SELECT count(*) FROM tasks WHERE tasks.pool_key = '{pool}' || steps.id"
         op.execute(f"UPDATE steps SET {column} = ({in_pool})")
+def _add_sign_outs() -> None:
+    op.create_table(
+        "sign_outs",
+        sa.Column("id", KEY, primary_key=True),
+        sa.Column("ended_at", sa.BigInteger, nullable=False),
+    )
 
 
 def _add_checks_and_merges() -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from wipline.domain.commands.restores import HoldAgents, renumber_log
+from wipline.domain.commands.restores import HoldAgents, renumber_log, sign_everyone_out
 from wipline.domain.core.actors import SERVER
 from wipline.domain.core.events import cursor_at
 from wipline.domain.core.ids import wall_clock
@@ -80,6 +80,8 @@ def _fill(
         upgrade(connection)
         workspaces = [] if as_is else fetch(connection, Workspace, Workspace.table.select())
         held = [_hold(connection, database, explicit, workspace) for workspace in workspaces]
+        if not as_is:
+            sign_everyone_out(connection)
         # The last chance to be stopped with nothing changed.
         progress("Finishing", 1, 1)
         return held

@@ -9,7 +9,8 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from wipline.domain.commands.first_boards import workspace_id_for
-from wipline.domain.core.actors import hash_of
+from wipline.domain.commands.sign_outs import EndSignIn
+from wipline.domain.core.actors import SERVER, hash_of
 from wipline.domain.core.workspaces import Workspace
 from wipline.http.bodies import body_of
 from wipline.http.keys import clear_cookie, is_from_our_page
@@ -32,16 +33,22 @@ async def sign_in(endpoints: Endpoints, request: Request) -> Response:
     destination = destination if re.fullmatch(r"/[a-z][!-~]*", destination) else "/"
     if secret_hash and await endpoints.contexts.of(secret_hash):
         response = RedirectResponse(destination, 303)
-        endpoints.keys.set_cookie(request, response, secret_hash)
+        await endpoints.sign_in(request, response, secret_hash)
         return response
     return await html(
         request, "sign_in.html", 401 if problem else 200, problem=problem, destination=destination
     )
 
 
-async def sign_out(_endpoints: Endpoints, request: Request) -> Response:
+async def sign_out(endpoints: Endpoints, request: Request) -> Response:
     response = RedirectResponse("/sign-in", 303)
     if is_from_our_page(request):
+        sign_in_id, installation = (
+            endpoints.keys.in_cookie(request).sign_in_id,
+            endpoints.contexts.installation,
+        )
+        if sign_in_id and not await installation.credentials.has_signed_out(sign_in_id):
+            await installation.writer.run(SERVER, EndSignIn(sign_in_id))
         clear_cookie(request, response)
     return response
 
