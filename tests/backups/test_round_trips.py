@@ -72,7 +72,7 @@ async def fill_every_table(servers, agents, folder):
     )
     await board.client.installation.writer.run(SERVER, ShareBudget(str(full.busy)))
     await board.client.installation.writer.run(SERVER, KeepOutput(str(full.finished)))
-    await board.update_step(full.steps[-1], archiveAfterSeconds=3600)
+    await board.update_step(full.steps[-1], archiveAfterSeconds=3600, wipLimit=9)
     await board.move(await board.create(into=full.backlog), to=full.steps[-1])
     session = await Session.of(board, full.busy)
     await session.set_auto_run(False)

@@ -4,8 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from support.board import step
+from support.board import Board, step
+from support.full_board import HOUR, set_clock
 from support.statements import statements
+from wipline.domain.core.ids import wall_clock
 from wipline.domain.model.tasks import WaitReason
 from wipline.domain.queries.wait_sentences import Sentence
 
@@ -137,6 +139,46 @@ async def test_work_in_progress_is_what_has_been_begun_and_not_finished(board):
         "workInProgress": [{"task": {"id": task}} for task in (oldest, newest, promoted)],
         "completions": [{"taskId": finished, "task": None}],
     }
+
+
+async def test_a_task_that_left_done_counts_once_and_only_when_it_is_back(board):
+    work, done = await board.steps(step("Work", limit=3), DONE)
+    returning, other = await board.create(2)
+    selection = "completed completedCounts completions { taskId seconds }"
+    await board.bulk_move([returning, other], to=done)
+    at_first = (await flow(board, selection))["completions"][1]
+
+    await board.move(returning, to=work)
+    reopened = await flow(board, selection)
+    await board.move(returning, to=done)
+    back = await flow(board, selection)
+
+    assert [each["taskId"] for each in reopened["completions"]] == [other]
+    assert [each["taskId"] for each in back["completions"]] == [returning, other]
+    assert (back["completed"], back["completedCounts"][-1]) == (2, 2)
+    assert back["completions"][0]["seconds"] > at_first["seconds"]
+
+
+@pytest.mark.usefixtures("servers")
+@pytest.mark.parametrize(
+    ("limits", "hours_with_two", "share_full"),
+    [((2, 2), 0.01, 0.001), ((0, 2), 4, 0), ((5, 2), 4, 0), ((2, 5), 4, 0.4)],
+    ids=["passed through", "limited later", "lowered later", "raised later"],
+)
+async def test_a_bottleneck_stayed_at_the_limit_that_it_then_had(client, limits, hours_with_two, share_full):
+    began = wall_clock() - 10 * HOUR
+    set_clock(client, began)
+    board = await Board.new(client)
+    work, done = await board.steps(step("Work", limit=limits[0]), DONE)
+    first, _ = await board.create(2)
+    set_clock(client, began + int(hours_with_two * HOUR))
+    await board.move(first, to=done)
+    await board.update_step(work, wipLimit=limits[1])
+
+    figures = await flow(board, "bottleneckStepId steps { shareFull }")
+
+    assert figures["steps"] == [{"shareFull": pytest.approx(share_full, rel=0.01)}]
+    assert figures["bottleneckStepId"] == (work if share_full > 0.01 else None)
 
 
 async def test_parked_tasks_fill_their_feeder_and_are_drawn_once(board):

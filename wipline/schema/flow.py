@@ -65,7 +65,9 @@ class StepFlow:
     mean_queued: float = field("How many were queued for it, on average.")
     mean_admitted: float = field("How many held a slot, on average.")
     utilisation: float | None = field("meanAdmitted over its present limit. Null with no limit.")
-    share_full: float | None = field("The share of the period, from 0 to 1, that it was at that limit.")
+    share_full: float | None = field(
+        "The share of the period, from 0 to 1, that it was at its limit of the time."
+    )
     counts: list[int] = field("The tasks admitted or queued at each of the sampleTimes.")
 
     @resolved(ID, "The step.")
@@ -81,7 +83,7 @@ class StepFlow:
 class Flow:
     since: DateTime = field("The period's start, never before the workflow was made.")
     until: DateTime = field("The period's end, never after now.")
-    completed: int = field("How many times a task was completed.")
+    completed: int = field("How many tasks were completed. One that was reopened counts once it is back.")
     throughput_per_day: float = field("The same, for each 24 hours.")
     cycle_time: Durations | None = field("From when those tasks were begun to their completion.")
     work_in_progress_age: Durations | None = field("Since the tasks that are in progress now were begun.")

@@ -26,6 +26,16 @@ class Visit(Row, frozen=True, kw_only=True):
     """True if the task only held a slot of this feeder, while it was queued for another step."""
 
 
+class PastLimit(Row, frozen=True, kw_only=True):
+    """The limit that a step had until it was changed."""
+
+    is_bulky = True
+    workspace_id: str
+    step_id: str
+    wip_limit: int
+    ended_at: Micros
+
+
 class Completion(Row, frozen=True, kw_only=True):
     """The record that a task was completed, with the start of its cycle time."""
 
@@ -49,6 +59,7 @@ class Spending(Row, frozen=True, kw_only=True):
 
 
 visits = table_of(Visit, "visits", "visit")
+past_limits = table_of(PastLimit, "past_limits", "limit")
 completions = table_of(Completion, "completions", "completion")
 spendings = table_of(Spending, "spendings", "spending")
 

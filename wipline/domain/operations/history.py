@@ -5,17 +5,20 @@ from msgspec.structs import asdict
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.history import (
     Completion,
+    PastLimit,
     Spending,
     Visit,
     completions,
     during,
     key_at,
     open_visits,
+    past_limits,
     spendings,
     visits,
 )
 from wipline.domain.model.sessions import Usage
 from wipline.domain.model.tasks import Task
+from wipline.domain.model.workflows import Step
 
 
 def record_change(tx: Transaction, before: Task | None, after: Task | None) -> None:
@@ -38,6 +41,13 @@ def record_change(tx: Transaction, before: Task | None, after: Task | None) -> N
         tx.put(completion)
 
 
+def record_limit(tx: Transaction, step: Step) -> None:
+    """Writes the limit that a step has had until now."""
+    now = tx.now()
+    fields = {"workspace_id": tx.workspace_id, "step_id": step.id}
+    tx.put(PastLimit(id=key_at(step.id, now), wip_limit=step.wip_limit, ended_at=now, **fields))
+
+
 def record_usage(tx: Transaction, task: Task, usage: Usage) -> None:
     key = key_at(task.workflow_id, tx.now())
     tx.put(Spending(id=key, workspace_id=tx.workspace_id, task_id=task.id, **asdict(usage)))
@@ -45,5 +55,5 @@ def record_usage(tx: Transaction, task: Task, usage: Usage) -> None:
 
 def erase(tx: Transaction, owner_id: str) -> None:
     """Deletes the history of a step or a workflow that is being deleted."""
-    for table in (visits, completions, spendings):
+    for table in (visits, past_limits, completions, spendings):
         tx.execute(table.delete().where(during(table, owner_id)))

@@ -43,7 +43,9 @@ def arrange(tx: Transaction, workflow_id: str, in_order: list[Step]) -> None:
     """Makes these the workflow's steps, and saves each one that is new or different."""
     for position, step in enumerate(in_order):
         positioned = replace(step, position=position)
-        if positioned != tx.find(Step, step.id):
+        if positioned != (before := tx.find(Step, step.id)):
+            if before and before.wip_limit != step.wip_limit:
+                history.record_limit(tx, before)
             tx.put(positioned)
             tx.record(StepChange(kind=EventKind.STEP_CHANGED, step=positioned))
     tx.cached(_StepIds)[workflow_id] = [step.id for step in in_order]

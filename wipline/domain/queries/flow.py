@@ -3,15 +3,18 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 from wipline.domain.core.ids import DAY, SECOND, Micros
+from wipline.domain.model.history import PastLimit
 from wipline.domain.model.workflows import Step
 from wipline.domain.queries.flow_records import Period, Records, TaskSpan, TaskSpending, Visits
 from wipline.domain.queries.forecasts import quantile
 
 EQUALLY_FULL = 0.02
+LEAST_FULL = 0.01
+"""The share of a period for which a bottleneck was full. A task that passes through takes a slot too."""
 
 Interval = tuple[Micros, Micros]
 Occupancy = tuple[Micros, Micros, int]
@@ -68,7 +71,7 @@ def flow_of(records: Records) -> Flow:
     by_step = defaultdict(list)
     for visits in records.visits:
         by_step[visits.step_id].append(visits)
-    steps = [_step_flow(step, by_step[step.id], records.period) for step in records.steps]
+    steps = [_step_flow(step, by_step[step.id], records) for step in records.steps]
     completed_at = [span.ended_at for span in records.completions]
     return Flow(
         since=since,
@@ -88,7 +91,8 @@ def flow_of(records: Records) -> Flow:
     )
 
 
-def _step_flow(step: Step, visits: Sequence[Visits], period: Period) -> StepFlow:
+def _step_flow(step: Step, visits: Sequence[Visits], records: Records) -> StepFlow:
+    period, past_limits = records.period, [each for each in records.past_limits if each.step_id == step.id]
     own = [each for each in visits if not each.parked]
     served = [
         (each.arrived_at, each.admitted_at, each.ended_at)
@@ -108,7 +112,7 @@ def _step_flow(step: Step, visits: Sequence[Visits], period: Period) -> StepFlow
         mean_queued=_mean_number(queue, period),
         mean_admitted=mean_admitted,
         utilisation=mean_admitted / step.wip_limit if step.is_limited else None,
-        share_full=_share_with_at_least(step.wip_limit, slots, period) if step.is_limited else None,
+        share_full=_share_full(step, past_limits, slots, period) if step.is_limited else None,
         counts=_counts(own, period.sample_times),
     )
 
@@ -143,18 +147,31 @@ def _mean_number(occupancies: Iterable[Occupancy], period: Period) -> float:
     return sum((end - begin) * size for begin, end, size in occupancies) / (period.until - period.since)
 
 
-def _share_with_at_least(count: int, occupancies: Iterable[Occupancy], period: Period) -> float:
+def _share_full(
+    step: Step, past_limits: Sequence[PastLimit], slots: Sequence[Occupancy], period: Period
+) -> float:
+    """The share of the period for which the step was at the limit that it then had."""
+    bounds = [period.since, *(min(each.ended_at, period.until) for each in past_limits), period.until]
+    limits = [*(each.wip_limit for each in past_limits), step.wip_limit]
+    parts = zip(limits, starmap(Period, pairwise(bounds)), strict=True)
+    full = sum(_time_with_at_least(limit, _within(part, slots)) for limit, part in parts if limit)
+    return full / (period.until - period.since)
+
+
+def _time_with_at_least(count: int, occupancies: Iterable[Occupancy]) -> Micros:
     changes = sorted(change for begin, end, size in occupancies for change in ((begin, size), (end, -size)))
-    present, last, total = 0, period.since, 0
+    present, last, total = 0, 0, 0
     for moment, by in changes:
         if present >= count:
             total += moment - last
         present, last = present + by, moment
-    return total / (period.until - period.since)
+    return total
 
 
 def _bottleneck(steps: Sequence[StepFlow]) -> Step | None:
     """The step that was full the longest. Of equals the last, since a full step keeps its feeder full."""
-    shares = [(each.share_full, each.step) for each in steps if each.share_full]
+    shares = [
+        (each.share_full, each.step) for each in steps if each.share_full and each.share_full >= LEAST_FULL
+    ]
     most = max((share for share, _ in shares), default=0)
     return next((step for share, step in reversed(shares) if share >= most * (1 - EQUALLY_FULL)), None)

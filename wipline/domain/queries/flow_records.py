@@ -10,14 +10,17 @@ import sqlalchemy as sa
 from wipline.domain.core import limits
 from wipline.domain.core.ids import DAY, Micros, moment_of
 from wipline.domain.core.refusals import invalid
-from wipline.domain.core.rows import fetch_where
+from wipline.domain.core.rows import fetch, fetch_where, oldest_first
+from wipline.domain.core.storage.lookups import looked_up
 from wipline.domain.model.history import (
     END_OF_TIME,
     VISIT_FIELDS,
     OpenVisit,
+    PastLimit,
     completions,
     during,
     open_visits,
+    past_limits,
     spendings,
     visits,
 )
@@ -69,6 +72,8 @@ class Records(NamedTuple):
     steps: list[Step]
     """The steps in board order, without those that complete a task."""
     visits: list[Visits]
+    past_limits: list[PastLimit]
+    """The limits that the steps had from the start of the period, apart from today's. Oldest first."""
     completions: list[TaskSpan]
     in_progress: list[TaskSpan]
     spending: list[TaskSpending]
@@ -101,14 +106,36 @@ def records_of(connection: sa.Connection, workflow_id: str, period: Period, now:
                 found.append(Visits(*visit, size=card.size))
         if card.begun_at:
             in_progress.append(TaskSpan(card.id, card.begun_at, max(now, card.begun_at)))
-    completed = sa.select(completions.c.task_id, completions.c.begun_at, completions.c.completed_at)
-    completed = completed.where(during(completions, workflow_id, *period)).order_by(completions.c.id)
-    spans = list(starmap(TaskSpan, connection.execute(completed).all()))
+    earlier, spans = _past_limits(connection, working, period), _completions(connection, workflow_id, period)
     totals, by_task = (
         list(starmap(TaskSpending, connection.execute(_spent(workflow_id, period, by_task=each)).all()))
         for each in (False, True)
     )
-    return Records(period, working, found, spans, in_progress, totals, by_task)
+    return Records(period, working, found, earlier, spans, in_progress, totals, by_task)
+
+
+def _completions(connection: sa.Connection, workflow_id: str, period: Period) -> list[TaskSpan]:
+    """Returns one span for each completed task, oldest first. It runs to the task's last completion.
+
+    A task that has been reopened, and is not complete again, is left out.
+    """
+    is_reopened = (tasks.c.workflow_id == workflow_id) & tasks.c.completed_at.is_(None)
+    completed = (
+        sa.select(completions.c.task_id, completions.c.begun_at, completions.c.completed_at)
+        .where(during(completions, workflow_id, *period))
+        .where(looked_up(is_reopened, tasks.c.id == completions.c.task_id).is_not(True))
+        .order_by(completions.c.id)
+    )
+    spans: dict[str, TaskSpan] = {}
+    for task_id, begun_at, completed_at in connection.execute(completed).all():
+        earlier = spans.pop(task_id, None)
+        spans[task_id] = TaskSpan(task_id, earlier.begun_at if earlier else begun_at, completed_at)
+    return list(spans.values())
+
+
+def _past_limits(connection: sa.Connection, steps: Sequence[Step], period: Period) -> list[PastLimit]:
+    parts = [past_limits.select().where(during(past_limits, step.id, period.since)) for step in steps]
+    return oldest_first(fetch(connection, PastLimit, sa.union_all(*parts))) if parts else []
 
 
 def _ended_visits(connection: sa.Connection, steps: Sequence[Step], period: Period) -> list[Visits]:

@@ -32,6 +32,7 @@ def upgrade() -> None:
     )
     _add_rights_and_budgets()
     _add_sign_outs()
+    _add_past_limits()
     _add_diffs_and_reviews()
     _add_pool_counts()
     _add_retries_and_instructions()
@@ -88,6 +89,19 @@ def _add_pool_counts() -> None:
         _add_columns("steps", sa.Column(column, sa.BigInteger, nullable=False, server_default="0"))
         in_pool = f"SELECT count(*) FROM tasks WHERE tasks.pool_key = '{pool}' || steps.id"
         op.execute(f"UPDATE steps SET {column} = ({in_pool})")
+
+
+def _add_past_limits() -> None:
+    op.create_table(
+        "past_limits",
+        sa.Column("id", KEY, primary_key=True),
+        sa.Column("workspace_id", KEY, nullable=False),
+        sa.Column("step_id", KEY, nullable=False),
+        sa.Column("wip_limit", sa.BigInteger, nullable=False),
+        sa.Column("ended_at", sa.BigInteger, nullable=False),
+    )
+
+
 def _add_sign_outs() -> None:
     op.create_table(
         "sign_outs",
