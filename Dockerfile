@@ -3,7 +3,7 @@ FROM python:3.13-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY wipline wipline
-RUN python -m venv /opt/wipline && /opt/wipline/bin/pip install --no-cache-dir .
+RUN python -m venv /opt/wipline && /opt/wipline/bin/pip install --no-cache-dir ".[notify]"
 
 FROM python:3.13-slim
 RUN apt-get update \

@@ -90,6 +90,23 @@ async def test_every_event_is_posted_in_order_and_signed(board, receiver):
         assert "." not in id and SECRET not in str(request.headers.raw)
 
 
+async def test_a_listener_that_is_far_behind_is_given_every_event(board, receiver):
+    await board.steps("Work")
+    cursor, titles = await board.cursor(), [f"{number} {'long ' * 90}title" for number in range(210)]
+    await board.bulk_create([{"workflowId": board.workflow_id, "title": title} for title in titles], "id")
+
+    await listen(board, receiver.url, after=cursor, eventKinds=["TASK_CREATED"])
+
+    assert await receiver.titles(len(titles)) == titles
+    assert not [
+        event
+        for event in await board.events_since(
+            cursor, "cursor ... on ListenerEvent { listener { lastError } }"
+        )
+        if event.get("listener", {}).get("lastError")
+    ]
+
+
 def test_each_type_of_event_has_its_data():
     assert [each.__name__ for each in EVENT_TYPES.values() if f"on {each.__name__} " not in _EVENTS] == [
         "ListenerEvent"

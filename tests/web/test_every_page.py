@@ -49,7 +49,7 @@ async def test_empty_pages_fit_and_are_accessible(screen, client, inspect):
         await inspect(f"empty-{name}", f"{home}{path}")
     await inspect("empty-insights", f"/workflows/{board.workflow_id}/insights")
     task = await board.create()
-    for view in ("conversation", "changes", "details"):
+    for view in ("conversation", "changes", "details", "history"):
         await inspect(f"empty-{view}", f"/tasks/{task}?view={view}")
     await inspect("not-found", "/tasks/nothing")
     await screen.sign_in((await (await Board.new(client)).as_a("VIEWER")).client)

@@ -22,11 +22,13 @@ class Event:
 
 @dataclass(frozen=True, kw_only=True)
 class ListenerContext:
-    """What a listener is given beside the event: an HTTP client and its secret."""
+    """What a listener is given beside the event: an HTTP client, its secret and the board's address."""
 
     http: httpx2.AsyncClient
     secret: str | None = field(default=None, repr=False)
     """The value of the listener's `secretVariable`."""
+    board_url: str = ""
+    """The address at which this machine reaches the server."""
 
 
 class Listener(ABC, Extension[Settings]):
@@ -34,6 +36,8 @@ class Listener(ABC, Extension[Settings]):
 
     needs_secret: ClassVar[bool] = False
     """Whether a listener of this kind must name a `secretVariable`."""
+    alerts_only: ClassVar[bool] = False
+    """Whether it is given only the events that have an `alert`. Its cursor is then saved after each."""
 
     @abstractmethod
     async def hear(self, settings: Settings, event: Event, context: ListenerContext) -> None:

@@ -108,7 +108,12 @@ class _Delivery:
         )
         if not page or page[-1].number != listener.delivered_up_to + len(page):
             return plugins.Failed("The log no longer goes back to this listener's cursor. Give it another.")
-        if wanted := [event for event in page if listener.wants(event.change.kind)]:
+        wanted = [event for event in page if listener.wants(event.change.kind)]
+        if (kind := context.plugins.listeners.get(listener.kind)) and kind.plugin.alerts_only:
+            # The page ends at the first, so that a restart does not repeat what a person has been told.
+            wanted = [event for event in wanted if event.change.alert][:1]
+            page = wanted or page
+        if wanted:
             give = partial(self._give, wanted, await retry_forever(partial(describe, wanted)))
             if error := await threads.run(listener.id, "delivery", context.timing.poll, give):
                 return error
@@ -128,7 +133,9 @@ class _Delivery:
         # The rest is left to the next delivery, so that a slow receiver is not cut off in an answer.
         last_start = time.monotonic() + self._context.timing.poll / 2
         async with Client(None, None) as http:
-            plugin_context = plugins.ListenerContext(http=http, secret=secret_in(listener.secret_variable))
+            plugin_context = plugins.ListenerContext(
+                http=http, secret=secret_in(listener.secret_variable), board_url=self._context.url
+            )
             for event, data in zip(events, described, strict=True):
                 if self._is_over or time.monotonic() > last_start:
                     return

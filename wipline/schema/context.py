@@ -24,6 +24,7 @@ from wipline.domain.model.budgets import SharedBudget, Tally
 from wipline.domain.model.reviews import Comment, LastReview, own_in_order, reviewer_key
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.workflows import Step
+from wipline.domain.queries.acts import history_pages
 from wipline.domain.queries.estimates import estimates_of
 from wipline.domain.queries.flow import Flow, flow_of
 from wipline.domain.queries.flow_records import period_of, records_of
@@ -54,6 +55,7 @@ class Loaders:
         self.search_page = self._loader(search_pages, PAGES_PER_STATEMENT)
         self.search_count = self._loader(search_counts, PAGES_PER_STATEMENT)
         self.transcript_page = self._loader(transcript_pages, PAGES_PER_STATEMENT)
+        self.history_page = self._loader(history_pages, PAGES_PER_STATEMENT)
         self.queue = self._loader(stored_states)
         self.queue_place = self._loader(queue_places)
         self.wait = self._loader(partial(waits_of, database))

@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from wipline.domain.core import events, refusals
 from wipline.domain.core.actors import Role
+from wipline.domain.model.acts import ActKind
 from wipline.domain.model.checks import CheckState
 from wipline.domain.model.messages import Origin
 from wipline.domain.model.patches import FileStatus
@@ -187,6 +188,35 @@ publish_enum(
     WORKFLOW="A step's action, or the server as it ran a launch or turn.",
     WATCHER="A watch.",
     WIP_PULL="A promotion, in place (TASK_UPDATED) or from a feeder (TASK_MOVED).",
+)
+publish_enum(
+    events.AlertKind,
+    "AlertKind",
+    "Why a person is needed.",
+    QUESTION="An agent waits for an answer or a permission.",
+    APPROVAL="A task waits for approval.",
+    FAILURE="A task has failed or is stuck, or a profile is paused by an error that lasts.",
+    BUDGET_SPENT="A task's budget is spent, or a profile's for the day.",
+)
+publish_enum(
+    ActKind,
+    "ActKind",
+    "What was done to a task.",
+    MOVED="It went to another column. The detail is the step's name.",
+    EDITED="Its title or description was saved.",
+    STARTED="It was started by hand, or tried again.",
+    CANCELLED="Its turn was cancelled.",
+    ALLOWED="Its agent was given a permission. The detail is what it asked for.",
+    DENIED="Its agent was refused a permission. The detail is what it asked for.",
+    ANSWERED="Its agent's question was answered. The detail is the question.",
+    DECLINED="Its agent's question was declined. The detail is the question.",
+    SIGNALLED="Its step was marked complete.",
+    APPROVED="It was approved. For a move, the detail is the name of the step that it leads to.",
+    CHANGES_REQUESTED="A review was sent to its agent. The detail is the summary.",
+    SENT_BACK="An action sent it back to its agent. The detail is the action's kind.",
+    MERGED="Its work was put in its base. The detail is the commit.",
+    ARCHIVED="It was archived.",
+    UNARCHIVED="It was brought back.",
 )
 publish_enum(
     refusals.Code,

@@ -17,6 +17,7 @@ from wipline.domain.model.watches import ConnectionChange, WatchChange
 from wipline.domain.model.workflows import StepChange, WorkflowChange
 from wipline.domain.model.workplaces import ExecutorProfileChange, RepositoryChange
 from wipline.schema.fields import field, resolved
+from wipline.schema.history import Actor
 from wipline.schema.listeners import Listener
 from wipline.schema.messages import MessageQueue
 from wipline.schema.profiles import AgentProfile
@@ -42,10 +43,22 @@ def _deleted() -> Any:
     return _changed("deleted", bool, "Whether it was deleted. Otherwise it was created or changed.")
 
 
+@strawberry.type(description="Says that a task or an agent profile has just stopped for a person.")
+class Alert:
+    kind: events.AlertKind = field("What it needs.")
+    text: str = field("The question, the error or the reason, in English unless an agent wrote it.")
+
+
 @strawberry.interface(description="A change that was committed.")
 class Event:
     occurred_at: DateTime = field("When it happened.")
     kind = _changed("kind", events.EventKind, "What happened.")
+    actor = _changed(
+        "actor",
+        Actor | None,
+        "Whose request led to it, also where the workflow did the rest. Null if Wipline did not record that.",
+    )
+    alert = _changed("alert", Alert | None, "Set on the one event with which a need for a person begins.")
 
     @resolved(Cursor, "Subscribe after this to go on from here.")
     def cursor(root: events.Event) -> str:

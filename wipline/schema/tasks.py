@@ -27,7 +27,8 @@ from wipline.domain.queries.waits import evident_reason, may_wait
 from wipline.schema.budgets import BudgetUsed, Spent
 from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
-from wipline.schema.pages import Page, PageInfo
+from wipline.schema.history import ActConnection, Actor, history_page
+from wipline.schema.pages import After, First, Page, PageInfo
 from wipline.schema.reviews import Changes
 from wipline.schema.scalars import DateTime
 from wipline.schema.sessions import Session
@@ -115,6 +116,7 @@ class Task:
     merged_commit: str | None = field("The commit that put its work in its base.")
     result_unread: bool = field("Whether its result is newer than the last taskMarkRead.")
     created_at: DateTime = field("When it was created.")
+    created_by: Actor | None = field("Who created it. Null if that was before Wipline recorded it.")
     completed_at: DateTime | None = field("When it was admitted to the completing step that it is in.")
     archived_at: DateTime | None = field("When it was archived.")
 
@@ -201,6 +203,10 @@ class Task:
     @resolved(BudgetUsed, "What is used of its budget. A shared one is as of now, even inside an event.")
     def budget_used(root: TaskRow, info: Info) -> Awaitable[Tally]:
         return info.context.load.tally(root)
+
+    @resolved(ActConnection, "What has been done to it and by whom, newest first, even inside an event.")
+    def history(root: TaskRow, info: Info, first: First = 100, after: After = None) -> Awaitable[object]:
+        return history_page(info.context.load, root.id, first, after)
 
     @resolved(Launch | None, "The start that is deferred, under way or failed.")
     def launch(root: TaskRow) -> TaskRow | None:

@@ -11,7 +11,7 @@ from wipline.server.operations import Operation, Request
 from wipline.server.renderings import Rendering
 
 _EVENTS = """subscription { events(workspaceId: "") {
-  cursor kind occurredAt
+  cursor kind occurredAt actor { cause isOwner tokenId tokenName taskId } alert { kind text }
   ... on TaskEvent {
     cause fromStepId stepCounts { stepId admittedCount queuedCount }
     task {
@@ -34,7 +34,10 @@ _EVENTS = """subscription { events(workspaceId: "") {
 
 
 async def describe(contexts: Contexts, events: Sequence[Event]) -> list[dict[str, Any]]:
-    """Returns the first events as JSON objects: at least one, and as many as make one write."""
+    """Returns the events as JSON objects."""
     operation = Operation(Request(_EVENTS), contexts.of_the_server())
-    payloads = await Rendering(operation.new_executor, contexts.installation.database).of(events)
+    rendering = Rendering(operation.new_executor, contexts.installation.database)
+    payloads: list[str] = []
+    while len(payloads) < len(events):
+        payloads += await rendering.of(events[len(payloads) :])
     return [msgspec.json.decode(payload)["data"]["events"] for payload in payloads]

@@ -84,6 +84,10 @@ class Frame:
         others = [*self.failing_watches, *self.failing_listeners, *self.paused_profiles]
         return self.tasks_needing_you + len(others)
 
+    @property
+    def needs_you_text(self) -> str:
+        return str(self.needs_you) if self.needs_you < MOST_COUNTED else f"{MOST_COUNTED - 1}+"
+
     def steps_of(self, workflow_id: str) -> list[Step]:
         return [step for step in self.steps.values() if step.workflow_id == workflow_id]
 

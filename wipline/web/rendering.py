@@ -66,6 +66,7 @@ def environment(language: str) -> jinja2.Environment:
         "duration": partial(_duration, locale),
         "time_until": partial(_time_until, locale),
         "from_now": partial(_from_now, locale),
+        "in_utc": partial(_in_utc, locale),
         "source_name": _source_name,
     }
     return jinja
@@ -87,6 +88,10 @@ def _from_now(locale: Locale, moment: Micros) -> str:
     return dates.format_timedelta(
         timedelta(microseconds=moment - wall_clock()), add_direction=True, locale=locale
     )
+
+
+def _in_utc(locale: Locale, moment: Micros) -> str:
+    return dates.format_datetime(moment / SECOND, "long", locale=locale)
 
 
 def _duration(locale: Locale, seconds: float) -> str:

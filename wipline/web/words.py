@@ -4,7 +4,9 @@ They are translated where they are used.
 """
 
 from wipline.domain.core.actors import Role
+from wipline.domain.core.events import AlertKind, Cause
 from wipline.domain.core.refusals import Code
+from wipline.domain.model.acts import ActKind
 from wipline.domain.model.checks import CheckState
 from wipline.domain.model.messages import Origin
 from wipline.domain.model.patches import FileStatus
@@ -149,6 +151,36 @@ ORIGINS = {
     Origin.AUTOMATION: N_("From an automation"),
 }
 
+ACTORS = {
+    Cause.USER: N_("The owner"),
+    Cause.AGENT: N_("An agent"),
+    Cause.WORKFLOW: N_("The workflow"),
+    Cause.WIP_PULL: N_("The workflow, into a free slot"),
+    Cause.WATCHER: N_("A watch"),
+}
+
+ACTS = {
+    ActKind.EDITED: N_("Edited"),
+    ActKind.STARTED: N_("Started"),
+    ActKind.CANCELLED: N_("Cancelled the turn"),
+    ActKind.ALLOWED: N_("Gave a permission"),
+    ActKind.DENIED: N_("Refused a permission"),
+    ActKind.ANSWERED: N_("Answered a question"),
+    ActKind.DECLINED: N_("Declined a question"),
+    ActKind.SIGNALLED: N_("Marked the step complete"),
+    ActKind.APPROVED: N_("Approved"),
+    ActKind.CHANGES_REQUESTED: N_("Requested changes"),
+    ActKind.ARCHIVED: N_("Archived"),
+    ActKind.UNARCHIVED: N_("Unarchived"),
+}
+
+ACTS_WITH_A_NAME = {
+    ActKind.MOVED: N_("Moved to %(name)s"),
+    ActKind.APPROVED: N_("Approved the move to %(name)s"),
+    ActKind.SENT_BACK: N_("Sent back by the action %(name)s"),
+    ActKind.MERGED: N_("Merged as %(name)s"),
+}
+
 SETTINGS = {
     "workflows": N_("Workflows"),
     "profiles": N_("Agent profiles"),
@@ -182,6 +214,15 @@ FOR_SCRIPTS: dict[str, str] = {
     "DISK_FULL": N_("The server's disk is full, and nothing was changed. Free some space there."),
     "UNREACHABLE": N_("The server did not answer. Check whether the change was made."),
     "SIGNED_OUT": N_("You are signed out. Reload the page to sign in."),
+    AlertKind.QUESTION: N_("Question"),
+    AlertKind.APPROVAL: N_("Needs approval"),
+    AlertKind.FAILURE: N_("Failed"),
+    AlertKind.BUDGET_SPENT: N_("Budget spent"),
+    "notificationsOn": N_("Wipline will notify you while one of its pages is open."),
+    "notificationsBlocked": N_(
+        "The browser blocks notifications from this site. Allow them in its settings."
+    ),
+    "noNotifications": N_("This needs a desktop browser, and HTTPS. For a phone, add a notify listener."),
     "notJson": N_("This is not valid JSON."),
     "tooManyFiles": N_("A message can carry {count} files of up to {megabytes} MB each."),
     "removeFile": N_("Remove {name}"),

@@ -53,6 +53,7 @@ async def task_commands(probe: Probe) -> None:
     await run("task move", id, "Done", showing="complete")
     await run("task archive", id, showing="archived")
     await run("task unarchive", id, showing="complete")
+    await run("task history", id, showing="unarchived")
     await run("task delete", id, "--yes", showing="Deleted")
     await run("task approve", await untrusted(probe, "id"), showing="Untrusted")
 

@@ -67,6 +67,7 @@ async def task_pages(probe: Probe) -> None:
     ids = probe.ids
     await probe.fetch(f"/tasks/{ids.finished}", "long transcript", "words of the answer")
     await probe.fetch(f"/tasks/{ids.finished}?view=changes", "changes", "new")
+    await probe.fetch(f"/tasks/{ids.finished}?view=history", "history", "Created")
     await probe.fetch(f"/tasks/{ids.finished}/diff", showing="+new")
     await probe.fetch(f"/tasks/{ids.mid_queue}", "mid-queue", "Parked")
     await probe.fetch(f"/tasks/{ids.most_dependent}?view=details", "many dependencies", "Begun")

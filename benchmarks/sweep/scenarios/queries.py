@@ -64,6 +64,11 @@ async def task_fields(probe: Probe) -> None:
             "autoRun",
         ),
         (parked, "queuePlace { position size }", "position"),
+        (
+            finished,
+            f"createdBy {leaves('Actor')} history {{ nodes {{ kind actor {{ cause }} }} }}",
+            "history",
+        ),
         (parked, "waitReason waitMessage", "STEP_FULL"),
         (parked, "estimatedStart { median p85 }", "median"),
     ):

@@ -26,6 +26,8 @@ async def stored_events(probe: Probe) -> None:
     document = await _events(probe, RESULTS)
     await probe.subscribe("events, 1,000 stored", document, RESULTS, "cursor")
     await probe.subscribe_by_socket("events, 1,000 stored", document, RESULTS)
+    actors = await _events(probe, RESULTS, "cursor actor { tokenName } alert { kind text }")
+    await probe.subscribe("events, 1,000 with their actors", actors, RESULTS, "actor")
     waits = await _events(probe, RESULTS, "cursor ... on TaskEvent { task { waitReason waitMessage } }")
     await probe.subscribe("events, 1,000 with their waits", waits, RESULTS, "cursor")
 

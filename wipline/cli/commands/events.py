@@ -10,11 +10,12 @@ from wipline.cli.client.api import Api, Json
 from wipline.cli.client.failures import Failure, Unreachable
 from wipline.cli.client.invocation import Invocation, client_command
 from wipline.cli.client.output import in_words, print_to_stderr
+from wipline.cli.commands.history import actor_text
 
 RECONNECT_SECONDS = 0.5
 
 _EVENTS = """subscription($id: ID!, $after: Cursor) { events(workspaceId: $id, after: $after) {
-  cursor kind occurredAt
+  cursor kind occurredAt actor { cause isOwner tokenId tokenName taskId } alert { kind text }
   ... on TaskEvent {
     cause fromStepId stepCounts { stepId admittedCount queuedCount }
     task { id title workflowId workflowStepId wipAdmitted queuedForStepId waitReason }
@@ -86,7 +87,8 @@ def _follow(api: Api, workspace_id: str, cursor: str) -> Iterator[Json]:
 
 
 def _line(event: Json) -> str:
-    subject: Json = next((value for value in event.values() if isinstance(value, dict)), {})
+    subjects = (value for key, value in event.items() if key not in ("actor", "alert"))
+    subject: Json = next((value for value in subjects if isinstance(value, dict)), {})
     parts = [
         event["cursor"],
         event["occurredAt"],
@@ -95,5 +97,6 @@ def _line(event: Json) -> str:
         subject.get("title") or subject.get("name") or subject.get("kind") or in_words(subject.get("state")),
         "(deleted)" if event.get("deleted") else "(queued)" if subject.get("queuedForStepId") else None,
         subject.get("error") or subject.get("lastError"),
+        event["actor"] and f"by {actor_text(event['actor'])}",
     ]
     return "  ".join(filter(None, parts))

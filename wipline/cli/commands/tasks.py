@@ -12,7 +12,7 @@ from wipline.cli.client.files import attachments, text_or_file
 from wipline.cli.client.interactive import confirm
 from wipline.cli.client.invocation import Group, Invocation
 from wipline.cli.client.output import in_words, lines_of, print_to_stderr, table
-from wipline.cli.commands import answers, reviews, sessions
+from wipline.cli.commands import answers, history, reviews, sessions
 from wipline.cli.commands.cards import CARD, cards, state_text, time_until
 
 app = Group("Create, find, move and run tasks.")
@@ -230,7 +230,14 @@ def undepend(cli: Invocation, task: options.Task, on: Other) -> None:
     _change_dependency(cli, "taskDependencyRemove", task, on)
 
 
-for command in (sessions.answer, sessions.cancel, sessions.reset, sessions.transcript, *reviews.COMMANDS):
+for command in (
+    sessions.answer,
+    sessions.cancel,
+    sessions.reset,
+    sessions.transcript,
+    history.history,
+    *reviews.COMMANDS,
+):
     app.client_command()(command)
 
 

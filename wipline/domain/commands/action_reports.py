@@ -11,6 +11,7 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.storage.lookups import in_workspace, looked_up
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine import transitions
+from wipline.domain.model.acts import ActKind
 from wipline.domain.model.checks import OUTPUT_KEPT, Check, CheckOutput
 from wipline.domain.model.diffs import Diff
 from wipline.domain.model.jobs import Job, JobKind
@@ -18,7 +19,7 @@ from wipline.domain.model.messages import Origin
 from wipline.domain.model.task_state import is_at_work
 from wipline.domain.model.tasks import Task, tasks
 from wipline.domain.model.workplaces import Workplace, workplaces
-from wipline.domain.operations import cards, diffs, jobs, leases
+from wipline.domain.operations import acts, cards, diffs, jobs, leases
 from wipline.domain.operations.layout import step_of
 from wipline.domain.operations.workplaces import announce
 
@@ -99,6 +100,7 @@ class SendTaskBack(JobReport[None], frozen=True):
             fail_action(tx, job, f"The task was sent back {SEND_BACKS} times in a row, to no avail. {text}")
         else:
             cards.save(tx, replace(task, sent_back_by=senders))
+            acts.record(tx, task.id, ActKind.SENT_BACK, job.plugin)
             transitions.return_to_agent(tx, task.id, text, Origin.WORKFLOW)
 
 
@@ -111,7 +113,9 @@ class RecordMerge(Command[None], frozen=True):
 
     def run(self, tx: Transaction) -> None:
         commit = limits.check_name(self.commit, field="commit")
-        cards.save(tx, replace(tx.get(Task, self.task_id), merged_commit=commit, conflicts=None))
+        if (task := tx.get(Task, self.task_id)).merged_commit != commit:
+            acts.record(tx, task.id, ActKind.MERGED, commit)
+        cards.save(tx, replace(task, merged_commit=commit, conflicts=None))
         if not (own := tx.find(Workplace, self.task_id)):
             return
         is_open = sa.and_(tasks.c.completed_at.is_(None), tasks.c.merged_commit.is_(None))

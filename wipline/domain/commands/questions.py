@@ -18,10 +18,11 @@ from wipline.domain.core.refusals import Code, Refusal, invalid
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.transitions import mark_attended
+from wipline.domain.model.acts import ActKind
 from wipline.domain.model.profiles import OtherTools, ToolKind
 from wipline.domain.model.sessions import Answer, Question, QuestionKind, Session, SessionState
 from wipline.domain.model.tasks import Task, Work
-from wipline.domain.operations import cards, sessions
+from wipline.domain.operations import acts, cards, sessions
 
 LONGEST_TEXT = 10_000
 
@@ -94,9 +95,9 @@ class AnswerQuestion(SessionCommand[Session], frozen=True):
                 Code.STALE, "That question is no longer open. Look at the session again.", "question_id"
             )
         understand = _chosen_option if question.kind is QuestionKind.PERMISSION else _filled_form
-        value_json = limits.check_text(
-            json.dumps(understand(question, self.answer)), limits.LONG_TEXT, "answer"
-        )
+        value = understand(question, self.answer)
+        value_json = limits.check_text(json.dumps(value), limits.LONG_TEXT, "answer")
+        acts.record(tx, session.task_id, _act_of(question, value), question.text)
         cards.save(tx, mark_attended(tx, tx.get(Task, session.task_id)))
         tx.wake(Topic.SESSIONS)
         return _go_on(tx, session, Answer(question.id, value_json))
@@ -119,6 +120,13 @@ def stop_for(tx: Transaction, session: Session, question: Question) -> Session:
 def _go_on(tx: Transaction, session: Session, answer: Answer | None) -> Session:
     cards.save(tx, replace(tx.get(Task, session.task_id), work=Work.RUNNING))
     return sessions.save(tx, replace(session, state=SessionState.RUNNING, question=None, answer=answer))
+
+
+def _act_of(question: Question, value: object) -> ActKind:
+    if question.kind is not QuestionKind.PERMISSION:
+        return ActKind.DECLINED if value is None else ActKind.ANSWERED
+    allows = any(option.id == value and option.kind.startswith("allow") for option in question.options)
+    return ActKind.ALLOWED if allows else ActKind.DENIED
 
 
 def _chosen_option(question: Question, answer: object) -> str | None:

@@ -14,11 +14,12 @@ from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine import transitions
 from wipline.domain.engine.settling import settle_and_get
 from wipline.domain.model import reviews as model
+from wipline.domain.model.acts import ActKind
 from wipline.domain.model.messages import Origin
 from wipline.domain.model.patches import hunks_in
 from wipline.domain.model.reviews import Comment, Side
 from wipline.domain.model.tasks import Task
-from wipline.domain.operations import diffs, reviews, sessions
+from wipline.domain.operations import acts, diffs, reviews, sessions
 
 
 class AddComment(Command[Comment], frozen=True):
@@ -123,6 +124,7 @@ class RequestChanges(Command[Task], frozen=True):
         reviews.record(tx, task.id, reviews.diff_id_at(tx, task, self.version))
         for comment in drafts:
             tx.delete(comment)
+        acts.record(tx, task.id, ActKind.CHANGES_REQUESTED, self.summary.strip() or None)
         transitions.return_to_agent(tx, task.id, text, Origin.USER)
         transitions.resume_after_failure(tx, task.id)
         return settle_and_get(tx, [task.id])[0]

@@ -8,12 +8,13 @@ from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.advancing import advance
 from wipline.domain.engine.settling import settle
 from wipline.domain.engine.transitions import reset_loop_guard, resume_after_failure
+from wipline.domain.model.acts import ActKind
 from wipline.domain.model.messages import Origin
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Session, SessionState, Stop, Turn, TurnState
 from wipline.domain.model.tasks import LaunchState, Task, TurnSource, Work
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import cards, launches, message_queues, prompts, turns
+from wipline.domain.operations import acts, cards, launches, message_queues, prompts, turns
 
 
 class SetAutoRun(SessionCommand[bool], frozen=True):
@@ -68,6 +69,8 @@ class CancelSession(SessionCommand[Session], frozen=True):
     def run(self, tx: Transaction) -> Session:
         session = self.open_session(tx)
         was_due = tx.get(Task, session.task_id).work is Work.DUE
+        if session.turn_id and session.state is not SessionState.CANCELLING:
+            acts.record(tx, session.task_id, ActKind.CANCELLED)
         turns.interrupt(tx, session.task_id, Stop.CANCELLED)
         queue = message_queues.unclaimed(message_queues.of(tx, session.id))
         message_queues.save(tx, queue, run=False if queue.entries else None)

@@ -9,12 +9,14 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine import transitions
 from wipline.domain.engine.settling import settle_and_get
+from wipline.domain.model.acts import ActKind
 from wipline.domain.model.jobs import Job
 from wipline.domain.model.sessions import LaunchRequest, TurnState
 from wipline.domain.model.tasks import IN_PROGRESS, LaunchState, Task
 from wipline.domain.model.workflows import Step
 from wipline.domain.model.workplaces import Workplace
 from wipline.domain.operations import (
+    acts,
     admission,
     cards,
     ceilings,
@@ -40,6 +42,7 @@ class StartTask(Command[Task], frozen=True):
         task = tx.get(Task, self.id)
         if task.spent_budget and not task.archived_at:
             launches.check_request(tx, self.launch)
+            acts.record(tx, task.id, ActKind.STARTED)
             cards.save(tx, self._go_on(tx, transitions.mark_attended(tx, task)))
             return settle_and_get(tx, [self.id])[0]
         _require_admitted(tx, task)
@@ -52,8 +55,12 @@ class StartTask(Command[Task], frozen=True):
             task = replace(tx.get(Task, self.id), launch_state=LaunchState.FAILED)
         if self._may_take_up(tx, task) and retries.take_up(tx, task):
             transitions.resume_after_failure(tx, task.id)
+            acts.record(tx, task.id, ActKind.STARTED)
         else:
-            cards.save(tx, self._start(tx, ceilings.under_actor(tx, transitions.mark_attended(tx, task))))
+            task = ceilings.under_actor(tx, transitions.mark_attended(tx, task))
+            if (started := self._start(tx, task)) != task:
+                acts.record(tx, task.id, ActKind.STARTED)
+            cards.save(tx, started)
         return settle_and_get(tx, [self.id])[0]
 
     def _may_take_up(self, tx: Transaction, task: Task) -> bool:
@@ -101,6 +108,10 @@ class ApproveTask(Command[Task], frozen=True):
             reviews.require_version(task, self.version)
         if self.version is not None or (task.pending_move and not task.needs_approval):
             reviews.record(tx, task.id, task.diff_id)
+        if task.awaits_approval:
+            step = None if task.needs_approval or not task.pending_move else task.pending_move.step_id
+            target = tx.find(Step, step or "")
+            acts.record(tx, task.id, ActKind.APPROVED, target.name if target else None)
         task = transitions.mark_attended(tx, task)
         if tx.actor.is_a_person:
             task = replace(task, ceilings=None)
@@ -125,6 +136,7 @@ class SignalTask(Command[Task], frozen=True):
         _require_admitted(tx, task)
         turns.require_same_stay(tx, task)
         if task.awaits_signal:
+            acts.record(tx, task.id, ActKind.SIGNALLED)
             task = replace(transitions.mark_attended(tx, task), awaits_signal=False)
             if task.work not in IN_PROGRESS and task.launch_state is None:
                 task = replace(task, turn_complete_due=True, work=None, error=None)

@@ -14,11 +14,12 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.settling import settle_and_get
 from wipline.domain.engine.transitions import mark_attended
+from wipline.domain.model.acts import ActKind
 from wipline.domain.model.sessions import LaunchRequest
 from wipline.domain.model.tasks import Priority, Source, Task
 from wipline.domain.model.workflows import Step, Workflow
 from wipline.domain.model.workplaces import Repository
-from wipline.domain.operations import admission, blocking, budgets, cards, ceilings, launches, steering
+from wipline.domain.operations import acts, admission, blocking, budgets, cards, ceilings, launches, steering
 from wipline.domain.operations.layout import step_or_start
 
 AGENTS_PREFIX = "agent:"
@@ -91,6 +92,7 @@ class CreateTask(Command[Creation], frozen=True):
             workflow_id=self.workflow_id,
             title=limits.check_name(self.title, limits.TITLE, "title"),
             created_at=now,
+            created_by=tx.actor.stored,
             priority=self.priority,
             position=limits.check_range(self.position, -limits.POSITION, limits.POSITION, "position"),
             external_id=self._stored_external_id(tx),
@@ -175,6 +177,7 @@ class UpdateTask(Command[Task], frozen=True):
             )
         cards.save(tx, mark_attended(tx, task))
         if self.given("title", "description"):
+            acts.record(tx, task.id, ActKind.EDITED)
             steering.record(tx, task.id)
         return settle_and_get(tx, [self.id])[0]
 

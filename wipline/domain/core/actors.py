@@ -7,7 +7,7 @@ from enum import StrEnum
 import msgspec
 import sqlalchemy as sa
 
-from wipline.domain.core.events import Cause
+from wipline.domain.core.events import Cause, StoredActor
 from wipline.domain.core.ids import Micros, workspace_of
 from wipline.domain.core.refusals import Code, Refusal
 from wipline.domain.core.rows import Row, table_of
@@ -29,6 +29,7 @@ class Actor(msgspec.Struct, frozen=True, kw_only=True):
     workspace_id: str | None = None
     """The one workspace that it sees. None for the server's owner, and for the server itself."""
     token_id: str | None = None
+    token_name: str | None = None
     cause: Cause = Cause.USER
     task_id: str | None = None
     """For an agent, the task that it works on."""
@@ -40,6 +41,12 @@ class Actor(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def is_owner(self) -> bool:
         return self.workspace_id is None
+
+    @property
+    def stored(self) -> StoredActor:
+        return StoredActor(
+            cause=self.cause, token_id=self.token_id, token_name=self.token_name, task_id=self.task_id
+        )
 
     def sees(self, row_id: str) -> bool:
         """Whether the row with this id is in a workspace that the actor may read."""
@@ -83,6 +90,7 @@ class Token(Row, frozen=True, kw_only=True):
             role=self.role,
             workspace_id=self.workspace_id,
             token_id=self.id,
+            token_name=self.name,
             cause=cause,
             task_id=self.task_id,
         )

@@ -40,11 +40,41 @@ class Cause(StrEnum):
     WIP_PULL = "WIP_PULL"
 
 
+class StoredActor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """Who did something. It has the token's name, so that it still says who after the token is revoked."""
+
+    cause: Cause = Cause.USER
+    token_id: str | None = None
+    token_name: str | None = None
+    task_id: str | None = None
+
+    @property
+    def is_owner(self) -> bool:
+        return self.cause is Cause.USER and self.token_id is None
+
+
+class AlertKind(StrEnum):
+    QUESTION = "QUESTION"
+    APPROVAL = "APPROVAL"
+    FAILURE = "FAILURE"
+    BUDGET_SPENT = "BUDGET_SPENT"
+
+
+class Alert(msgspec.Struct, frozen=True, gc=False):
+    """Says that work has just stopped for a person, and why."""
+
+    kind: AlertKind
+    text: str
+
+
 class Change(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag=True, gc=False):
     """What an event carries. A subclass's name, fields and defaults are part of the stored format."""
 
     kind: EventKind
     deleted: bool = False
+    actor: StoredActor | None = None
+    """Whose command made it. The transaction sets it. None in an event of stored format 1."""
+    alert: Alert | None = None
 
     def concerns(self, workflow_id: str) -> bool:
         """Whether a subscriber to this one workflow should be given the event."""

@@ -16,7 +16,7 @@ from wipline.domain.core.catalog import Catalog
 from wipline.domain.core.events import Change, Event, Head, Notice, Topic, events, heads
 from wipline.domain.core.ids import Micros, id_at, workspace_of
 from wipline.domain.core.refusals import not_found
-from wipline.domain.core.rows import R, Row, as_rows, fetch, oldest_first, where_among
+from wipline.domain.core.rows import R, Row, as_rows, fetch, oldest_first, replace, where_among
 from wipline.domain.core.storage.database import Database, ExplicitTransaction, Writes
 
 K = TypeVar("K")
@@ -177,8 +177,9 @@ class Transaction:
         self.changes += 1
 
     def record(self, change: Change) -> None:
-        """Adds an event to the log."""
+        """Adds an event to the log, in the name of the command's actor."""
         self.last_event += 1
+        change = replace(change, actor=self.actor.stored)
         self._events.append(Event(self.workspace_id, self.last_event, self.now(), change))
         self.changes += 1
         if len(self._events) - self._events_stored >= EVENTS_PER_STATEMENT:

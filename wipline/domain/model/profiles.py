@@ -119,5 +119,13 @@ class Pause(msgspec.Struct, frozen=True, kw_only=True):
     """True for an error that one prompt could also cause each time, such as a server's."""
 
     def length(self, pauses_before: int) -> Micros:
-        grown: int = min(self.first * PAUSE_GROWTH ** min(pauses_before, 30), self.longest)
-        return max(self.named, grown) if pauses_before or not self.named else self.named
+        return max(self.named, self._grown(pauses_before)) if pauses_before or not self.named else self.named
+
+    def stops_growing(self, pauses_before: int) -> bool:
+        """Whether this is the first of the longest pauses, from which on the error is taken to last."""
+        is_first = pauses_before == 0 or self._grown(pauses_before - 1) < self.longest
+        return is_first and self._grown(pauses_before) == self.longest
+
+    def _grown(self, pauses_before: int) -> Micros:
+        grown: int = self.first * PAUSE_GROWTH ** min(pauses_before, 30)
+        return min(grown, self.longest)

@@ -7,7 +7,7 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import fields
 
-from wipline.domain.core.events import Cause, Change
+from wipline.domain.core.events import Cause, Change, StoredActor
 from wipline.domain.core.ids import Micros
 from wipline.domain.core.rows import Row, partial_index, replace, table_of
 from wipline.domain.model.budgets import SpentBudget, Tally
@@ -179,6 +179,7 @@ class Task(Row, frozen=True, kw_only=True):
     workflow_id: str
     title: str
     created_at: Micros
+    created_by: StoredActor | None = None
     short_description: str = ""
     long_description_id: str | None = None
     priority: Priority = Priority.NONE

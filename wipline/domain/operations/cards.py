@@ -15,7 +15,7 @@ from wipline.domain.model.history import VISIT_FIELDS
 from wipline.domain.model.task_state import Phase, attention_of, phase_of
 from wipline.domain.model.tasks import IS_PARKED, Area, StepCounts, Task, TaskChange, tasks
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import history
+from wipline.domain.operations import acts, alerts, history
 from wipline.domain.operations.pools import Pools
 
 _WITH_EXTERNAL_IDS = sa.select(tasks.c.external_id, tasks.c.id).where(
@@ -48,6 +48,7 @@ def save(tx: Transaction, task: Task, cause: Cause | None = None) -> Task:
         kind = EventKind.TASK_ARCHIVED
     else:
         kind = EventKind.TASK_UPDATED if after.step_id == before.step_id else EventKind.TASK_MOVED
+    acts.record_placement(tx, before, after, cause)
     _write(tx, kind, after, before, after, cause)
     return after
 
@@ -133,6 +134,7 @@ def _write(
         kind=kind,
         task=task,
         cause=cause or tx.actor.cause,
+        alert=alerts.raised_by(tx, before, after) if after and after.attention else None,
         step_counts=step_counts,
         from_step_id=source.step_id if kind in _LEAVES_A_COLUMN else None,
         from_workflow_id=source.workflow_id if source.workflow_id != task.workflow_id else None,

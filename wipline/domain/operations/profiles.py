@@ -2,11 +2,12 @@
 
 import sqlalchemy as sa
 
-from wipline.domain.core.events import EventKind
+from wipline.domain.core.events import Alert, AlertKind, EventKind
 from wipline.domain.core.ids import DAY, wall_clock
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model import budgets
+from wipline.domain.model.alerts import alert_for_budget, new_alert
 from wipline.domain.model.profiles import AgentProfile, Pause, ProfileChange
 from wipline.domain.model.tasks import Task, tasks
 from wipline.domain.operations import cards, jobs
@@ -22,7 +23,9 @@ def pause(tx: Transaction, profile: AgentProfile, reason: str, rest: Pause) -> b
     # Each turn in progress meets the same limit, and not every one is told when it ends.
     before = max((profile.pauses_in_a_row or 0) - bool(profile.paused_because), 0)
     if (until := wall_clock() + rest.length(before)) > (profile.resumes_at or 0):
-        publish(tx, replace(profile, paused_because=reason, resumes_at=until, pauses_in_a_row=before + 1))
+        is_lasting = rest.stops_growing(before) and not profile.paused_because
+        paused = replace(profile, paused_because=reason, resumes_at=until, pauses_in_a_row=before + 1)
+        publish(tx, paused, alert=new_alert(AlertKind.FAILURE, reason) if is_lasting else None)
         jobs.resume_profile(tx, profile.id, until)
     return not (rest.may_be_the_prompt and before >= PAUSES_BEFORE_FAILING)
 
@@ -59,12 +62,17 @@ def record_success(tx: Transaction, profile_id: str | None) -> None:
         tx.put(replace(profile, pauses_in_a_row=None))
 
 
-def publish(tx: Transaction, profile: AgentProfile, *, deleted: bool = False) -> AgentProfile:
+def publish(
+    tx: Transaction, profile: AgentProfile, *, deleted: bool = False, alert: Alert | None = None
+) -> AgentProfile:
     """Writes a profile and its event, and has the tasks that wait for it advanced."""
     for waiter in waiters_for(tx, profile.id):
         cards.mark_for_advance(tx, waiter.id)
+    alert = alert or alert_for_budget(tx.find(AgentProfile, profile.id), profile)
     tx.delete(profile) if deleted else tx.put(profile)
-    tx.record(ProfileChange(kind=EventKind.PROFILE_CHANGED, agent_profile=profile, deleted=deleted))
+    tx.record(
+        ProfileChange(kind=EventKind.PROFILE_CHANGED, agent_profile=profile, deleted=deleted, alert=alert)
+    )
     return profile
 
 

@@ -7,6 +7,7 @@ from wipline.domain.core.events import EventKind, Topic
 from wipline.domain.core.rows import replace
 from wipline.domain.core.storage.lookups import among
 from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.acts import acts
 from wipline.domain.model.checks import check_outputs
 from wipline.domain.model.messages import AutoRun, Queue, attachments, used_keys
 from wipline.domain.model.profiles import AgentProfile
@@ -87,7 +88,7 @@ def prefetch(tx: Transaction, task_ids: Sequence[str]) -> None:
 
 
 def erase_history(tx: Transaction, task_ids: Sequence[str]) -> None:
-    """Deletes the launches, sessions, turns, messages, transcripts, diffs and reviews of these tasks."""
+    """Deletes these tasks' launches, sessions, turns, messages, transcripts, diffs, reviews and acts."""
     rows = [
         row for row_type in (Launch, Session, Turn) for row in tx.select_by(row_type, "task_id", *task_ids)
     ]
@@ -97,6 +98,7 @@ def erase_history(tx: Transaction, task_ids: Sequence[str]) -> None:
         tx.execute(check_outputs.delete().where(among(check_outputs.c.id, task_ids)))
         tx.execute(used_keys.delete().where(among(used_keys.c.task_id, task_ids)))
     tx.execute(attachments.delete().where(among(attachments.c.task_id, task_ids)))
+    tx.execute(acts.delete().where(among(acts.c.task_id, task_ids)))
     diffs.erase(tx, task_ids)
     reviews.erase(tx, task_ids)
     for row in rows:

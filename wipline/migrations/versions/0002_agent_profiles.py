@@ -37,6 +37,7 @@ def upgrade() -> None:
     _add_pool_counts()
     _add_retries_and_instructions()
     _add_checks_and_merges()
+    _add_task_histories()
     _add_columns(
         "workplaces",
         sa.Column("confinement", sa.Text),
@@ -144,6 +145,21 @@ def _add_retries_and_instructions() -> None:
             AND stay = tasks.admitted_at AND state = tasks.work
         ) WHERE work IN ('FAILED', 'CANCELLED')"""
     )
+
+
+def _add_task_histories() -> None:
+    _add_columns("tasks", sa.Column("created_by", sa.JSON))
+    op.create_table(
+        "acts",
+        sa.Column("id", KEY, primary_key=True),
+        sa.Column("workspace_id", KEY, nullable=False),
+        sa.Column("task_id", KEY, nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("actor", sa.JSON, nullable=False),
+        sa.Column("occurred_at", sa.BigInteger, nullable=False),
+        sa.Column("detail", sa.Text),
+    )
+    op.create_index("acts_by_task", "acts", ["task_id", "id"])
 
 
 def _add_diffs_and_reviews() -> None:

@@ -14,6 +14,7 @@ from wipline.domain.model.workflows import Step
 from wipline.domain.model.workplaces import Workplace
 from wipline.domain.queries.spending import spent_in
 from wipline.domain.queries.tasks import dependency_candidates
+from wipline.schema.history import history_page
 from wipline.schema.pages import check_page
 from wipline.schema.sessions import entry_cursor
 from wipline.web import transcripts
@@ -21,7 +22,8 @@ from wipline.web.page_requests import PageRequest, find_or_404
 from wipline.web.pages import changes, columns
 
 TASKS_IN_A_SIDEBAR_AREA = 12
-VIEWS = ("conversation", "changes", "details")
+VIEWS = ("conversation", "changes", "details", "history")
+ACTS_ON_A_PAGE = 50
 
 
 async def task_page(page: PageRequest) -> Response:
@@ -63,6 +65,10 @@ async def _main(page: PageRequest, task: Task, steps: Sequence[Step], view: str)
         facts["check_output"] = output.text
     if view == "changes":
         return facts | await changes.facts_of(page, task)
+    if view == "history":
+        before = page.query.get("before")
+        history = await history_page(page.load, task.id, ACTS_ON_A_PAGE, before)
+        return facts | {"history": history, "is_latest": before is None}
     if view == "details":
         return (
             facts

@@ -1,4 +1,5 @@
 import "./actions.js";
+import "./alerts.js";
 import "./archiving.js";
 import "./cards.js";
 import "./changes.js";

@@ -1,0 +1,38 @@
+"""Words the alert that a change to a task raises."""
+
+from wipline.domain.core.events import Alert, AlertKind
+from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.alerts import kind_for, new_alert
+from wipline.domain.model.budgets import BudgetKind
+from wipline.domain.model.sessions import Session
+from wipline.domain.model.tasks import Task
+from wipline.domain.model.workflows import Step
+
+_SPENT = {
+    BudgetKind.TURNS: "It has had all the turns that its profile allows with no person.",
+    BudgetKind.TIME: "A turn took too long, and was stopped.",
+    BudgetKind.TOKENS: "It has used all the tokens that its profile allows.",
+    BudgetKind.COST: "It has cost all that its profile allows.",
+}
+
+
+def raised_by(tx: Transaction, before: Task | None, after: Task) -> Alert | None:
+    """Returns an alert if the task needs a person for something that it did not before."""
+    kind = kind_for(after)
+    if kind is None or kind is kind_for(before):
+        return None
+    return new_alert(kind, _text(tx, after, kind))
+
+
+def _text(tx: Transaction, task: Task, kind: AlertKind) -> str:
+    if kind is AlertKind.QUESTION:
+        question = tx.get(Session, str(task.session_id)).question
+        return question.text if question else ""
+    if kind is AlertKind.APPROVAL:
+        step = tx.find(Step, task.pending_move.step_id) if task.pending_move else None
+        if step and not task.needs_approval:
+            return f"Approve it to move it on to {step.name}."
+        return "Read it before you let an agent start."
+    if task.spent_budget:
+        return _SPENT[task.spent_budget.kind]
+    return task.error or task.action_wait or "It moved by itself too many times in a row, and was stopped."
