@@ -60,6 +60,7 @@ class Crowd:
         late, mover = await board.create(2, into=self.inbox)
         await board.depend(late, on=mover)
         cursor = await board.cursor()
+        scrolled = await self._scrolled_a_little(self.review, self.done)
         return {
             "create": lambda: board.create(into=self.review, externalId=f"new:{cursor}"),
             "create through a feeder": lambda: board.create(into=self.build),
@@ -75,9 +76,17 @@ class Crowd:
             ),
             "find by external id": lambda: board.tasks(externalId=f"new:{cursor}"),
             "the board's first paint": lambda: self._page(f"/workflows/{board.workflow_id}"),
+            "a scrolled column": lambda: self._page(f"/workflows/{board.workflow_id}?{scrolled}"),
             "a task's page": lambda: self._page(f"/tasks/{mover}"),
             "needs you": lambda: self._page(f"/workspaces/{board.id}/needs-you"),
         }
+
+    async def _scrolled_a_little(self, *steps):
+        document = """query($id: ID!) {
+            step(id: $id) { tasks(first: 100, newestFirst: true) { pageInfo { endCursor } } } }"""
+        pages = [(await self.board.client.query(document, id=each))["step"]["tasks"] for each in steps]
+        cursors = [page["pageInfo"]["endCursor"].replace(":", "=") for page in pages]
+        return "&".join(f"{each}.{cursor}" for each, cursor in zip(steps, cursors, strict=True))
 
     async def _page(self, path):
         client = self.board.client

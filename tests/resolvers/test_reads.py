@@ -54,6 +54,24 @@ async def test_places_are_right_all_through_a_long_queue_and_its_feeder(board):
     assert (await board.create(into=review)).queuePlace == {"position": 1501, "size": 1501}
 
 
+async def test_a_completing_step_is_paged_newest_first_on_request_unless_it_is_a_feeder(board):
+    _, done, ship = await board.steps("To do", step("Done", completesTask=True), step("Ship", limit=1))
+    await board.create(into=ship)
+    tasks = await board.create(6)
+    finished = await board.bulk_move([tasks[n] for n in (2, 5, 0, 4, 1, 3)], done)
+    await board.archive(finished.pop(2))
+    newest = f"""query($id: ID!, $first: Int!, $after: String) {{
+        owner: step(id: $id) {{ tasks(first: $first, after: $after, newestFirst: true) {{ {PAGE} }} }} }}"""
+
+    async def listed():
+        return [node["id"] for page in await all_pages(board, newest, done, 2) for node in page["nodes"]]
+
+    assert await listed() == finished[::-1]
+    assert await board.column(done) == tasks[1:]
+    await board.update_step(ship, pullFromStepId=done)
+    assert await listed() == tasks[1:]
+
+
 async def test_a_search_finds_each_word_in_any_case_in_titles_and_descriptions(board):
     await board.steps("Inbox")
     in_title = await board.create(title="Über login fails")

@@ -135,6 +135,11 @@ class Screen:
     def card(self, task):
         return self.page.locator(f"#card-{task}")
 
+    async def scroll(self, step, to):
+        """Scrolls a column to the "start" or the "end" of what is drawn."""
+        scroller = self.column(step).locator(".areas")
+        await scroller.evaluate("(each, to) => each.scroll(0, to === 'end' ? each.scrollHeight : 0)", to)
+
     async def choose(self, task, item):
         await self.press(self.card(task).locator(".more"))
         await self.press(self.page.locator("#card-menu").get_by_role("button", name=item).first)

@@ -265,19 +265,6 @@ async def test_search_follows_the_typing_and_brings_archived_tasks_back(screen, 
     assert "Old login" in titles(await board.tasks())
 
 
-async def test_a_long_queue_is_shown_in_pages(screen, board):
-    (review,) = await board.steps(step("Review", limit=1))
-    await board.bulk_create([board.task_input() for _ in range(53)], "id")
-    await open_board(screen, board)
-    await expect(screen.titles(review, "queued")).to_have_count(50)
-
-    await screen.press(screen.link("Show the next cards"))
-    await expect(screen.column(review).locator(".place")).to_have_text(["51 of 52", "52 of 52"])
-    await screen.press(screen.link("Back to the first cards"))
-
-    await expect(screen.titles(review, "queued").first).to_have_text("Task 02")
-
-
 async def test_the_theme_that_is_chosen_outlasts_a_reload(screen, board):
     await board.steps("To do")
     await open_board(screen, board)

@@ -69,6 +69,7 @@ async def test_what_a_token_may_not_see_looks_like_what_does_not_exist(board, ag
         *(f"/workspaces/{board.id}{rest}" for rest in ("", "/search", "/needs-you", "/settings/tokens")),
         *(f"/workflows/{board.workflow_id}", f"/tasks/{session.task}", f"/tasks/{session.task}/diff"),
         f"/workflows/{board.workflow_id}/insights",
+        f"/steps/{(await board.task(session.task)).workflowStepId}/cards",
         f"/tasks/{session.task}/changes?files_after=",
         *(
             f"/sessions/{session.id}/transcript",
@@ -93,6 +94,7 @@ async def test_a_mangled_address_is_never_a_crash(board, agents):
 
     for path, status in (
         (f"/workflows/{board.workflow_id}?{step_id}.ACTIVE={junk}&{junk}.QUEUED=1", 200),
+        (f"/steps/{step_id}/cards?after={junk}&until={junk}", 200),
         (f"/workspaces/{board.id}/search?q={junk}{'a+' * 2000}&after={junk}", 200),
         (f"/workspaces/{board.id}/needs-you?RESULT={junk}", 200),
         (f"/workflows/{board.workflow_id}/insights?days={junk}", 200),

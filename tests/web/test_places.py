@@ -37,7 +37,7 @@ async def test_a_card_that_is_passed_over_has_no_place_and_is_ahead_of_nobody(sc
 
     await expect(screen.card(blocked).locator(".place")).to_have_count(0)
     await expect(screen.card(held).locator(".place")).to_have_text("1 of 1")
-    await expect(screen.column(review)).to_contain_text("Passed over for now: 1")
+    await expect(screen.column(review)).to_contain_text("Of these, passed over for now: 1")
 
     await screen.open(f"/tasks/{admitted}")
     tooltip = screen.page.get_by_role("tooltip")

@@ -40,7 +40,8 @@ class ListWorkflows(Tool, frozen=True):
 
 class GetBoard(Tool, frozen=True):
     """Read a workflow: its steps in order, with their limits, feeders, counts and first cards. Active cards
-    come before queued ones. For more of a step, give its id and its next_cursor."""
+    come before queued ones, and a completing step has its newest first. For more of a step, give its id and
+    its next_cursor."""
 
     tool_name = "get_board"
     needs = Role.VIEWER
@@ -93,7 +94,7 @@ class GetTask(Tool, frozen=True):
 
 
 async def _column(context: Context, step: Step, first: int, after: str | None) -> Json:
-    page = await column_page(context.load, step, list(Area), first, after)
+    page = await column_page(context.load, step, list(Area), first, after, newest_first=True)
     cursor = page.page_info.end_cursor if page.page_info.has_next_page else None
     cards = await asyncio.gather(*(_card(context, task) for task in page.nodes))
     waiters = await context.load.waiter_count(step)

@@ -25,12 +25,13 @@ from wipline.domain.model.reviews import Comment, LastReview, own_in_order, revi
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.workflows import Step
 from wipline.domain.queries.acts import history_pages
+from wipline.domain.queries.areas import area_pages
 from wipline.domain.queries.estimates import estimates_of
 from wipline.domain.queries.flow import Flow, flow_of
 from wipline.domain.queries.flow_records import period_of, records_of
 from wipline.domain.queries.messages import stored_states
 from wipline.domain.queries.queue_places import queue_places
-from wipline.domain.queries.tasks import area_pages, search_counts, search_pages
+from wipline.domain.queries.tasks import search_counts, search_pages
 from wipline.domain.queries.transcripts import transcript_pages
 from wipline.domain.queries.waits import waits_of
 from wipline.domain.queries.workspaces import all_workspaces

@@ -13,7 +13,7 @@ from wipline.domain.model.workflow_files.writing import outline_of, text_of
 from wipline.domain.model.workflows import ActionKind, Step as StepRow, Workflow as WorkflowRow
 from wipline.domain.model.workplaces import Repository
 from wipline.domain.queries import flow
-from wipline.domain.queries.tasks import AreaPage
+from wipline.domain.queries.areas import AreaPage, Listing, as_on_the_board
 from wipline.schema.context import Info, Loaders
 from wipline.schema.fields import argument, field, resolved
 from wipline.schema.flow import Flow, Since, Until
@@ -53,26 +53,34 @@ class Step:
         area: Annotated[Area | None, argument("Leave it out for the active cards, then the queued.")] = None,
         first: First = 100,
         after: After = None,
+        newest_first: Annotated[
+            bool, argument("List a completing step's latest completed first, unless it is a feeder.")
+        ] = False,
     ) -> TaskPage:
-        return await column_page(info.context.load, root, [area] if area else list(Area), first, after)
+        areas = [area] if area else list(Area)
+        return await column_page(info.context.load, root, areas, first, after, newest_first=newest_first)
 
 
 async def column_page(
-    load: Loaders, step: StepRow, areas: list[Area], first: int, after: str | None
+    load: Loaders, step: StepRow, areas: list[Area], first: int, after: str | None, *, newest_first: bool
 ) -> TaskPage:
     counts = {Area.ACTIVE: step.active_count, Area.QUEUED: step.queued_here_count}
     after_area, _, after_key = check_page(first, after, rf"({'|'.join(areas)}):[0-9a-f]+").partition(":")
+    listings = {each: Listing(step.id, each) for each in areas}
+    if newest_first and step.completes_task:
+        steps = await load.steps(step.workflow_id)
+        listings = {each: as_on_the_board(step, each, steps) for each in areas}
     pages = await load.area_page.load_many(
-        AreaPage(step.id, each, after_key if each == after_area else "", first + 1)
+        AreaPage(listings[each], after_key if each == after_area else "", first + 1)
         for each in areas
         if each >= after_area
     )
     found = [task for page in pages for task in page]
-    return TaskPage(found, first, _column_cursor, lambda: sum(counts[each] for each in areas))
 
+    def cursor_of(task: Task) -> str:
+        return f"{task.area}:{listings[task.area or Area.ACTIVE].key_of(task)}"
 
-def _column_cursor(task: Task) -> str:
-    return f"{task.area}:{task.order_key}"
+    return TaskPage(found, first, cursor_of, lambda: sum(counts[each] for each in areas))
 
 
 @strawberry.type(description="A board: steps in order.")

@@ -18,6 +18,7 @@ _PAGES = {
     "/workspaces/{id}/settings/{section}": settings.settings,
     "/workflows/{id}": boards.board,
     "/workflows/{id}/insights": insights.insights,
+    "/steps/{id}/cards": boards.cards_to_select,
     "/tasks/{id}": tasks.task_page,
     "/tasks/{id}/diff": changes.as_text,
     "/tasks/{id}/changes": changes.part,

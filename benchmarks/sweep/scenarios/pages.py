@@ -34,6 +34,7 @@ async def board_pages(probe: Probe) -> None:
     await probe.fetch(f"/workflows/{ids.reviews}", "full feeder", "Held")
     await probe.fetch(f"/workflows/{ids.pipeline}", "50 steps", "Stage 49")
     await probe.fetch(f"/workflows/{ids.projects}", "trees", "Begun")
+    await probe.fetch(f"/steps/{ids.steps['Backlog']}/cards", "full feeder", "ACTIVE:")
     changed = {"Wipline-Changed": ids.steps["Stage 49"]}
     await probe.fetch(f"/workflows/{ids.pipeline}", "one changed column", "Pipeline", headers=changed)
 

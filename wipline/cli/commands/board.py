@@ -22,7 +22,7 @@ REDRAW_SECONDS = 0.2
 
 _BOARD = f"""query($id: ID!, $rows: Int!) {{ workflow(id: $id) {{ id name workspaceId steps {{
   id name wipLimit admittedCount queuedCount waiterCount
-  active: tasks(area: ACTIVE, first: $rows) {{ totalCount nodes {{ {CARD} }} }}
+  active: tasks(area: ACTIVE, first: $rows, newestFirst: true) {{ totalCount nodes {{ {CARD} }} }}
   queued: tasks(area: QUEUED, first: $rows) {{ totalCount nodes {{ {CARD} }} }}
 }} }} }}"""
 _CHANGES = "subscription($id: ID!, $after: Cursor) { events(workspaceId: $id, after: $after) { cursor } }"

@@ -24,10 +24,9 @@ def fetch_pages(
     statement: sa.Executable,
     count: int,
     parameters: Mapping[str, object] | None = None,
-    order: str = "id",
 ) -> list[list[R]]:
-    """Runs a statement from `union_pages`, and returns each select's rows in order."""
+    """Runs a statement from `union_pages`, and returns each select's rows by their ids."""
     pages: list[list[R]] = [[] for _ in range(count)]
     for row in as_dicts(connection.execute(statement, parameters)):
         pages[row["page"]].append(msgspec.convert(row, row_type))
-    return [sorted(page, key=attrgetter(order)) for page in pages]
+    return [sorted(page, key=attrgetter("id")) for page in pages]

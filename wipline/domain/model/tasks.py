@@ -380,6 +380,9 @@ tasks = table_of(
         unique=True,
     ),
     partial_index("tasks_in_columns", "step_id", "area", "order_key", where="area IS NOT NULL"),
+    partial_index(
+        "tasks_completed", "step_id", "completed_at", where="completed_at IS NOT NULL AND archived_at IS NULL"
+    ),
     partial_index("tasks_in_pools", "pool_key", "order_key", where="pool_key IS NOT NULL"),
     partial_index("tasks_parked", "queued_for_step_id", "order_key", where="queued_for_step_id != step_id"),
     partial_index(

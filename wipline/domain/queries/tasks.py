@@ -1,7 +1,6 @@
-"""Reads pages of tasks. Each function takes many requests and answers them with one statement."""
+"""Searches a workspace's tasks. Many requests for pages or counts are answered with one statement."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -10,35 +9,7 @@ from wipline.domain.core.pages import fetch_pages, union_pages
 from wipline.domain.core.rows import fetch_by_id
 from wipline.domain.core.storage.lookups import containing, in_workspace
 from wipline.domain.core.texts import long_texts
-from wipline.domain.model.tasks import Area, Attention, Priority, Task, tasks
-
-
-class AreaPage(NamedTuple):
-    """A request for a page of a column's active or queued cards."""
-
-    step_id: str
-    area: Area
-    after_key: str
-    limit: int
-
-
-def area_pages(connection: sa.Connection, pages: Sequence[AreaPage]) -> list[list[Task]]:
-    parameters = {
-        f"{name}{i}": value for i, page in enumerate(pages) for name, value in page._asdict().items()
-    }
-    return fetch_pages(connection, Task, _area_pages(len(pages)), len(pages), parameters, "order_key")
-
-
-@lru_cache(maxsize=128)
-def _area_pages(count: int) -> sa.Executable:
-    return union_pages(
-        tasks.select()
-        .where(tasks.c.step_id == sa.bindparam(f"step_id{i}"), tasks.c.area == sa.bindparam(f"area{i}"))
-        .where(tasks.c.order_key > sa.bindparam(f"after_key{i}"))
-        .order_by(tasks.c.order_key)
-        .limit(sa.bindparam(f"limit{i}"))
-        for i in range(count)
-    )
+from wipline.domain.model.tasks import Attention, Priority, Task, tasks
 
 
 class Search(NamedTuple):
@@ -59,15 +30,21 @@ class Search(NamedTuple):
 
 
 class SearchPage(NamedTuple):
+    """A request for the matches after an id, or with `backwards` for those up to it."""
+
     search: Search
     after_id: str
     limit: int
+    backwards: bool = False
 
 
 def search_pages(connection: sa.Connection, pages: Sequence[SearchPage]) -> list[list[Task]]:
     statement = union_pages(
-        tasks.select().where(_matching(search), tasks.c.id > after_id).order_by(tasks.c.id).limit(limit)
-        for search, after_id, limit in pages
+        tasks.select()
+        .where(_matching(search), tasks.c.id <= after_id if backwards else tasks.c.id > after_id)
+        .order_by(tasks.c.id.desc() if backwards else tasks.c.id)
+        .limit(limit)
+        for search, after_id, limit, backwards in pages
     )
     return fetch_pages(connection, Task, statement, len(pages))
 

@@ -36,6 +36,7 @@ def upgrade() -> None:
     _add_diffs_and_reviews()
     _add_pool_counts()
     _add_retries_and_instructions()
+    _index_completed_tasks()
     _add_checks_and_merges()
     _add_task_histories()
     _add_columns(
@@ -108,6 +109,13 @@ def _add_sign_outs() -> None:
         "sign_outs",
         sa.Column("id", KEY, primary_key=True),
         sa.Column("ended_at", sa.BigInteger, nullable=False),
+    )
+
+
+def _index_completed_tasks() -> None:
+    where = sa.text("completed_at IS NOT NULL AND archived_at IS NULL")
+    op.create_index(
+        "tasks_completed", "tasks", ["step_id", "completed_at"], sqlite_where=where, postgresql_where=where
     )
 
 

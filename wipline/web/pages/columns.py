@@ -7,21 +7,27 @@ from dataclasses import dataclass
 from wipline.domain.core.texts import openings
 from wipline.domain.model.tasks import Area, Task
 from wipline.domain.model.workflows import Step
+from wipline.domain.queries.areas import AreaPage, Listing, as_on_the_board
 from wipline.domain.queries.forecasts import Estimate
 from wipline.domain.queries.queue_places import Place
-from wipline.domain.queries.tasks import AreaPage
 from wipline.domain.queries.waits import Wait
 from wipline.web.page_requests import PageRequest
+
+CARDS_IN_A_PAGE = 50
 
 
 @dataclass(frozen=True)
 class Cards:
-    """One page of the active or the queued cards of a column."""
+    """The cards that are drawn of an area: its first ones, or a page on each side of a key."""
 
+    listing: Listing
     tasks: list[Task]
     total: int
-    is_first: bool
-    next_key: str | None
+    middle: str
+    """The key that they are drawn around. It is empty for the first cards."""
+    earlier_middle: str | None
+    """The key to draw around for earlier cards, if there are any."""
+    next_middle: str | None
 
 
 @dataclass(frozen=True)
@@ -34,20 +40,39 @@ class WaitStatus:
 
 
 async def areas_of(
-    page: PageRequest, steps: Sequence[Step], size: int, after_keys: Mapping[tuple[str, Area], str]
+    page: PageRequest,
+    steps: Sequence[Step],
+    drawn: Sequence[Step],
+    size: int,
+    middles: Mapping[tuple[str, Area], str],
 ) -> dict[str, dict[Area, Cards]]:
-    """Reads a page of active cards and a page of queued ones for each step."""
-    asked = [
-        (AreaPage(step.id, area, after_keys.get((step.id, area), ""), size + 1), total)
-        for step in steps
-        for area, total in ((Area.ACTIVE, step.active_count), (Area.QUEUED, step.queued_here_count))
-    ]
-    pages = await page.load.area_page.load_many(each for each, _ in asked)
-    areas: dict[str, dict[Area, Cards]] = {step.id: {} for step in steps}
-    for (key, total), found in zip(asked, pages, strict=True):
-        next_key = found[size - 1].order_key if len(found) > size else None
-        areas[key.step_id][key.area] = Cards(found[:size], total, not key.after_key, next_key)
+    """Reads each area of the drawn steps: around its key in `middles`, or else its first `size` cards."""
+    found = await asyncio.gather(
+        *(
+            _cards(page, as_on_the_board(step, area, steps), total, size, middles.get((step.id, area), ""))
+            for step in drawn
+            for area, total in ((Area.ACTIVE, step.active_count), (Area.QUEUED, step.queued_here_count))
+        )
+    )
+    areas: dict[str, dict[Area, Cards]] = {step.id: {} for step in drawn}
+    for cards in found:
+        areas[cards.listing.step_id][cards.listing.area] = cards
     return areas
+
+
+async def _cards(page: PageRequest, listing: Listing, total: int, size: int, middle: str) -> Cards:
+    size = CARDS_IN_A_PAGE if middle else size
+    behind = [AreaPage(listing, middle, size + 1, backwards=True)] if middle else []
+    later, *others = await page.load.area_page.load_many([AreaPage(listing, middle, size + 1), *behind])
+    earlier = others[0] if others else []
+    return Cards(
+        listing,
+        earlier[-size:] + later[:size],
+        total,
+        middle,
+        earlier_middle=listing.key_of(earlier[0]) if len(earlier) > size else None,
+        next_middle=listing.key_of(later[size - 1]) if len(later) > size else None,
+    )
 
 
 def tasks_in(areas: Mapping[str, Mapping[Area, Cards]]) -> list[Task]:

@@ -41,7 +41,7 @@ async def task_page(page: PageRequest) -> Response:
 
 async def _sidebar(page: PageRequest, task: Task, steps: Sequence[Step]) -> dict[str, object]:
     drawn = steps if page.wants(*(step.id for step in steps)) else []
-    areas = await columns.areas_of(page, drawn, TASKS_IN_A_SIDEBAR_AREA, {})
+    areas = await columns.areas_of(page, steps, drawn, TASKS_IN_A_SIDEBAR_AREA, {})
     tasks = [*columns.tasks_in(areas), task]
     return {"areas": areas, "wait_statuses": await columns.wait_statuses_of(page, tasks)}
 

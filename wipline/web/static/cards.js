@@ -1,11 +1,12 @@
-// A card's menu and keys, and the selection of many cards.
+// A card's menu and keys.
 
 import { attempt } from "./actions.js";
 import { mutate } from "./api.js";
 import { archive } from "./archiving.js";
-import { columnOf, isActive, move, nudge } from "./moves.js";
+import { columnOf, canReorder, move, nudge } from "./moves.js";
 import { isConfirmed } from "./notices.js";
-import { afterEachPaint, byId, hasModifier, on, words } from "./page.js";
+import { byId, hasModifier, on } from "./page.js";
+import { toggle } from "./selection.js";
 
 let menuCard;
 
@@ -25,8 +26,8 @@ const ACTS = {
 on("click", ".card .more", (button) => {
   const card = (menuCard = button.closest(".card"));
   const applies = {
-    up: isActive(card) && card.previousElementSibling,
-    down: isActive(card) && card.nextElementSibling,
+    up: canReorder(card) && card.previousElementSibling,
+    down: canReorder(card) && card.nextElementSibling,
     hold: card.dataset.held === "false",
     release: card.dataset.held === "true",
   };
@@ -54,37 +55,20 @@ function neighbourOf(card, across, down) {
 }
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-const KEYS = { x: ".pick input", m: ".more" };
+const KEYS = {
+  x: (card, { shiftKey }) => toggle(card, shiftKey),
+  a: (card) => columnOf(card).querySelector(".pick-all input").click(),
+  m: (card) => card.querySelector(".more").click(),
+};
 
 on("keydown", "body:has(#board)", (body, event) => {
   const card = event.target.closest(".card");
   if (hasModifier(event) || !(card || event.target === body)) return;
-  if (card && event.key in KEYS) card.querySelector(KEYS[event.key])?.click();
+  if (card?.draggable) KEYS[event.key.toLowerCase()]?.(card, event);
   if (!(event.key in ARROWS)) return;
   event.preventDefault();
   const [across, down] = ARROWS[event.key];
   if (!card) body.querySelector(".card .title")?.focus();
   else if (!event.shiftKey) neighbourOf(card, across, down)?.querySelector(".title").focus();
   else if (card.draggable) across ? move(card, beside(columnOf(card), across)) : nudge(card, down);
-});
-
-const ticks = () => [...document.querySelectorAll(".pick :checked")];
-
-function showSelection() {
-  const bar = byId("selection");
-  if (!bar) return;
-  bar.hidden = !ticks().length;
-  bar.querySelector("span").textContent = words("selected", { count: ticks().length });
-}
-
-on("change", ".pick", showSelection);
-afterEachPaint(showSelection);
-
-on("click", "[data-selection]", async ({ dataset: { selection }, value: stepId }) => {
-  const [ticked, bar] = [ticks(), byId("selection")];
-  const taskIds = ticked.map((tick) => tick.closest(".card").dataset.task);
-  if (selection === "archive") return archive(taskIds, bar);
-  if (selection === "move" && !(await attempt(bar, () => mutate("taskBulkMove", { taskIds, stepId })))) return;
-  for (const tick of ticked) tick.checked = false;
-  showSelection();
 });

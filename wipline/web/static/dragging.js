@@ -1,7 +1,7 @@
 // Drag and drop, by the browser's own means.
 
 import { freeze, thaw } from "./morph.js";
-import { columnOf, isActive, move, reorder } from "./moves.js";
+import { columnOf, canReorder, move, reorder } from "./moves.js";
 import { on } from "./page.js";
 import { refresh } from "./live.js";
 
@@ -10,7 +10,7 @@ let marked = [];
 
 function cardBelow(column, y) {
   const isBelow = (card) => card.getBoundingClientRect().top + card.offsetHeight / 2 > y;
-  return [...column.querySelectorAll(".active > .card")].find(isBelow) ?? null;
+  return [...column.querySelectorAll(".by-hand > .card")].find(isBelow) ?? null;
 }
 
 function mark(...elements) {
@@ -28,7 +28,7 @@ on("dragstart", ".card", (card, { dataTransfer }) => {
 });
 
 on("dragover", ".column", (column, event) => {
-  if (!dragged || (column === columnOf(dragged) && !isActive(dragged))) return mark();
+  if (!dragged || (column === columnOf(dragged) && !canReorder(dragged))) return mark();
   event.preventDefault();
   mark(column, cardBelow(column, event.clientY));
 });

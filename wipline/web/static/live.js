@@ -7,7 +7,7 @@ import { subscribe } from "./socket.js";
 const EVENTS = `subscription($workspace: ID!, $cursor: Cursor) {
   events(workspaceId: $workspace, after: $cursor) {
     cursor
-    ... on TaskEvent { fromStepId task { id workflowStepId queuedForStepId } stepCounts { stepId } }
+    ... on TaskEvent { kind fromStepId task { id workflowId workflowStepId queuedForStepId } stepCounts { stepId } }
     ... on SessionEvent { session { taskId } }
     ... on MessageQueueEvent { messageQueue { sessionId } }
   }
@@ -117,6 +117,7 @@ if (workspace) {
     variables: () => ({ workspace, cursor }),
     next({ events }) {
       cursor = events.cursor;
+      if (events.task) document.dispatchEvent(new CustomEvent("taskevent", { detail: events }));
       note(...idsIn(events));
     },
     // The cursor may have expired, and a whole drawing brings a new one.

@@ -10,6 +10,7 @@ import "./overlays.js";
 import "./preferences.js";
 import "./preview.js";
 import "./queue.js";
+import "./scrolling.js";
 import "./start.js";
 import "./tooltips.js";
 import "./transcript.js";

@@ -10,6 +10,8 @@ export function words(key, values = {}) {
   return given.words[key].replace(/\{(\w+)\}/g, (_, name) => values[name]);
 }
 
+export const numberText = (number) => number.toLocaleString(document.documentElement.lang);
+
 // Elements come and go as the page is repainted, so every listener is on the document.
 export function on(type, selector, handle) {
   const listener = (event) => {
