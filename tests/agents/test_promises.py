@@ -44,7 +44,10 @@ async def test_it_asks_and_keeps_to_the_answer_whatever_its_own_settings_allow(a
     folder = await folder_of(board, task)
     assert "echo ran > ran.txt" in question["text"]
     assert not (folder / "ran.txt").exists()
+    assert "echo ran > ran.txt; echo 'the'output" in question["text"] + question["request"]
     await session.answer(True)
+    request = (await session.until_state("NEEDS_ANSWER")).question["request"]
+    assert "no.txt\n" in request and "\n+No" in request
     await session.answer(False)
     after_denial = await turn_ends(session, 1)
 

@@ -32,6 +32,7 @@ from wipline.runtime.presets import PRESETS
 from wipline.runtime.presets.base import Preset
 from wipline.web import diffs, markdown
 from wipline.web.forms import fields_of
+from wipline.web.permissions import request_in
 from wipline.web.transcripts import details_of
 
 WORKSPACE = "0123456789ab"
@@ -141,6 +142,7 @@ def test_an_agents_line_fails_is_skipped_or_becomes_entries_that_can_be_stored_a
             ):
                 assert b"\0" not in text.encode()
                 assert all(each.encode() for each in details_of(json.loads(as_json or "{}")) if each)
+                assert all(isinstance(each.text, str) for each in request_in(as_json or "{}", "").parts)
                 assert isinstance(output_of(SimpleNamespace(kind=kind, update_json=as_json)), str | None)
 
 

@@ -157,7 +157,7 @@ async def test_a_question_waits_for_a_person_through_any_server(servers, board, 
     turn.finish()
     await session.until_state("IDLE")
     said = await transcript(board, turn.task)
-    assert said[-2:] == [("QUESTION", "Which colour?"), ("ANSWER", '{"answer": "green"}')]
+    assert said[-2:] == [("QUESTION", "Which colour?"), ("ANSWER", "green")]
 
 
 @on_sqlite

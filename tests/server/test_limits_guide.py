@@ -10,6 +10,7 @@ from wipline.domain.operations.prompts import MOST_REPEATS
 from wipline.http import limits as http_limits
 from wipline.server.settings import Settings
 from wipline.web.markdown import LONGEST_PARSED
+from wipline.web.permissions import MOST_CHARACTERS, MOST_LINES
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
 UNITS = {"": 1, "KB": 2**10, "MB": 2**20}
@@ -21,6 +22,8 @@ ELSEWHERE = {
     "NODES": MOST_NODES,
     "REPEATS": MOST_REPEATS,
     "PARSED": LONGEST_PARSED,
+    "ASKED": MOST_CHARACTERS,
+    "ASKED_LINES": MOST_LINES,
 }
 NOT_SIZES_OF_A_REQUEST = {"ERROR", "POSITION", "SECONDS"}
 ROWS = """
@@ -29,6 +32,7 @@ ROWS = """
     BYTES_AT_ONCE ANONYMOUS_BYTES_AT_ONCE DOCUMENT DOCUMENT_TOKENS DOCUMENT_OPERATIONS SELECTIONS ALIASES
     DEPTH COMPARISONS COST ANSWER_COST ANSWER_COST_AT_ONCE ANSWER_CHARACTERS PAGE BULK STEPS LIST QUEUE NAME
     TITLE EXTERNAL_ID URL COMMAND LONG_TEXT ATTACHMENTS ATTACHMENT_BYTES NODES REPEATS PARSED
+    ASKED ASKED_LINES
 """
 
 

@@ -4,7 +4,7 @@ from support.board import Thing
 
 QUEUE = "sessionId autoRun entries { id text origin attachments { name mimeType size } }"
 SESSION = f"""
-id state error agentProfileId stalledSince question {{ id kind text detail options {{ id kind }} }}
+id state error agentProfileId stalledSince question {{ id kind text detail request options {{ id kind }} }}
 messageQueue {{ {QUEUE} }} turns {{ state error diff usage {{ inputTokens outputTokens cost }} }}
 """
 

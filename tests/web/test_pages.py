@@ -73,6 +73,7 @@ async def test_what_a_token_may_not_see_looks_like_what_does_not_exist(board, ag
         f"/tasks/{session.task}/changes?files_after=",
         *(
             f"/sessions/{session.id}/transcript",
+            f"/sessions/{session.id}/request",
             f"/workspaces/{stranger.id}/settings/steps?edit={session.task}",
         ),
     ):

@@ -13,6 +13,7 @@ from wipline.domain.model.tasks import Area, Task
 from wipline.domain.model.workflows import Step, Workflow
 from wipline.mcp import views
 from wipline.mcp.tools import Caller, Json, TaskId, Tool, WorkflowId, about
+from wipline.runtime.acp.permissions import request_text
 from wipline.schema.context import Context
 from wipline.schema.workflows import column_page
 
@@ -78,6 +79,7 @@ class GetTask(Tool, frozen=True):
         task, load = await caller.get(Task, caller.task_id(self.task_id), "task_id"), caller.context.load
         place = await load.queue_place.load(task) if task.queued_for_step_id else None
         session = await load.row(Session, task.session_id) if task.session_id else None
+        question = session.question if session else None
         long_id = task.long_description_id
         view = views.task_view(task, await load.wait.load(task))
         view |= await views.start_estimate(caller.context, task)
@@ -89,7 +91,8 @@ class GetTask(Tool, frozen=True):
             "url": task.url,
             "queue_place": {"position": place.position, "size": place.size} if place else None,
             "session_state": session.state if session else None,
-            "question": session.question.text if session and session.question else None,
+            "question": question.text if question else None,
+            "permission_request": request_text(question) if question else None,
         }
 
 

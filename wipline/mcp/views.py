@@ -44,7 +44,7 @@ def task_view(task: Task, wait: Wait | None) -> Json:
         "blocked_by": list(task.blocked_by_ids or ()),
         "session_id": task.session_id,
         "check_state": check_state_of(task),
-        "conflicts": list(task.conflicts or ()),
+        "conflicts": list(task.open_conflicts),
         "merged_commit": task.merged_commit,
         "held": task.held,
         "awaits_signal": task.awaits_signal,

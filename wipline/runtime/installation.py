@@ -171,6 +171,9 @@ async def open_installation(
         installation = Installation(database, owner_secret, work_dir, plugins, timing, roles, hidden)
         try:
             await installation.start_heartbeat()
+            # On a database that takes no writes, they run out later by themselves.
+            with suppress(Exception):
+                await installation.context.leases.end_left_sessions()
             yield installation
         finally:
             await installation.close()

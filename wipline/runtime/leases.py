@@ -42,6 +42,15 @@ class LeaseKeeper:
         finally:
             self._kept.pop(lease, None)
 
+    async def end_left_sessions(self) -> None:
+        """Ends the sessions' leases that a killed server has left, if no other server can hold them.
+
+        Otherwise its agents' questions would look open until the leases ran out. Call it before any work.
+        """
+        if self._database.has_one_server:
+            for lease in await self._database.write(leases.run_out_for_sessions):
+                await self._writer.run(SERVER, ExpireLease(*lease))
+
     async def _renew(self) -> float:
         if kept := list(self._kept):
             renewed = await self._database.write(leases.renew, self._database, kept, self.length)

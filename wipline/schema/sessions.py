@@ -7,8 +7,9 @@ import strawberry
 from strawberry import ID
 from strawberry.scalars import JSON
 
-from wipline.domain.model.messages import QueueState
+from wipline.domain.model.messages import Attachment as AttachmentRow, QueueState
 from wipline.domain.model.sessions import (
+    Launch,
     Question as QuestionRow,
     QuestionKind,
     Session as SessionRow,
@@ -18,9 +19,10 @@ from wipline.domain.model.sessions import (
 )
 from wipline.domain.model.transcripts import EntryKind, TranscriptEntry as TranscriptEntryRow, output_of
 from wipline.domain.queries.transcripts import TranscriptPage
+from wipline.runtime.acp.permissions import request_text
 from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
-from wipline.schema.messages import MessageQueue
+from wipline.schema.messages import Attachment, MessageQueue
 from wipline.schema.pages import After, First, Page, PageInfo, check_page
 from wipline.schema.scalars import DateTime
 
@@ -37,7 +39,7 @@ class TranscriptEntry:
     def output(root: TranscriptEntryRow) -> str | None:
         return output_of(root)
 
-    @resolved(JSON | None, "The Agent Client Protocol's own update, where there is more to it than text.")
+    @resolved(JSON | None, "The Agent Client Protocol's own update, or an answer's values, beside the text.")
     def update(root: TranscriptEntryRow) -> object:
         return json.loads(root.update_json or "null")
 
@@ -65,6 +67,12 @@ class Turn:
     error: str | None = field("Why it failed or was interrupted.")
     usage: Usage | None = field("Its tokens and cost.")
 
+    @resolved(list[Attachment], "The files that went with its prompt.")
+    async def attachments(root: TurnRow, info: Info) -> tuple[AttachmentRow, ...]:
+        return root.attachments_with(
+            await info.context.load.row(Launch, root.launch_id) if root.launch_id else None
+        )
+
     @resolved(str | None, "The task's diff when the turn ended, up to 8 MB.")
     def diff(root: TurnRow, info: Info) -> Awaitable[str] | None:
         return info.context.load.diff_text.load(root.diff_id) if root.diff_id else None
@@ -87,6 +95,14 @@ class Question:
     @resolved(JSON, "The tool call of a permission request, or the JSON Schema of a clarification's answer.")
     def detail(root: QuestionRow) -> object:
         return json.loads(root.detail_json)
+
+    @resolved(
+        str | None,
+        "The whole command or change that a permission request is for, as text. An invisible character is "
+        "written as its number, such as <U+202E>.",
+    )
+    def request(root: QuestionRow) -> str | None:
+        return request_text(root)
 
 
 @strawberry.type(description="An agent's work on a task.")

@@ -9,8 +9,9 @@ from strawberry import ID
 
 from wipline.domain.model.budgets import Tally
 from wipline.domain.model.checks import CheckOutput, CheckState
+from wipline.domain.model.jobs import Job
 from wipline.domain.model.sessions import Session as SessionRow, Turn
-from wipline.domain.model.task_state import check_state_of
+from wipline.domain.model.task_state import Phase, check_state_of, phase_of
 from wipline.domain.model.tasks import (
     Attention,
     LaunchState,
@@ -144,7 +145,14 @@ class Task:
 
     @resolved(list[str], "The first 20 files that conflicted with its base, when they were last compared.")
     def conflicts(root: TaskRow) -> Sequence[str]:
-        return root.conflicts if root.conflicts and root.is_open else ()
+        return root.open_conflicts
+
+    @resolved(str | None, "The plugin action that its step is running for it now, such as merge.")
+    async def running_action(root: TaskRow, info: Info) -> str | None:
+        if not root.action_job_ids or phase_of(root) is not Phase.RUNNING_ACTIONS:
+            return None
+        job = await info.context.load.row(Job, root.action_job_ids[0])
+        return job.plugin if job else None
 
     @resolved(ID | None, "Where an automatic move will take it, once nothing holds that move up.")
     def pending_step_id(root: TaskRow) -> str | None:

@@ -7,7 +7,7 @@ from wipline.http.keys import Keys
 from wipline.schema.context import Contexts
 from wipline.web import assets
 from wipline.web.page_requests import Endpoints
-from wipline.web.pages import boards, changes, insights, landing, lists, settings, tasks
+from wipline.web.pages import boards, changes, insights, landing, lists, sessions, settings, tasks
 
 _PAGES = {
     "/": landing.home,
@@ -23,6 +23,8 @@ _PAGES = {
     "/tasks/{id}/diff": changes.as_text,
     "/tasks/{id}/changes": changes.part,
     "/sessions/{id}/transcript": tasks.transcript,
+    "/sessions/{id}/request": sessions.whole_request,
+    "/turns/{id}/attachment": sessions.attachment,
 }
 
 

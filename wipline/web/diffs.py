@@ -23,6 +23,11 @@ class Diff:
     is_cut: bool
 
 
+def kind_of(line: str) -> str:
+    """Returns the kind of a line in a hunk, such as `added`."""
+    return _KINDS.get(line[:1], "same")
+
+
 def files_in(diff: str) -> Diff:
     """Parses the first `MOST_LINES` lines of a unified diff."""
     lines = diff.removesuffix("\n").split("\n", MOST_LINES)
@@ -33,7 +38,7 @@ def files_in(diff: str) -> Diff:
             files.append(File(line.rpartition(" b/")[2].removeprefix("diff --git ")))
             in_hunks = False
         elif in_hunks := in_hunks or line.startswith("@@"):
-            files[-1].lines.append((_KINDS.get(line[:1], "same"), line))
+            files[-1].lines.append((kind_of(line), line))
         elif line.startswith(("--- ", "+++ ")):
             files[-1].name = files[-1].name or line[4:].removeprefix("/dev/null")
         elif not line.startswith("index "):

@@ -1,5 +1,6 @@
 """Renders Markdown from agents and strangers. HTML in it stays text, and it loads nothing."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -7,7 +8,7 @@ from functools import lru_cache
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_core import StateCore
-from markdown_it.rules_inline import StateInline
+from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 from markupsafe import Markup
 
@@ -18,6 +19,8 @@ MOST_STEPS = 20_000
 Prose takes a step for about ten characters. A run of brackets takes a hundred for each.
 """
 CHARACTERS_OF_A_LINK_IN_A_STEP = 50
+
+_WITHIN_A_NAME = re.compile(r"[A-Za-z0-9/]")
 
 
 class _OverBudget(Exception):
@@ -57,6 +60,17 @@ def _count_step(state: StateBlock | StateInline, *_: object) -> bool:
     return False
 
 
+def _emphasis_outside_names(state: StateInline, silent: bool) -> bool:
+    """Reads emphasis only from stars that begin a word, so that `__init__.py` and `a/*/b/*` stay whole."""
+    start, known = state.pos, len(state.delimiters)
+    if state.src[start] != "*" or not emphasis.tokenize(state, silent):
+        return False
+    if start and _WITHIN_A_NAME.match(state.src, start - 1):
+        for delimiter in state.delimiters[known:]:
+            delimiter.open = False
+    return True
+
+
 def _sanitize(state: StateCore) -> None:
     for token in _all_tokens(state):
         if token.type.startswith("heading"):
@@ -81,6 +95,7 @@ _MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable("image")
 _MARKDOWN.core.ruler.before("block", "count", _count_tokens)
 _MARKDOWN.block.ruler.before("table", "count", _count_step, {"alt": ["paragraph", "reference", "blockquote"]})
 _MARKDOWN.inline.ruler.before("text", "count", _count_step)
+_MARKDOWN.inline.ruler.at("emphasis", _emphasis_outside_names)
 _MARKDOWN.core.ruler.push("sanitize", _sanitize)
 
 

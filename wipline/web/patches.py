@@ -1,12 +1,12 @@
 """Turns patches into the numbered and coloured lines that the Changes view draws."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 
 from markupsafe import Markup
 
+from wipline.domain.model.invisible import INVISIBLE
 from wipline.domain.model.patches import Hunk, Line, LineKind, hunks_in
 from wipline.web.colours import COLOURIST, Runs
 
@@ -15,10 +15,6 @@ LINE_CHARACTERS = 5_000
 """The most that is drawn of one line."""
 
 _SIDES = (LineKind.REMOVED, LineKind.ADDED)
-# What a browser would drop, or obey by reordering the text around it.
-_INVISIBLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff]"
-)
 
 
 @dataclass(slots=True)
@@ -58,7 +54,7 @@ def visible(text: str) -> Markup:
 
 
 def _html(text: str) -> str:
-    return _INVISIBLE.sub(lambda found: f'<i data-code="{ord(found[0]):04X}"></i>', escape(text))
+    return INVISIBLE.sub(lambda found: f'<i data-code="{ord(found[0]):04X}"></i>', escape(text))
 
 
 def _part(hunks: Sequence[Hunk], skip: int) -> tuple[list[Hunk], int | None]:

@@ -14,7 +14,17 @@ from wipline.domain.core.ids import SECOND, Micros, wall_clock
 from wipline.domain.model.reviews import COMMENT_CHARACTERS
 from wipline.domain.model.task_state import check_state_of, wait_reason_of
 from wipline.domain.model.workflow_files.template_list import TEMPLATES as WORKFLOW_TEMPLATES
-from wipline.web import diffs, forms, languages, markdown, patches, plugin_texts, transcripts, words
+from wipline.web import (
+    diffs,
+    forms,
+    languages,
+    markdown,
+    patches,
+    permissions,
+    plugin_texts,
+    transcripts,
+    words,
+)
 
 TEMPLATES = Path(__file__).with_name("templates")
 _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
@@ -55,6 +65,8 @@ def environment(language: str) -> jinja2.Environment:
         "check_state": check_state_of,
         "translated": lambda texts: [(value, catalogue.gettext(text)) for value, text in texts.items()],
         "tool_details": transcripts.details_of,
+        "request_in": permissions.request_in,
+        "line_kind": diffs.kind_of,
         "diff_files": diffs.files_in,
         "visible": patches.visible,
         "editor_address": lambda folder: f"vscode://file{quote(folder, errors='surrogateescape')}",

@@ -9,6 +9,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from wipline.domain.core import limits
+from wipline.domain.core.rows import fetch_where
+from wipline.domain.model.messages import Attachment
+from wipline.domain.model.sessions import Launch, Turn, TurnState
 from wipline.domain.model.transcripts import EntryKind, TranscriptEntry
 from wipline.domain.queries.transcripts import TranscriptPage, entries_before, transcript_pages
 
@@ -17,6 +20,7 @@ CHARACTERS = 500_000
 LONGEST_DETAIL = 20_000
 
 _STREAMED = (EntryKind.MESSAGE, EntryKind.THOUGHT)
+_BAD_ENDS = (TurnState.FAILED, TurnState.CANCELLED, TurnState.INTERRUPTED)
 
 
 @dataclass
@@ -30,6 +34,10 @@ class Block:
     pieces: list[str] = field(default_factory=list)
     call: dict[str, Any] = field(default_factory=dict)
     """All the updates of a tool call, merged into one."""
+    attachments: tuple[Attachment, ...] = ()
+    """The files that went with it, if it is a turn's prompt."""
+    ended_badly: Turn | None = None
+    """Its turn, if that failed, was cancelled or was interrupted after this block."""
 
     @property
     def text(self) -> str:
@@ -50,6 +58,8 @@ class Segment:
     earlier_before: str = ""
     """The id of its first entry, if there are others before that."""
     has_later: bool = False
+    open_turn_id: str = ""
+    """The turn of its last block, if that has not ended. Its end adds no entry to follow."""
 
 
 def segment_before(connection: sa.Connection, session_id: str, before_id: str | None) -> Segment:
@@ -58,12 +68,12 @@ def segment_before(connection: sa.Connection, session_id: str, before_id: str | 
     blocks = _blocks(entries)
     cut = _first_that_fits(entries, blocks)
     if not cut and len(entries) < ENTRIES:
-        return _segment(entries, "")
+        return _with_turns(connection, _segment(entries, ""))
     # The first block may have begun earlier, so it is left for the earlier segment to show whole.
     cut = cut or (blocks[1].start if len(blocks) > 1 and blocks[1].start < ENTRIES // 2 else 1)
     segment = _segment(entries[cut:], entries[cut - 1].id)
     segment.earlier_before = entries[cut].id
-    return segment
+    return _with_turns(connection, segment)
 
 
 def segment_after(connection: sa.Connection, session_id: str, after_id: str) -> Segment:
@@ -73,6 +83,26 @@ def segment_after(connection: sa.Connection, session_id: str, after_id: str) -> 
     segment.has_later = len(entries) == ENTRIES
     if segment.has_later and segment.resume_after == after_id:
         segment.resume_after = entries[-1].id
+    return _with_turns(connection, segment)
+
+
+def _with_turns(connection: sa.Connection, segment: Segment) -> Segment:
+    """Adds what the turns know and the entries do not: each prompt's files, and how each turn ended."""
+    last_blocks = {block.first.turn_id: block for block in segment.blocks}
+    turns = fetch_where(connection, Turn, "id", [id for id in last_blocks if id])
+    launch_ids = [turn.launch_id for turn in turns if turn.launch_id]
+    launches = {each.id: each for each in fetch_where(connection, Launch, "id", launch_ids)}
+    prompts = {
+        each.first.turn_id: each for each in reversed(segment.blocks) if each.first.kind is EntryKind.PROMPT
+    }
+    for turn in turns:
+        if turn.id in prompts:
+            prompts[turn.id].attachments = turn.attachments_with(launches.get(turn.launch_id or ""))
+        is_last = last_blocks[turn.id] is segment.blocks[-1]
+        if turn.state in _BAD_ENDS and not (is_last and segment.has_later):
+            last_blocks[turn.id].ended_badly = turn
+        elif is_last and turn.ended_at is None:
+            segment.open_turn_id = turn.id
     return segment
 
 

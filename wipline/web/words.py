@@ -100,6 +100,12 @@ TOOLS = {
     ToolKind.OTHER: N_("Use other tools"),
 }
 
+TURN_ENDS = {
+    "FAILED": ("failed", N_("This turn failed.")),
+    "CANCELLED": ("quiet", N_("This turn was cancelled.")),
+    "INTERRUPTED": ("attention", N_("This turn was cut off.")),
+}
+
 TOOL_STATES = {
     "pending": N_("Pending"),
     "in_progress": N_("Running"),

@@ -71,6 +71,9 @@ async def messages(probe: Probe) -> None:
         expect((await probe.mutate("messageQueueDrain", **session))["drained"], "Nothing was drained.")
         await probe.agents.next_turn()
         await session_in(probe, work.session, "RUNNING")
+        turns = on("session", work.session, "turns { id attachments { id name } }")
+        turn = (await probe.query("turns' attachments", turns, "a.png"))["turns"][-1]
+        await probe.fetch(f"/turns/{turn['id']}/attachment?file={turn['attachments'][0]['id']}", showing="\0")
         await probe.mutate("messageSendNow", entryId=d, **session)
         await probe.agents.next_turn()
         await session_in(probe, work.session, "RUNNING")
@@ -94,11 +97,19 @@ async def questions(probe: Probe) -> None:
 
         async def answer() -> None:
             id = (await session_in(probe, work.session, "NEEDS_ANSWER"))["question"]["id"]
-            await probe.query("question", on("session", work.session, "question { text detail }"), "Which")
+            await probe.query(
+                "question", on("session", work.session, "question { text detail request }"), "Which"
+            )
             await probe.mutate("questionAnswer", sessionId=work.session, questionId=id, answer="The first")
 
         await asyncio.gather(
             probe.tool("ask_question", "answered", "The first", token, question="Which?"), answer()
+        )
+        work.turn.tell(ask=PERMISSION)
+        id = (await session_in(probe, work.session, "NEEDS_ANSWER"))["question"]["id"]
+        await probe.fetch(f"/sessions/{work.session}/request?question={id}", showing="Run the tests")
+        await probe.mutate(
+            "questionAnswer", "a permission", sessionId=work.session, questionId=id, answer=True
         )
         await probe.tool("set_auto_run", "", '"auto_run": false', token, enabled=False)
         await probe.tool("message_session", "", '"waiting": 1', token, text="Later")

@@ -3,6 +3,7 @@
 import json
 
 from wipline.cli.client.api import Json
+from wipline.cli.client.output import lines_of
 
 _YES_OR_NO = {"yes": True, "true": True, "allow": True, "no": False, "false": False, "deny": False}
 
@@ -13,8 +14,15 @@ def question_text(question: Json) -> str:
         choices += [
             f"Option: {label}" for field in _fields_of(question).values() for label in _options_of(field)
         ]
-    detail = json.dumps(question["detail"], ensure_ascii=False)
-    return "\n".join([question["text"], detail, *choices, f"Id: {question['id']}"])
+        choices.insert(0, json.dumps(question["detail"], ensure_ascii=False))
+    return "\n".join([what_is_asked(question), *choices, f"Id: {question['id']}"])
+
+
+def what_is_asked(question: Json) -> str:
+    """Returns a question's text, with the whole command or change if it asks for permission."""
+    return "\n".join(
+        [question["text"], *(lines_of(question["request"], "| ") if question["request"] else ())]
+    )
 
 
 def value_of(answer: str, question: Json) -> object:

@@ -8,7 +8,7 @@ from wipline.cli.client.output import in_words, length_of_time, table
 
 CARD = """id title priority workflowId workflowStepId wipAdmitted queuedForStepId queuedAt held waitReason
 attention error sessionId completedAt archivedAt queuePlace { position size } sessions { state }
-waitMessage blockedBy estimatedStart { median p85 } check { state } conflicts mergedCommit"""
+waitMessage blockedBy estimatedStart { median p85 } check { state } conflicts mergedCommit runningAction"""
 
 
 def state_text(task: Json, names: Names) -> str:
@@ -24,6 +24,8 @@ def state_text(task: Json, names: Names) -> str:
         notes.append(f"starts in about {time_until(start['median'])}")
     if task["waitReason"] not in (None, "STEP_FULL"):
         notes.append(in_words(task["waitReason"]))
+    elif task["runningAction"]:
+        notes.append(f"running {task['runningAction']}")
     elif task["error"]:
         notes.append("failed")
     elif task["completedAt"]:

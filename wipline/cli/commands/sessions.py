@@ -1,6 +1,8 @@
 """The `wipline task` commands that deal with a task's agent: answer, cancel, reset and transcript."""
 
+from collections.abc import Iterable, Iterator
 from itertools import groupby
+from operator import itemgetter
 from typing import Annotated
 
 from typer import Argument, Option
@@ -10,15 +12,17 @@ from wipline.cli.client.api import PAGE, Json
 from wipline.cli.client.failures import Failure
 from wipline.cli.client.invocation import Invocation
 from wipline.cli.client.output import in_words, lines_of
-from wipline.cli.commands.answers import value_of
+from wipline.cli.commands.answers import value_of, what_is_asked
 
-QUESTION = "id kind text detail options { id name }"
+QUESTION = "id kind text detail request options { id name }"
 
 _SESSION = "session { id taskId state }"
 _OPEN_QUESTION = f"query($id: ID!) {{ session(id: $id) {{ question {{ {QUESTION} }} }} }}"
 _TRANSCRIPT = f"""query($id: ID!, $after: String) {{ session(id: $id) {{
   page: transcript(first: {PAGE}, after: $after) {{
     nodes {{ turnId kind text output occurredAt update }} pageInfo {{ hasNextPage endCursor }} }} }} }}"""
+_TURNS = "query($id: ID!) { session(id: $id) { turns { id state error attachments { name } } } }"
+_BAD_ENDS = ("FAILED", "CANCELLED", "INTERRUPTED")
 _STREAMED_IN_PIECES = ("MESSAGE", "THOUGHT")
 
 
@@ -44,7 +48,7 @@ def answer(
         questionId=asked["id"] if question is None else question,
         answer=False if answer is None else value_of(answer, asked),
     )
-    cli.show(session, lines_of(f"Answered: {asked['text']}"))
+    cli.show(session, lines_of(f"Answered: {what_is_asked(asked)}"))
 
 
 def cancel(cli: Invocation, task: options.Task) -> None:
@@ -62,17 +66,30 @@ def reset(cli: Invocation, task: options.Task) -> None:
 
 def transcript(cli: Invocation, task: options.Task) -> None:
     """Print what a task's agent was sent, said and did in its latest session."""
-    entries = list(cli.api.nodes(_TRANSCRIPT, id=cli.names.session_id(task, archived=None)))
-    lines = []
-    for (_, kind), run in groupby(
-        filter(_is_worth_reading, entries), lambda entry: (entry["turnId"], entry["kind"])
-    ):
+    id = cli.names.session_id(task, archived=None)
+    entries = list(cli.api.nodes(_TRANSCRIPT, id=id))
+    turns = {turn["id"]: turn for turn in cli.api.get("session", _TURNS, id=id)["turns"]}
+    lines: list[str] = []
+    for turn_id, of_turn in groupby(filter(_is_worth_reading, entries), itemgetter("turnId")):
+        lines += _lines_of_turn(of_turn, turns.get(turn_id, {}))
+    cli.show(entries, lines)
+
+
+def _lines_of_turn(entries: Iterable[Json], turn: Json) -> Iterator[str]:
+    files = [f"  Attached: {each['name']}" for each in turn.get("attachments", ())]
+    for kind, run in groupby(entries, itemgetter("kind")):
         between = "" if kind in _STREAMED_IN_PIECES else "\n"
         texts = filter(None, map(_with_output, run))
         # A tool call is repeated with each thing that the agent adds to it.
-        if text := between.join(texts if not between else (each for each, _ in groupby(texts))):
-            lines += [in_words(kind).capitalize(), *lines_of(text, "  ")]
-    cli.show(entries, lines)
+        text = between.join(texts if not between else (each for each, _ in groupby(texts)))
+        if kind == "PROMPT":
+            yield from ("Prompt", *lines_of(text, "  "), *files)
+            files = []
+        elif text:
+            yield from (in_words(kind).capitalize(), *lines_of(text, "  "))
+    if turn.get("state") in _BAD_ENDS:
+        yield f"Turn {in_words(turn['state'])}"
+        yield from lines_of(turn["error"], "  ") if turn["error"] else ()
 
 
 def _is_worth_reading(entry: Json) -> bool:

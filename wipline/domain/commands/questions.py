@@ -18,6 +18,7 @@ from wipline.domain.core.refusals import Code, Refusal, invalid
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.transitions import mark_attended
+from wipline.domain.model import answers
 from wipline.domain.model.acts import ActKind
 from wipline.domain.model.profiles import OtherTools, ToolKind
 from wipline.domain.model.sessions import Answer, Question, QuestionKind, Session, SessionState
@@ -98,9 +99,10 @@ class AnswerQuestion(SessionCommand[Session], frozen=True):
         value = understand(question, self.answer)
         value_json = limits.check_text(json.dumps(value), limits.LONG_TEXT, "answer")
         acts.record(tx, session.task_id, _act_of(question, value), question.text)
+        words = limits.cut(answers.in_words(question, value), limits.LONG_TEXT)
         cards.save(tx, mark_attended(tx, tx.get(Task, session.task_id)))
         tx.wake(Topic.SESSIONS)
-        return _go_on(tx, session, Answer(question.id, value_json))
+        return _go_on(tx, session, Answer(question.id, value_json, question.text, words))
 
 
 def option_for(question: Question, allow: bool) -> str | None:
@@ -125,8 +127,7 @@ def _go_on(tx: Transaction, session: Session, answer: Answer | None) -> Session:
 def _act_of(question: Question, value: object) -> ActKind:
     if question.kind is not QuestionKind.PERMISSION:
         return ActKind.DECLINED if value is None else ActKind.ANSWERED
-    allows = any(option.id == value and option.kind.startswith("allow") for option in question.options)
-    return ActKind.ALLOWED if allows else ActKind.DENIED
+    return ActKind.ALLOWED if answers.allows(question, value) else ActKind.DENIED
 
 
 def _chosen_option(question: Question, answer: object) -> str | None:

@@ -14,6 +14,7 @@ from wipline.domain.core.events import Topic
 from wipline.domain.core.refusals import Code, Refusal
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
+from wipline.domain.model.messages import Upload
 from wipline.domain.model.profiles import AgentProfile, OtherTools
 from wipline.domain.model.sessions import Answer, Choice, Question, QuestionKind, Session, SessionState
 from wipline.domain.model.tasks import Task
@@ -85,7 +86,11 @@ class AskPermission(ToolQuestion, frozen=True):
 
     def question(self, question_id: str) -> Question:
         text = limits.cut(self.text, questions.LONGEST_TEXT)
-        call = {"title": text, "kind": "other", "rawInput": _shown(self.change)}
+        call = {
+            "title": limits.cut(self.text, limits.LONG_TEXT),
+            "kind": "other",
+            "rawInput": _shown(self.change),
+        }
         return Question(question_id, QuestionKind.PERMISSION, text, json.dumps(call), _OPTIONS)
 
 
@@ -101,7 +106,7 @@ class TakeAnswer(Command[None], frozen=True):
         session = _own_session(tx, self.task_id)
         if session.answer == self.answer:
             # It is kept, because the runner may not have copied it to the transcript yet.
-            taken = Answer(_TAKEN_PREFIX + self.answer.question_id, self.answer.value_json)
+            taken = replace(self.answer, question_id=_TAKEN_PREFIX + self.answer.question_id)
             sessions.save(tx, replace(session, answer=taken))
 
 
@@ -151,10 +156,12 @@ def _form(choices: list[str]) -> str:
 
 
 def _shown(value: object) -> object:
-    """Returns what was given in a command as JSON, with long texts cut."""
+    """Returns what was given in a command as JSON. Only what the command would refuse as too long is cut."""
+    if isinstance(value, Upload):
+        return f"{limits.cut(value.name, limits.NAME)} ({len(value.base64) * 3 // 4:,} bytes)"
     if isinstance(value, msgspec.Struct):
         given = ((field, getattr(value, field.name)) for field in msgspec.structs.fields(value))
         return {field.name: _shown(each) for field, each in given if each not in (UNSET, field.default)}
     if isinstance(value, list | tuple):
         return [_shown(each) for each in value[: limits.LIST]]
-    return limits.cut(value, questions.LONGEST_TEXT) if isinstance(value, str) else value
+    return limits.cut(value, limits.LONG_TEXT) if isinstance(value, str) else value

@@ -212,10 +212,10 @@ def _interrupt(tx: Transaction, turn: Turn, in_a_row: int, most: int) -> None:
     if in_a_row > most:
         _end(tx, turn, Outcome(f"Its server stopped during {in_a_row} turns in a row."))
         return
-    tx.put(replace(tx.get(Session, turn.session_id), interruptions=in_a_row))
+    session = tx.put(replace(tx.get(Session, turn.session_id), interruptions=in_a_row))
     turns.close(tx, turn, TurnState.INTERRUPTED, "Its server stopped.")
     if turn.stay == tx.get(Task, turn.task_id).admitted_at:
         was_received = shows_receipt(tx.unflushed(), turn.session_id, turn.id)
-        text = prompts.continuation(None if was_received else texts.read(tx, "", turn.prompt_id))
+        text = prompts.continuation(session, None if was_received else texts.read(tx, "", turn.prompt_id))
         files = () if was_received else prompts.attachments_of(tx, turn)
         message_queues.add(tx, turn.session_id, text, Origin.SERVER, files, at_head=True)

@@ -36,6 +36,11 @@ class Attachment(msgspec.Struct, frozen=True):
     mime_type: str
     size: int
 
+    @property
+    def is_picture(self) -> bool:
+        """Whether a browser can show it with no risk. An SVG could run a script."""
+        return self.mime_type in ("image/png", "image/jpeg", "image/gif", "image/webp")
+
 
 class AttachmentData(Row, frozen=True, kw_only=True):
     is_bulky = True

@@ -75,6 +75,9 @@ class Question(msgspec.Struct, frozen=True):
 class Answer(msgspec.Struct, frozen=True):
     question_id: str
     value_json: str
+    asked: str = ""
+    """The question's text. It is kept, with `words`, to tell an agent whose turn is cut off."""
+    words: str = ""
 
 
 class Session(Row, frozen=True, kw_only=True):
@@ -175,6 +178,10 @@ class Turn(Row, frozen=True, kw_only=True):
     def is_handed_over(self) -> bool:
         """Whether its prompt may have reached the agent, so that it must never be sent again."""
         return self.started_at is not None
+
+    def attachments_with(self, launch: Launch | None) -> tuple[Attachment, ...]:
+        """Returns the files of its prompt, given its launch if it has one."""
+        return tuple(file for each in ((launch,) if launch else self.messages) for file in each.attachments)
 
 
 class SessionChange(Change, frozen=True, kw_only=True):

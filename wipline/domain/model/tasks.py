@@ -323,6 +323,11 @@ class Task(Row, frozen=True, kw_only=True):
         return not (self.is_finished or self.merged_commit)
 
     @property
+    def open_conflicts(self) -> tuple[str, ...]:
+        """The files that conflict with its base, or none once its work is no longer to be merged."""
+        return self.conflicts if self.conflicts and self.is_open else ()
+
+    @property
     def is_barred(self) -> bool:
         """Whether it is blocked, unapproved or out of budget, and so may take no slot and start no agent."""
         return self.needs_approval or self.blocked_by_ids is not None or self.spent_budget is not None

@@ -13,6 +13,7 @@ from wipline.domain.core.rows import fetch, fetch_where
 from wipline.domain.core.storage.database import Database
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.leases import Lease, LeaseKey, leases
+from wipline.domain.model.sessions import sessions
 
 
 def take(tx: Transaction, subject_id: str, length: Micros, fence: int | None = None) -> LeaseKey:
@@ -50,6 +51,15 @@ def end_if_expired(tx: Transaction, subject_id: str) -> bool:
 
 def expired(connection: sa.Connection, database: Database) -> list[Lease]:
     return fetch(connection, Lease, leases.select().where(leases.c.expires_at < database.now))
+
+
+def run_out_for_sessions(connection: sa.Connection) -> list[LeaseKey]:
+    """Makes the lease of every session run out now, and answers with them."""
+    is_a_sessions = sa.exists().where(sessions.c.id == leases.c.id)
+    running_out = leases.update().where(is_a_sessions).values(expires_at=0)
+    return [
+        (id, fence) for id, fence in connection.execute(running_out.returning(leases.c.id, leases.c.fence))
+    ]
 
 
 def renew(

@@ -6,7 +6,7 @@ from itertools import groupby
 from wipline.domain.core import limits, texts
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.messages import Attachment
-from wipline.domain.model.sessions import Launch, Turn
+from wipline.domain.model.sessions import Launch, QuestionKind, Session, Turn
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.transcripts import EntryKind, TranscriptEntry
 from wipline.domain.model.workflows import Step
@@ -18,6 +18,11 @@ MOST_REPEATS = 10
 RECAP_CHARACTERS = 100_000
 
 CONTINUE = "Your last turn was cut off, because the server stopped. Check what you had done, and continue."
+
+_UNANSWERED = {
+    QuestionKind.PERMISSION: "This request for permission got no answer. If you need it, make it again:",
+    QuestionKind.CLARIFICATION: "This question got no answer. If you need one, ask again in these words:",
+}
 
 AFTER_A_SPENT_BUDGET = (
     "Your last turn was cut off, because a budget was spent. Check what you had done, and continue."
@@ -56,9 +61,7 @@ def wrapped(task_prompt: str, step_prompt: str | None) -> str:
 
 
 def attachments_of(tx: Transaction, turn: Turn) -> tuple[Attachment, ...]:
-    if turn.launch_id:
-        return tx.get(Launch, turn.launch_id).attachments
-    return tuple(attachment for message in turn.messages for attachment in message.attachments)
+    return turn.attachments_with(tx.get(Launch, turn.launch_id) if turn.launch_id else None)
 
 
 def briefing(tx: Transaction, task: Task, turn: Turn) -> str | None:
@@ -81,11 +84,20 @@ def recap(conversation: Sequence[TranscriptEntry]) -> str | None:
     return f"You are continuing an earlier conversation, which went:\n\n{text}" if text else None
 
 
-def continuation(unreceived_prompt: str | None) -> str:
-    """Returns the message that takes up a turn which was cut off with its server."""
-    if unreceived_prompt is None:
-        return CONTINUE
-    return f"{CONTINUE} You may not have received its prompt, which was:\n\n{unreceived_prompt}"
+def continuation(session: Session, unreceived_prompt: str | None) -> str:
+    """Returns the message that takes up a turn which was cut off with its server.
+
+    No record shows that an answer reached the agent, so the turn's last one is always repeated.
+    """
+    parts = [CONTINUE]
+    if unreceived_prompt is not None:
+        parts = [f"{CONTINUE} You may not have received its prompt, which was:", unreceived_prompt]
+    if (answer := session.answer) and answer.asked:
+        parts += ["You may not have received an answer. You had asked:", answer.asked]
+        parts += ["The person answered:", answer.words]
+    if question := session.question:
+        parts += [_UNANSWERED[question.kind], question.text]
+    return "\n\n".join(parts)
 
 
 def after_a_reset(failed_prompt: str) -> str:

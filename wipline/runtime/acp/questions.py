@@ -51,7 +51,7 @@ class Questions:
             title=tool.title or "A tool call",
             inside_folder=tool.is_inside(self._folder, self._cwd, self._files_dir),
             options=tuple(Option(each.option_id, each.name, each.kind) for each in asked.options),
-            detail_json=messages.as_json(params["toolCall"]),
+            detail_json=messages.as_json(tool.add_details(params["toolCall"])),
             needs_no_permission=board_tool in ALWAYS_ALLOWED or self._writes_its_plan(tool),
             changes_the_board=board_tool in CHANGING,
         )

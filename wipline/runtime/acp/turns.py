@@ -4,8 +4,10 @@ import io
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from wipline.runtime.acp.messages import ToolCall, ToolContent
+from wipline.runtime.acp.permissions import completed
 from wipline.runtime.acp.usage import InputAndOutput
 
 MAX_MESSAGE_LENGTH = 1_000_000
@@ -25,6 +27,14 @@ class Tool:
     argument_names: set[str] | None = None
     """The names of the arguments in all its updates, or None until one gives the call's input."""
     diffs_seen: set[int] = field(default_factory=set)
+    details: dict[str, Any] = field(default_factory=dict)
+    """What its updates have said, until it ends. A request for permission may not repeat that."""
+
+    def add_details(self, update: dict[str, Any]) -> dict[str, Any]:
+        """Returns an update together with the details of those before it, and keeps that for the next."""
+        whole = completed(update, self.details)
+        self.details = {} if self.status in ("completed", "failed") else whole
+        return whole
 
     def is_inside(self, folder: Path, cwd: Path, files_dir: Path) -> bool:
         """Tells whether the call names paths, and all of them are in the task's folder or its attachments."""

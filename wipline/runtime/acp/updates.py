@@ -77,6 +77,7 @@ class Updates:
     def _tool_call(self, update: dict[str, Any]) -> Iterator[Entry]:
         call = msgspec.convert(update, messages.ToolCall)
         tool = self.turn.track(call)
+        tool.add_details(update)
         status = f" ({call.status.replace('_', ' ')})" if call.status else ""
         yield EntryKind.TOOL_CALL, f"{tool.title or 'A tool call'}{status}", as_json(_shortened(update))
         for diff in tool.take_new_diffs(call):

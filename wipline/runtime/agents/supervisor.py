@@ -14,7 +14,7 @@ from wipline.domain.commands.turn_starts import TurnClaim
 from wipline.domain.core import limits
 from wipline.domain.core.ids import SECOND, wall_clock
 from wipline.domain.core.refusals import Refusal
-from wipline.domain.model import budgets
+from wipline.domain.model import answers, budgets
 from wipline.domain.model.leases import LeaseKey
 from wipline.domain.model.sessions import Answer, Choice, Question, QuestionKind, Session, SessionState
 from wipline.domain.model.transcripts import EntryKind
@@ -108,7 +108,7 @@ class TurnSupervisor:
         self.note(EntryKind.QUESTION, text, question.detail_json)
         can_ask = questions.is_attended(self._claim) and self._is_in_turn
         form: dict[str, Any] | None = await self._ask(question) if can_ask else None
-        self._note_answer(form)
+        self._note_answer(question, form)
         return form
 
     def _follow_tool_question(self, session: Session) -> None:
@@ -121,7 +121,7 @@ class TurnSupervisor:
             if before.kind is QuestionKind.PERMISSION:
                 self._note_permission(before, tool_questions.allows(session.answer), before.detail_json)
             else:
-                self._note_answer(json.loads(session.answer.value_json))
+                self._note_answer(before, json.loads(session.answer.value_json))
         if now:
             self.note(EntryKind.QUESTION, now.text, now.detail_json)
         self._note_activity()
@@ -131,10 +131,9 @@ class TurnSupervisor:
             EntryKind.PERMISSION, f"{'Allowed' if is_allowed else 'Denied'}: {question.text}", detail_json
         )
 
-    def _note_answer(self, form: object) -> None:
-        self.note(
-            EntryKind.ANSWER, "Declined" if form is None else json.dumps(form, ensure_ascii=False), None
-        )
+    def _note_answer(self, question: Question, form: object) -> None:
+        values = None if form is None else json.dumps(form)
+        self.note(EntryKind.ANSWER, answers.in_words(question, form), values)
 
     async def _ask(self, question: Question) -> Any:
         async with self._one_question_at_a_time:
@@ -145,10 +144,11 @@ class TurnSupervisor:
             except Refusal:
                 return None
             except asyncio.CancelledError:
-                # Only an agent that takes its question back leaves one open: a turn's end closes the rest.
-                with suppress(Refusal, TimeoutError):
-                    async with asyncio.timeout(1):
-                        await self._context.report(WithdrawQuestion(*self._lease, question.id))
+                # When the server stops, the question stays until the turn is closed, which tells the agent.
+                if self._is_in_turn:
+                    with suppress(Refusal, TimeoutError):
+                        async with asyncio.timeout(1):
+                            await self._context.report(WithdrawQuestion(*self._lease, question.id))
                 raise
             finally:
                 del self._open[question.id]

@@ -10,6 +10,7 @@ from wipline.domain.core import limits
 from wipline.domain.model.sessions import Session
 from wipline.domain.model.tasks import Attention, Task
 from wipline.domain.queries.tasks import Search, SearchPage
+from wipline.runtime.acp.permissions import summary_of
 from wipline.web.page_requests import PageRequest
 from wipline.web.pages import columns
 
@@ -65,7 +66,9 @@ async def needs_you(page: PageRequest) -> Response:
         pages=pages,
         wait_statuses=await columns.wait_statuses_of(page, [task for rows in found for task in rows.tasks]),
         questions={
-            session.task_id: session.question.text for session in sessions if session and session.question
+            session.task_id: summary_of(session.question)
+            for session in sessions
+            if session and session.question
         },
         results=await columns.results_of(page, groups[Attention.APPROVAL] + groups[Attention.RESULT]),
     )

@@ -1,6 +1,7 @@
 import "./actions.js";
 import "./alerts.js";
 import "./archiving.js";
+import "./answers.js";
 import "./cards.js";
 import "./changes.js";
 import "./comments.js";

@@ -17,6 +17,7 @@ const rest = (milliseconds) => new Promise((resolve) => setTimeout(resolve, mill
 class Transcript {
   #isBehind = false;
   #isReading = false;
+  #askedAt;
 
   constructor(element) {
     this.element = element;
@@ -64,10 +65,21 @@ class Transcript {
         for (const block of [...segment.children]) byId(block.id) ? morph(byId(block.id), block) : this.#list.append(block);
       });
       this.#list.dataset.resume = segment.dataset.resume;
+      this.#list.dataset.openTurn = segment.dataset.openTurn;
+      this.readEndOfTurn();
       this.#isBehind ||= segment.dataset.later === "true";
       await rest(REST_MS);
     }
     this.#isReading = false;
+  }
+
+  // A turn's end adds no entry, so only the page tells of it. Each drawing of the page is acted on once.
+  readEndOfTurn() {
+    const turn = this.#list?.dataset.openTurn;
+    const moment = `${turn} ${byId("page").dataset.cursor}`;
+    if (!turn || turn === byId("conversation")?.dataset.turn || moment === this.#askedAt) return;
+    this.#askedAt = moment;
+    this.#catchUp();
   }
 
   async showEarlier() {
@@ -75,7 +87,8 @@ class Transcript {
     const segment = await this.#segment({ before: this.#list.dataset.earlier });
     if (!segment || first !== this.#list.firstElementChild) return;
     const top = first?.getBoundingClientRect().top;
-    this.#list.prepend(...segment.children);
+    // A turn that goes on in the later blocks has its end marked there.
+    this.#list.prepend(...[...segment.children].filter(({ id }) => !byId(id)));
     this.#offerEarlier(segment);
     if (first) byId("conversation").scrollBy(0, first.getBoundingClientRect().top - top);
   }
@@ -105,6 +118,7 @@ afterEachPaint(() => {
     followed?.end?.();
     followed = element && new Transcript(element);
   }
+  followed?.readEndOfTurn();
   if (wasAtTheEnd && element) byId("conversation").scrollBy(0, Math.max(0, distanceToTheEnd(byId("conversation"))));
 });
 

@@ -36,6 +36,8 @@ class Database(ABC):
     stores_in_one_statement: bool
     """True if `store` is atomic by itself, and so needs no transaction around it."""
     begin_statement: str
+    has_one_server = False
+    """True if no other process can be using it."""
 
     @abstractmethod
     async def read(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

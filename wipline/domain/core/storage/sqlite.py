@@ -50,6 +50,7 @@ class SQLite(Database):
     now = sa.literal_column("CAST((julianday('now') - 2440587.5) * 86400000000 AS INTEGER)", sa.BigInteger)
     stores_in_one_statement = False
     begin_statement = "BEGIN IMMEDIATE"
+    has_one_server = True
 
     def __init__(self, path: Path) -> None:
         self._only_server = filelock.FileLock(f"{path.resolve()}.lock", blocking=False, thread_local=False)

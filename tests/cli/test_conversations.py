@@ -1,0 +1,18 @@
+"""What the command line shows of an agent's requests and turns."""
+
+from support.turns import busy_session, picture
+
+
+async def test_a_request_is_shown_whole_and_the_transcript_has_files_and_bad_ends(user, board, agents):
+    session, turn = await busy_session(agents, board, title="One", launch={"attachments": [picture(b"x")]})
+    turn.tell(ask={"title": "bash", "kind": "execute", "rawInput": {"command": "ls\nrm\u200b -r ."}})
+    await session.until_state("NEEDS_ANSWER")
+
+    assert "  bash\n  | command: ls\n  |   rm<U+200B> -r .\n" in await user.runs("task show one")
+    assert "rm<U+200B> -r ." in await user.runs("task answer one allow")
+    turn.tell(error="It broke.")
+    await session.until_state("FAILED")
+
+    said = await user.runs("task transcript one")
+    assert said.startswith("Prompt\n  One\n  Attached: shot.png\n")
+    assert "It broke." in said.partition("\nTurn failed\n")[2]
