@@ -1,6 +1,15 @@
 """What the command line shows of an agent's requests and turns."""
 
-from support.turns import busy_session, picture
+import pytest
+
+from support.actions import Notes, note
+from support.moves import work
+from support.turns import busy_session, finish_turns, picture
+
+
+@pytest.fixture
+def plugins():
+    return [Notes()]
 
 
 async def test_a_request_is_shown_whole_and_the_transcript_has_files_and_bad_ends(user, board, agents):
@@ -16,3 +25,16 @@ async def test_a_request_is_shown_whole_and_the_transcript_has_files_and_bad_end
     said = await user.runs("task transcript one")
     assert said.startswith("Prompt\n  One\n  Attached: shot.png\n")
     assert "It broke." in said.partition("\nTurn failed\n")[2]
+
+
+async def test_a_running_action_is_named_in_place_of_the_idle_agent(user, board, agents, plugins):
+    (notes,) = plugins
+    await board.steps(work(on_complete=[note("lint")]))
+    with notes.holding("lint"):
+        await board.create(title="One")
+        await finish_turns(agents, 1)
+        await notes.up_to("lint")
+
+        shown = await user.runs("task list")
+
+    assert "running note" in shown and "idle" not in shown

@@ -1,5 +1,7 @@
 import pytest
 
+from support.git import commit, new_repository
+from support.merging import Merging
 from support.reviews import Reviewed
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
@@ -35,3 +37,18 @@ async def test_a_person_reviews_with_tools_and_an_agent_cannot(tools_of, board, 
         await board.until_task(it.task, lambda now: now.waitReason == "NEEDS_APPROVAL")
 
         assert (await tools.call("approve_task", **approval))["workflow_step_id"] == it.done
+
+
+async def test_a_finished_task_has_no_conflicts(tools_of, board, agents, tmp_path):
+    merging = Merging(board, agents)
+    await merging.begin(None, path=str(project := new_repository(tmp_path / "project")))
+    task = await merging.in_review("Task", {"README.md": "task\n"})
+    commit(project, "README.md", "base\n")
+    await merging.refresh(task)
+    await merging.until(task, lambda now: now.conflicts)
+    async with tools_of(board.client) as tools:
+        assert (await tools.call("get_task", task_id=task))["conflicts"] == ["README.md"]
+
+        await board.move(task, to=merging.done)
+
+        assert not (await tools.call("get_task", task_id=task)).get("conflicts")

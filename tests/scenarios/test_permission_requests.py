@@ -57,14 +57,22 @@ async def test_a_change_to_the_board_is_shown_to_its_end_also_through_mcp(agents
         ({}, {"rawInput": {"command": "ls\nsafe: true"}}, "command: ls\n  safe: true"),
         ({}, {"content": [diff("a\n+b", None, "")]}, "whole file: a\n  +b\n"),
         ({}, {"rawInput": "a\u202eb\u2060c\U000e0041\r"}, "a<U+202E>b<U+2060>c<U+E0041><U+000D>"),
+        ({}, {"rawInput": "r\u200dm \U0001f469\u200d\U0001f4bb"}, "r<U+200D>m \U0001f469\u200d\U0001f4bb"),
         ({}, {"rawInput": ["rm", "a"], "content": [{"type": "new"}]}, '["rm", "a"]\n\n{"type": "new"}'),
     ],
-    ids=["earlier lines", "later lines", "a false argument", "a false line", "invisible", "unknown shapes"],
+    ids=["earlier lines", "later lines", "a false argument", "a false line", "invisible", "joiners", "unknown shapes"],
 )
 def test_a_request_is_written_out_whole(earlier, call, shown):
     question = Question("id", QuestionKind.PERMISSION, "Title", json.dumps(completed(call, earlier)))
 
     assert request_text(question) == shown
+
+
+def test_a_command_that_is_only_in_the_title_is_spelled_out_too():
+    title = "ls \u202eab"
+    question = Question("id", QuestionKind.PERMISSION, title, json.dumps({"title": title}))
+
+    assert request_text(question) == "ls <U+202E>ab"
 
 
 SIZES = {"type": "array", "title": "Sizes", "items": {"anyOf": [{"const": "s", "title": "Small"}]}}

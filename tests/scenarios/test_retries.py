@@ -27,6 +27,7 @@ ENDINGS = {
     "error": {"error": "It broke."},
     "refusal": {"finish": "refusal"},
     "token limit": {"finish": "max_tokens"},
+    "request limit": {"finish": "max_turn_requests"},
     "cancel": None,
 }
 
@@ -49,6 +50,20 @@ async def test_start_sends_the_message_that_was_stopped_again_with_its_attachmen
     again.finish()
     assert await at_rest(session) == (True, [])
     assert (await board.task(session.task)).waitReason is None
+
+
+async def test_start_sends_the_message_again_whose_agent_stopped_at_a_denial(agents, board):
+    session = await idle_session(agents, board)
+    await session.enqueue("Rename the module")
+    (turn := await agents.next_turn()).tell(ask={"title": "mv a b", "kind": "execute"})
+    await session.answer(False)
+    await turn.next_answer()
+    turn.tell(finish="cancelled")
+    await session.until_state("IDLE")
+
+    await board.start(session.task)
+
+    assert (await agents.next_turn()).prompt == "Rename the module"
 
 
 @pytest.mark.parametrize("auto_run", [True, False])

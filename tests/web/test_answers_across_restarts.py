@@ -37,7 +37,7 @@ async def test_it_is_back_in_the_form_when_the_agent_asks_again(browser, scripte
     turn.tell(elicit="Which one?", schema=FORM)
     await expect(page.get_by_label("Why")).to_have_value("Half an answer")
     await screen.press(screen.button("Answer"))
-    assert (await turn.next_answer())["content"] == {"database": "SQLite", "why": "Half an answer"}
+    assert (await turn.next_answer())["content"] == {"database": "SQLite", "reason": "Half an answer"}
     await page.wait_for_function("() => !Object.values(sessionStorage).join().includes('Half')")
     await expect(unsent).to_be_hidden()
 

@@ -71,10 +71,10 @@ async def test_an_answer_is_shown_in_words(screen, agents, board):
     await screen.open(f"/tasks/{session.task}")
 
     turn.tell(elicit="Which one?", schema=FORM)
-    await session.answer({"database": "SQLite", "why": "It is small."})
+    await session.answer({"database": "SQLite", "reason": "It is small."})
 
     await expect(screen.page.locator(".block.answer")).to_have_text(
-        "Answered: Database: SQLite why: It is small."
+        "Answered: Database: SQLite Why: It is small."
     )
 
 

@@ -69,7 +69,8 @@ def request_text(question: Question) -> str | None:
     """Returns the whole command or change that a question asks about, or None if it is a form."""
     if question.kind is not QuestionKind.PERMISSION:
         return None
-    parts = list(parts_of(json.loads(question.detail_json), question.text))
+    # A title with an invisible character is repeated, so that it is spelled out too.
+    parts = parts_of(json.loads(question.detail_json), spelled_out(question.text))
     return spelled_out("\n\n".join(map(_with_heading, parts)))
 
 
