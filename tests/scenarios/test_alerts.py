@@ -1,8 +1,11 @@
 """Each need for a person raises one alert."""
 
+import pytest
+
 from support.alerts import alerts_since
 from support.board import step
 from support.queues import Session
+from support.sessions import take_over
 from support.turns import busy_session
 from support.working_agents import report_tokens
 from wipline.domain.model.profiles import Pause
@@ -23,6 +26,33 @@ async def test_each_question_raises_one_alert_whatever_else_changes(board, agent
     await board.until_task(task, lambda now: now.result)
 
     assert await alerts_since(board, cursor) == [("QUESTION", "make"), ("QUESTION", "make install")]
+
+
+@pytest.mark.usefixtures("servers")
+@pytest.mark.parametrize(
+    ("command", "auto_run", "alerts"), [("make", True, 1), ("make install", True, 2), ("make", False, 2)]
+)
+async def test_a_question_after_a_restart_alerts_only_if_it_is_new_or_had_to_wait_for_a_person(
+    board, agents, command, auto_run, alerts
+):
+    session, turn = await busy_session(agents, board)
+    await session.set_auto_run(auto_run)
+    cursor = await board.cursor()
+
+    async def ask(turn, id, command):
+        turn.tell(ask={"toolCallId": id, "title": "bash", "rawInput": {"command": command}})
+        await session.until_state("NEEDS_ANSWER")
+
+    await ask(turn, "first", "make")
+    await take_over(session)
+    if not auto_run:
+        await board.start(session.task)
+    await ask(turn := await agents.next_turn(), "second", command)
+    assert len(await alerts_since(board, cursor)) == alerts
+
+    await session.answer(True)
+    await ask(turn, "third", "make")
+    assert len(await alerts_since(board, cursor)) == alerts + 1
 
 
 async def test_a_failure_raises_one_alert_on_its_way_to_the_failure_step_and_another_if_it_recurs(

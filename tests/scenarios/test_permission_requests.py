@@ -60,7 +60,15 @@ async def test_a_change_to_the_board_is_shown_to_its_end_also_through_mcp(agents
         ({}, {"rawInput": "r\u200dm \U0001f469\u200d\U0001f4bb"}, "r<U+200D>m \U0001f469\u200d\U0001f4bb"),
         ({}, {"rawInput": ["rm", "a"], "content": [{"type": "new"}]}, '["rm", "a"]\n\n{"type": "new"}'),
     ],
-    ids=["earlier lines", "later lines", "a false argument", "a false line", "invisible", "joiners", "unknown shapes"],
+    ids=[
+        "earlier lines",
+        "later lines",
+        "a false argument",
+        "a false line",
+        "invisible",
+        "joiners",
+        "unknown shapes",
+    ],
 )
 def test_a_request_is_written_out_whole(earlier, call, shown):
     question = Question("id", QuestionKind.PERMISSION, "Title", json.dumps(completed(call, earlier)))

@@ -5,6 +5,8 @@ from playwright.async_api import expect
 
 from support.board import step
 from support.browser import DESK, Screen, chromium
+from support.sessions import take_over
+from support.turns import busy_session
 
 # The real Notification, watched. Nobody is looking at the page.
 WATCHING = """
@@ -68,6 +70,25 @@ async def test_a_notification_comes_once_even_after_a_cut_and_goes_when_it_is_de
         async with page.expect_popup() as opened:
             await page.evaluate("shown[1].dispatchEvent(new Event('click'))")
         await expect(await opened.value).to_have_url(f"{client.url}/tasks/{second}")
+
+
+@pytest.mark.usefixtures("browser", "servers")
+async def test_a_question_that_is_asked_again_after_a_restart_comes_back_silently(client, board, agents):
+    session, turn = await busy_session(agents, board)
+    async with chromium() as whole_browser:
+        screen = await Screen.new(whole_browser, DESK, permissions=["notifications"])
+        await screen.page.add_init_script(f"{WATCHING} localStorage.setItem('notifications', '');")
+        await screen.sign_in(client)
+        await screen.open(f"/workflows/{board.workflow_id}")
+        turn.tell(ask={"title": "make"})
+        await screen.page.wait_for_function("() => shown.length")
+
+        await take_over(session)
+        (await agents.next_turn()).tell(ask={"title": "make"})
+
+        await screen.page.wait_for_function("() => shown.length > 1")
+        shown = await screen.page.evaluate("shown.map((each) => [each.body, !!each.isClosed, !!each.silent])")
+        assert shown == [["make", True, False], ["make", False, True]]
 
 
 @pytest.mark.parametrize("device", ["desk"], indirect=True)

@@ -121,7 +121,8 @@ def stop_for(tx: Transaction, session: Session, question: Question) -> Session:
 
 def _go_on(tx: Transaction, session: Session, answer: Answer | None) -> Session:
     cards.save(tx, replace(tx.get(Task, session.task_id), work=Work.RUNNING))
-    return sessions.save(tx, replace(session, state=SessionState.RUNNING, question=None, answer=answer))
+    session = replace(session, question=None, cut_off_question=None)
+    return sessions.save(tx, replace(session, state=SessionState.RUNNING, answer=answer))
 
 
 def _act_of(question: Question, value: object) -> ActKind:

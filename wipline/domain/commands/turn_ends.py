@@ -119,7 +119,7 @@ def _end(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
     was_stopped = turn.stop or outcome.was_denied
     error = None if was_stopped else outcome.error and limits.cut(outcome.error, limits.ERROR)
     state = TurnState.CANCELLED if was_stopped else TurnState.FAILED if error else TurnState.DONE
-    tx.put(replace(tx.get(Session, turn.session_id), interruptions=0))
+    tx.put(replace(tx.get(Session, turn.session_id), interruptions=0, cut_off_question=None))
     turn = _record_usage(tx, turn, outcome)
     if state is TurnState.DONE:
         profiles.record_success(tx, turn.agent_profile_id)
@@ -212,10 +212,18 @@ def _interrupt(tx: Transaction, turn: Turn, in_a_row: int, most: int) -> None:
     if in_a_row > most:
         _end(tx, turn, Outcome(f"Its server stopped during {in_a_row} turns in a row."))
         return
-    session = tx.put(replace(tx.get(Session, turn.session_id), interruptions=in_a_row))
+    session = tx.get(Session, turn.session_id)
+    tx.put(replace(session, interruptions=in_a_row, cut_off_question=_expected_again(tx, turn, session)))
     turns.close(tx, turn, TurnState.INTERRUPTED, "Its server stopped.")
     if turn.stay == tx.get(Task, turn.task_id).admitted_at:
         was_received = shows_receipt(tx.unflushed(), turn.session_id, turn.id)
         text = prompts.continuation(session, None if was_received else texts.read(tx, "", turn.prompt_id))
         files = () if was_received else prompts.attachments_of(tx, turn)
         message_queues.add(tx, turn.session_id, text, Origin.SERVER, files, at_head=True)
+
+
+def _expected_again(tx: Transaction, turn: Turn, session: Session) -> str | None:
+    """Returns the digest of the open question, if the turn will be continued with no person's act."""
+    if turn.stay != tx.get(Task, turn.task_id).admitted_at or not message_queues.auto_run(tx, session.id):
+        return None
+    return session.question.digest if session.question else session.cut_off_question

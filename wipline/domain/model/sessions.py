@@ -1,5 +1,7 @@
 """Launches, sessions and turns, and the questions that a turn waits on."""
 
+import hashlib
+import json
 from enum import StrEnum
 
 import msgspec
@@ -71,6 +73,13 @@ class Question(msgspec.Struct, frozen=True):
     """The tool call, or the JSON Schema of the answer."""
     options: tuple[Choice, ...] = ()
 
+    @property
+    def digest(self) -> str:
+        """The same for two questions that ask the same, whatever their ids."""
+        detail = json.loads(self.detail_json)
+        asked = {name: each for name, each in detail.items() if name not in ("toolCallId", "_meta")}
+        return hashlib.sha256(json.dumps([self.text, asked], sort_keys=True).encode()).hexdigest()
+
 
 class Answer(msgspec.Struct, frozen=True):
     question_id: str
@@ -98,6 +107,8 @@ class Session(Row, frozen=True, kw_only=True):
     stalled_since: Micros | None = None
     interruptions: int = 0
     """How many turns in a row were lost with their server."""
+    cut_off_question: str | None = None
+    """The digest of a question that was open in such a turn, while the agent is expected to ask it again."""
     has_planned: bool = False
 
     agent_session_id: str | None = None

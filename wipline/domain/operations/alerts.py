@@ -4,6 +4,7 @@ from wipline.domain.core.events import Alert, AlertKind
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.alerts import kind_for, new_alert
 from wipline.domain.model.budgets import BudgetKind
+from wipline.domain.model.invisible import spelled_out
 from wipline.domain.model.sessions import Session
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.workflows import Step
@@ -21,13 +22,21 @@ def raised_by(tx: Transaction, before: Task | None, after: Task) -> Alert | None
     kind = kind_for(after)
     if kind is None or kind is kind_for(before):
         return None
+    if kind is AlertKind.QUESTION and _asks_again(tx.get(Session, str(after.session_id))):
+        return None
     return new_alert(kind, _text(tx, after, kind))
+
+
+def _asks_again(session: Session) -> bool:
+    """Whether the open question is the one that a restart closed, whose alert has been raised."""
+    expected = session.cut_off_question
+    return bool(expected and session.question and session.question.digest == expected)
 
 
 def _text(tx: Transaction, task: Task, kind: AlertKind) -> str:
     if kind is AlertKind.QUESTION:
         question = tx.get(Session, str(task.session_id)).question
-        return question.text if question else ""
+        return spelled_out(question.text) if question else ""
     if kind is AlertKind.APPROVAL:
         step = tx.find(Step, task.pending_move.step_id) if task.pending_move else None
         if step and not task.needs_approval:

@@ -37,6 +37,7 @@ def upgrade() -> None:
     _add_pool_counts()
     _add_retries_and_instructions()
     _index_completed_tasks()
+    _add_columns("sessions", sa.Column("cut_off_question", sa.Text))
     _add_checks_and_merges()
     _add_task_histories()
     _add_columns(

@@ -15,17 +15,20 @@ const ALERTS = `subscription($workspace: ID!, $cursor: Cursor) {
 const WANTED = "notifications";
 
 const shown = new Map();
+const withdrawn = new Map();
 let unsubscribe;
 
 const isOn = () => localStorage.getItem(WANTED) !== null && window.Notification?.permission === "granted";
 
-function notify({ alert, task, agentProfile }, workspace) {
+function notify({ alert, task, agentProfile }, workspace, silent = null) {
   const id = (task ?? agentProfile).id;
   // With a tag, several open tabs show one notification between them.
   const notification = new Notification(`${words(alert.kind)}: ${task?.title ?? agentProfile.name}`, {
     body: alert.text,
+    data: alert,
     tag: id,
     renotify: shown.has(id),
+    silent,
     icon: "/static/icon.svg",
   });
   notification.onclick = () => {
@@ -36,8 +39,17 @@ function notify({ alert, task, agentProfile }, workspace) {
 }
 
 function withdraw(id) {
+  if (shown.get(id)?.data.kind === "QUESTION") withdrawn.set(id, shown.get(id).data);
   shown.get(id)?.close();
   shown.delete(id);
+}
+
+// A question that is asked again after a restart raises no alert, so its notification comes back without a sound.
+function bringBack({ alert, task }, workspace) {
+  const question = withdrawn.get(task.id);
+  if (!alert && task.attention !== "QUESTION") return;
+  withdrawn.delete(task.id);
+  if (question && !alert) notify({ alert: question, task }, workspace, true);
 }
 
 function follow() {
@@ -49,6 +61,7 @@ function follow() {
       cursor = event.cursor;
       if (event.alert && !document.hasFocus()) notify(event, workspace);
       else if (event.task && (!event.task.attention || event.kind === "TASK_DELETED")) withdraw(event.task.id);
+      if (event.task) bringBack(event, workspace);
     },
     failed: () => (cursor = null),
   });
