@@ -7,7 +7,7 @@ from support.plans import is_a_read, planner
 from support.statements import statements
 from wipline.domain.commands.moves import MoveTasks
 from wipline.domain.commands.steps import UpdateStep
-from wipline.domain.commands.task_trees import ArchiveTask, DeleteTask
+from wipline.domain.commands.task_trees import ArchiveTask, ArchiveTasks, DeleteTask, UndoArchive
 from wipline.domain.commands.tasks import CreateTask, CreateTasks
 from wipline.domain.core.actors import OWNER
 from wipline.domain.core.transaction import ROWS_BETWEEN_YIELDS
@@ -145,6 +145,8 @@ async def test_a_large_command_takes_no_statement_for_each_task(board):
         CreateTasks(creates),
         UpdateStep(str(review), {"wip_limit": 0}),
         ArchiveTask(root, cascade=True),
+        UndoArchive([root]),
+        ArchiveTasks([root], cascade=True),
         DeleteTask(root, cascade=True),
     ):
         with statements(board.client) as sent:

@@ -10,19 +10,16 @@ DONE = step("Done", completesTask=True)
 ON = ["MOVE_TO_NEXT"]
 
 
-@pytest.mark.parametrize("reason", ["TURN_CANCELLED", "TURN_FAILED"])
-async def test_a_restored_task_with_unfinished_work_says_so_and_is_not_pulled(board, agents, reason):
+async def test_a_restored_task_whose_turn_had_failed_says_so_and_is_not_pulled(board, agents):
     work, _ = await board.steps(step("Work", 1, auto_start=True), step("Review", 1, "Work"))
     task = await board.create()
-    turn = await agents.next_turn()
-    if reason == "TURN_FAILED":
-        turn.finish("refusal")
-        await board.until_task(task, lambda now: now.waitReason == reason)
+    (await agents.next_turn()).finish("refusal")
+    await board.until_task(task, lambda now: now.waitReason == "TURN_FAILED")
     await board.archive(task)
 
     (restored,) = await board.unarchive(task)
 
-    assert (restored.workflowStepId, restored.waitReason) == (work, reason)
+    assert (restored.workflowStepId, restored.waitReason) == (work, "TURN_FAILED")
     await board.start(task)
     await agents.next_turn()
 

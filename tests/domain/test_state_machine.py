@@ -8,7 +8,7 @@ import uvloop
 from hypothesis import HealthCheck, settings, strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from support.checker import Checker
+from support.checker import Checker, is_barred, rank
 from support.session_checker import OUT_OF_QUOTA
 from wipline.domain.commands.action_reports import SendTaskBack
 from wipline.domain.commands.dependencies import AddDependency, RemoveDependency
@@ -28,8 +28,14 @@ from wipline.domain.commands.questions import AnswerQuestion, AskQuestion
 from wipline.domain.commands.session_controls import CancelSession, SendNow, SetAutoRun
 from wipline.domain.commands.steps import CreateStep, DeleteStep, UpdateStep
 from wipline.domain.commands.task_controls import ApproveTask, SignalTask, StartTask
-from wipline.domain.commands.task_trees import ArchiveTask, DeleteTask, UnarchiveTask
-from wipline.domain.commands.tasks import CreateTask, CreateTasks, UpdateTask
+from wipline.domain.commands.task_trees import (
+    ArchiveTask,
+    ArchiveTasks,
+    DeleteTask,
+    UnarchiveTask,
+    UndoArchive,
+)
+from wipline.domain.commands.tasks import CreateTask, CreateTasks, MarkResultRead, UpdateTask
 from wipline.domain.commands.turn_budgets import RecordUsage, StopLongTurn
 from wipline.domain.commands.turn_ends import EndTurn, FailTurn, Outcome, ReleaseSession
 from wipline.domain.commands.turn_starts import ClaimTurn, HandOver, TakeSession
@@ -225,14 +231,45 @@ class RandomBoard(RuleBasedStateMachine):
     def take_out(self, task, command, cascade):
         self.run(command(self.task(task), cascade))
 
+    def archived(self, number):
+        return pick([each.id for each in self.seen.tasks.values() if each.archived_at], number)
+
     @rule(task=picks)
     def unarchive(self, task):
-        self.run(
-            UnarchiveTask(pick([each.id for each in self.seen.tasks.values() if each.archived_at], task))
-        )
+        self.run(UnarchiveTask(self.archived(task)))
 
-    @rule(task=picks, command=st.sampled_from([StartTask, ApproveTask]))
-    def start_or_approve(self, task, command):
+    @rule(tasks=st.lists(picks, min_size=1, max_size=3))
+    def undo(self, tasks):
+        self.run(UndoArchive([self.archived(task) for task in tasks]))
+
+    @rule(tasks=st.lists(picks, min_size=1, max_size=4), cascade=st.booleans())
+    def archive_by_mistake(self, tasks, cascade):
+        before = dict(self.seen.tasks)
+        taken = self.run(ArchiveTasks([self.task(task) for task in tasks], cascade))
+        if isinstance(taken, Refusal) or not taken:
+            return
+        self.everything_holds()
+        self.run(UndoArchive([task.id for task in taken]))
+        for task in taken:
+            was, now = before[task.id], self.seen.tasks[task.id]
+            if was.queued_at and now.queued_for_step_id == was.queued_for_step_id:
+                assert rank(now) == rank(was)
+            elif (
+                was.admitted_at
+                and was.step_id
+                and now.queued_for_step_id == was.step_id
+                and not is_barred(now)
+            ):
+                assert not [
+                    other
+                    for other in self.seen.tasks.values()
+                    if other.step_id == other.queued_for_step_id == now.step_id
+                    and before[other.id].queued_at == other.queued_at
+                    and rank(other) < rank(now)
+                ], "a task that had held a slot came back behind a waiter"
+
+    @rule(task=picks, command=st.sampled_from([StartTask, ApproveTask, MarkResultRead]))
+    def attend_to(self, task, command):
         self.run(command(self.task(task)))
 
     @rule(reported=st.lists(items, min_size=1, max_size=5))

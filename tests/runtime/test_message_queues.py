@@ -9,7 +9,6 @@ import pytest
 from support.board import Board, refused, step
 from support.client import Refused
 from support.moves import let_agents_change_the_board
-from support.queues import Session
 from support.turns import (
     WORK,
     as_its_agent,
@@ -262,7 +261,7 @@ async def test_cancel_before_the_hand_over_puts_the_message_back(agents, board):
     assert await at_rest(session) == (False, ["A", "B"])
 
 
-async def test_an_archived_tasks_messages_wait_for_its_return_and_for_a_person(agents, board):
+async def test_an_archived_tasks_messages_wait_for_its_return(agents, board):
     session, _ = await busy_session(agents, board)
     await session.enqueue("A")
     await board.archive(session.task)
@@ -271,10 +270,8 @@ async def test_an_archived_tasks_messages_wait_for_its_return_and_for_a_person(a
 
     await board.unarchive(session.task)
 
-    successor = await Session.of(board, session.task)
-    assert await at_rest(successor) == (False, ["A"])
-    await successor.set_auto_run(True)
-    assert (await agents.next_turn()).prompt.endswith("\n\nA")
+    (await agents.next_turn()).finish()
+    assert (await agents.next_turn()).prompt.endswith("A")
 
 
 async def test_messages_and_cancel_reach_the_runner_on_another_server(agents, board, servers):

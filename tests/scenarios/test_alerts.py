@@ -82,6 +82,16 @@ async def test_a_turn_that_a_person_cancels_raises_none(board, agents):
     assert await alerts_since(board, cursor) == []
 
 
+async def test_the_loop_guard_raises_an_alert_that_names_it(board):
+    await board.steps(step("Ping", on_enter=["MOVE_TO_NEXT"]), step("Pong", on_enter=["MOVE_TO_PREVIOUS"]))
+    cursor = await board.cursor()
+
+    await board.until_task(await board.create(), lambda now: now.waitReason == "LOOP_GUARD")
+
+    ((kind, text),) = await alerts_since(board, cursor)
+    assert kind == "FAILURE" and "moved by itself too many times" in text
+
+
 async def test_spent_budgets_raise_an_alert_for_the_task_and_for_the_day(board, working):
     turn = await working.begin(maxTokensPerTask=10, maxTokensPerDay=10)
     task, cursor = turn.task, await board.cursor()

@@ -301,7 +301,6 @@ class TestATurnThatNeverEnds:
         else:
             await board.archive(turn.task)
             await board.unarchive(turn.task)
-            await (await Session.of(board, turn.task)).enqueue("Go on")
 
         again = await working.next_turn()
         report_cost(again, 5)

@@ -85,6 +85,24 @@ async def test_the_local_base_and_its_checkout_move_and_a_dependent_starts_with_
     assert not [name for name in task_folders(first.folder.parent) if name.startswith(first)]
 
 
+@on_sqlite
+async def test_a_merge_that_an_archive_cut_short_keeps_its_folder_and_is_made_after_all(
+    merging, project, gate
+):
+    await merging.begin("true", path=str(project))
+    task = await merging.in_review("Add a", {"a": "one\n"})
+    await merging.set_check(gate.check)
+    await at_the_gate(merging, [task])
+
+    await merging.board.archive(task)
+    assert "cut short" in await cleaned_up(merging.board, task)
+    gate.open()
+    await merging.board.unarchive(task)
+
+    await merging.finished(task)
+    assert first_parents(project) == ["Add a"]
+
+
 async def test_candidates_are_checked_at_once_and_only_the_one_at_fault_goes_back(merging, project, gate):
     await merging.begin("true", path=str(project))
     tasks = [await merging.in_review(name, {name: ""}) for name in ("left", "right", "third", "zlast")]

@@ -237,7 +237,6 @@ async def test_archive_keeps_a_folder_with_unsaved_work_and_says_why(agents, boa
 
     assert unsaved in await cleaned_up(board, task)
     await board.unarchive(task)
-    await board.start(task)
     assert Path((await agents.next_turn()).cwd, "README.md").read_text() == "changed\n"
     assert (await workplace_of(board, task))["keptBecause"] is None
 

@@ -12,7 +12,7 @@ from support.client import Refused
 TASK = """
 id title description priority position externalId url parentId workflowId workflowStepId wipAdmitted
 queuedForStepId queuedAt orderKey held planMode waitReason sourceClosed completedAt archivedAt
-sessionId result error pendingStepId awaitsSignal blockedBy dependsOnIds waitMessage
+sessionId result error pendingStepId awaitsSignal blockedBy dependsOnIds waitMessage attention
 queuePlace { position size } launch { state attempts error } sessions { id state error }
 """
 STEP = "id name position wipLimit pullFromStepId isStart admittedCount queuedCount"
@@ -161,6 +161,12 @@ class Board:
 
     async def unarchive(self, task):
         return await self._tasks("taskUnarchive", TASK, id=task)
+
+    async def bulk_archive(self, tasks, cascade=False):
+        return await self._tasks("taskBulkArchive", TASK, taskIds=tasks, cascade=cascade)
+
+    async def undo_archive(self, *tasks):
+        return await self._tasks("taskUndoArchive", TASK, taskIds=list(tasks))
 
     async def delete(self, task, cascade=False):
         await self.client.mutate("taskDelete", id=task, cascade=cascade)

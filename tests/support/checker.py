@@ -1,8 +1,10 @@
 """Rebuilds a workspace from its events, and checks it. It states the rules again, with none of their code."""
 
+from functools import cache
 from graphlib import TopologicalSorter
 
 from support.session_checker import SessionChecker
+from support.slot_checker import SlotChecker
 from wipline.domain.core.rows import fetch_where
 from wipline.domain.model.tasks import Dependency, Task, TaskChange
 from wipline.domain.model.workflows import Step, StepChange
@@ -38,6 +40,7 @@ class Checker:
     def check(self, connection):
         self.catch_up(connection)
 
+        @cache
         def stored(row_type):
             return {
                 row.id: row for row in fetch_where(connection, row_type, "workspace_id", [self.workspace_id])
@@ -59,6 +62,7 @@ class Checker:
         )
         TopologicalSorter({task.id: task.depends_on_ids or () for task in self.tasks.values()}).prepare()
         self.agents.check(stored)
+        SlotChecker(self.tasks, self.steps, stored).check()
         cards = self._cards()
         assert sorted(cards, key=rank) == sorted(cards, key=lambda task: task.order_key)
 

@@ -19,6 +19,7 @@ _HEADINGS = {
     "APPROVAL": "Needs approval",
     "FAILURE": "Failed",
     "BUDGET_SPENT": "Budget spent",
+    "STALLED": "Stalled",
 }
 _MENTION = re.compile(r"(?<!\w)@(?=\S)|<(?=[!#@])")
 

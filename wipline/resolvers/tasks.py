@@ -8,7 +8,13 @@ from strawberry import ID
 from wipline.domain.commands.dependencies import AddDependency, RemoveDependency
 from wipline.domain.commands.moves import MoveTask, MoveTasks
 from wipline.domain.commands.task_controls import ApproveTask, SignalTask, StartTask
-from wipline.domain.commands.task_trees import ArchiveTask, DeleteTask, UnarchiveTask
+from wipline.domain.commands.task_trees import (
+    ArchiveTask,
+    ArchiveTasks,
+    DeleteTask,
+    UnarchiveTask,
+    UndoArchive,
+)
 from wipline.domain.commands.tasks import CreateTask, CreateTasks, MarkResultRead, UpdateTask
 from wipline.domain.model.tasks import Priority
 from wipline.resolvers.translation import Id, given, mutation, translated
@@ -25,6 +31,7 @@ Version = Annotated[
         "The version of the changes that you saw, or empty for none. If there are others now, it is STALE."
     ),
 ]
+Tasks = Annotated[list[ID], argument("The tasks.")]
 Cascade = Annotated[bool, argument("Take its descendants too.")]
 
 
@@ -66,7 +73,7 @@ class TaskMutations:
     @mutation("Move tasks to one step. All or nothing, in list order.")
     async def task_bulk_move(
         info: Info,
-        task_ids: Annotated[list[ID], argument("The tasks.")],
+        task_ids: Tasks,
         step_id: Annotated[ID, argument("Where they go.")],
     ) -> TasksPayload:
         return TasksPayload(tasks=await info.context.run(MoveTasks(step_id, task_ids)))
@@ -75,7 +82,21 @@ class TaskMutations:
     async def task_archive(info: Info, id: Id, cascade: Cascade = False) -> TasksPayload:
         return TasksPayload(tasks=await info.context.run(ArchiveTask(id, cascade)))
 
-    @mutation("Bring back a task, and the descendants that were archived with it, through admission.")
+    @mutation("Archive tasks of one workspace. All or nothing, and their slots are filled once all are out.")
+    async def task_bulk_archive(info: Info, task_ids: Tasks, cascade: Cascade = False) -> TasksPayload:
+        return TasksPayload(tasks=await info.context.run(ArchiveTasks(task_ids, cascade)) if task_ids else [])
+
+    @mutation(
+        "Like taskUnarchive, but each task gets its place back. "
+        "One whose slot has been taken meanwhile waits at the front."
+    )
+    async def task_undo_archive(info: Info, task_ids: Tasks) -> TasksPayload:
+        return TasksPayload(tasks=await info.context.run(UndoArchive(task_ids)) if task_ids else [])
+
+    @mutation(
+        "Bring back a task, and the descendants that were archived with it, as by a fresh move. "
+        "A turn or an action that the archive cancelled starts again."
+    )
     async def task_unarchive(info: Info, id: Id) -> TasksPayload:
         return TasksPayload(tasks=await info.context.run(UnarchiveTask(id)))
 

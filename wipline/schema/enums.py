@@ -73,6 +73,7 @@ publish_enum(
     QUESTION="Its agent waits for an answer.",
     APPROVAL="It waits for taskApprove.",
     FAILURE="Its launch, turn or action failed, or something that only a person can lift has stopped it.",
+    STALLED="It holds a slot of a limited step, and nothing will happen to it until a person acts.",
     RESULT="Its agent is at rest, and its result is unread.",
 )
 publish_enum(
@@ -197,6 +198,7 @@ publish_enum(
     APPROVAL="A task waits for approval.",
     FAILURE="A task has failed or is stuck, or a profile is paused by an error that lasts.",
     BUDGET_SPENT="A task's budget is spent, or a profile's for the day.",
+    STALLED="A task keeps a slot, and nothing will happen to it until a person acts.",
 )
 publish_enum(
     ActKind,

@@ -68,6 +68,7 @@ ATTENTION = {
     Attention.QUESTION: N_("Questions"),
     Attention.APPROVAL: N_("Approvals"),
     Attention.FAILURE: N_("Failures"),
+    Attention.STALLED: N_("Stalled in a slot"),
     Attention.RESULT: N_("Unread results"),
 }
 
@@ -224,6 +225,7 @@ FOR_SCRIPTS: dict[str, str] = {
     AlertKind.APPROVAL: N_("Needs approval"),
     AlertKind.FAILURE: N_("Failed"),
     AlertKind.BUDGET_SPENT: N_("Budget spent"),
+    AlertKind.STALLED: N_("Stalled"),
     "notificationsOn": N_("Wipline will notify you while one of its pages is open."),
     "notificationsBlocked": N_(
         "The browser blocks notifications from this site. Allow them in its settings."

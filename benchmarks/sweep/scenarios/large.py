@@ -26,6 +26,8 @@ async def bulk(probe: Probe) -> None:
     made = await probe.mutate("taskBulkCreate", "10% of tasks", inputs=inputs)
     task_ids = [task["id"] for task in made["tasks"]]
     await probe.mutate("taskBulkMove", "10% of tasks", taskIds=task_ids, stepId=probe.ids.steps["Closed"])
+    for mutation in ("taskBulkArchive", "taskUndoArchive"):
+        await probe.mutate(mutation, "10% of tasks", taskIds=task_ids)
 
 
 async def releases(probe: Probe) -> None:

@@ -97,6 +97,8 @@ async def tasks(probe: Probe) -> None:
     await probe.mutate("taskUpdate", "priority", id=id, input={"priority": "LOW"})
     await probe.mutate("taskArchive", id=id)
     await probe.mutate("taskUnarchive", id=id)
+    await probe.mutate("taskBulkArchive", taskIds=[id])
+    await probe.mutate("taskUndoArchive", taskIds=[id])
     await probe.mutate("taskArchive", "cascade, no children", id=id, cascade=True)
     await probe.mutate("taskDelete", "cascade, no children", id=id, cascade=True)
     await probe.mutate("taskMarkRead", id=ids.finished)

@@ -175,9 +175,17 @@ def archive(cli: Invocation, task: options.Task, cascade: Cascade = False) -> No
 
 
 @app.client_command()
-def unarchive(cli: Invocation, task: options.Task) -> None:
+def unarchive(
+    cli: Invocation,
+    task: options.Task,
+    undo: Annotated[bool, Option("--undo", help="Give it back its place, and not the last.")] = False,
+) -> None:
     """Bring an archived task back."""
-    _show(cli, cli.api.change("taskUnarchive(id: ID!)", _MANY, id=cli.names.task(task, archived=True)["id"]))
+    id = cli.names.task(task, archived=True)["id"]
+    if undo:
+        _show(cli, cli.api.change("taskUndoArchive(taskIds: [ID!]!)", _MANY, taskIds=[id]))
+    else:
+        _show(cli, cli.api.change("taskUnarchive(id: ID!)", _MANY, id=id))
 
 
 @app.client_command()

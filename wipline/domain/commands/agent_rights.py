@@ -69,7 +69,7 @@ class Rights:
             case RemoveDependency(task_id, depends_on_id):
                 return Act(self._stop_depending(task_id, depends_on_id))
             case ArchiveTask(task_id, cascade):
-                return self._archive(members_of(self._tx, task_id, cascade))
+                return self._archive(members_of(self._tx, [task_id], cascade))
             case StartTask(task_id, launch):
                 return Act(self._start(task_id, launch))
             case EnqueueMessage(session_id):

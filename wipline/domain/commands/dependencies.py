@@ -67,7 +67,7 @@ def _cycle(tx: Transaction, task: Task, other: Task) -> list[str] | None:
         return [task.id, task.id]
     if not (task.may_have_dependents and other.depends_on_ids):
         return None
-    waiting = walk(tx.flush(), task.id, dependencies.c.depends_on_id, dependencies.c.task_id)
+    waiting = walk(tx.flush(), [task.id], dependencies.c.depends_on_id, dependencies.c.task_id)
     if other.id not in waiting:
         return None
     dependents = defaultdict(list)

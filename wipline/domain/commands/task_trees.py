@@ -1,30 +1,18 @@
-"""Archives, unarchives and deletes tasks, alone or with their descendants."""
+"""Archives, brings back and deletes tasks, alone or with their descendants."""
 
 from collections.abc import Sequence
 
+from wipline.domain.core import limits
 from wipline.domain.core.actors import Role
 from wipline.domain.core.command import Command
 from wipline.domain.core.ids import Micros
 from wipline.domain.core.rows import replace
 from wipline.domain.core.storage.lookups import walk
 from wipline.domain.core.transaction import Transaction
+from wipline.domain.engine import archiving, unarchiving
 from wipline.domain.engine.settling import settle_and_get
-from wipline.domain.engine.transitions import mark_attended
-from wipline.domain.model.sessions import Session, SessionState
-from wipline.domain.model.tasks import Dependency, Lifetime, Task, Work, tasks
-from wipline.domain.model.workflows import Step
-from wipline.domain.operations import (
-    actions,
-    admission,
-    blocking,
-    budgets,
-    cards,
-    jobs,
-    launches,
-    message_queues,
-    sessions,
-    turns,
-)
+from wipline.domain.model.tasks import Dependency, Task, tasks
+from wipline.domain.operations import blocking, budgets, cards, sessions
 
 
 class ArchiveTask(Command[list[Task]], frozen=True):
@@ -34,37 +22,53 @@ class ArchiveTask(Command[list[Task]], frozen=True):
     cascade: bool = False
 
     def run(self, tx: Transaction) -> list[Task]:
-        members = [task for task in members_of(tx, self.id, self.cascade) if not task.archived_at]
-        sessions.prefetch(tx, [task.id for task in members])
-        # One time for the whole tree: it is how a restore knows what this archive took.
-        now = tx.now()
-        for task in members:
-            cards.save(tx, _with_what_was_left(_archived(_stop(tx, task), now), task))
-        return settle_and_get(tx, [task.id for task in members])
+        return _archive_all(tx, members_of(tx, [self.id], self.cascade))
 
 
 class UnarchiveTask(Command[list[Task]], frozen=True):
+    """Brings back a task and the descendants that were archived with it, each as by a fresh move."""
+
     about = Task
     needs = Role.MEMBER
     id: str
 
     def run(self, tx: Transaction) -> list[Task]:
-        archived_at = tx.get(Task, self.id).archived_at
-        if archived_at is None:
-            return []
-        members = [task for task in members_of(tx, self.id, True) if task.archived_at == archived_at]
-        sessions.prefetch(tx, [task.id for task in members])
-        returning = {task.id for task in members}
-        # Those that held a slot go first, so that undoing an archive gives them their slots back.
-        for task in sorted(members, key=lambda task: task.return_step_id is not None):
-            task = blocking.with_dependencies(
-                tx, mark_attended(tx, task), task.depends_on_ids or (), returning
-            )
-            cards.save(tx, _restore(tx, task))
-            if task.session_id:
-                sessions.save(
-                    tx, replace(tx.get(Session, task.session_id), state=SessionState.IDLE, error=None)
-                )
+        members = _archived_with(tx, [self.id])
+        unarchiving.unarchive(tx, members)
+        return settle_and_get(tx, [task.id for task in members])
+
+
+class _ManyTasks(Command[list[Task]], frozen=True):
+    """The base class of the commands on a list of tasks, which are in the workspace of the first."""
+
+    about = Task
+    needs = Role.MEMBER
+    task_ids: Sequence[str]
+
+    def subject(self) -> tuple[str, tuple[str, ...]]:
+        return self.task_ids[0], ("task_ids", "0")
+
+    def checked_ids(self, tx: Transaction) -> Sequence[str]:
+        limits.check_count(self.task_ids, limits.BULK, "task_ids")
+        tx.prefetch(Task, self.task_ids)
+        return [tx.get(Task, each, "task_ids", str(index)).id for index, each in enumerate(self.task_ids)]
+
+
+class ArchiveTasks(_ManyTasks, frozen=True):
+    """Archives tasks together, so that none of them is promoted into a slot that another has left."""
+
+    cascade: bool = False
+
+    def run(self, tx: Transaction) -> list[Task]:
+        return _archive_all(tx, members_of(tx, self.checked_ids(tx), self.cascade))
+
+
+class UndoArchive(_ManyTasks, frozen=True):
+    """Brings back tasks and the descendants that were archived with them, each to the place that it had."""
+
+    def run(self, tx: Transaction) -> list[Task]:
+        members = _archived_with(tx, self.checked_ids(tx))
+        unarchiving.undo(tx, members)
         return settle_and_get(tx, [task.id for task in members])
 
 
@@ -75,7 +79,7 @@ class DeleteTask(Command[None], frozen=True):
     cascade: bool = False
 
     def run(self, tx: Transaction) -> None:
-        delete_all(tx, members_of(tx, self.id, self.cascade))
+        delete_all(tx, members_of(tx, [self.id], self.cascade))
 
 
 def delete_all(tx: Transaction, members: Sequence[Task]) -> None:
@@ -83,7 +87,7 @@ def delete_all(tx: Transaction, members: Sequence[Task]) -> None:
     task_ids = [task.id for task in members]
     sessions.prefetch(tx, task_ids)
     for task in reversed(members):
-        cards.remove(tx, _stop(tx, task))
+        cards.remove(tx, archiving.stop(tx, task))
         for other_id in task.depends_on_ids or ():
             tx.delete_by_id(Dependency, blocking.link_id(tx, task.id, other_id))
     sessions.erase_history(tx, task_ids)
@@ -92,54 +96,31 @@ def delete_all(tx: Transaction, members: Sequence[Task]) -> None:
         cards.save(tx, replace(child, parent_id=None))
 
 
-def members_of(tx: Transaction, root_id: str, cascade: bool) -> list[Task]:
-    """Returns the task, and with `cascade` its descendants."""
-    task_ids = walk(tx.flush(), root_id, tasks.c.parent_id, tasks.c.id) if cascade else [root_id]
+def members_of(tx: Transaction, root_ids: Sequence[str], cascade: bool) -> list[Task]:
+    """Returns the tasks, and with `cascade` their descendants, oldest first."""
+    task_ids = walk(tx.flush(), root_ids, tasks.c.parent_id, tasks.c.id) if cascade else sorted(set(root_ids))
     tx.prefetch(Task, task_ids)
     return [tx.get(Task, task_id) for task_id in task_ids]
 
 
-def _stop(tx: Transaction, task: Task) -> Task:
-    if task.session_id:
-        turns.abort(tx, task.id)
-        sessions.end(tx, task.session_id)
-        # As after Cancel, so that a restore starts nothing by itself.
-        queue = message_queues.of(tx, task.session_id)
-        message_queues.save(tx, queue, run=False if queue.entries else None)
-        jobs.clean_up(tx, task.id)
-    return actions.cancel_pending(tx, launches.cancel(tx, tx.get(Task, task.id))).reset(Lifetime.TURN)
+def _archive_all(tx: Transaction, members: Sequence[Task]) -> list[Task]:
+    task_ids = [task.id for task in members if not task.archived_at]
+    sessions.prefetch(tx, task_ids)
+    # One time for them all: it is how a restore knows what this archive took.
+    now = tx.now()
+    for task_id in task_ids:
+        archiving.archive(tx, tx.get(Task, task_id), now)
+    return settle_and_get(tx, task_ids)
 
 
-def _with_what_was_left(archived: Task, before: Task) -> Task:
-    """Marks an archived task whose work was cut short.
-
-    Unarchiving runs no entry action again, so the task would otherwise pass for one that is done.
-    """
-    if not before.entered or before.completed_at:
-        return archived
-    if before.work or before.launch_id or before.action_job_ids or before.turn_complete_due:
-        return replace(archived, work=Work.FAILED if before.work is Work.FAILED else Work.CANCELLED)
-    return replace(archived, pending_move=before.pending_move if before.awaits_approval else None)
-
-
-def _archived(task: Task, now: Micros) -> Task:
-    return replace(
-        task,
-        archived_at=now,
-        return_step_id=task.queued_for_step_id,
-        wip_admitted=False,
-        queued_for_step_id=None,
-        queued_at=None,
-        admitted_at=None,
-    )
-
-
-def _restore(tx: Transaction, task: Task) -> Task:
-    restored = replace(task, archived_at=None, return_step_id=None, position=0)
-    if task.step_id is None:
-        return replace(restored, admitted_at=tx.now())
-    step = (task.return_step_id and tx.find(Step, task.return_step_id)) or tx.get(Step, task.step_id)
-    if step.id != task.step_id:
-        restored = admission.leave(tx, restored)
-    restored = replace(restored, awaits_signal=restored.awaits_signal and step.requires_signal)
-    return admission.arrive(tx, restored, step)
+def _archived_with(tx: Transaction, task_ids: Sequence[str]) -> list[Task]:
+    """Returns those of the tasks that are archived, and the descendants that went with each."""
+    wanted = set(task_ids)
+    roots = [task for task in members_of(tx, task_ids, False) if task.archived_at]
+    times: dict[str | None, set[Micros | None]] = {}
+    members = members_of(tx, [task.id for task in roots], True) if roots else []
+    # A parent is older than its children, so it comes first.
+    for task in members:
+        own = {task.archived_at} if task.id in wanted and task.archived_at else set()
+        times[task.id] = times.get(task.parent_id, set()) | own
+    return [task for task in members if task.archived_at in times[task.id]]

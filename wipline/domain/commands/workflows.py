@@ -16,7 +16,7 @@ from wipline.domain.model.tasks import Task, tasks
 from wipline.domain.model.watches import Watch
 from wipline.domain.model.workflows import Workflow, WorkflowChange
 from wipline.domain.model.workplaces import Repository
-from wipline.domain.operations import admission, history
+from wipline.domain.operations import admission, history, stalls
 from wipline.domain.operations.layout import arrange, remove_step, steps_of
 from wipline.domain.operations.step_plans import check_plans, draft
 
@@ -65,22 +65,29 @@ class DeleteWorkflow(Command[None], frozen=True):
         delete_all(tx, members)
         for watch in tx.select_by(Watch, "workflow_id", self.id):
             DeleteWatch(watch.id).run(tx)
-        for step in steps_of(tx, self.id):
-            remove_step(tx, step.id)
+        steps = steps_of(tx, self.id)
         arrange(tx, self.id, [])
+        for step in steps:
+            remove_step(tx, step.id)
         history.erase(tx, self.id)
         tx.delete(workflow)
         tx.record(WorkflowChange(kind=EventKind.WORKFLOW_CHANGED, workflow=workflow, deleted=True))
 
 
 class Reconcile(Command[None], frozen=True):
-    """Promotes any waiter beside a free slot. It runs at start-up as a safety net, and should find none."""
+    """Promotes any waiter beside a free slot, and marks any stalled task ahead of a waiter.
+
+    It runs at start-up as a safety net, and should find neither.
+    """
 
     about = Workflow
     id: str
 
     def run(self, tx: Transaction) -> None:
         admission.mark_for_promotion(tx, self.id)
+        for step in (steps := steps_of(tx, self.id)):
+            if step.is_full and step.queued_count:
+                stalls.review_column(tx, step, steps)
 
 
 def _save(tx: Transaction, workflow: Workflow) -> Workflow:

@@ -58,6 +58,7 @@ class AlertKind(StrEnum):
     APPROVAL = "APPROVAL"
     FAILURE = "FAILURE"
     BUDGET_SPENT = "BUDGET_SPENT"
+    STALLED = "STALLED"
 
 
 class Alert(msgspec.Struct, frozen=True, gc=False):

@@ -8,12 +8,15 @@ from wipline.domain.engine.situations import has_worked_in_this_step, situation_
 from wipline.domain.model.messages import Origin
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Session, SessionState
+from wipline.domain.model.task_state import is_stalled
 from wipline.domain.model.tasks import Task, TurnSource, WaitReason, Work
 from wipline.domain.model.workflows import Step
 from wipline.domain.operations import admission, cards, jobs, launches, message_queues, sessions, turns
+from wipline.domain.operations.layout import steps_of
 
 _BEFORE_A_TURN = (NextAction.OPEN_SESSION, NextAction.RUN_TURN_START_ACTIONS)
 """The next action follows these at once, so that no other task takes the profile's free slot in between."""
+_AT_REST = (NextAction.REST, NextAction.WAIT)
 
 
 def advance(tx: Transaction, task_id: str) -> None:
@@ -25,6 +28,7 @@ def advance(tx: Transaction, task_id: str) -> None:
         if action not in _BEFORE_A_TURN:
             awaited = situation.next_turn.profile if action is NextAction.WAIT_FOR_PROFILE else None
             _record_profile_wait(tx, tx.get(Task, task_id), awaited)
+            _record_stall(tx, tx.get(Task, task_id), situation.step if action in _AT_REST else None)
             return
 
 
@@ -109,3 +113,13 @@ def _record_profile_wait(tx: Transaction, task: Task, profile: AgentProfile | No
         cards.save(tx, replace(task, profile_wait=reason, waits_for_profile_id=profile.id, waits_since=since))
     elif task.profile_wait:
         cards.save(tx, replace(task, profile_wait=None, waits_for_profile_id=None, waits_since=None))
+
+
+def _record_stall(tx: Transaction, task: Task, resting_in: Step | None) -> None:
+    """Marks a task that has come to rest in a step as stalled, or clears the mark.
+
+    Only here, so that no event reports a stall for the moment between a turn's end and the move that follows.
+    """
+    stalled = resting_in is not None and is_stalled(task, resting_in, steps_of(tx, task.workflow_id))
+    if stalled != task.stalled:
+        cards.save(tx, replace(task, stalled=stalled))

@@ -63,7 +63,7 @@ def resume_after_failure(tx: Transaction, task_id: str) -> None:
 
 def _awaits_a_long_entry_action(tx: Transaction, task: Task) -> bool:
     step = step_of(tx, task)
-    if not (step and (task.action_job_ids or not task.entered)):
+    if not (step and (task.action_job_ids or task.stopped_actions or not task.entered)):
         return False
     is_long = any(action.plugin and tx.catalog.action_is_long(action.plugin) for action in step.on_enter)
     return is_long and _step_to_return_to(tx, task) is not None
@@ -134,7 +134,7 @@ def return_to_agent(tx: Transaction, task_id: str, text: str, origin: Origin) ->
 
 
 def _returned(tx: Transaction, task: Task) -> Task:
-    task = replace(actions.cancel_pending(tx, task), pending_move=None, error=None)
+    task = replace(actions.cancel_pending(tx, task), stopped_actions=None, pending_move=None, error=None)
     if step := _step_to_return_to(tx, task):
         # As after a turn-start move, the message is the new stay's first prompt.
         return admission.move(tx, replace(task, turn_begun=TurnSource.MESSAGE), step)

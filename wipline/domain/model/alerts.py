@@ -19,8 +19,11 @@ def new_alert(kind: AlertKind, text: str) -> Alert:
 
 def kind_for(task: Task | None) -> AlertKind | None:
     """What a task waits for a person to deal with. It reads the task's stored `attention`."""
-    if task is None or task.attention in (None, Attention.RESULT):
+    if task is None or task.attention is None:
         return None
+    if task.attention in (Attention.STALLED, Attention.RESULT):
+        # A stall begins when the turn ends, and not when its result is read.
+        return AlertKind.STALLED if task.stalled else None
     if task.attention is Attention.QUESTION:
         return AlertKind.QUESTION
     if task.attention is Attention.APPROVAL:

@@ -5,10 +5,12 @@ as a full step. The engine's next action, the wait reason and the attention all 
 docs/architecture.md draws the phases.
 """
 
+from collections.abc import Sequence
 from enum import StrEnum, auto
 
 from wipline.domain.model.checks import CheckState
 from wipline.domain.model.tasks import IN_PROGRESS, Attention, Backlog, LaunchState, Task, WaitReason, Work
+from wipline.domain.model.workflows import Step
 
 MOVES_WITHOUT_A_PERSON = 25
 """How many automatic moves in a row trip the loop guard."""
@@ -125,10 +127,35 @@ def attention_of(task: Task, phase: Phase) -> Attention | None:
         return Attention.QUESTION if phase is Phase.ASKING else None
     if _needs_approval(task, phase):
         return Attention.APPROVAL
-    # The error, and not the phase: a task that has gone to the failure step is idle there.
-    if task.error or task.loop_guarded or task.spent_budget or task.action_wait:
+    # The error as well as the phase: a task that has gone to the failure step is idle there.
+    has_failed = task.error or phase in _FAILED
+    if has_failed or task.loop_guarded or task.spent_budget or task.action_wait:
         return Attention.FAILURE
+    if task.stalled and not (phase is Phase.IDLE and task.result_unread):
+        return Attention.STALLED
     return Attention.RESULT if task.result_unread else None
+
+
+def is_stalled(task: Task, step: Step, steps: Sequence[Step]) -> bool:
+    """Whether the task holds a slot of its step, and nothing will happen to it until a person acts."""
+    if not (task.wip_admitted and step.is_limited) or task.blocked_by_ids or task.profile_wait:
+        return False
+    phase = phase_of(task)
+    if phase is Phase.IDLE:
+        # A held task is not pulled.
+        return not task.is_parked and strands_idle_tasks(step, () if task.held else steps)
+    is_paused = phase is Phase.READY and task.backlog is Backlog.PAUSED
+    return is_paused or phase in (Phase.TURN_CANCELLED, Phase.AWAITING_SIGNAL)
+
+
+def strands_idle_tasks(step: Step, steps: Sequence[Step]) -> bool:
+    """Whether an idle task would keep its slot of an automatic step, with no timer or puller to free it.
+
+    In a step that is not automatic, an idle task is in a person's hands.
+    """
+    if not (step.is_limited and step.is_automatic) or step.archive_after_seconds:
+        return False
+    return not any(other.is_limited and other.pull_from_step_id == step.id for other in steps)
 
 
 def is_at_work(task: Task) -> bool:

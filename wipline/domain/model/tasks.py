@@ -12,6 +12,7 @@ from wipline.domain.core.ids import Micros
 from wipline.domain.core.rows import Row, partial_index, replace, table_of
 from wipline.domain.model.budgets import SpentBudget, Tally
 from wipline.domain.model.checks import Check
+from wipline.domain.model.workflows import Action
 
 
 class Priority(StrEnum):
@@ -95,6 +96,7 @@ class Attention(StrEnum):
     QUESTION = "QUESTION"
     APPROVAL = "APPROVAL"
     FAILURE = "FAILURE"
+    STALLED = "STALLED"
     RESULT = "RESULT"
 
 
@@ -104,6 +106,34 @@ class PendingMove(msgspec.Struct, frozen=True, omit_defaults=True):
     step_id: str
     cause: Cause
     needs_approval: bool = False
+
+
+class StoppedActions(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The plugin actions that an archive cut short, and the move that was to follow them."""
+
+    actions: tuple[Action, ...]
+    pending_move: PendingMove | None = None
+    has_failed: bool = False
+    """Whether the first had failed, and was waiting for a person."""
+
+
+class BeforeArchive(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What an archive took from a task, so that it can be given back."""
+
+    step_id: str | None = None
+    """Its column then. If that step is deleted, nothing is given back."""
+    queued_at: Micros | None = None
+    launch_id: str | None = None
+    """The launch that had fired, or whose turn was running."""
+    launch_had_run: bool = False
+    launch_failed: bool = False
+    turn_begun: TurnSource | None = None
+    cut_turn_id: str | None = None
+    """The turn that was running for a message."""
+    had_worked: bool = False
+    """Whether its session had had a turn in this step."""
+    was_flowing: bool = False
+    """Whether its messages were starting by themselves."""
 
 
 class Ceiling(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -221,6 +251,7 @@ class Task(Row, frozen=True, kw_only=True):
     archived_at: Micros | None = None
     return_step_id: str | None = None
     """The step that an archived task was queued for."""
+    before_archive: PerStay[BeforeArchive | None] = None
 
     # Its stay.
     position: PerStay[int] = 0
@@ -250,6 +281,8 @@ class Task(Row, frozen=True, kw_only=True):
     turn_complete_due: PerTurn[bool] = False
     """True when the turn has ended well, until the turn-complete actions have run."""
     pending_move: PerTurn[PendingMove | None] = None
+    stalled: PerTurn[bool] = False
+    """True while it rests in a slot, and only a person can set it going."""
 
     # Its agent, and what that has produced.
     session_id: str | None = None
@@ -285,6 +318,8 @@ class Task(Row, frozen=True, kw_only=True):
     action_job_ids: tuple[str, ...] | None = None
     """The plugin actions that are still to run, in order. They go on after a move, unless they are long."""
     action_failed: bool = False
+    stopped_actions: PerStay[StoppedActions | None] = None
+    """They run again once it is back from the archive and admitted."""
     action_wait: str | None = None
     """What its running action waits for a person to do."""
     sent_back_by: tuple[str, ...] | None = None

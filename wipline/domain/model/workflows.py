@@ -141,6 +141,11 @@ class Step(Row, frozen=True, kw_only=True):
     def starts_an_agent(self) -> bool:
         return _AUTO_START in self.on_enter
 
+    @property
+    def is_automatic(self) -> bool:
+        """Whether it starts an agent on each task that enters, or moves each on, with no person."""
+        return self.starts_an_agent or any(action.kind in MOVES for action in self.on_enter)
+
 
 STEP_COUNTS = (
     "admitted_count",

@@ -7,7 +7,7 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.checks import CheckState
 from wipline.domain.model.jobs import Job
-from wipline.domain.model.tasks import PendingMove, Task
+from wipline.domain.model.tasks import PendingMove, StoppedActions, Task
 from wipline.domain.model.workflows import MOVES, Action, ActionKind, Step
 from wipline.domain.operations import jobs, leases
 from wipline.domain.operations.layout import steps_of
@@ -52,6 +52,28 @@ def cancel_pending(tx: Transaction, task: Task, keeping: int = 0) -> Task:
     if keeping:
         return replace(task, action_job_ids=job_ids[:keeping])
     return replace(without_progress(task), action_job_ids=None, action_failed=False)
+
+
+def stop(tx: Transaction, task: Task) -> Task:
+    """Cancels the task's plugin actions and the move that waits for them, and keeps both for `resume`."""
+    if not task.action_job_ids:
+        return task
+    pending = (tx.get(Job, job_id) for job_id in task.action_job_ids)
+    actions = tuple(Action(ActionKind.PLUGIN, plugin=job.plugin, settings=job.settings) for job in pending)
+    stopped = StoppedActions(actions, task.pending_move, task.action_failed)
+    return replace(cancel_pending(tx, task), stopped_actions=stopped, pending_move=None)
+
+
+def resume(tx: Transaction, task: Task) -> Task:
+    """Gives the task back the actions that `stop` took. A move that was asked for since then wins."""
+    if (stopped := task.stopped_actions) is None:
+        return task
+    return replace(
+        run(tx, task, stopped.actions),
+        stopped_actions=None,
+        action_failed=stopped.has_failed,
+        pending_move=task.pending_move or stopped.pending_move,
+    )
 
 
 def cancel_long(tx: Transaction, task: Task) -> Task:

@@ -95,7 +95,8 @@ def enter(tx: Transaction, task: Task, step: Step) -> Task:
     if task.is_barred:
         return task
     if task.entered:
-        # It was barred after it had entered, and its launch has waited with it.
+        # It was barred or archived after it had entered, and its work has waited with it.
+        task = actions.resume(tx, task)
         return launches.fire(tx, task) if task.launch_state is LaunchState.DEFERRED else task
     task = replace(actions.run(tx, task, step.on_enter), entered=True, awaits_signal=step.requires_signal)
     if task.begun_at is None and (step.is_limited or step.starts_an_agent) and not step.completes_task:

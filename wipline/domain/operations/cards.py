@@ -90,6 +90,14 @@ def in_column(tx: Transaction, step_id: str) -> list[Task]:
     return tx.select(Task, cards.order_by(tasks.c.area, tasks.c.order_key))
 
 
+def first_queued_position(tx: Transaction, step_id: str) -> int:
+    """Returns the position of the first card in a step's own queue, or 0 if it is empty."""
+    if not tx.get(Step, step_id).queued_here_count:
+        return 0
+    queued = tasks.select().where(tasks.c.step_id == step_id, tasks.c.area == Area.QUEUED)
+    return tx.select(Task, queued.order_by(tasks.c.order_key).limit(1))[0].position
+
+
 def parked_for(tx: Transaction, step_id: str) -> list[Task]:
     """Returns the tasks that wait for this step in its feeder, in order."""
     parked = tasks.select().where(tasks.c.queued_for_step_id == step_id, IS_PARKED)
@@ -127,8 +135,8 @@ def _write(
     unsettled.workflow_ids[source.workflow_id] = unsettled.workflow_ids[task.workflow_id] = None
     if before and before.may_have_dependents and (after is None or after.is_finished != before.is_finished):
         unsettled.depended_on_ids[task.id] = None
-    is_waiting = task.profile_wait or task.blocked_by_ids or task.spent_budget
-    if task.session_id or is_waiting or phase_of(task) not in _AT_REST:
+    is_waiting = task.profile_wait or task.blocked_by_ids or task.spent_budget or task.stalled
+    if task.session_id or is_waiting or phase_of(task) not in _AT_REST or _is_in_an_automatic_slot(tx, task):
         unsettled.task_ids.append(task.id)
     event = TaskChange(
         kind=kind,
@@ -151,6 +159,12 @@ _LEAVES_A_COLUMN = (EventKind.TASK_MOVED, EventKind.TASK_ARCHIVED, EventKind.TAS
 
 def _is_pool_same(before: Task | None, after: Task | None) -> bool:
     return (before and before.pool_key) == (after and after.pool_key)
+
+
+def _is_in_an_automatic_slot(tx: Transaction, task: Task) -> bool:
+    """Whether the task can stall even if it is idle."""
+    step = tx.get(Step, str(task.step_id)) if task.wip_admitted else None
+    return step is not None and step.is_limited and step.is_automatic
 
 
 def _recount(tx: Transaction, before: Task | None, after: Task | None) -> tuple[StepCounts, ...]:

@@ -1,7 +1,10 @@
 """Writes the history, in the transaction of the change that it tells of."""
 
+from collections.abc import Iterable
+
 from msgspec.structs import asdict
 
+from wipline.domain.core.ids import Micros
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.history import (
     Completion,
@@ -46,6 +49,18 @@ def record_limit(tx: Transaction, step: Step) -> None:
     now = tx.now()
     fields = {"workspace_id": tx.workspace_id, "step_id": step.id}
     tx.put(PastLimit(id=key_at(step.id, now), wip_limit=step.wip_limit, ended_at=now, **fields))
+
+
+def reopen_visits(tx: Transaction, tasks: Iterable[Task], since: Micros) -> None:
+    """Deletes the rows, written after `since`, of visits that these tasks are in again.
+
+    Otherwise the time that they had waited would be counted twice.
+    """
+    going_on = {(visit.step_id, visit.arrived_at) for task in tasks for visit in open_visits(task)}
+    for step_id in sorted({step_id for step_id, _ in going_on}):
+        for visit in tx.select(Visit, visits.select().where(during(visits, step_id, since))):
+            if (step_id, visit.arrived_at) in going_on:
+                tx.delete(visit)
 
 
 def record_usage(tx: Transaction, task: Task, usage: Usage) -> None:

@@ -8,7 +8,7 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.workflows import Step, StepChange, steps
-from wipline.domain.operations import history
+from wipline.domain.operations import history, stalls
 
 _IN_ORDER = steps.select().where(steps.c.workflow_id == sa.bindparam("workflow")).order_by(steps.c.position)
 
@@ -41,6 +41,7 @@ def step_or_start(tx: Transaction, workflow_id: str, step_id: str | None) -> Ste
 
 def arrange(tx: Transaction, workflow_id: str, in_order: list[Step]) -> None:
     """Makes these the workflow's steps, and saves each one that is new or different."""
+    earlier = steps_of(tx, workflow_id)
     for position, step in enumerate(in_order):
         positioned = replace(step, position=position)
         if positioned != (before := tx.find(Step, step.id)):
@@ -49,6 +50,7 @@ def arrange(tx: Transaction, workflow_id: str, in_order: list[Step]) -> None:
             tx.put(positioned)
             tx.record(StepChange(kind=EventKind.STEP_CHANGED, step=positioned))
     tx.cached(_StepIds)[workflow_id] = [step.id for step in in_order]
+    stalls.review_changes(tx, earlier, in_order)
 
 
 def remove_step(tx: Transaction, step_id: str) -> None:

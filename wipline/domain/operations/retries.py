@@ -21,7 +21,8 @@ def take_up(tx: Transaction, task: Task) -> bool:
     is_stopped = task.work in (Work.FAILED, Work.CANCELLED)
     turn = tx.find(Turn, task.stopped_turn_id or "") if is_stopped else None
     if is_stopped and (launch_id := task.cancelled_launch_id or (turn and turn.launch_id)):
-        cards.save(tx, _taken_up(_launched_again(tx, task, tx.get(Launch, launch_id))))
+        copy = copy_launch(tx, launch_id, has_run=task.cancelled_launch_id is None)
+        cards.save(tx, _taken_up(launches.fire(tx, replace(task, launch_id=copy.id))))
         return True
     if queue is None:
         return False
@@ -29,7 +30,7 @@ def take_up(tx: Transaction, task: Task) -> bool:
         return True
     messages: Sequence[Message]
     if turn:
-        messages = _copies(tx, turn.messages)
+        messages = copy_messages(tx, turn.messages)
     elif queue.entries and (is_stopped or queue.entries[0].origin in (Origin.SERVER, Origin.WORKFLOW)):
         messages = queue.entries[:1]
     elif is_stopped and task.awaits_signal and task.reminded:
@@ -47,20 +48,23 @@ def _taken_up(task: Task) -> Task:
     return replace(task, stopped_turn_id=None, cancelled_launch_id=None)
 
 
-def _launched_again(tx: Transaction, task: Task, launch: Launch) -> Task:
+def copy_launch(tx: Transaction, launch_id: str, *, has_run: bool) -> Launch:
+    """Stores a copy of a launch, to be fired."""
+    launch = tx.get(Launch, launch_id)
     has_its_profile = tx.find(AgentProfile, launch.agent_profile_id or "") is not None
     copy = replace(
         launch,
         id=tx.new_id(),
         automatic=False,
+        stay=None,
         agent_profile_id=launch.agent_profile_id if has_its_profile else None,
         # Once a launch has run, plan mode is the task's, and a person may have ended it since.
-        plan_mode=launch.plan_mode and task.cancelled_launch_id is not None,
+        plan_mode=launch.plan_mode and not has_run,
     )
-    return launches.fire(tx, replace(task, launch_id=tx.put(copy).id))
+    return tx.put(copy)
 
 
-def _copies(tx: Transaction, messages: Sequence[Message]) -> list[Message]:
+def copy_messages(tx: Transaction, messages: Sequence[Message]) -> list[Message]:
     """Returns the messages under new ids, ranked in their order before all that wait."""
     ranks = sorted(-tx.now() for _ in messages)
     return [replace(each, id=tx.new_id(), rank=rank) for each, rank in zip(messages, ranks, strict=True)]

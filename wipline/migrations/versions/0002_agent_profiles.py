@@ -40,6 +40,7 @@ def upgrade() -> None:
     _add_columns("sessions", sa.Column("cut_off_question", sa.Text))
     _add_checks_and_merges()
     _add_task_histories()
+    _add_stalls_and_undo()
     _add_columns(
         "workplaces",
         sa.Column("confinement", sa.Text),
@@ -169,6 +170,15 @@ def _add_task_histories() -> None:
         sa.Column("detail", sa.Text),
     )
     op.create_index("acts_by_task", "acts", ["task_id", "id"])
+
+
+def _add_stalls_and_undo() -> None:
+    _add_columns(
+        "tasks",
+        sa.Column("stalled", sa.Boolean, nullable=False, server_default=sa.false()),
+        sa.Column("before_archive", sa.JSON),
+        sa.Column("stopped_actions", sa.JSON),
+    )
 
 
 def _add_diffs_and_reviews() -> None:

@@ -5,20 +5,17 @@ import { mutate } from "./api.js";
 import { tell } from "./notices.js";
 import { on, words } from "./page.js";
 
-export async function archive(ids, group) {
-  const archived = [];
-  await attempt(group, async () => {
-    for (const id of ids) {
-      await mutate("taskArchive", { id });
-      archived.push(id);
-    }
+export async function archive(taskIds, group) {
+  let taken;
+  await attempt(group, async () => ({ tasks: taken } = await mutate("taskBulkArchive", { taskIds })));
+  // Not a task that someone else had archived first.
+  if (taken?.length) offerUndo(taken.map((task) => task.id));
+}
+
+function offerUndo(taskIds) {
+  tell(words("archived", { count: taskIds.length }), async () => {
+    if (!(await attempt(null, () => mutate("taskUndoArchive", { taskIds })))) offerUndo(taskIds);
   });
-  if (!archived.length) return;
-  tell(words("archived", { count: archived.length }), () =>
-    attempt(null, async () => {
-      for (const id of archived) await mutate("taskUnarchive", { id });
-    }),
-  );
 }
 
 on("click", "[data-archives]", (button) => archive([button.dataset.archives], button));

@@ -1,6 +1,6 @@
 """Builds the look-ups that need different SQL on SQLite and PostgreSQL to be answered from an index."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -63,18 +63,22 @@ def _compile_by_dialect(element: _ByDialect, compiler: SQLCompiler, **options: A
     return f"({compiler.process(chosen, **options)})"
 
 
-def walk(connection: sa.Connection, start: str, by: sa.Column[str], to: sa.Column[str]) -> list[str]:
-    """Follows links from `by` to `to`, and returns every id that `start` leads to, with it, sorted."""
+def walk(
+    connection: sa.Connection, starts: Sequence[str], by: sa.Column[str], to: sa.Column[str]
+) -> list[str]:
+    """Follows links from `by` to `to`, and returns every id that `starts` lead to, with them, sorted."""
     if connection.dialect.name == "postgresql":
         # Not a join: for an index that it believes empty, the planner would read all of it for each row.
-        first = 'CAST(:start AS text) COLLATE "C"'
+        first = 'unnest(CAST(:starts AS text[])) COLLATE "C"'
         further = f"unnest(ARRAY(SELECT {to} FROM {by.table} WHERE {by} = reached.id)) FROM reached"
     else:
-        first, further = ":start", f"{to} FROM reached JOIN {by.table} ON {by} = reached.id"
+        first = "value FROM json_each(:starts)"
+        further = f"{to} FROM reached JOIN {by.table} ON {by} = reached.id"
     statement = (
         f"WITH RECURSIVE reached(id) AS (SELECT {first} UNION SELECT {further}) SELECT id FROM reached"
     )
-    return sorted(connection.scalars(sa.text(statement), {"start": start}))
+    given = sa.bindparam("starts", list(starts), type_=_TEXTS)
+    return sorted(connection.scalars(sa.text(statement).bindparams(given)))
 
 
 def in_workspace(workspace_id: str, key: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
