@@ -25,6 +25,17 @@ async def test_events_name_the_token_that_caused_them_even_after_it_is_revoked(b
     assert (move["actor"]["isOwner"], renaming["actor"]["isOwner"]) == (False, True)
 
 
+async def test_a_history_tells_a_move_that_only_queued_from_the_admission_that_follows(board):
+    todo, work = await board.steps("To do", step("Work", limit=1))
+    first, second = await board.bulk_move(await board.create(2), work)
+
+    await board.update(second, priority="HIGH")
+    await board.move(first, to=todo)
+
+    assert await history_of(board, first) == [("owner", "MOVED", "Work"), ("owner", "MOVED", "To do")]
+    assert await history_of(board, second) == [("owner", "QUEUED", "Work"), ("WIP_PULL", "ADMITTED", "Work")]
+
+
 async def test_a_history_says_who_moved_edited_and_archived_and_what_the_workflow_did(board):
     _, work, done = await board.steps("Backlog", step("Work", limit=1, pull_from="Backlog"), "Done")
     member = await board.as_a("MEMBER")

@@ -96,6 +96,8 @@ async def test_a_move_says_where_the_card_came_to_rest(screen, board):
     ):
         await screen.choose(task, target)
         await expect(screen.page.locator("#toast span")).to_have_text(notice)
+    await screen.open(f"/tasks/{queued}?view=history")
+    await expect(screen.page.locator("#history .title").first).to_have_text("Queued for Review")
 
 
 async def test_search_points_to_archived_tasks_that_match(screen, board):

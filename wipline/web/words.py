@@ -183,6 +183,8 @@ ACTS = {
 
 ACTS_WITH_A_NAME = {
     ActKind.MOVED: N_("Moved to %(name)s"),
+    ActKind.QUEUED: N_("Queued for %(name)s"),
+    ActKind.ADMITTED: N_("Admitted to %(name)s"),
     ActKind.APPROVED: N_("Approved the move to %(name)s"),
     ActKind.SENT_BACK: N_("Sent back by the action %(name)s"),
     ActKind.MERGED: N_("Merged as %(name)s"),

@@ -11,6 +11,8 @@ from wipline.domain.core.rows import Row, table_of
 
 class ActKind(StrEnum):
     MOVED = "MOVED"
+    QUEUED = "QUEUED"
+    ADMITTED = "ADMITTED"
     EDITED = "EDITED"
     STARTED = "STARTED"
     CANCELLED = "CANCELLED"

@@ -27,8 +27,16 @@ def record(
 
 
 def record_placement(tx: Transaction, before: Task, after: Task, cause: Cause | None) -> None:
-    """Records a change that archives a task, brings it back or takes it to another column."""
+    """Records a change that archives a task, brings it back, moves it, queues it or admits it."""
     if (before.archived_at is None) != (after.archived_at is None):
         record(tx, after.id, ActKind.ARCHIVED if after.archived_at else ActKind.UNARCHIVED, cause=cause)
-    elif after.step_id and after.step_id != before.step_id and not after.archived_at:
-        record(tx, after.id, ActKind.MOVED, tx.get(Step, after.step_id).name, cause)
+    elif after.step_id and not after.archived_at and (kind := _kind_of_move(before, after)):
+        record(tx, after.id, kind, tx.get(Step, after.queued_for_step_id or after.step_id).name, cause)
+
+
+def _kind_of_move(before: Task, after: Task) -> ActKind | None:
+    if after.queued_for_step_id:
+        return ActKind.QUEUED if after.queued_for_step_id != before.queued_for_step_id else None
+    if after.step_id != before.step_id:
+        return ActKind.MOVED
+    return ActKind.ADMITTED if before.queued_for_step_id == after.step_id else None
