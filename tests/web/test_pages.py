@@ -129,6 +129,8 @@ async def test_a_page_takes_no_more_statements_as_the_board_fills(board):
 
     steps = await board.steps(*(step(f"Step {number}", limit=1) for number in range(6)))
     first, _ = await board.create(2)
+    # The first page sets a cookie, which is looked up once.
+    await counts()
     few = await counts()
 
     await board.bulk_create([board.task_input(each) for each in steps for _ in range(200)], "id")
