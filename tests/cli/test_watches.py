@@ -64,3 +64,15 @@ async def test_a_failed_poll_fails_the_command_and_shows_in_the_list(user, board
     assert (ended.status, "The source is down" in ended.errors) == (1, True)
     assert "failing:" in await user.runs("watch list")
     assert "--yes" in await user.is_refused("watch delete source")
+
+
+async def test_a_watch_is_found_by_its_name_and_shows_its_next_run_or_its_address(user, board, monkeypatch):
+    monkeypatch.setenv("HOOK_SECRET", f"whsec_{'A' * 43}=")
+    await board.steps("Todo")
+    await user.runs("watch create schedule --name Leap --set cron='0 0 29 2 *' --set title=Audit")
+
+    assert "-02-29" in await user.runs("watch update leap --name Rare")
+    assert "Rare" in await user.is_refused("watch pause leap")
+    assert (await user.reads("watch pause schedule"))["name"] == "Rare"
+    made = await user.runs("watch create webhook --webhook-secret-variable HOOK_SECRET")
+    assert f"{board.client.url}/webhooks/{board.id}-" in made

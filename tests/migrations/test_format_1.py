@@ -93,6 +93,8 @@ async def check_it_is_whole(servers, original):
         kept = [step.own_pool_count, step.parked_pool_count, step.free_pool_count]
         assert kept == [pools.count(kind + step.id) for kind in "qpf"]
     assert {watch.checkpoint_json for watch in rows[Watch]} == {None, '"page 2"'}
+    assert all(watch.name.startswith(watch.kind) for watch in rows[Watch])
+    assert any(watch.name == f"schedule: {watch.settings.get('title')}" for watch in rows[Watch])
     assert [each.delivered_up_to for each in rows[Listener]] == [original["listeners"][0]["heard_up_to"]]
 
 

@@ -4,6 +4,7 @@ import asyncio
 import codecs
 import json
 import threading
+from functools import partial
 
 import pytest
 
@@ -154,6 +155,20 @@ async def test_a_sender_is_told_to_come_again_if_the_secret_is_no_key(board, wat
     assert (answer.status_code, "openssl rand" in answer.text) == (503, True)
 
 
+async def test_a_key_is_checked_when_its_variable_is_named_and_by_each_poll(board, watch, monkeypatch):
+    monkeypatch.setenv("NO_KEY", "hunter2")
+    for variable, advice in (("NOT_SET", "NOT_SET is not set"), ("NO_KEY", "openssl rand")):
+        for saving in (partial(create_watch, board, kind="webhook"), partial(update_watch, board, watch)):
+            with refused("INVALID", "input.webhookSecretVariable") as refusal:
+                await saving(webhookSecretVariable=variable)
+            assert advice in refusal.value.message
+
+    monkeypatch.setenv("HOOK_SECRET", "hunter2")
+
+    assert "is not a key" in (await poll(board, watch)).lastError
+    assert (await update_watch(board, watch, paused=True)).paused
+
+
 async def test_a_sender_is_told_to_come_again_if_the_plugin_hangs(board, watch, source, monkeypatch):
     hanging, released = await create_watch(board, webhookSecretVariable="HOOK_SECRET"), threading.Event()
     monkeypatch.setattr(webhooks, "RECEIVE_SECONDS", 0.01)
@@ -179,6 +194,8 @@ async def test_only_the_owner_names_the_secret_and_the_kind_must_fit(board, watc
     await update_watch(admin, watch, priority="HIGH")
     with refused("FORBIDDEN", field):
         await update_watch(admin, watch, webhookSecretVariable="WIPLINE_TOKEN")
+    with refused("FORBIDDEN", field):
+        await create_watch(admin, kind="webhook")
     with refused("INVALID", field):
         await create_watch(board, kind="webhook")
     with refused("INVALID", field):

@@ -495,7 +495,7 @@ async def test_an_executor_profile_cannot_be_deleted_while_a_watch_names_it(boar
     with refused("INVALID", "id") as refusal:
         await board.client.mutate("executorProfileDelete", id=executor)
 
-    assert "A source watch uses Executor" in refusal.value.message
+    assert "The watch source uses Executor" in refusal.value.message
     await update_watch(board, watch, launch=None)
     await board.client.mutate("executorProfileDelete", id=executor)
 

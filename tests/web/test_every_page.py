@@ -44,6 +44,7 @@ async def test_empty_pages_fit_and_are_accessible(screen, client, inspect):
     for section in SETTINGS:
         await inspect(f"empty-{section}", f"{home}/settings/{section}")
         await inspect(f"new-{section}", f"{home}/settings/{section}?edit=new")
+    await inspect("workflow-file", f"{home}/settings/workflow-file")
     await board.steps("To do", "Done")
     for name, path in (("board", ""), ("needs-you", "/needs-you"), ("search", "/search")):
         await inspect(f"empty-{name}", f"{home}{path}")

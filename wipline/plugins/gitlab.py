@@ -155,6 +155,7 @@ class GitLab:
 
 class ReviewWatcher(Watcher[ReviewSettings]):
     kind = "gitlab-review"
+    named_by = ("projects", "groups")
     settings_type = ReviewSettings
     default_service = Service(url="https://gitlab.com", secret_variable="GITLAB_TOKEN")
     facts = ("project", "number", "branch", "base_branch", "labels", "body")

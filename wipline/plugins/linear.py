@@ -156,6 +156,7 @@ class Linear:
 
 class LinearWatcher(Watcher[LinearSettings]):
     kind = "linear"
+    named_by = ("teams", "projects")
     settings_type = LinearSettings
     default_service = Service(
         url="https://api.linear.app",

@@ -41,7 +41,7 @@ class Provided(Generic[P]):
 
 
 def implements(watcher: Watcher[Any], method: str) -> bool:
-    """Tells whether a watcher overrides `poll` or `receive`."""
+    """Tells whether a watcher overrides a method, such as `poll`."""
     return getattr(type(watcher), method) is not getattr(Watcher, method)
 
 

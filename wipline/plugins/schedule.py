@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -20,6 +21,8 @@ def _cron(expression: str) -> str:
     return expression
 
 
+# Listing the zones reads the disk, and a watch's settings are parsed whenever it is shown.
+@lru_cache(256)
 def _zone(name: str) -> str:
     for known in available_timezones():
         if known.casefold() == name.strip().casefold():
@@ -44,9 +47,13 @@ class ScheduleWatcher(Watcher[ScheduleSettings]):
     kind = "schedule"
     settings_type = ScheduleSettings
     facts = ("schedule.time",)
+    named_by = ("title",)
 
     def now(self) -> datetime:
         return datetime.now(UTC)
+
+    def next_run(self, settings: ScheduleSettings) -> datetime | None:
+        return next(CronSim(settings.cron, self.now().astimezone(ZoneInfo(settings.time_zone))), None)
 
     async def poll(self, settings: ScheduleSettings, context: PollContext) -> AsyncIterator[Report]:
         now = self.now().astimezone(ZoneInfo(settings.time_zone))

@@ -113,6 +113,7 @@ class Sentry:
 
 class SentryWatcher(Watcher[SentrySettings]):
     kind = "sentry"
+    named_by = ("projects", "organization")
     settings_type = SentrySettings
     default_service = Service(url="https://sentry.io", secret_variable="SENTRY_AUTH_TOKEN")
     facts = ("short_id", "project", "level", "culprit", "message", "events", "users", "first_seen")

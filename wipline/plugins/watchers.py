@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, ClassVar
 
 import httpx2
@@ -122,6 +123,8 @@ class Watcher(Extension[Settings]):
     """The names in its items' `facts`, which a prompt template may use."""
     follows_pull_requests: ClassVar[bool] = False
     """Whether it is given `PollContext.pull_requests`, to report their feedback and their ends."""
+    named_by: ClassVar[Sequence[str]] = ()
+    """The settings that say what is watched. A watch with no name is named after the first that is set."""
 
     async def poll(self, settings: Settings, context: PollContext) -> AsyncIterator[Report]:
         """Yields what the source has now."""
@@ -135,3 +138,10 @@ class Watcher(Extension[Settings]):
         Unless it raises, the watch is polled soon after.
         """
         raise NotImplementedError
+
+    def check_secret(self, secret: str) -> None:
+        """Raises `Failed` if no webhook could be signed with this secret. It must return at once."""
+
+    def next_run(self, settings: Settings) -> datetime | None:
+        """Returns when it next makes a task, if it goes by the clock. It must return at once."""
+        return None

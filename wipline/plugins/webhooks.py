@@ -74,6 +74,9 @@ class WebhookWatcher(Watcher[NoSettings]):
     kind = "webhook"
     settings_type = NoSettings
 
+    def check_secret(self, secret: str) -> None:
+        _signer(secret)
+
     def receive(self, settings: NoSettings, delivery: Delivery) -> Iterator[WorkItem]:
         try:
             _signer(delivery.secret).verify(delivery.body, dict(delivery.headers), json_parse=False)

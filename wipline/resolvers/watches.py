@@ -19,6 +19,7 @@ from wipline.schema.fields import argument
 from wipline.schema.payloads import ConnectionPayload, WatchPayload, WatchPreviewPayload
 
 _WATCH_WHEN_NULL = {
+    "name": "",
     "settings": {},
     "interval_seconds": 60,
     "max_inflight": 0,

@@ -9,7 +9,9 @@ from pydantic import ValidationError
 from wipline.domain.core.catalog import Family, WatcherTraits
 from wipline.domain.core.refusals import invalid
 from wipline.domain.model.watches import SignIn
+from wipline.plugins import Failed
 from wipline.plugins.registry import Plugins, Provided, implements
+from wipline.runtime.secrets import check_webhook_secret
 
 
 class PluginCatalog:
@@ -51,7 +53,14 @@ class PluginCatalog:
             takes_webhooks=implements(watcher, "receive"),
             follows_pull_requests=watcher.follows_pull_requests,
             facts=watcher.facts,
+            named_by=watcher.named_by,
         )
+
+    def check_webhook_secret(self, kind: str, variable: str) -> None:
+        try:
+            check_webhook_secret(self._plugins.watchers[kind].plugin, variable)
+        except Failed as failure:
+            raise invalid(str(failure)) from None
 
     def action_is_long(self, kind: str) -> bool:
         return kind in self._plugins.actions and self._plugins.actions[kind].plugin.is_long

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from wipline.domain.model.watches import Connection
-from wipline.plugins import Failed, Service
+from wipline.plugins import Failed, Service, Watcher
 
 
 def secret_in(variable: str | None) -> str | None:
@@ -19,6 +20,15 @@ def secret_in(variable: str | None) -> str | None:
         fault = "holds a line break or another character that a token cannot have"
         raise Failed(f"{variable} {fault}. Correct it and restart.")
     return secret
+
+
+def check_webhook_secret(watcher: Watcher[Any], variable: str | None) -> None:
+    """Fails with what to do about it, if a watch's variable holds no secret that its watcher can use."""
+    if secret := secret_in(variable):
+        try:
+            watcher.check_secret(secret)
+        except Failed as failure:
+            raise Failed(masked(f"{variable}: {failure}", variable)) from None
 
 
 def named_as_secrets(environment: Mapping[str, str]) -> list[str]:

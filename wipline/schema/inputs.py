@@ -239,6 +239,7 @@ class ConnectionCreateInput(ConnectionUpdateInput):
 
 @strawberry.input(description=_UPDATE)
 class WatchUpdateInput:
+    name: str | None = optional("Its name. Otherwise its kind and what it watches.")
     step_id: ID | None = optional("The step that its tasks go to. Otherwise the start step.")
     settings: JSON | None = optional("An object that fits its kind's settingsSchema.")
     interval_seconds: int | None = optional("The time between polls.")
@@ -252,7 +253,7 @@ class WatchUpdateInput:
         "Each task's description, with {{title}}, {{description}}, {{url}}, {{author}} and its kind's facts."
     )
     webhook_secret_variable: str | None = optional(
-        "The name of the server's variable that its webhooks are signed with. Owner only."
+        "The name of the server's variable that its webhooks are signed with. It must be set. Owner only."
     )
     paused: bool | None = optional("Take nothing in. On resuming, it is polled at once.")
 

@@ -9,6 +9,8 @@ from strawberry.scalars import JSON
 from wipline.domain.commands.previews import PreviewedTask
 from wipline.domain.model.tasks import Priority
 from wipline.domain.model.watches import SignIn, Watch as WatchRow
+from wipline.runtime.watches.next_runs import next_run_at
+from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
 from wipline.schema.scalars import DateTime
 
@@ -59,6 +61,7 @@ class Watch:
     priority: Priority = field("The priority of its tasks.")
     prompt_template: str | None = field("Makes each task's description from its item.")
     webhook_secret_variable: str | None = field("The server's variable that its webhooks are signed with.")
+    webhook_path: str | None = field("Where on this server its webhooks are posted. Null if it takes none.")
     paused: bool = field("Whether it takes nothing in.")
     failures: int = field("Polls in a row that have failed.")
     last_counts: PollCounts | None = field(
@@ -69,13 +72,17 @@ class Watch:
     )
     last_error: str | None = field("What went wrong in that poll or delivery.")
 
+    @resolved(str, "Its name.")
+    def name(root: WatchRow) -> str:
+        return root.name or root.kind
+
+    @resolved(DateTime | None, "When a schedule next makes a task. Null for other kinds, and while paused.")
+    def next_run_at(root: WatchRow, info: Info) -> int | None:
+        return next_run_at(info.context.installation.plugins, root)
+
     @resolved(DateTime | None, "When it is next polled. Null while it is paused, due or being polled.")
     def next_poll_at(root: WatchRow) -> int | None:
         return None if root.paused or root.is_polling else root.next_poll_at or None
-
-    @resolved(str | None, "Where on this server its webhooks are posted. Null if it takes none.")
-    def webhook_path(root: WatchRow) -> str | None:
-        return f"/webhooks/{root.id}" if root.webhook_secret_variable else None
 
 
 def _of_the_task(name: str, graphql_type: Any, description: str) -> Any:

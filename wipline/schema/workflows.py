@@ -14,7 +14,7 @@ from wipline.domain.model.workflows import ActionKind, Step as StepRow, Workflow
 from wipline.domain.model.workplaces import Repository
 from wipline.domain.queries import flow
 from wipline.domain.queries.areas import AreaPage, Listing, as_on_the_board
-from wipline.schema.context import Info, Loaders
+from wipline.schema.context import Context, Info, Loaders
 from wipline.schema.fields import argument, field, resolved
 from wipline.schema.flow import Flow, Since, Until
 from wipline.schema.pages import After, First, check_page
@@ -100,14 +100,19 @@ class Workflow:
 
     @resolved(str, "The workflow as a YAML document that workflowImport reads.")
     async def export(root: WorkflowRow, info: Info) -> str:
-        rows = info.context.load.rows
-        steps, profiles, repositories = await asyncio.gather(
-            info.context.load.steps(root.id),
-            rows(AgentProfile, "workspace_id", root.workspace_id),
-            rows(Repository, "workspace_id", root.workspace_id),
-        )
-        names = {each.id: each.name for each in profiles} | {each.id: each.name for each in repositories}
-        return await asyncio.to_thread(text_of, outline_of(root, steps, names))
+        return await export_of(root, info.context)
+
+
+async def export_of(workflow: WorkflowRow, context: Context) -> str:
+    """Returns a workflow as a file."""
+    rows = context.load.rows
+    steps, profiles, repositories = await asyncio.gather(
+        context.load.steps(workflow.id),
+        rows(AgentProfile, "workspace_id", workflow.workspace_id),
+        rows(Repository, "workspace_id", workflow.workspace_id),
+    )
+    names = {each.id: each.name for each in profiles} | {each.id: each.name for each in repositories}
+    return await asyncio.to_thread(text_of, outline_of(workflow, steps, names))
 
 
 @strawberry.type(description="A workflow to start from.")

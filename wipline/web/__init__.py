@@ -17,6 +17,7 @@ _PAGES = {
     "/workspaces/{id}/search": lists.search,
     "/workspaces/{id}/settings/{section}": settings.settings,
     "/workflows/{id}": boards.board,
+    "/workflows/{id}/export": settings.workflow_export,
     "/workflows/{id}/insights": insights.insights,
     "/steps/{id}/cards": boards.cards_to_select,
     "/tasks/{id}": tasks.task_page,

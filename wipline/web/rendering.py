@@ -23,6 +23,7 @@ from wipline.web import (
     permissions,
     plugin_texts,
     transcripts,
+    webhook_examples,
     words,
 )
 
@@ -80,6 +81,8 @@ def environment(language: str) -> jinja2.Environment:
         "from_now": partial(_from_now, locale),
         "in_utc": partial(_in_utc, locale),
         "source_name": _source_name,
+        "webhook_address": webhook_examples.address_of,
+        "webhook_command": webhook_examples.command_for,
     }
     return jinja
 

@@ -233,6 +233,9 @@ FOR_SCRIPTS: dict[str, str] = {
         "The browser blocks notifications from this site. Allow them in its settings."
     ),
     "noNotifications": N_("This needs a desktop browser, and HTTPS. For a phone, add a notify listener."),
+    "notText": N_("This file cannot be read as text. Save it as UTF-8."),
+    "copied": N_("Copied"),
+    "notCopied": N_("Selected. Copy it by hand"),
     "notJson": N_("This is not valid JSON."),
     "tooManyFiles": N_("A message can carry {count} files of up to {megabytes} MB each."),
     "removeFile": N_("Remove {name}"),

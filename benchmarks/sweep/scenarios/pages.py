@@ -62,6 +62,8 @@ async def settings_pages(probe: Probe) -> None:
     await probe.fetch(f"{settings}/workflows?edit={probe.ids.pipeline}", "a workflow of 50 steps", "Stage 49")
     await probe.fetch(f"{settings}/steps?edit={probe.ids.steps['Stage 25']}", "one of 50 steps", "Stage 49")
     await probe.fetch(f"{settings}/watches?edit=new", "a new watch", "schedule")
+    await probe.fetch(f"{settings}/workflow-file", "a workflow file", "<form")
+    await probe.fetch(f"/workflows/{probe.ids.pipeline}/export", "50 steps", "Stage 49")
 
 
 async def task_pages(probe: Probe) -> None:

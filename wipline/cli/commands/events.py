@@ -25,7 +25,7 @@ _EVENTS = """subscription($id: ID!, $after: Cursor) { events(workspaceId: $id, a
   ... on WorkspaceEvent { deleted workspace { id name } }
   ... on SessionEvent { session { id taskId state error } }
   ... on MessageQueueEvent { messageQueue { sessionId autoRun entries { id } } }
-  ... on WatchEvent { deleted watch { id kind paused lastError } }
+  ... on WatchEvent { deleted watch { id name kind paused lastError } }
   ... on AgentProfileEvent { deleted agentProfile { id name } }
   ... on ExecutorProfileEvent { deleted executorProfile { id name } }
   ... on RepositoryEvent { deleted repository { id name } }

@@ -13,18 +13,19 @@ from wipline.cli.client.failures import Failure
 from wipline.cli.client.files import read_text
 from wipline.cli.client.interactive import confirm
 from wipline.cli.client.invocation import Group, Invocation
-from wipline.cli.client.names import pick
+from wipline.cli.client.names import matching, pick
 from wipline.cli.client.output import table
 
 app = Group("Bring work in from GitHub and other sources.")
 
-Watch = Annotated[str, Argument(help="Its id, or its kind if there is one of that kind.")]
+Watch = Annotated[str, Argument(help="Its name or id, or its kind if there is one of that kind.")]
 
 
 @dataclass(frozen=True)
 class WatchOptions:
     """The options that `create` and `update` share."""
 
+    name: Annotated[str | None, Option(help="Its name. Otherwise its kind and what it watches.")] = None
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="A setting of its kind. Repeat a key to make a list."),
@@ -45,6 +46,7 @@ class WatchOptions:
     def input(self, cli: Invocation, workflow_id: str) -> Json:
         """Returns the mutation's input, apart from the settings, which depend on the watch's kind."""
         return given(
+            name=self.name,
             stepId=cli.names.step_id(workflow_id, self.step),
             intervalSeconds=self.interval,
             maxInflight=self.max_inflight,
@@ -55,8 +57,8 @@ class WatchOptions:
         )
 
 
-WATCH = """id kind workflowId stepId settings intervalSeconds connectionId maxInflight priority promptTemplate
-trustedAuthors trustAll webhookPath paused failures lastPolledAt nextPollAt lastError
+WATCH = """id name kind workflowId stepId settings intervalSeconds connectionId maxInflight priority
+promptTemplate trustedAuthors trustAll webhookPath paused failures lastPolledAt nextPollAt nextRunAt lastError
 lastCounts { seen created heldBack invalid }"""
 
 _PREVIEW = """preview { isCut known heldBack problems
@@ -138,7 +140,7 @@ def poll(cli: Invocation, watch: Watch) -> None:
 def delete(cli: Invocation, watch: Watch, yes: options.Yes = False) -> None:
     """Delete a watch. Its tasks stay."""
     found = _find(cli, watch)
-    what = f"the {found['kind']} watch of {cli.names.name_of(found['workflowId'])}"
+    what = f"the watch {found['name']} of {cli.names.name_of(found['workflowId'])}"
     confirm(f"Delete {what}?", yes)
     cli.api.mutate("watchDelete(id: ID!)", id=found["id"])
     cli.show({"id": found["id"]}, [f"Deleted {what}."])
@@ -150,7 +152,9 @@ def poll_now(api: Api, watch_id: str) -> Json:
 
 
 def _find(cli: Invocation, wanted: str) -> Json:
-    return pick("watch", cli.names.listed("watches", "id kind workflowId settings"), wanted, "kind")
+    watches = cli.names.listed("watches", "id name kind workflowId settings")
+    is_a_kind = matching(watches, wanted, "kind") and not matching(watches, wanted)
+    return pick("watch", watches, wanted, "kind" if is_a_kind else "name")
 
 
 def _watcher(cli: Invocation, kind: str) -> Json:
@@ -207,18 +211,21 @@ def _preview(cli: Invocation, **which: object) -> None:
 
 
 def _show(cli: Invocation, watch: Json) -> None:
-    cli.show(watch, _table(cli, [watch]))
+    webhook = [f"Its webhook: {cli.api.server().url}{path}"] if (path := watch["webhookPath"]) else []
+    cli.show(watch, [*_table(cli, [watch]), *webhook])
 
 
 def _table(cli: Invocation, watches: list[Json]) -> list[str]:
     return table(
-        ("ID", "KIND", "WORKFLOW", "LAST POLL", "HEALTH"),
+        ("ID", "NAME", "KIND", "WORKFLOW", "LAST POLL", "NEXT RUN", "HEALTH"),
         [
             (
                 each["id"],
+                each["name"],
                 each["kind"],
                 cli.names.name_of(each["workflowId"]),
                 each["lastPolledAt"],
+                each["nextRunAt"],
                 _health(each),
             )
             for each in watches

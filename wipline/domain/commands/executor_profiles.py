@@ -44,7 +44,7 @@ class DeleteExecutorProfile(Command[None], frozen=True):
         users = [each.name for each in tx.select_by(AgentProfile, "executor_profile_id", self.id)]
         for watch in tx.select_by(Watch, "workspace_id", tx.workspace_id):
             if watch.launch and watch.launch.executor_profile_id == self.id:
-                users.append(f"A {watch.kind} watch")
+                users.append(f"The watch {watch.name}")
         if users:
             raise invalid(f"{users[0]} uses {profile.name}. Give it another executor profile.", "id")
         tx.delete(profile)

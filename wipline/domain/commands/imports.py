@@ -31,10 +31,11 @@ class Imported(NamedTuple):
     after: Outline
 
     def diff(self) -> str:
+        name = " ".join(self.workflow.name.split())
         texts = [
             text_of(each).splitlines(keepends=True) if each else [] for each in (self.before, self.after)
         ]
-        return "".join(unified_diff(texts[0], texts[1], "now", "after"))
+        return "".join(unified_diff(texts[0], texts[1], "now", "after", name, name))
 
 
 class ImportWorkflows(Command[list[Imported]], frozen=True):

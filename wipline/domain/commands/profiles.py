@@ -103,7 +103,7 @@ class DeleteProfile(Command[None], frozen=True):
         users = [f"the step {step.name}" for step in tx.select_by(Step, "agent_profile_id", self.id)]
         for watch in tx.select_by(Watch, "workspace_id", tx.workspace_id):
             if watch.launch and watch.launch.agent_profile_id == self.id:
-                users.append(f"a {watch.kind} watch")
+                users.append(f"the watch {watch.name}")
         if users:
             raise invalid(
                 f"{profile.name} is used by {', '.join(users)}. Choose another profile there.", "id"

@@ -1,5 +1,6 @@
 """Creates, changes and deletes watches."""
 
+from itertools import chain, count
 from typing import Any
 
 from wipline.domain.commands.connections import default_connection_id
@@ -8,7 +9,7 @@ from wipline.domain.core import limits
 from wipline.domain.core.catalog import Family, WatcherTraits, check_plugin
 from wipline.domain.core.command import UNSET, Command, Unset
 from wipline.domain.core.events import EventKind, Topic
-from wipline.domain.core.refusals import invalid
+from wipline.domain.core.refusals import invalid, within
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.items import check_template
@@ -20,6 +21,8 @@ from wipline.domain.operations import launches, leases
 from wipline.domain.operations.layout import step_or_start
 
 LONGEST_INTERVAL = 366 * 24 * 60 * 60
+USUAL_NAME = 80
+"""The most characters in a name that the server chooses, before its number."""
 
 
 class CreateWatch(Command[Watch], frozen=True):
@@ -38,6 +41,7 @@ class CreateWatch(Command[Watch], frozen=True):
     prompt_template: str | None = None
     webhook_secret_variable: str | None = None
     paused: bool = False
+    name: str = ""
 
     def run(self, tx: Transaction) -> Watch:
         return _save(
@@ -60,6 +64,7 @@ class UpdateWatch(Command[Watch], frozen=True):
     prompt_template: str | Unset | None = UNSET
     webhook_secret_variable: str | Unset | None = UNSET
     paused: bool | Unset = UNSET
+    name: str | Unset = UNSET
 
     def run(self, tx: Transaction) -> Watch:
         before = tx.get(Watch, self.id)
@@ -85,12 +90,23 @@ def _save(tx: Transaction, watch: Watch) -> Watch:
     _check(tx, watch)
     traits = tx.catalog.watcher(watch.kind)
     _check_for_its_kind(tx, watch, traits)
+    watch = replace(watch, name=limits.check_name(watch.name.strip() or _usual_name(tx, watch, traits)))
     if watch.connection_id is None and traits.default_connection:
         watch = replace(watch, connection_id=default_connection_id(tx, traits.default_connection))
     tx.put(watch)
     tx.record(WatchChange(kind=EventKind.WATCH_CHANGED, watch=watch))
     tx.wake(Topic.WATCHES)
     return watch
+
+
+def _usual_name(tx: Transaction, watch: Watch, traits: WatcherTraits) -> str:
+    """Returns the kind and what it watches, such as `github-issue: acme/shop`, numbered if that is taken."""
+    subject = next(filter(None, map(watch.settings.get, traits.named_by)), "")
+    subject = ", ".join(map(str, subject)) if isinstance(subject, list) else str(subject)
+    name = limits.cut(" ".join(f"{watch.kind}: {subject}".split()) if subject else watch.kind, USUAL_NAME)
+    others = tx.select_by(Watch, "workspace_id", tx.workspace_id)
+    taken = {other.name for other in others if other.id != watch.id}
+    return next(each for each in chain([name], (f"{name} ({n})" for n in count(2))) if each not in taken)
 
 
 def _check(tx: Transaction, watch: Watch) -> None:
@@ -118,6 +134,10 @@ def _check_for_its_kind(tx: Transaction, watch: Watch, traits: WatcherTraits) ->
     before = tx.find(Watch, watch.id)
     if variable is None:
         if not traits.polls:
+            if before is None:
+                tx.actor.require_owner(
+                    f"add a {watch.kind} watch, since it names an environment variable", field
+                )
             raise invalid(
                 f"A {watch.kind} watch needs a secret to check signatures. Name its variable.", field
             )
@@ -126,3 +146,5 @@ def _check_for_its_kind(tx: Transaction, watch: Watch, traits: WatcherTraits) ->
     elif before is None or before.webhook_secret_variable != variable:
         tx.actor.require_owner("name an environment variable", field)
         limits.check_variable(variable, field)
+        with within(field):
+            tx.catalog.check_webhook_secret(watch.kind, variable)

@@ -28,6 +28,8 @@ class WatcherTraits(NamedTuple):
     takes_webhooks: bool = False
     follows_pull_requests: bool = False
     facts: Collection[str] = ()
+    named_by: Collection[str] = ()
+    """The settings after which a watch is named, if it is given no name."""
 
 
 class Catalog(Protocol):
@@ -39,6 +41,9 @@ class Catalog(Protocol):
         """Raises a refusal that names the setting, if the plugin does not accept one."""
 
     def watcher(self, kind: str) -> WatcherTraits: ...
+
+    def check_webhook_secret(self, kind: str, variable: str) -> None:
+        """Raises a refusal unless this server's variable holds a secret that the watcher can use."""
 
     def action_is_long(self, kind: str) -> bool: ...
 

@@ -48,6 +48,8 @@ class Watch(Row, frozen=True, kw_only=True):
     settings: dict[str, Any]
     interval_seconds: int
     trusted_authors: tuple[str, ...]
+    name: str = ""
+    """Empty only in an event that was stored before watches had names."""
     step_id: str | None = None
     connection_id: str | None = None
     max_inflight: int = 0
@@ -67,6 +69,10 @@ class Watch(Row, frozen=True, kw_only=True):
     last_polled_at: Micros | None = None
     last_error: str | None = None
     last_counts: PollCounts | None = None
+
+    @property
+    def webhook_path(self) -> str | None:
+        return f"/webhooks/{self.id}" if self.webhook_secret_variable else None
 
 
 class SeenItem(Row, frozen=True, kw_only=True):

@@ -1,5 +1,6 @@
 """Adds agents' settings, confinement, rights, budgets, checks and reviews, and drops three fences."""
 
+from collections import Counter
 from typing import Any
 
 import sqlalchemy as sa
@@ -30,6 +31,7 @@ def upgrade() -> None:
         sa.Column("max_cost_per_day", sa.Double),
         sa.Column("daily_tally", sa.JSON),
     )
+    _name_watches()
     _add_rights_and_budgets()
     _add_sign_outs()
     _add_past_limits()
@@ -58,6 +60,23 @@ def upgrade() -> None:
     for table, column in (("jobs", "fence"), ("listeners", "fence"), ("watches", "poll_number")):
         with op.batch_alter_table(table) as batch:
             batch.drop_column(column)
+
+
+def _name_watches() -> None:
+    """Names each watch after its kind and what it watches, as the server names a new one."""
+    _add_columns("watches", sa.Column("name", sa.Text, nullable=False, server_default=""))
+    texts = [sa.column(name, sa.Text) for name in ("id", "workspace_id", "kind", "name")]
+    watches = sa.table("watches", *texts, sa.column("settings", sa.JSON))
+    telling = ("title", "repositories", "owners", "teams", "projects", "groups", "organization")
+    connection, uses = op.get_bind(), Counter[tuple[str, str]]()
+    for watch in connection.execute(watches.select().order_by(watches.c.id)).all():
+        subject = next(filter(None, map(watch.settings.get, telling)), "")
+        subject = ", ".join(map(str, subject)) if isinstance(subject, list) else str(subject)
+        name = " ".join(f"{watch.kind}: {subject}".split())[:80] if subject else watch.kind
+        uses[watch.workspace_id, name] += 1
+        number = uses[watch.workspace_id, name]
+        name = name if number == 1 else f"{name} ({number})"
+        connection.execute(watches.update().where(watches.c.id == watch.id).values(name=name))
 
 
 def _add_rights_and_budgets() -> None:

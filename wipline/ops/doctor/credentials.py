@@ -15,7 +15,7 @@ from wipline.ops.doctor.results import CheckResult, Verdict
 from wipline.plugins import Failed, PollContext
 from wipline.plugins.http import Client
 from wipline.plugins.registry import Plugins, implements
-from wipline.runtime.secrets import masked, secret_in, service_of
+from wipline.runtime.secrets import check_webhook_secret, masked, secret_in, service_of
 from wipline.runtime.threads import PluginThreads, message_for
 
 POLLS_AT_ONCE = 4
@@ -29,7 +29,7 @@ async def check_watches(config: Configuration, plugins: Plugins) -> list[CheckRe
     async def check(watch: Watch) -> CheckResult:
         workflow = config.find(Workflow, watch.workflow_id)
         where = f" in {workflow.name}" if workflow else ""
-        subject = config.label(f"watch {watch.kind} {watch.id}{where}", watch.workspace_id)
+        subject = config.label(f"watch {watch.name} {watch.id}{where}", watch.workspace_id)
         if watch.paused:
             return CheckResult(Verdict.NOTE, subject, "It is paused, so it was not checked.")
         poll = _TestPoll(watch, config, plugins)
@@ -60,7 +60,7 @@ class _TestPoll:
         if kind is None:
             raise Failed(f"No plugin provides {watch.kind}. Install it, or delete the watch.")
         settings = kind.parse_settings(watch.settings)
-        secret_in(watch.webhook_secret_variable)
+        check_webhook_secret(kind.plugin, watch.webhook_secret_variable)
         if not (self.connection and implements(kind.plugin, "poll")):
             return
         async with Client(service_of(self.connection), secret_in(self.connection.secret_variable)) as http:

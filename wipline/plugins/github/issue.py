@@ -60,6 +60,7 @@ class IssueSettings(Scope, frozen=True):
 
 class IssueWatcher(GitHubWatcher[IssueSettings]):
     kind = "github-issue"
+    named_by = ("repositories", "owners")
     settings_type = IssueSettings
     facts = tuple(f"issue.{each}" for each in ("link", "number", "title", "body", "author", "repo", "labels"))
 

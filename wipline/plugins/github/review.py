@@ -63,6 +63,7 @@ class ReviewSettings(Scope, frozen=True):
 
 class ReviewWatcher(GitHubWatcher[ReviewSettings]):
     kind = "github-review"
+    named_by = ("repositories", "owners")
     settings_type = ReviewSettings
     facts = ("pr.link", "pr.number", "pr.title", "pr.author", "pr.repo", "pr.branch", "pr.base_branch")
 

@@ -11,7 +11,7 @@ from wipline.plugins import Failed, PollAgain, PollContext
 from wipline.plugins.http import Client
 from wipline.plugins.registry import implements
 from wipline.runtime.context import RunnerContext
-from wipline.runtime.secrets import masked, secret_in, service_of
+from wipline.runtime.secrets import check_webhook_secret, masked, secret_in, service_of
 from wipline.runtime.threads import PluginThreads, message_for, retry_after
 from wipline.runtime.watches.reports import Batch
 
@@ -83,7 +83,7 @@ class Polling:
             if batch != Batch():
                 await self._deliver(batch)
         # Here it shows on the watch, where a sender that is refused would not.
-        secret_in(watch.webhook_secret_variable)
+        check_webhook_secret(kind.plugin, watch.webhook_secret_variable)
 
     async def _deliver(self, batch: Batch) -> None:
         await asyncio.wrap_future(

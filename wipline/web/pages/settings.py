@@ -5,6 +5,7 @@ Each section is a list, and `edit` opens one of its rows, or a new one.
 
 import asyncio
 from collections.abc import Sequence
+from urllib.parse import quote
 
 from starlette.responses import Response
 
@@ -15,9 +16,12 @@ from wipline.domain.core.rows import Row
 from wipline.domain.model.profiles import MAX_TURNS
 from wipline.domain.model.step_settings import ACTION_LISTS
 from wipline.domain.model.watches import Connection
+from wipline.domain.model.workflows import Workflow
 from wipline.domain.model.workplaces import ExecutorProfile, Repository
 from wipline.runtime.catalog import PluginCatalog
 from wipline.runtime.presets import PRESETS
+from wipline.runtime.watches.next_runs import next_run_at
+from wipline.schema.workflows import export_of
 from wipline.web.page_requests import PageRequest, find_or_404
 
 
@@ -29,6 +33,7 @@ async def settings(page: PageRequest) -> Response:
     )
     sections: dict[str, Sequence[Row]] = {
         "workflows": frame.workflows,
+        "workflow-file": [],
         "steps": list(frame.steps.values()),
         "profiles": frame.profiles,
         "repositories": repositories,
@@ -54,6 +59,14 @@ async def settings(page: PageRequest) -> Response:
         presets=PRESETS,
         default_turns=MAX_TURNS,
         watchers={kind: PluginCatalog(plugins).watcher(kind) for kind in plugins.watchers},
+        next_runs={watch.id: next_run_at(plugins, watch) for watch in frame.watches if section == "watches"},
         event_kinds=[kind for kind in EventKind if kind is not EventKind.LISTENER_CHANGED],
         allowed_actions=ACTION_LISTS,
     )
+
+
+async def workflow_export(page: PageRequest) -> Response:
+    """Sends a workflow as a file to save."""
+    workflow = await page.get(Workflow, page.subject_id)
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(workflow.name, safe='')}.yaml"}
+    return Response(await export_of(workflow, page.context), 200, headers, "application/yaml; charset=utf-8")

@@ -6,6 +6,7 @@ import "./cards.js";
 import "./changes.js";
 import "./comments.js";
 import "./composer.js";
+import "./copying.js";
 import "./dragging.js";
 import "./overlays.js";
 import "./preferences.js";
@@ -17,6 +18,7 @@ import "./tooltips.js";
 import "./transcript.js";
 import "./unread.js";
 import "./variants.js";
+import "./workflow_files.js";
 
 for (const current of document.querySelectorAll(":is(.tabs, #stepper, #sidebar) [aria-current]")) {
   current.scrollIntoView({ block: "nearest", inline: "center" });

@@ -53,7 +53,7 @@ def init(
         ],
     )
     if errors := [
-        f"The {each['kind']} watch failed: {each['lastError']}" for each in watches if each["lastError"]
+        f"The {each['name']} watch failed: {each['lastError']}" for each in watches if each["lastError"]
     ]:
         raise Failure(" ".join(errors))
 

@@ -15,7 +15,7 @@ _PROFILE = "id name preset command model allowedTools otherTools sandbox"
 _CONTENTS = f"""query($id: ID!) {{ workspace(id: $id) {{
   id defaultAgentProfileId agentProfiles {{ {_PROFILE} }} connections {{ id url }}
   workflows {{ id repositoryId }} repositories {{ id name path url localBase checkCommand }}
-  watches {{ id kind workflowId connectionId settings paused }} }} }}"""
+  watches {{ id name kind workflowId connectionId settings paused }} }} }}"""
 
 
 class _AgentDoesNotStart(Failure):
