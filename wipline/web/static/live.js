@@ -135,6 +135,8 @@ on("input", "form[data-in-place]", (form) => {
   history.replaceState(null, "", `?${new URLSearchParams(new FormData(form))}`);
   note(EVERYTHING);
 });
+// Signing out closes the socket, and the reload after that would cut the way to the sign-in page.
+on("submit", "form[action='/sign-out']", () => (isLeaving = true));
 addEventListener("popstate", () => refresh());
 addEventListener("pageshow", () => (isLeaving = false));
 // No event tells of time passing, or of a due task's host going offline.
