@@ -314,7 +314,9 @@ async def test_a_watch_is_previewed_before_it_exists_and_then_paused_and_resumed
 
 async def test_a_listener_that_fails_is_on_the_needs_you_list(screen, board):
     page = await open_settings(screen, board, "listeners?edit=new")
-    await page.get_by_role("textbox", name="Url").fill("http://127.0.0.1/events")
+    await expect(page.get_by_text("For notify, the variable holds an Apprise URL.")).to_be_visible()
+    await page.locator("[name=kind]").select_option(label="webhook")
+    await page.locator("[name='.url']").fill("http://127.0.0.1/events")
     await page.locator("[name=secretVariable]").fill("NO_SUCH_VARIABLE")
     await screen.press(page.get_by_role("checkbox", name="WORKFLOW_CHANGED"))
     await save(screen, "Create")
