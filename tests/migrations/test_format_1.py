@@ -93,8 +93,7 @@ async def check_it_is_whole(servers, original):
         kept = [step.own_pool_count, step.parked_pool_count, step.free_pool_count]
         assert kept == [pools.count(kind + step.id) for kind in "qpf"]
     assert {watch.checkpoint_json for watch in rows[Watch]} == {None, '"page 2"'}
-    assert all(watch.name.startswith(watch.kind) for watch in rows[Watch])
-    assert any(watch.name == f"schedule: {watch.settings.get('title')}" for watch in rows[Watch])
+    assert sorted(watch.name for watch in rows[Watch]) == ["github-review", "source"]
     assert [each.delivered_up_to for each in rows[Listener]] == [original["listeners"][0]["heard_up_to"]]
 
 
@@ -117,6 +116,20 @@ async def test_a_database_of_format_1_opens_whole(servers, original):
 
     await check_it_is_whole(servers, original)
     await check_it_is_served(servers, original)
+
+
+@pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+async def test_old_watches_are_named_after_what_they_watch(servers, original):
+    with closing(sqlite3.connect(unpack(servers.settings.data_dir / "wipline.db"))) as connection, connection:
+        settings = json.dumps({"repositories": ["acme/shop"]})
+        connection.execute("UPDATE watches SET kind = 'github-issue', settings = ?, paused = 1", [settings])
+
+    client = await servers.start()
+
+    asked = "query($id: ID!) { workspace(id: $id) { watches { name } } }"
+    found = await client.query(asked, id=original["watches"][0]["workspace_id"])
+    names = [watch["name"] for watch in found["workspace"]["watches"]]
+    assert names == ["github-issue: acme/shop", "github-issue: acme/shop (2)"]
 
 
 @pytest.mark.no_tables

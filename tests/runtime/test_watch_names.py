@@ -35,6 +35,19 @@ async def test_a_watch_is_named_after_what_it_watches_unless_it_is_given_a_name(
     assert (usual[:12], len(usual)) == ("schedule: xx", 80)
 
 
+async def test_only_a_name_that_the_server_chose_follows_what_is_watched(board):
+    await board.steps("Work")
+    watches = [
+        await create_watch(board, kind="schedule", settings=LEAP_DAY, name=name)
+        for name in (None, None, "Mine")
+    ]
+
+    for watch, title in zip(watches, ("Tidy", "Sweep", "Dust"), strict=True):
+        await update_watch(board, watch, settings=LEAP_DAY | {"title": title})
+
+    assert await names(board) == ["schedule: Tidy", "schedule: Sweep", "Mine"]
+
+
 async def test_a_schedule_has_its_next_run_in_its_time_zone_while_it_is_not_paused(board):
     await board.steps("Work")
     await create_watch(board, kind="schedule", settings=LEAP_DAY)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -38,6 +39,7 @@ async def test_a_webhooks_key_is_checked_and_the_example_on_its_page_makes_a_tas
     page = await open_watches(screen, board, "?edit=new")
     await page.locator("[name=kind]").select_option(label="webhook")
     await page.locator("[name=name]").fill("Alerts")
+    await expect(page.get_by_role("spinbutton", name="Seconds between polls")).to_have_count(0)
     variable = page.get_by_role("textbox", name="Webhook variable")
     await variable.fill("NOT_SET")
     await screen.press(screen.button("Create"))
@@ -97,7 +99,7 @@ async def test_the_list_has_names_and_next_runs_and_needs_you_names_the_failing_
     page = await open_watches(screen, board)
 
     await expect(page.locator(".row .title")).to_have_text(["schedule: Audit", "<b>Alerts"])
-    await expect(page.locator(".next-run")).to_contain_text("-02-29 09:30 UTC")
+    await expect(page.locator(".next-run")).to_contain_text(re.compile(r"February 29, \d+, 9:30:00\sAM UTC"))
     await screen.press(page.locator("#needs-you"))
     await expect(page.get_by_role("region", name="Failing watches").locator(".title")).to_have_text(
         "<b>Alerts"

@@ -6,7 +6,16 @@ from playwright.async_api import expect
 from support.board import step
 from support.watches import listed
 
-FILE = "wipline: 1\nworkflows:\n  - name: Büro\n    steps:\n      - name: Only\n        prompt: |\n          a\n          b\n"
+FILE = """\
+wipline: 1
+workflows:
+  - name: Büro
+    steps:
+      - name: Only
+        prompt: |
+          a
+          b
+"""
 at_a_desk = pytest.mark.parametrize("device", ["desk"], indirect=True)
 
 

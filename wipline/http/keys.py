@@ -64,10 +64,14 @@ class Keys:
     def set_cookie(
         self, request: HTTPConnection, response: Response, secret_hash: str, sign_in_id: str
     ) -> None:
-        is_secure = request.headers.get("x-forwarded-proto") == "https"
         signed = self._cookies.sign(f"{secret_hash}.{sign_in_id}").decode()
         response.set_cookie(
-            _cookie_name(request), signed, COOKIE_SECONDS, secure=is_secure, httponly=True, samesite="lax"
+            _cookie_name(request),
+            signed,
+            COOKIE_SECONDS,
+            secure=is_secure(request),
+            httponly=True,
+            samesite="lax",
         )
 
 
@@ -79,6 +83,11 @@ def bearer_hash(authorization: str) -> str | None:
 
 def clear_cookie(request: HTTPConnection, response: Response) -> None:
     response.delete_cookie(_cookie_name(request))
+
+
+def is_secure(request: HTTPConnection) -> bool:
+    """Tells whether the request came to a proxy over HTTPS."""
+    return request.headers.get("x-forwarded-proto") == "https"
 
 
 def is_from_our_page(request: HTTPConnection) -> bool:

@@ -5,6 +5,7 @@ import json
 from starlette.requests import Request
 
 from wipline.domain.model.watches import Watch
+from wipline.http.keys import is_secure
 
 # It reads the key itself, since on a command line every user of the machine could see it.
 _COMMAND = """\
@@ -31,8 +32,9 @@ END
 
 def address_of(watch: Watch, request: Request) -> str:
     """Returns the whole address of a watch's webhook, by the name under which the reader reached us."""
-    is_secure = request.headers.get("x-forwarded-proto") == "https"
-    return f"{'https' if is_secure else request.url.scheme}://{request.url.netloc}{watch.webhook_path}"
+    return (
+        f"{'https' if is_secure(request) else request.url.scheme}://{request.url.netloc}{watch.webhook_path}"
+    )
 
 
 def command_for(watch: Watch, request: Request) -> str:

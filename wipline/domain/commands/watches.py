@@ -1,5 +1,6 @@
 """Creates, changes and deletes watches."""
 
+import re
 from itertools import chain, count
 from typing import Any
 
@@ -90,7 +91,7 @@ def _save(tx: Transaction, watch: Watch) -> Watch:
     _check(tx, watch)
     traits = tx.catalog.watcher(watch.kind)
     _check_for_its_kind(tx, watch, traits)
-    watch = replace(watch, name=limits.check_name(watch.name.strip() or _usual_name(tx, watch, traits)))
+    watch = replace(watch, name=limits.check_name(_name_for(tx, watch, traits)))
     if watch.connection_id is None and traits.default_connection:
         watch = replace(watch, connection_id=default_connection_id(tx, traits.default_connection))
     tx.put(watch)
@@ -99,14 +100,29 @@ def _save(tx: Transaction, watch: Watch) -> Watch:
     return watch
 
 
-def _usual_name(tx: Transaction, watch: Watch, traits: WatcherTraits) -> str:
-    """Returns the kind and what it watches, such as `github-issue: acme/shop`, numbered if that is taken."""
-    subject = next(filter(None, map(watch.settings.get, traits.named_by)), "")
-    subject = ", ".join(map(str, subject)) if isinstance(subject, list) else str(subject)
-    name = limits.cut(" ".join(f"{watch.kind}: {subject}".split()) if subject else watch.kind, USUAL_NAME)
+def _name_for(tx: Transaction, watch: Watch, traits: WatcherTraits) -> str:
+    """Returns the name that a person gave a watch, or else its usual name, numbered if that is taken."""
+    name, usual = watch.name.strip(), _usual_name(watch, traits)
+    before = tx.find(Watch, watch.id)
+    # A name that the server chose would be untrue once something else is watched.
+    is_outdated = (
+        before is not None
+        and name == before.name
+        and (earlier := _usual_name(before, traits)) != usual
+        and re.fullmatch(rf"{re.escape(earlier)}( \(\d+\))?", name)
+    )
+    if name and not is_outdated:
+        return name
     others = tx.select_by(Watch, "workspace_id", tx.workspace_id)
     taken = {other.name for other in others if other.id != watch.id}
-    return next(each for each in chain([name], (f"{name} ({n})" for n in count(2))) if each not in taken)
+    return next(each for each in chain([usual], (f"{usual} ({n})" for n in count(2))) if each not in taken)
+
+
+def _usual_name(watch: Watch, traits: WatcherTraits) -> str:
+    """Returns the kind and what it watches, such as `github-issue: acme/shop`."""
+    subject = next(filter(None, map(watch.settings.get, traits.named_by)), "")
+    subject = ", ".join(map(str, subject)) if isinstance(subject, list) else str(subject)
+    return limits.cut(" ".join(f"{watch.kind}: {subject}".split()) if subject else watch.kind, USUAL_NAME)
 
 
 def _check(tx: Transaction, watch: Watch) -> None:
