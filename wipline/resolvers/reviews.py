@@ -5,7 +5,7 @@ from typing import Annotated
 import strawberry
 
 from wipline.domain.commands.reviews import AddComment, EditComment, RemoveComment, RequestChanges
-from wipline.resolvers.translation import Id, given, mutation
+from wipline.resolvers.translation import Id, IdempotencyKey, given, mutation
 from wipline.schema.context import Info
 from wipline.schema.fields import argument
 from wipline.schema.inputs import CommentCreateInput
@@ -36,5 +36,7 @@ class ReviewMutations:
         id: Id,
         summary: Annotated[str | None, argument("Words that go before the comments.")] = None,
         version: Annotated[str | None, argument("The version that you reviewed, if not the latest.")] = None,
+        idempotency_key: IdempotencyKey = None,
     ) -> TaskPayload:
-        return TaskPayload(task=await info.context.run(RequestChanges(id, summary or "", version)))
+        request = RequestChanges(id, summary or "", version, idempotency_key)
+        return TaskPayload(task=await info.context.run(request))

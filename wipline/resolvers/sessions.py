@@ -9,17 +9,19 @@ from strawberry.scalars import JSON
 from wipline.domain.commands import messages
 from wipline.domain.commands.questions import AnswerQuestion
 from wipline.domain.commands.session_controls import CancelSession, ResetConversation, SendNow, SetAutoRun
-from wipline.resolvers.translation import given, mutation
+from wipline.domain.commands.task_messages import MessageTask
+from wipline.resolvers.translation import Id, IdempotencyKey, given, mutation, translated
 from wipline.schema.context import Info
 from wipline.schema.enums import SendNowScope
 from wipline.schema.fields import argument
-from wipline.schema.inputs import MessageEnqueueInput
+from wipline.schema.inputs import AttachmentInput, MessageEnqueueInput
 from wipline.schema.payloads import (
     AutoRunPayload,
     DrainPayload,
     MessageQueuePayload,
     SendNowPayload,
     SessionPayload,
+    TaskPayload,
 )
 
 SessionId = Annotated[ID, argument("The session.")]
@@ -33,7 +35,37 @@ class SessionMutations:
         enqueue = messages.EnqueueMessage(**given(input, attachments=()))
         return MessageQueuePayload(message_queue=await info.context.run(enqueue))
 
-    @mutation("Change the text of a waiting message that you sent.")
+    @mutation("Add a message to the queue of a task's present session. With none, start its agent with it.")
+    async def task_message(
+        info: Info,
+        id: Id,
+        text: Annotated[str, argument("What to say.")],
+        attachments: Annotated[list[AttachmentInput] | None, argument("Files that go with it.")] = None,
+        idempotency_key: IdempotencyKey = None,
+    ) -> TaskPayload:
+        message = MessageTask(id, text, translated(attachments or []), idempotency_key)
+        return TaskPayload(task=await info.context.run(message))
+
+    @mutation("Keep a message that you sent, and those behind it, from running while you edit it.")
+    async def message_edit_begin(
+        info: Info,
+        session_id: SessionId,
+        entry_id: EntryId,
+        seconds: Annotated[int, argument("How long, up to 600. Call again for more.")] = 120,
+    ) -> MessageQueuePayload:
+        return MessageQueuePayload(
+            message_queue=await info.context.run(messages.BeginEdit(session_id, entry_id, seconds))
+        )
+
+    @mutation("Let a message that you were editing run as it is.")
+    async def message_edit_cancel(
+        info: Info, session_id: SessionId, entry_id: EntryId
+    ) -> MessageQueuePayload:
+        return MessageQueuePayload(
+            message_queue=await info.context.run(messages.CancelEdit(session_id, entry_id))
+        )
+
+    @mutation("Change the text of a waiting message that you sent. That ends its edit.")
     async def message_edit(
         info: Info, session_id: SessionId, entry_id: EntryId, text: str
     ) -> MessageQueuePayload:

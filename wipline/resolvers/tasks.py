@@ -17,7 +17,7 @@ from wipline.domain.commands.task_trees import (
 )
 from wipline.domain.commands.tasks import CreateTask, CreateTasks, MarkResultRead, UpdateTask
 from wipline.domain.model.tasks import Priority
-from wipline.resolvers.translation import Id, given, mutation, translated
+from wipline.resolvers.translation import Id, IdempotencyKey, given, mutation, translated
 from wipline.schema.context import Info
 from wipline.schema.fields import argument
 from wipline.schema.inputs import LaunchInput, TaskCreateInput, TaskMoveInput, TaskUpdateInput
@@ -38,8 +38,10 @@ Cascade = Annotated[bool, argument("Take its descendants too.")]
 @strawberry.type
 class TaskMutations:
     @mutation("Create a task. If its step is full, it is queued there or parked in the step's feeder.")
-    async def task_create(info: Info, input: TaskCreateInput) -> TaskCreatePayload:
-        creation = await info.context.run(CreateTask(**given(input)))
+    async def task_create(
+        info: Info, input: TaskCreateInput, idempotency_key: IdempotencyKey = None
+    ) -> TaskCreatePayload:
+        creation = await info.context.run(CreateTask(**given(input), idempotency_key=idempotency_key))
         return TaskCreatePayload(task=creation.task, created=creation.created)
 
     @mutation("Create tasks in one workspace. All or nothing, in list order.")

@@ -16,6 +16,9 @@ from wipline.schema.inputs import ActionInput, AttachmentInput, LaunchInput, Ste
 from wipline.schema.payloads import Outcome, UserError
 
 Id = Annotated[strawberry.ID, argument("Which one.")]
+IdempotencyKey = Annotated[
+    str | None, argument("Makes a retry safe: a repeat with the same key changes nothing.")
+]
 ORIGINAL = argument(
     "The values that you began from. Inside an object or a list, only the keys and items in which the input "
     "differs from them are changed, so what others have changed there meanwhile is kept."

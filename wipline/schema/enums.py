@@ -115,6 +115,7 @@ publish_enum(
     "that made or steered it. taskApprove releases it.",
     NEEDS_ANSWER="Its agent has asked a question.",
     AUTO_RUN_OFF="Messages wait, and Auto-run is off.",
+    MESSAGE_BEING_EDITED="The first message of its queue is being edited.",
     TURN_CANCELLED="Its last turn was cancelled.",
     ACTION_FAILED="A plugin's action failed. taskStart tries again.",
     LOOP_GUARD="It made 25 automatic moves with no person's act between them. Any such act releases it.",

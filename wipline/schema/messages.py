@@ -31,6 +31,7 @@ class QueuedMessage:
     sender_id: ID | None = field("The token that sent it. Null for the owner's, and for the server.")
     created_at: DateTime = field("When it was sent.")
     attachments: list[Attachment] = field("Its files.")
+    editing_until: DateTime | None = field("While it is being edited, when it is free to run at the latest.")
 
     @resolved(str, "What it says.")
     def text(root: Message, info: Info) -> str | Awaitable[str] | None:

@@ -41,6 +41,7 @@ WAITS = {
     WaitReason.NEEDS_ANSWER: ("attention", N_("Needs an answer")),
     WaitReason.NEEDS_SIGNAL: ("attention", N_("Needs a signal")),
     WaitReason.AUTO_RUN_OFF: ("quiet", N_("Auto-run is off")),
+    WaitReason.MESSAGE_BEING_EDITED: ("quiet", N_("Message being edited")),
     WaitReason.LAUNCH_FAILED: ("failed", N_("Launch failed")),
     WaitReason.TURN_FAILED: ("failed", N_("Turn failed")),
     WaitReason.TURN_CANCELLED: ("quiet", N_("Cancelled")),

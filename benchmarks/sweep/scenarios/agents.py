@@ -56,11 +56,14 @@ async def messages(probe: Probe) -> None:
         session = {"sessionId": work.session}
         picture = {"name": "a.png", "mimeType": "image/png", "base64": "AAAA"}
         await probe.mutate("autoRunSet", enabled=False, **session)
-        for text in "abcde":
+        for text in "abcd":
             await probe.mutate("messageEnqueue", input=session | {"text": text, "attachments": [picture]})
+        await probe.mutate("taskMessage", id=work.task, text="e", idempotencyKey="e")
         entries = f"messageQueue {{ entries {{ {leaves('QueuedMessage')[1:-1]} attachments {{ base64 }} }} }}"
         queue = await probe.query("messageQueue", on("session", work.session, entries), "AAAA")
         a, b, c, d, e = (entry["id"] for entry in queue["messageQueue"]["entries"])
+        await probe.mutate("messageEditBegin", entryId=a, **session)
+        await probe.mutate("messageEditCancel", entryId=a, **session)
         await probe.mutate("messageEdit", entryId=a, text="Edited", **session)
         await probe.mutate("messageQueueReorder", entryIds=[e, d, c, b, a], **session)
         await probe.mutate("messageMerge", entryId=a, **session)

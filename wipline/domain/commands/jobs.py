@@ -22,7 +22,7 @@ from wipline.domain.model.tasks import Task
 from wipline.domain.model.watches import Connection, Watch
 from wipline.domain.model.workflows import Step
 from wipline.domain.model.workplaces import ExecutorProfile, Workplace, WorkplaceSpec
-from wipline.domain.operations import actions, cards, jobs, leases, sessions
+from wipline.domain.operations import actions, cards, jobs, leases, message_edits, sessions
 from wipline.domain.operations.workplaces import announce, spec_of
 
 
@@ -129,6 +129,8 @@ def _fire_timer(tx: Transaction, job: Job, task: Task | None) -> None:
             jobs.refresh_diff(tx, task, wall_clock() + jobs.SOONEST_REFRESH)
     if job.kind is JobKind.RESUME_PROFILE and tx.find(AgentProfile, job.subject_id):
         ResumeProfile(job.subject_id).run(tx)
+    if job.kind is JobKind.EXPIRE_EDITS and task and task.session_id and job.due_at:
+        message_edits.expire(tx, task.session_id, job.due_at)
     if job.kind is JobKind.ARCHIVE and task and task.step_id and task.admitted_at == job.stay:
         seconds = tx.get(Step, task.step_id).archive_after_seconds
         if seconds and (phase_of(task) is not Phase.IDLE or task.is_barred):

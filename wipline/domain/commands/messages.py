@@ -11,9 +11,9 @@ from wipline.domain.core.transaction import Transaction
 from wipline.domain.core.workspaces import Workspace
 from wipline.domain.engine.settling import settle
 from wipline.domain.engine.transitions import resume_after_failure
-from wipline.domain.model.messages import Message, Origin, Queue, QueueState, Upload, UsedKey
+from wipline.domain.model.messages import Message, Origin, Queue, QueueState, Upload
 from wipline.domain.model.sessions import Session, SessionState
-from wipline.domain.operations import attachments, message_queues, steering
+from wipline.domain.operations import attachments, idempotency, message_edits, message_queues, steering
 
 
 class SessionCommand(Command[T], frozen=True):
@@ -47,18 +47,13 @@ class EnqueueMessage(SessionCommand[QueueState], frozen=True):
     attachments: tuple[Upload, ...] = ()
 
     def run(self, tx: Transaction) -> QueueState:
-        key_id = None
-        if self.idempotency_key is not None:
-            limits.check_name(self.idempotency_key, limits.EXTERNAL_ID, "idempotency_key")
-            key_id = tx.derived_id("key", self.session_id, self.idempotency_key)
-            if tx.find(UsedKey, key_id):
-                return self.queue_now(tx)
+        if idempotency.task_id_of_repeat(tx, self.session_id, self.idempotency_key):
+            return self.queue_now(tx)
         session = self.open_session(tx)
         _check_text(self.text, bool(self.attachments))
         attachments.check(self.attachments)
         require_room(tx, session.id)
-        if key_id:
-            tx.put(UsedKey(id=key_id, workspace_id=tx.workspace_id, task_id=session.task_id))
+        idempotency.record(tx, session.id, self.idempotency_key, session.task_id)
         steering.record(tx, session.task_id)
         origin = Origin.USER if tx.actor.is_a_person else Origin.AGENT
         message_queues.add(
@@ -69,16 +64,42 @@ class EnqueueMessage(SessionCommand[QueueState], frozen=True):
 
 
 class EditMessage(SessionCommand[QueueState], frozen=True):
+    """Changes a message's text, and ends the edit that kept it from running."""
+
     entry_id: str
     text: str
 
     def run(self, tx: Transaction) -> QueueState:
         queue = message_queues.of(tx, self.session_id)
         message = _own(tx, self.entry(queue, self.entry_id))
-        edited = _with_text(tx, message, self.text)
-        message_queues.save(
-            tx, replace(queue, entries=tuple(edited if each is message else each for each in queue.entries))
-        )
+        edited = replace(_with_text(tx, message, self.text), editing_until=None)
+        message_queues.save(tx, message_queues.with_changed(queue, edited))
+        return self.queue_now(tx)
+
+
+class BeginEdit(SessionCommand[QueueState], frozen=True):
+    """Keeps a message, and those behind it, from running for a time. Sent again, it sets the time anew."""
+
+    entry_id: str
+    seconds: int
+
+    def run(self, tx: Transaction) -> QueueState:
+        queue = message_queues.of(tx, self.session_id)
+        message = _own(tx, self.entry(queue, self.entry_id))
+        seconds = limits.check_range(self.seconds, 1, limits.EDIT_SECONDS, "seconds")
+        message_edits.begin(tx, queue, message, seconds)
+        return self.queue_now(tx)
+
+
+class CancelEdit(SessionCommand[QueueState], frozen=True):
+    """Lets a message that was being edited run as it is."""
+
+    entry_id: str
+
+    def run(self, tx: Transaction) -> QueueState:
+        queue = message_queues.of(tx, self.session_id)
+        message = _own(tx, self.entry(queue, self.entry_id))
+        message_queues.save(tx, message_queues.with_changed(queue, replace(message, editing_until=None)))
         return self.queue_now(tx)
 
 
@@ -94,6 +115,9 @@ class MergeMessage(SessionCommand[QueueState], frozen=True):
         if index == 0:
             raise invalid("The first message has none before it to join.", "entry_id")
         first = _own(tx, queue.entries[index - 1])
+        if first.editing_until or second.editing_until:
+            # Saving the edit would undo the merge, and lose the other message's text.
+            raise invalid("One of the two messages is being edited. Finish that first.", "entry_id")
         merged = replace(first, attachments=first.attachments + second.attachments)
         limits.check_count(merged.attachments, limits.ATTACHMENTS, "entry_id")
         merged = _with_text(

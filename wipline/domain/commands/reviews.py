@@ -19,11 +19,14 @@ from wipline.domain.model.messages import Origin
 from wipline.domain.model.patches import hunks_in
 from wipline.domain.model.reviews import Comment, Side
 from wipline.domain.model.tasks import Task
-from wipline.domain.operations import acts, diffs, reviews, sessions
+from wipline.domain.operations import acts, diffs, idempotency, reviews, sessions
 
 
 class AddComment(Command[Comment], frozen=True):
-    """Drafts a comment on a file or a line. With a `quote`, the line may be from an earlier diff."""
+    """Drafts a comment on a file or a line. With a `quote`, the line may be from an earlier diff.
+
+    A repeat of a draft answers with that draft, so it is safe to send again.
+    """
 
     about = Task
     needs = Role.MEMBER
@@ -42,9 +45,6 @@ class AddComment(Command[Comment], frozen=True):
         limits.check_text(self.path, model.PATH_CHARACTERS, "path")
         if self.line is not None:
             limits.check_range(self.line, 1, limits.POSITION, "line")
-        if len(_drafts(tx, task.id)) >= model.COMMENTS:
-            message = f"You have {model.COMMENTS} comments on this task. Send them, or remove some."
-            raise Refusal(Code.LIMIT_EXCEEDED, message)
         quote = self._quote_in(tx, task) if self.quote is None else self.quote
         comment = Comment(
             id=tx.new_id(),
@@ -57,6 +57,12 @@ class AddComment(Command[Comment], frozen=True):
             line=self.line,
             quote=limits.cut(model.quote_of(quote), model.QUOTE_CHARACTERS) if self.line else None,
         )
+        drafts = _drafts(tx, task.id)
+        if same := next((each for each in drafts if replace(each, id=comment.id) == comment), None):
+            return same
+        if len(drafts) >= model.COMMENTS:
+            message = f"You have {model.COMMENTS} comments on this task. Send them, or remove some."
+            raise Refusal(Code.LIMIT_EXCEEDED, message)
         return tx.put(comment)
 
     def _quote_in(self, tx: Transaction, task: Task) -> str:
@@ -106,9 +112,12 @@ class RequestChanges(Command[Task], frozen=True):
     summary: str = ""
     version: str | None = None
     """The version that was reviewed. An older one is accepted, and what came after it counts as unseen."""
+    idempotency_key: str | None = None
 
     def run(self, tx: Transaction) -> Task:
         task, drafts = tx.get(Task, self.id), _drafts(tx, self.id)
+        if idempotency.task_id_of_repeat(tx, task.id, self.idempotency_key):
+            return task
         limits.check_text(self.summary, limits.LONG_TEXT, "summary")
         if task.archived_at:
             raise invalid("The task is archived. Unarchive it first.", "id")
@@ -122,6 +131,7 @@ class RequestChanges(Command[Task], frozen=True):
         text = model.request_text(self.summary, list(_placed(tx, task, drafts)))
         limits.check_text(text, limits.LONG_TEXT, "review")
         reviews.record(tx, task.id, reviews.diff_id_at(tx, task, self.version))
+        idempotency.record(tx, task.id, self.idempotency_key, task.id)
         for comment in drafts:
             tx.delete(comment)
         acts.record(tx, task.id, ActKind.CHANGES_REQUESTED, self.summary.strip() or None)

@@ -19,14 +19,24 @@ from wipline.domain.model.sessions import LaunchRequest
 from wipline.domain.model.tasks import Priority, Source, Task
 from wipline.domain.model.workflows import Step, Workflow
 from wipline.domain.model.workplaces import Repository
-from wipline.domain.operations import acts, admission, blocking, budgets, cards, ceilings, launches, steering
+from wipline.domain.operations import (
+    acts,
+    admission,
+    blocking,
+    budgets,
+    cards,
+    ceilings,
+    idempotency,
+    launches,
+    steering,
+)
 from wipline.domain.operations.layout import step_or_start
 
 AGENTS_PREFIX = "agent:"
 
 
 class Creation(msgspec.Struct, frozen=True):
-    """The answer to `CreateTask`. `created` is false if a task already had the external id."""
+    """The answer to `CreateTask`. `created` is false if the external id or the key was not new."""
 
     task: Task
     created: bool
@@ -51,8 +61,14 @@ class CreateTask(Command[Creation], frozen=True):
     blocked_by: Sequence[str] = ()
     needs_approval: bool = False
     source: Source | None = None
+    idempotency_key: str | None = None
 
     def run(self, tx: Transaction) -> Creation:
+        # The scope is the token's own, so that nobody can use up another's key.
+        scope = f"create {tx.actor.token_id}"
+        made_id = idempotency.task_id_of_repeat(tx, scope, self.idempotency_key)
+        if made_id and (made := tx.find(Task, made_id)):
+            return Creation(made, created=False)
         if self.external_id is not None:
             check_external_id(self.external_id)
             for external_id in dict.fromkeys((self.external_id, self._stored_external_id(tx))):
@@ -74,6 +90,7 @@ class CreateTask(Command[Creation], frozen=True):
         else:
             task = launches.fire(tx, replace(task, admitted_at=task.created_at))
         cards.add(tx, task)
+        idempotency.record(tx, scope, self.idempotency_key, task.id)
         return Creation(settle_and_get(tx, [task.id])[0], created=True)
 
     def _checked(self, tx: Transaction) -> tuple[Task, Step | None]:

@@ -7,7 +7,7 @@ from wipline.domain.engine.next_action import NextTurn, Situation, may_take_a_tu
 from wipline.domain.model.messages import Message, Origin
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Launch, Session, SessionState, Turn
-from wipline.domain.model.tasks import LaunchState, Task, TurnSource
+from wipline.domain.model.tasks import Backlog, LaunchState, Task, TurnSource
 from wipline.domain.model.workflows import Step
 from wipline.domain.operations import budgets, ceilings, launches, layout, message_queues, sessions
 
@@ -69,6 +69,7 @@ def _next_prompt(
         and session
         and session.state is not SessionState.FAILED
         and message_queues.auto_run(tx, session.id)
+        and task.backlog is not Backlog.EDITING
     ):
         return None, queue.entries[:1]
     return None, ()

@@ -50,10 +50,11 @@ def resume_after_failure(tx: Transaction, task_id: str) -> None:
     task = replace(mark_attended(tx, tx.get(Task, task_id)), reminded=False, sent_back_by=None)
     if task.launch_state is LaunchState.FAILED:
         task = launches.fire(tx, task)
-    if task.backlog is Backlog.FLOWING and _awaits_a_long_entry_action(tx, task):
+    will_send = task.backlog in (Backlog.FLOWING, Backlog.EDITING)
+    if will_send and _awaits_a_long_entry_action(tx, task):
         # A message to a task that is about to be merged must not come too late.
         task = _returned(tx, task)
-    if task.admitted_at and task.backlog is Backlog.FLOWING:
+    if task.admitted_at and will_send:
         task = skip_failed_action(tx, task)
     cards.save(tx, task)
     if (session := sessions.live_session(tx, task)) and session.state is SessionState.FAILED:

@@ -15,6 +15,7 @@ class JobKind(StrEnum):
     REFRESH_DIFF = "REFRESH_DIFF"
     ARCHIVE = "ARCHIVE"
     RESUME_PROFILE = "RESUME_PROFILE"
+    EXPIRE_EDITS = "EXPIRE_EDITS"
 
 
 class Job(Row, frozen=True, kw_only=True):

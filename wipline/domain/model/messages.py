@@ -61,6 +61,8 @@ class Message(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     short_text: str = ""
     long_text_id: str | None = None
     attachments: tuple[Attachment, ...] = ()
+    editing_until: Micros | None = None
+    """Set while its sender edits it, and no turn takes it. A timer clears it at this time."""
 
 
 class Queue(Row, frozen=True, kw_only=True):
@@ -81,7 +83,7 @@ class AutoRun(Row, frozen=True, kw_only=True):
 
 
 class UsedKey(Row, frozen=True, kw_only=True):
-    """The record that a message was queued, so that a repeat is dropped. Its id is derived from its key."""
+    """The record that a command has acted, so that a repeat is dropped. Its id is derived from its key."""
 
     workspace_id: str
     task_id: str

@@ -77,6 +77,10 @@ def _setback_of(task: Task) -> Phase | None:
 
 _IN_A_TURN = (Phase.ASKING, Phase.IN_TURN)
 _FAILED = (Phase.ACTION_FAILED, Phase.LAUNCH_FAILED, Phase.TURN_FAILED)
+_QUEUE_STOPS: dict[Backlog | None, WaitReason] = {
+    Backlog.PAUSED: WaitReason.AUTO_RUN_OFF,
+    Backlog.EDITING: WaitReason.MESSAGE_BEING_EDITED,
+}
 _REASONS = {
     Phase.ASKING: WaitReason.NEEDS_ANSWER,
     Phase.ACTION_FAILED: WaitReason.ACTION_FAILED,
@@ -108,8 +112,8 @@ def obstacle_of(task: Task, phase: Phase) -> WaitReason | None:
         return WaitReason.LOOP_GUARD
     if task.action_wait:
         return WaitReason.ACTION_WAITING
-    is_paused = task.backlog is Backlog.PAUSED and is_free and phase not in _FAILED
-    return task.profile_wait or (WaitReason.AUTO_RUN_OFF if is_paused else None)
+    queue_stop = _QUEUE_STOPS.get(task.backlog) if is_free and phase not in _FAILED else None
+    return task.profile_wait or queue_stop
 
 
 def wait_reason_of(task: Task) -> WaitReason | None:

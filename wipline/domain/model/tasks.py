@@ -60,6 +60,8 @@ class Backlog(StrEnum):
 
     FLOWING = "FLOWING"
     PAUSED = "PAUSED"
+    EDITING = "EDITING"
+    """They will, once the first is no longer being edited."""
 
 
 class TurnSource(StrEnum):
@@ -80,6 +82,7 @@ class WaitReason(StrEnum):
     NEEDS_ANSWER = "NEEDS_ANSWER"
     NEEDS_SIGNAL = "NEEDS_SIGNAL"
     AUTO_RUN_OFF = "AUTO_RUN_OFF"
+    MESSAGE_BEING_EDITED = "MESSAGE_BEING_EDITED"
     LAUNCH_FAILED = "LAUNCH_FAILED"
     TURN_FAILED = "TURN_FAILED"
     TURN_CANCELLED = "TURN_CANCELLED"

@@ -66,6 +66,10 @@ def resume_profile(tx: Transaction, profile_id: str, due_at: Micros) -> None:
     _only_one(tx, JobKind.RESUME_PROFILE, profile_id, due_at)
 
 
+def expire_edits(tx: Transaction, task_id: str, due_at: Micros) -> None:
+    _only_one(tx, JobKind.EXPIRE_EDITS, task_id, due_at)
+
+
 def cancel_resume(tx: Transaction, profile_id: str) -> None:
     tx.delete_by_id(Job, _only_id(tx, JobKind.RESUME_PROFILE, profile_id))
 

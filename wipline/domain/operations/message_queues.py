@@ -80,6 +80,11 @@ def with_restored(queue: Queue, messages: Iterable[Message]) -> Queue:
     return replace(queue, entries=tuple(sorted((*queue.entries, *messages), key=attrgetter("rank"))))
 
 
+def with_changed(queue: Queue, message: Message) -> Queue:
+    """Returns the queue with this message in place of the entry that has its id."""
+    return replace(queue, entries=tuple(message if each.id == message.id else each for each in queue.entries))
+
+
 def unclaimed(queue: Queue) -> Queue:
     """Returns the queue with the messages that Send Now had claimed back in their places."""
     return replace(with_restored(queue, queue.claimed), claimed=())
@@ -114,7 +119,15 @@ def _publish(tx: Transaction, queue: Queue, before: QueueState) -> None:
         kind = EventKind.MESSAGE_QUEUE_CHANGED
         tx.record(QueueChange(kind=kind, message_queue=state, workflow_id=task.workflow_id))
     if task.session_id == queue.id:
-        is_flowing = queue.claimed or (queue.entries and state.auto_run)
-        backlog = Backlog.FLOWING if is_flowing else Backlog.PAUSED if queue.entries else None
-        cards.save(tx, replace(task, backlog=backlog))
+        cards.save(tx, replace(task, backlog=_backlog_of(queue, state.auto_run)))
         cards.mark_for_advance(tx, task.id)
+
+
+def _backlog_of(queue: Queue, runs: bool) -> Backlog | None:
+    if queue.claimed:
+        return Backlog.FLOWING
+    if not queue.entries:
+        return None
+    if not runs:
+        return Backlog.PAUSED
+    return Backlog.EDITING if queue.entries[0].editing_until else Backlog.FLOWING

@@ -96,7 +96,7 @@ def erase_history(tx: Transaction, task_ids: Sequence[str]) -> None:
     if session_ids:
         tx.execute(transcript.delete().where(among(transcript.c.session_id, session_ids)))
         tx.execute(check_outputs.delete().where(among(check_outputs.c.id, task_ids)))
-        tx.execute(used_keys.delete().where(among(used_keys.c.task_id, task_ids)))
+    tx.execute(used_keys.delete().where(among(used_keys.c.task_id, task_ids)))
     tx.execute(attachments.delete().where(among(attachments.c.task_id, task_ids)))
     tx.execute(acts.delete().where(among(acts.c.task_id, task_ids)))
     diffs.erase(tx, task_ids)

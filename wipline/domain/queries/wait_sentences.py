@@ -31,6 +31,7 @@ class Sentence(Enum):
     NEEDS_ANSWER = N_("Its agent has asked a question. Answer it, or cancel the turn.")
     NEEDS_SIGNAL = N_("%(step)s waits for the signal that its work is complete. Give it, or start the agent.")
     AUTO_RUN_OFF = N_("Messages wait, and Auto-run is off. Turn it on, or send one now.")
+    MESSAGE_BEING_EDITED = N_("Its next message is being edited. It runs when the edit ends.")
     PROFILE_FULL = N_(
         "The profile %(profile)s is at its cap of %(limit)s. "
         "It starts in its turn as other turns end, or when the cap is raised."
