@@ -20,14 +20,15 @@ async def create(board, key):
 
 async def test_a_first_message_starts_the_agent_and_the_next_is_queued_each_once(agents, board):
     await board.steps("Work")
-    task = await board.create()
+    task = await board.create(title="Mend the door")
 
     for _ in range(2):
         await say(board, task, "first", attachments=[picture(b"one")])
         await say(board, task, "second")
 
     (turn := await agents.next_turn()).finish()
-    assert "first" in turn.prompt and pictures_in(turn)[-1:] == [b"one"]
+    assert "Mend the door" in turn.prompt and "first" in turn.prompt
+    assert pictures_in(turn)[-1:] == [b"one"]
     assert await finish_turns(agents, 1) == ["second"]
     await say(board, task, "first")
     assert await at_rest(await Session.of(board, task)) == (True, [])

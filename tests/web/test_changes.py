@@ -98,7 +98,7 @@ async def test_a_review_goes_from_comments_through_a_new_version_to_an_approval(
     await expect(upload).not_to_contain_text("By hand")
     await screen.press(screen.button("Approve"))
     await screen.press(screen.button("Approve", page.locator("#confirm")))
-    await expect(page.locator("#verdicts .problem")).to_contain_text("Look again")
+    await expect(page.locator("#verdicts .problem")).to_contain_text("Look at them again")
     await picture(screen, "review-outdated")
     await screen.press(screen.button("Show the latest"))
     await expect(upload).to_contain_text("By hand")

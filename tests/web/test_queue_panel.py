@@ -208,18 +208,54 @@ async def test_rows_can_be_reordered_edited_merged_and_removed(screen, agents, b
     assert await session.waiting() == ["B\n\na", "C"]
 
 
-async def test_an_edit_of_a_message_that_has_run_says_so_and_keeps_the_text(screen, agents, board):
+async def test_a_message_does_not_run_while_it_is_edited_even_across_a_reload(screen, agents, board):
     session, turn = await busy_session(agents, board)
+    panel, text = await panel_of(screen, session, "A", "B"), screen.page.get_by_label("Text")
+    await panel.use("Edit", 0)
+    await text.fill("Better")
+    turn.finish()
+    assert await at_rest(session) == (True, ["A", "B"])
+
+    await screen.page.reload()
+    await expect(text).to_have_value("Better")
+    await screen.press(screen.button("Save"))
+    turn = await agents.next_turn()
+    assert turn.prompt == "Better"
+
+    await expect(panel.texts).to_have_text(["B"])
+    await panel.use("Edit", 0)
+    await text.fill("Abandoned")
+    turn.finish()
+    assert await at_rest(session) == (True, ["B"])
+    await screen.press(screen.button("Close"))
+    assert await finish_turns(agents, 1) == ["B"]
+
+
+async def test_an_edit_of_a_message_that_is_gone_says_so_and_keeps_the_text(screen, agents, board):
+    session, _ = await busy_session(agents, board)
     panel = await panel_of(screen, session, "A")
     await panel.use("Edit", 0)
     await screen.page.get_by_label("Text").fill("Too late")
-    turn.finish()
-    await agents.next_turn()
+    await session.change("messageQueueClear")
 
     await screen.press(screen.button("Save"))
 
     await expect(screen.page.get_by_role("dialog").get_by_role("alert")).to_contain_text("sent or removed")
-    await expect(screen.page.get_by_label("Text")).to_have_value("Too late")
+    await screen.press(screen.button("Send as a new message"))
+    await expect(panel.texts).to_have_text(["Too late"])
+
+
+async def test_a_viewer_can_read_a_long_message_in_full(screen, agents, board):
+    session, _ = await busy_session(agents, board)
+    long = "<b>__init__.py</b>\n" * 200 + "x" * 300
+    await screen.sign_in((await board.as_a("VIEWER")).client)
+    panel = await panel_of(screen, session, long, "Short")
+    await expect(screen.button("Show all")).to_have_count(1)
+
+    await panel.use("Show all", 0)
+
+    await expect(screen.button("Close")).to_be_in_viewport()
+    assert await screen.page.locator("#whole-message").inner_text() == long
 
 
 async def test_only_a_messages_sender_is_offered_edit_and_merge(screen, agents, board):

@@ -151,25 +151,6 @@ async def test_the_composer_starts_an_agent_and_sends_attachments(screen, agents
 
 
 @at_a_desk
-async def test_a_message_sent_again_after_a_lost_answer_is_queued_once(screen, agents, board):
-    async def lose_the_answer(route):
-        await route.fetch()
-        await route.abort()
-
-    session, _ = await busy_session(agents, board)
-    await screen.open(f"/tasks/{session.task}")
-    await screen.page.route("**/graphql", lose_the_answer, times=1)
-    await message_box(screen).fill("Once")
-    await message_box(screen).press("Enter")
-    await expect(screen.page.locator("#composer").get_by_role("alert")).to_contain_text("did not answer")
-
-    await message_box(screen).press("Enter")
-
-    await expect(message_box(screen)).to_have_value("")
-    assert await session.waiting() == ["Once"]
-    screen.forgive("ERR_FAILED")
-
-
 async def test_a_draft_outlives_another_tab_and_a_reload(screen, agents, board):
     session = await idle_session(agents, board)
     await screen.open(f"/tasks/{session.task}")

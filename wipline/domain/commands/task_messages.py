@@ -34,7 +34,7 @@ class MessageTask(Command[Task], frozen=True):
             EnqueueMessage(session.id, self.text, attachments=self.attachments).run(tx)
         else:
             words = self.text if self.text.strip() else None
-            StartTask(task.id, LaunchRequest(prompt=words, attachments=self.attachments)).run(tx)
+            StartTask(task.id, LaunchRequest(instructions=words, attachments=self.attachments)).run(tx)
         idempotency.record(tx, task.id, self.idempotency_key, task.id)
         return settle_and_get(tx, [task.id])[0]
 

@@ -1,10 +1,11 @@
 // Buttons and forms that name a mutation in `data-do`.
 
-import { mutate, Refusal } from "./api.js";
+import { mutate, newKey, Refusal, takesAKey } from "./api.js";
 import { leaveAfter, refresh } from "./live.js";
 import { freeze, thaw } from "./morph.js";
 import { clearProblem, isConfirmed, showProblem, tell } from "./notices.js";
 import { byId, on, words } from "./page.js";
+import { clearSent, statesOf } from "./sent_forms.js";
 import { controlAt, valuesOf } from "./values.js";
 
 // Keeps a group's buttons disabled until the page shows what `work` did, and shows its refusal.
@@ -39,16 +40,45 @@ function controlAtFault({ control, field }, group) {
   return control ?? (field && group?.matches("form") ? controlAt(group, field) : undefined);
 }
 
-export function submit(form, work) {
-  return attempt(form, work, (refusal) => (refusal ? freeze(form) : form.reset()));
+const submittedAgain = new WeakSet();
+
+// A form that is changed and submitted again while it is on its way is sent once more after the answer.
+export async function submit(form, work) {
+  if (form.ariaBusy) return void submittedAgain.add(form);
+  const [sent, dialog] = [statesOf(form), form.closest("dialog")];
+  let hasNewer;
+  const send = async () => {
+    await work();
+    if (!dialog) return;
+    // A dialog closes at the answer, and may be in use again by the time that the page is drawn.
+    hasNewer = clearSent(form, sent);
+    if (!hasNewer) dialog.close();
+  };
+  await attempt(form, send, (refusal) => {
+    if (!refusal && !dialog) hasNewer = clearSent(form, sent);
+    if (refusal || hasNewer) freeze(form);
+  });
+  if (submittedAgain.delete(form) && hasNewer) form.requestSubmit();
+}
+
+const unanswered = new WeakMap();
+
+// The same values again, after an answer that never came, have the same key and so act once.
+async function sendOnce(element, mutation, values) {
+  if (!takesAKey(mutation)) return mutate(mutation, values);
+  const text = JSON.stringify(values);
+  if (unanswered.get(element)?.text !== text) unanswered.set(element, { text, key: newKey() });
+  const answer = await mutate(mutation, { ...values, idempotencyKey: unanswered.get(element).key });
+  unanswered.delete(element);
+  return answer;
 }
 
 async function perform(element) {
   const { do: mutation, then, says, reveals } = element.dataset;
-  const send = () => mutate(mutation, valuesOf(element));
+  const send = () => sendOnce(element, mutation, valuesOf(element));
   if (then) return leaveAfter(async () => withId(then, await send()));
   const answer = await send();
-  element.closest("dialog")?.close();
+  if (element.matches("button")) element.closest("dialog")?.close();
   if (says) tell(words(says));
   if (reveals) {
     const dialog = byId(reveals);
@@ -72,7 +102,9 @@ function hasStrayed({ target, detail }) {
 document.addEventListener(
   "click",
   (event) => {
-    if (!hasStrayed(event) && !event.target.closest("[aria-disabled]")) return;
+    // `submit` decides about a busy form's own button, which Enter presses too.
+    const isDisabled = event.target.closest("[aria-disabled]:not(form[data-do][aria-busy] button:not([type=button]))");
+    if (!hasStrayed(event) && !isDisabled) return;
     event.preventDefault();
     event.stopImmediatePropagation();
   },
@@ -95,6 +127,9 @@ on("submit", "form[data-do]", async (form, event) => {
 // A draft is never repainted.
 on("input", "form[data-do], #start", freeze);
 
-on("keydown", "form[data-do] textarea", (textarea, event) => {
+// The page is about to be left, and would take these words with it.
+on("beforeinput", ":is(form[data-then], #start)[aria-busy]", (_, event) => event.preventDefault());
+
+on("keydown", ":is(form[data-do], dialog form) textarea", (textarea, event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) textarea.form.requestSubmit();
 });

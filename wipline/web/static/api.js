@@ -16,14 +16,14 @@ const CODES_OF_STATUSES = { 401: "SIGNED_OUT", 413: "LIMIT_EXCEEDED" };
 // The server's sentences for these are meant for programs, and name no cause beyond the code.
 const SAID_BY_THE_CODE = new Set(["SIGNED_OUT", "INTERNAL", "OUTCOME_UNKNOWN", "DISK_FULL"]);
 
-export async function query(text, variables) {
+export async function query(text, variables, patienceMs = PATIENCE_MS) {
   let response, body;
   try {
     response = await fetch("/graphql", {
       method: "POST",
       headers: { authorization, "content-type": "application/json" },
       body: JSON.stringify({ query: text, variables }),
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(patienceMs),
     });
     body = await response.json();
   } catch {
@@ -35,7 +35,12 @@ export async function query(text, variables) {
   throw new Refusal(code, SAID_BY_THE_CODE.has(code) ? "" : error.message);
 }
 
-export const mutate = async (name, variables) => answerIn(await query(documents[name], variables));
+export const mutate = async (name, variables, patienceMs) => answerIn(await query(documents[name], variables, patienceMs));
+
+export const takesAKey = (name) => documents[name].includes("$idempotencyKey");
+
+// `randomUUID` exists only on HTTPS and on loopback.
+export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 export function answerIn({ answer }) {
   const [error] = answer.errors;

@@ -1,9 +1,8 @@
 // Draft comments. The server draws them in one list, and a copy of each is put under its line.
 
-import { submit } from "./actions.js";
+import { attempt } from "./actions.js";
 import { mutate } from "./api.js";
 import { sectionOf } from "./changes.js";
-import { thaw } from "./morph.js";
 import { afterEachPaint, byId, hasModifier, on } from "./page.js";
 
 const QUOTE_CHARACTERS = 300;
@@ -84,21 +83,28 @@ function focusOn(line) {
 function close(form) {
   const [section, about] = [form.closest(".changed"), editors.get(form)];
   const line = section && lineAt(section, about);
+  const hadTheFocus = form.contains(document.activeElement);
   editors.delete(form);
   form.remove();
-  thaw(form);
+  // After a slow answer, a person may be typing the next comment.
+  if (!hadTheFocus) return;
   if (line) focusOn(line);
   else section?.querySelector("footer button").focus();
 }
 
+// Resolves to whether all that the form holds is saved.
 async function save(form) {
   const [{ id, ...about }, text] = [editors.get(form), form.elements.text.value];
-  const send = () =>
-    id ? mutate("commentUpdate", { id, text }) : mutate("commentCreate", { input: { taskId: byId("changes").dataset.task, text, ...about } });
-  const isSaved = await submit(form, send);
-  if (isSaved) close(form);
+  const isSaved = await attempt(form, async () => {
+    const input = { taskId: byId("changes").dataset.task, text, ...about };
+    const { comment } = await (id ? mutate("commentUpdate", { id, text }) : mutate("commentCreate", { input }));
+    // What is typed meanwhile is an edit of this comment.
+    if (editors.has(form)) editors.set(form, { id: comment.id, ...about });
+  });
+  const isFinished = isSaved && form.elements.text.value === text;
+  if (isFinished && editors.has(form)) close(form);
   placeAll();
-  return isSaved;
+  return isFinished;
 }
 
 function discard(form) {

@@ -69,7 +69,9 @@ function markField(form, control, box) {
   (field.closest("form :is(.side-by-side, .checks, .inline)") ?? field).after(box);
   openSectionsAround(control);
   control.ariaInvalid = "true";
-  control.focus({ preventScroll: true });
+  const typedIn = document.activeElement.closest("input, textarea");
+  // After a slow answer, a person may be typing somewhere else.
+  if (!typedIn || form.contains(typedIn)) control.focus({ preventScroll: true });
   // The reason comes last, so that it is the one in view where both do not fit.
   for (const each of [field, box]) each.scrollIntoView({ block: "nearest" });
 }

@@ -41,13 +41,7 @@ on("keydown", ".menu", (menu, event) => {
   items.at((items.indexOf(document.activeElement) + by) % items.length).focus();
 });
 
-on("click", "[data-opens]", (button) => {
-  const dialog = byId(button.dataset.opens);
-  const step = dialog.querySelector("[name=stepId]");
-  if (step && button.value) step.value = JSON.stringify(button.value);
-  dialog.showModal();
-});
-
+on("click", "[data-opens]", (button) => byId(button.dataset.opens).showModal());
 on("click", "[data-closes]", (button) => button.closest("dialog").close());
 
 // What is open is not repainted, so it catches up when it closes.

@@ -1,14 +1,14 @@
 // The first run: one form, and one mutation that makes all of it or nothing.
 
 import { submit } from "./actions.js";
-import { mutate } from "./api.js";
+import { mutate, newKey } from "./api.js";
 import { leaveAfter } from "./live.js";
 import { on } from "./page.js";
 import { valuesOf } from "./values.js";
 
 // It is kept in the address, so that after a lost answer a reload leads to the board that was made.
 function idempotencyKey() {
-  const key = new URLSearchParams(location.search).get("key") || crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const key = new URLSearchParams(location.search).get("key") || newKey();
   history.replaceState(null, "", `?${new URLSearchParams({ key })}`);
   return key;
 }

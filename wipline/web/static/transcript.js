@@ -11,6 +11,7 @@ const ENTRIES = `subscription($sessionId: ID!, $after: String) {
 const REST_MS = 100;
 const RETRY_MS = 2_000;
 const NEAR_THE_END_PX = 40;
+const LEAST_IN_VIEW_PX = 160;
 
 const rest = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
@@ -102,24 +103,44 @@ class Transcript {
 let followed;
 let wasAtTheEnd = true;
 
-// On a phone a long queue would push a question out of sight.
-function distanceToTheEnd(view) {
+// The view's height when its end was last looked for. A keyboard or a long draft may have taken some since.
+let seenHeight = 0;
+
+// On a phone a long queue would push a question, or the last words, out of sight.
+function distanceToTheEnd(view, height = view.clientHeight) {
   const alertTop = view.querySelector(".alert")?.offsetTop ?? Infinity;
-  return Math.min(view.scrollHeight - view.clientHeight, alertTop - NEAR_THE_END_PX) - view.scrollTop;
+  const lastWordsTop = view.querySelector(".flow").offsetHeight - Math.min(height, LEAST_IN_VIEW_PX);
+  return Math.min(view.scrollHeight - height, alertTop - NEAR_THE_END_PX, lastWordsTop) - view.scrollTop;
 }
 
-document.addEventListener("beforepaint", () => {
-  wasAtTheEnd = !byId("conversation") || distanceToTheEnd(byId("conversation")) < NEAR_THE_END_PX;
+function notePlace() {
+  const view = byId("conversation");
+  wasAtTheEnd = !view || distanceToTheEnd(view, Math.max(seenHeight, view.clientHeight)) < NEAR_THE_END_PX;
+}
+
+function keepPlace() {
+  const view = byId("conversation");
+  seenHeight = view?.clientHeight ?? 0;
+  if (wasAtTheEnd && followed) view.scrollBy(0, Math.max(0, distanceToTheEnd(view)));
+}
+
+const sizes = new ResizeObserver(() => {
+  notePlace();
+  keepPlace();
 });
+
+document.addEventListener("beforepaint", notePlace);
 
 afterEachPaint(() => {
   const element = document.querySelector(".transcript");
   if (element !== (followed?.element ?? null)) {
     followed?.end?.();
     followed = element && new Transcript(element);
+    sizes.disconnect();
+    if (element) sizes.observe(byId("conversation"));
   }
   followed?.readEndOfTurn();
-  if (wasAtTheEnd && element) byId("conversation").scrollBy(0, Math.max(0, distanceToTheEnd(byId("conversation"))));
+  keepPlace();
 });
 
 // An agent that is cancelled, or dies, never says that its calls have ended.
