@@ -26,6 +26,9 @@ from support.watches import (
     recording_service,
     until_error,
 )
+from wipline.domain.commands.edits import Edit
+from wipline.domain.commands.steps import UpdateStep
+from wipline.domain.core.actors import OWNER
 from wipline.plugins import Failed
 
 
@@ -88,6 +91,28 @@ async def test_metrics_tell_what_the_server_and_the_board_are_doing(scripted, se
         if not name.startswith("process_")
     }
     assert ours == set(documented)
+
+
+@pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+async def test_metrics_name_the_command_that_was_asked_for_and_not_what_wraps_it(servers):
+    board = await Board.new(await servers.start())
+    (todo,) = await board.steps("Todo")
+    writer = board.client.installation.writer
+    arguments = {"workflow_id": board.workflow_id, "title": "By MCP"}
+    call = {"name": "create_task", "arguments": arguments}
+
+    await board.client.http.post(
+        f"{board.client.url}/mcp",
+        json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call},
+        headers={"Authorization": f"Bearer {OWNER_TOKEN}", "Accept": "application/json, text/event-stream"},
+    )
+    edit = Edit(UpdateStep(str(todo), {"name": "Next"}), {})
+    await writer.run(OWNER, edit)
+    await writer.dry_run(OWNER, edit)
+
+    now = await figures(board.client)
+    counted = ("CreateTask OK", "UpdateStep OK", "UpdateStep DRY_RUN")
+    assert [now.get(f"commands_total {each}") for each in counted] == [1, 1, 1]
 
 
 @pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)

@@ -51,10 +51,10 @@ class MeteredWriter(Writer):
             outcome = refusal.code
             raise
         except Exception as error:
-            outcome = "OK" if isinstance(error, DryRunResult) else "FAILED"
+            outcome = "DRY_RUN" if isinstance(error, DryRunResult) else "FAILED"
             raise
         finally:
-            self._commands(type(command).__name__, outcome).inc()
+            self._commands(type(command.unwrapped()).__name__, outcome).inc()
             self._seconds.observe(perf_counter() - began)
 
     def _count_commit(self, announce: Callable[[Notice], None], notice: Notice) -> None:

@@ -1,7 +1,5 @@
 """Runs a command for an agent: within its rights, as its profile allows, and up to the limits of a turn."""
 
-from typing import Any
-
 from msgspec.structs import asdict
 
 from wipline.domain.commands import tool_questions
@@ -9,7 +7,6 @@ from wipline.domain.commands.agent_rights import MOST_IN_A_TURN, Rights, forbidd
 from wipline.domain.commands.task_controls import SignalTask
 from wipline.domain.commands.tool_questions import AskPermission, TakeAnswer, ToolQuestion
 from wipline.domain.core.command import Command, T
-from wipline.domain.core.dry_runs import WrappingCommand
 from wipline.domain.core.refusals import Code, Refusal
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
@@ -28,9 +25,7 @@ class PermissionNeeded(Refusal):
 
 def run_for_agent(tx: Transaction, task_id: str, command: Command[T]) -> T:
     """Runs a command that the agent of this task has sent. The writer gives agents no other way."""
-    change: Command[Any] = command
-    while isinstance(change, WrappingCommand):
-        change = change.inner
+    change = command.unwrapped()
     session = tx.get(Session, str(tx.get(Task, task_id).session_id))
     if isinstance(change, SignalTask | ToolQuestion | TakeAnswer):
         if change.subject()[0] != task_id:

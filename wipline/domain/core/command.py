@@ -35,6 +35,10 @@ class Command(msgspec.Struct, Generic[T], frozen=True):
         field = self.__struct_fields__[0]
         return getattr(self, field), (field,)
 
+    def unwrapped(self) -> "Command[Any]":
+        """Returns the change that was asked for: this command, unless it only wraps another."""
+        return self
+
     def not_found_refusal(self) -> Refusal:
         """The refusal for a subject that is missing, or that the actor may not see."""
         return not_found(self.about.noun, *self.subject()[1])

@@ -22,6 +22,9 @@ class WrappingCommand(Command[T], frozen=True):
     def subject(self) -> tuple[str, tuple[str, ...]]:
         return self.inner.subject()
 
+    def unwrapped(self) -> Command[Any]:
+        return self.inner.unwrapped()
+
     def not_found_refusal(self) -> Refusal:
         return self.inner.not_found_refusal()
 
