@@ -162,7 +162,7 @@ async def test_a_slow_disk_does_not_run_into_the_time_limit_for_servers(
     await board.client.stop()
     target = await elsewhere(cluster)
     assert "idle_in_transaction_session_timeout" in storage._SESSION_SETTINGS
-    monkeypatch.setattr(storage, "_SESSION_SETTINGS", "SET idle_in_transaction_session_timeout = '2s'")
+    monkeypatch.setitem(storage._SESSION_SETTINGS, "idle_in_transaction_session_timeout", "2s")
 
     def stall(doing, done, total):
         if done == total and doing in ("Saving", "Restoring"):

@@ -152,6 +152,26 @@ async def test_a_server_that_froze_between_preparing_a_statement_and_running_it_
 
 
 @only_on_postgres
+async def test_another_programs_frozen_session_is_left_alone(servers, board):
+    await board.steps("Inbox")
+    theirs, waiter, ours = [await asyncpg.connect(servers.settings.database_url) for _ in range(3)]
+    await theirs.execute("CREATE TABLE orders AS SELECT 1 AS number")
+    await theirs.execute("BEGIN; SELECT FROM orders FOR UPDATE")
+    await theirs.prepare("SELECT 1")
+    waiting = asyncio.create_task(waiter.execute("SELECT FROM orders FOR UPDATE"))
+    # This one freezes later, so by the time that it is ended the other has been passed over.
+    await ours.execute("BEGIN; SELECT FROM workspace_heads FOR UPDATE")
+    await ours.prepare("SELECT 1")
+
+    await asyncio.wait_for(board.create(), 60)
+
+    assert await theirs.execute("COMMIT") == "COMMIT"
+    await waiting
+    for connection in (theirs, waiter, ours):
+        connection.terminate()
+
+
+@only_on_postgres
 async def test_a_workspace_does_not_wait_for_another_that_is_locked(servers, board):
     await board.steps("Inbox")
     free = await type(board).new(board.client)

@@ -8,6 +8,7 @@ from faults.links import Link
 
 from wipline.domain.core.events import EVERYTHING
 from wipline.domain.core.storage import postgres as postgres_storage
+from wipline.domain.core.storage.urls import database_at
 from wipline.runtime.loops import stop
 
 
@@ -16,7 +17,7 @@ async def test_a_server_listens_again_if_its_ping_falls_between_the_two(postgres
     url, notices = await postgres.new_database(), asyncio.Queue()
     async with Link(partial(asyncio.open_unix_connection, postgres.socket_path)) as link:
         link.passes_on_hang_ups = False
-        database = postgres_storage.Postgres(url.replace(f":{postgres.port}/", f":{link.port}/"))
+        database = database_at(url.replace(f":{postgres.port}/", f":{link.port}/"))
         listening = asyncio.create_task(database.listen(notices.put_nowait))
         assert await notices.get() == EVERYTHING
 

@@ -16,7 +16,8 @@ from wipline.domain.core.events import cursor_at, number_in
 from wipline.domain.core.ids import moment_of, workspace_of
 from wipline.domain.core.refusals import Refusal
 from wipline.domain.core.storage.database import Unavailable
-from wipline.domain.core.storage.urls import asyncpg_dsn
+from wipline.domain.core.storage.postgres_connections import Connector
+from wipline.domain.core.storage.postgres_urls import parameters_in
 from wipline.domain.model.items import Item, check_template, description_of
 from wipline.domain.model.transcripts import output_of
 from wipline.domain.model.workflow_files import nodes
@@ -106,9 +107,9 @@ def test_only_plain_ascii_is_taken_for_an_id(text):
 
 @fuzz(edited("me:hunter2@db:5432,[::1]:1/name?ssl=true&schema=x", pieces=tuple("@/:?#[],&=%")))
 def test_a_database_url_is_passed_on_or_refused_without_its_password(after_scheme):
-    outcome = outcome_of(asyncpg_dsn, after_scheme, Unavailable)
+    outcome = outcome_of(lambda text: Connector(parameters_in(text)), after_scheme, Unavailable)
 
-    assert outcome.startswith("postgresql://") or "hunter2" not in outcome
+    assert isinstance(outcome, Connector) or "hunter2" not in outcome
 
 
 def update(kind, **fields):

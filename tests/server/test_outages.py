@@ -6,13 +6,16 @@ from contextlib import aclosing
 
 import asyncpg
 import pytest
+from structlog.testing import capture_logs
 from websockets.exceptions import ConnectionClosed
 
 from support.board import Board
-from support.postgres import Cluster, find_binaries
+from support.postgres import Cluster, find_binaries, name_in
 from support.servers import Servers
 from support.streams import assert_unbroken
 from wipline.domain.core.storage import postgres as postgres_storage
+from wipline.domain.core.storage.urls import database_at
+from wipline.runtime.loops import stop
 from wipline.server import renderings
 
 on_postgres = pytest.mark.parametrize("cluster", ["postgres"], indirect=True)
@@ -164,3 +167,23 @@ async def test_the_kernel_is_asked_to_notice_a_database_that_has_vanished(client
         return link.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
 
     assert await client.installation.database.read(keeps_alive)
+
+
+async def test_a_user_that_may_not_end_sessions_is_told_once_and_goes_on_listening(postgres, monkeypatch):
+    monkeypatch.setattr(postgres_storage, "PING_SECONDS", 1)
+    url, notices = await postgres.new_database(), []
+    owner, user = await asyncpg.connect(url), f"user_of_{name_in(url)}"
+    await owner.execute(f"CREATE ROLE {user} LOGIN")
+    await owner.execute("REVOKE EXECUTE ON FUNCTION pg_terminate_backend FROM PUBLIC")
+    plain_pings = "SELECT 1 FROM pg_stat_activity WHERE usename = $1 AND query = 'SELECT'"
+
+    with capture_logs() as logs:
+        listening = asyncio.create_task(database_at(f"{url}?user={user}").listen(notices.append))
+        async with asyncio.timeout(60):
+            while not await owner.fetch(plain_pings, user):
+                await asyncio.sleep(0.05)
+        await stop(listening)
+
+    assert len(notices) == 1
+    assert sum("pg_terminate_backend" in each.get("reason", "") for each in logs) == 1
+    await owner.close()

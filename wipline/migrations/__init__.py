@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from wipline.domain.core.storage.database import Database, Unavailable
-from wipline.domain.core.storage.snapshots import in_a_sqlite_snapshot, lift_time_limits
+from wipline.domain.core.storage.snapshots import allow_bulk_work, in_a_sqlite_snapshot
 from wipline.domain.core.storage.sqlite import SQLite
 
 SCRIPTS = Path(__file__).parent
@@ -29,7 +29,7 @@ async def migrate(database: Database) -> None:
 
 def _upgrade_alone(connection: sa.Connection, database: Database) -> None:
     with database.transaction(connection):
-        lift_time_limits(connection)
+        allow_bulk_work(connection)
         database.lock_schema(connection)
         revision_of(connection)
         upgrade(connection)

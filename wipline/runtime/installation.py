@@ -13,7 +13,7 @@ from wipline.domain.core.refusals import Refusal
 from wipline.domain.core.storage.database import Database
 from wipline.domain.core.storage.urls import database_at
 from wipline.domain.queries.due import workflows_with_waiters
-from wipline.migrations import migrate
+from wipline.migrations import explained, migrate
 from wipline.plugins.registry import Plugins
 from wipline.runtime.agents.checks import ProfileChecker
 from wipline.runtime.agents.runner import AgentRunner
@@ -167,6 +167,8 @@ async def open_installation(
     """
     database = database_at(database_url)
     try:
+        with explained("open the database"):
+            await database.check_room()
         await migrate(database)
         installation = Installation(database, owner_secret, work_dir, plugins, timing, roles, hidden)
         try:

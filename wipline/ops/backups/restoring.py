@@ -66,7 +66,7 @@ def _fill(
     as_is: bool,
 ) -> list[Held]:
     with (explicit := database.transaction(connection)):
-        snapshots.lift_time_limits(connection)
+        snapshots.allow_bulk_work(connection)
         # A server that starts meanwhile waits here, and then finds the whole board.
         database.lock_schema(connection)
         _require_empty(connection)

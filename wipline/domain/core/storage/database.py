@@ -74,6 +74,9 @@ class Database(ABC):
     @abstractmethod
     async def close(self) -> None: ...
 
+    async def check_room(self) -> None:  # noqa: B027
+        """Raises Unavailable if a server could not have all the connections that it can need."""
+
     def yield_to_others(self, connection: sa.Connection) -> None:  # noqa: B027
         """Lets the server answer others in the middle of a long command, unless that has a thread anyway."""
 

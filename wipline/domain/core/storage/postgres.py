@@ -2,8 +2,7 @@
 
 import asyncio
 import secrets
-import socket
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any, cast
@@ -16,33 +15,50 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 from wipline.domain.core.events import EVERYTHING, Notice, Topic
 from wipline.domain.core.ids import workspace_of
-from wipline.domain.core.storage.database import Database, P, T, Work, Writes, as_json, head_sql, upsert_sql
-from wipline.internals.asyncpg import socket_of
+from wipline.domain.core.storage import poolers
+from wipline.domain.core.storage.database import (
+    Database,
+    P,
+    T,
+    Unavailable,
+    Work,
+    Writes,
+    as_json,
+    head_sql,
+    upsert_sql,
+)
+from wipline.domain.core.storage.postgres_connections import Connection, Connector
 from wipline.internals.sqlalchemy import greenlet_spawn
 
 log = structlog.get_logger()
 
 CONNECTIONS = 10
-CONNECT_SECONDS = 10
+"""The most that read and write. One more listens."""
+FEWEST_CONNECTIONS = 2
 PING_SECONDS = 5
 RECONNECT_SECONDS = 0.5
-SILENCE_SECONDS = 30
 
-_SESSION_SETTINGS = (
+_SESSION_SETTINGS = {
     # Shorter than a lease, so that a frozen server cannot keep a workspace's lock.
-    "SET idle_in_transaction_session_timeout = '5s'; SET jit = off;"
-    # Every statement is written to walk an index, as it must on SQLite. A board can grow a thousandfold
-    # in one command, and any other plan, chosen while it was small, would stay until the next ANALYZE.
-    "SET enable_seqscan = off; SET enable_bitmapscan = off;"
-    "SET enable_hashjoin = off; SET enable_mergejoin = off"
-)
-# The time-out above does not run between a statement's preparation and its execution, or while a long
-# result is being sent. A server that froze there is ended by one that waits for its lock.
+    "idle_in_transaction_session_timeout": "5s",
+    "jit": "off",
+}
+FORCED_PLANS = ("enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin")
+"""The ways of reading that are turned off for the board's statements.
+
+Each of those is written to walk an index, as it must on SQLite. A board can grow a thousandfold in one
+command, and any other plan, chosen while it was small, would stay until the next ANALYZE.
+"""
+# The idle time-out does not run between a statement's preparation and its execution, or while a long result
+# is being sent. A server that froze there is ended by one that waits for its lock. Other programs may share
+# the database and the user, but they lock no workspace.
 _TERMINATE_FROZEN = (
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
     " WHERE datname = current_database() AND usename = current_user"
     " AND state = 'active' AND wait_event_type = 'Client' AND state_change < now() - interval '5s'"
     " AND backend_xid IN (SELECT transactionid FROM pg_locks WHERE NOT granted)"
+    " AND pid IN (SELECT pid FROM pg_locks"
+    " WHERE relation = to_regclass('workspace_heads') AND mode IN ('RowShareLock', 'RowExclusiveLock'))"
 )
 _CHANNEL = "wipline"
 _TRANSCRIPT = "transcript"
@@ -60,15 +76,18 @@ class Postgres(Database):
     stores_in_one_statement = True
     begin_statement = "BEGIN"
 
-    def __init__(self, dsn: str) -> None:
-        self._dsn = dsn
+    def __init__(self, parameters: Mapping[str, str]) -> None:
+        others = dict(parameters)
+        limit = int(others.pop("connection_limit", 0)) or CONNECTIONS + 1
+        self._pool_size = min(max(limit - 1, FEWEST_CONNECTIONS), CONNECTIONS)
+        self._connector = Connector(others)
+        self._has_a_pooler: bool | None = None
         self._origin = secrets.token_hex(6)
-        # asyncpg reads libpq's URLs itself, sslmode included, which SQLAlchemy's dialect does not.
         self._engine = create_async_engine(
             "postgresql+asyncpg://",
             async_creator=self._connect,
             isolation_level="AUTOCOMMIT",
-            pool_size=CONNECTIONS,
+            pool_size=self._pool_size,
             max_overflow=0,
             pool_use_lifo=True,
             pool_reset_on_return=None,
@@ -80,10 +99,38 @@ class Postgres(Database):
         self._spare: list[sa.Connection] = []
         """At most one connection, kept out of the pool since a checkout costs as much as a small command."""
 
-    async def _connect(self) -> "asyncpg.Connection[Any]":
-        connection = await asyncpg.connect(self._dsn, timeout=CONNECT_SECONDS)
-        _enable_keepalive(socket_of(connection))
-        await connection.execute(_SESSION_SETTINGS)
+    async def check_room(self) -> None:
+        if not await self._is_behind_a_pooler():
+            return
+        wanted = self._pool_size + 1
+        if (free := await poolers.count_free_sessions(self._connector, wanted)) < wanted:
+            or_fewer = f", add connection_limit={free} to the URL" if free > FEWEST_CONNECTIONS else ""
+            raise Unavailable(
+                f"The database's pooler has room for {free} of the {wanted} connections that this process "
+                f"can need. Raise its pool size{or_fewer}, or use the database's direct address."
+            )
+
+    async def _is_behind_a_pooler(self) -> bool:
+        if self._has_a_pooler is None:
+            self._has_a_pooler = await poolers.is_behind_a_pooler(self._connector)
+        return self._has_a_pooler
+
+    async def _connect(self) -> Connection:
+        """Opens a connection for the board's statements."""
+        return await self._open_session(_SESSION_SETTINGS | dict.fromkeys(FORCED_PLANS, "off"))
+
+    async def _open_session(self, settings: Mapping[str, str]) -> Connection:
+        # Before anything is set, since this refuses a pooler that would pass the settings on.
+        has_a_pooler = await self._is_behind_a_pooler()
+        connection = await self._connector.connect()
+        statements = "; ".join(f"SET {name} = '{value}'" for name, value in settings.items())
+        try:
+            await connection.execute(statements, timeout=self._connector.seconds)
+        except BaseException as error:
+            connection.terminate()
+            if has_a_pooler and isinstance(error, TimeoutError):
+                raise Unavailable(poolers.NO_ROOM) from None
+            raise
         return connection
 
     async def read(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -100,7 +147,7 @@ class Postgres(Database):
         except BaseException:
             connection.close()
             raise
-        others_may_wait = cast(sa.QueuePool, self.engine.pool).checkedout() == CONNECTIONS
+        others_may_wait = cast(sa.QueuePool, self.engine.pool).checkedout() == self._pool_size
         if self._spare or others_may_wait or connection.invalidated:
             connection.close()
         else:
@@ -162,8 +209,8 @@ class Postgres(Database):
                 transcript_of = subject_id if _TRANSCRIPT in topics else None
                 deliver(Notice(workspace_of(subject_id), known, transcript_of=transcript_of))
 
-        connection = await self._connect()
-        disconnected = asyncio.Event()
+        connection = await self._open_session(_SESSION_SETTINGS)
+        disconnected, ping = asyncio.Event(), _TERMINATE_FROZEN
         try:
             connection.add_termination_listener(lambda _: disconnected.set())
             await connection.add_listener(_CHANNEL, on_notify)
@@ -171,8 +218,12 @@ class Postgres(Database):
             while not disconnected.is_set():
                 with suppress(TimeoutError):
                     await asyncio.wait_for(disconnected.wait(), PING_SECONDS)
-                # Also a ping: a connection that only listens can die without a sign.
-                await connection.execute(_TERMINATE_FROZEN, timeout=PING_SECONDS)
+                try:
+                    # A connection that only listens can die without a sign.
+                    await connection.execute(ping, timeout=PING_SECONDS)
+                except asyncpg.InsufficientPrivilegeError as error:
+                    log.warning("Cannot end the session of a server that freezes", reason=str(error))
+                    ping = "SELECT"
         finally:
             connection.terminate()
 
@@ -199,16 +250,6 @@ def _store_sql(deleted: tuple[sa.Table, ...], upserted: tuple[sa.Table, ...]) ->
 def _upsert_sql(table: sa.Table, parameter: int, condition: str) -> str:
     source = f"json_populate_recordset(NULL::{table.name}, ${parameter}) AS given"
     return upsert_sql(table, source, lambda column: f'given."{column}"', condition)
-
-
-def _enable_keepalive(link: socket.socket) -> None:
-    """Turns TCP keep-alives on, or a writer would wait for ever on a machine that vanished in a fail-over."""
-    if link.family != socket.AF_UNIX:
-        link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        options = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_USER_TIMEOUT": SILENCE_SECONDS * 1000}
-        # Only Linux has them all.
-        for name in options.keys() & vars(socket):
-            link.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), options[name])
 
 
 def _replace_if_closed(connection: Any, _record: object, _proxy: object) -> None:

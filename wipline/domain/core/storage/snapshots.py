@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from wipline.domain.core.storage.database import T
+from wipline.domain.core.storage.postgres import FORCED_PLANS
 from wipline.domain.core.storage.urls import database_at, sqlite_path
 
 ROWS_AT_ONCE = 2_000
@@ -23,7 +24,7 @@ async def in_a_snapshot(url: str, work: Callable[[sa.Connection], T]) -> T:
     def run(connection: sa.Connection) -> T:
         with database.transaction(connection):
             connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-            lift_time_limits(connection)
+            allow_bulk_work(connection)
             return work(connection)
 
     database = database_at(url)
@@ -49,11 +50,13 @@ async def in_a_sqlite_snapshot(path: Path, work: Callable[[sa.Connection], T]) -
     return await asyncio.to_thread(run)
 
 
-def lift_time_limits(connection: sa.Connection) -> None:
-    """Turns PostgreSQL's time-outs off until the transaction ends, for work that waits on a disk between."""
+def allow_bulk_work(connection: sa.Connection) -> None:
+    """Lets PostgreSQL choose its plans, and wait while we use a disk, until the transaction ends."""
     if connection.dialect.name == "postgresql":
         for limit in ("idle_in_transaction_session_timeout", "statement_timeout"):
             connection.exec_driver_sql(f"SET LOCAL {limit} = 0")
+        for setting in FORCED_PLANS:
+            connection.exec_driver_sql(f"SET LOCAL {setting} TO DEFAULT")
 
 
 def count_rows(connection: sa.Connection, table: sa.Table) -> int:
