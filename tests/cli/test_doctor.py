@@ -219,7 +219,7 @@ async def test_a_database_that_is_away_or_missing_is_reported_and_not_made(tmp_p
 async def test_a_damaged_sqlite_file_is_a_failure(servers, board):
     await board.client.stop()
     url = servers.settings.database()
-    ((page,),) = await run_sql(url, "SELECT rootpage FROM sqlite_schema WHERE name = 'events'")
+    ((page,),) = await run_sql(url, "SELECT rootpage FROM sqlite_master WHERE name = 'events'")
     with (servers.settings.data_dir / "wipline.db").open("r+b") as file:
         file.seek((page - 1) * 4096)
         file.write(b"\xff" * 4096)

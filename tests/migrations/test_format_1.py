@@ -43,7 +43,7 @@ def original(tmp_path):
     with closing(sqlite3.connect(unpack(tmp_path / "original.db"))) as connection:
         connection.row_factory = sqlite3.Row
         names = [
-            name for (name,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
+            name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
         ]
         return {
             name: [dict(row) for row in connection.execute(f"SELECT * FROM {name} ORDER BY 1, 2")]

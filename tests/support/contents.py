@@ -22,7 +22,7 @@ async def run_sql(url, statement):
 
 
 async def table_names(url):
-    on_sqlite = "SELECT name FROM sqlite_schema WHERE type = 'table'"
+    on_sqlite = "SELECT name FROM sqlite_master WHERE type = 'table'"
     on_postgres = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
     return {name for (name,) in await run_sql(url, on_sqlite if url.startswith("sqlite:") else on_postgres)}
 

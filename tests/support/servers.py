@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from functools import cache
 from subprocess import PIPE
+from tempfile import NamedTemporaryFile
 
 import sqlalchemy as sa
 
@@ -29,10 +30,12 @@ _templates = {}
 @cache
 def _empty_tables():
     """The bytes of a SQLite database that is up to date. To migrate one takes longer than most tests."""
-    with sa.create_engine("sqlite://", poolclass=sa.NullPool).connect() as connection:
-        with connection.begin():
+    # Through a file, since SQLite before 3.36 cannot serialize.
+    with NamedTemporaryFile() as file:
+        with sa.create_engine(f"sqlite:///{file.name}", poolclass=sa.NullPool).begin() as connection:
+            connection.exec_driver_sql("PRAGMA synchronous = OFF")
             upgrade(connection)
-        return connection.connection.driver_connection.serialize()
+        return file.read()
 
 
 async def migrated_database(cluster):

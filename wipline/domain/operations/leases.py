@@ -66,9 +66,12 @@ def renew(
     connection: sa.Connection, database: Database, keys: Collection[LeaseKey], length: Micros
 ) -> set[LeaseKey]:
     """Extends these leases, and answers with those that had not ended."""
-    renewal = leases.update().where(sa.tuple_(leases.c.id, leases.c.fence).in_(keys))
-    renewal = renewal.values(expires_at=database.now + length).returning(leases.c.id, leases.c.fence)
-    return {(subject_id, fence) for subject_id, fence in connection.execute(renewal)}
+    among_these = sa.tuple_(leases.c.id, leases.c.fence).in_(keys)
+    renewal = leases.update().where(among_these).values(expires_at=database.now + length)
+    if connection.execute(renewal).rowcount == len(keys):
+        return set(keys)
+    # SQLite has RETURNING only from 3.35. A lease that has ended never comes back, so these were renewed.
+    return {(each.id, each.fence) for each in fetch(connection, Lease, leases.select().where(among_these))}
 
 
 def ended(connection: sa.Connection, keys: Collection[LeaseKey]) -> list[LeaseKey]:

@@ -11,6 +11,7 @@ from wipline.domain.core.rows import R, Row, fetch
 from wipline.domain.core.storage.database import Unavailable
 from wipline.domain.core.storage.durability import faults_of
 from wipline.domain.core.storage.snapshots import in_a_snapshot
+from wipline.domain.core.storage.sqlite import check_library
 from wipline.domain.core.storage.urls import sqlite_path
 from wipline.domain.core.workspaces import Workspace
 from wipline.domain.model.listeners import Listener
@@ -51,7 +52,8 @@ async def check_database(url: str) -> tuple[list[CheckResult], Configuration]:
     """Checks that the database answers and is durable, and reads the configuration if it is migrated."""
     try:
         with explained("open the database"):
-            file = sqlite_path(url)
+            if file := sqlite_path(url):
+                check_library()
             if file and not file.exists():
                 text = f"There is none at {file} yet. `wipline serve` makes it, or check --data-dir."
                 return [_result(Verdict.NOTE, text)], Configuration()

@@ -5,6 +5,7 @@ import sqlite3
 import sys
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import cache, partial
 from pathlib import Path
 
@@ -27,6 +28,8 @@ from wipline.domain.core.storage.database import (
 
 READERS = 4
 GIL_WAIT_SECONDS = 0.0002
+OLDEST_VERSION = (3, 25)
+"""The first with window functions, which count the places in a queue."""
 
 _HEAD = head_sql("?", "?", "?", "?")
 # A quota shows as a failed write. Both come before a commit's last page is whole in the log, whereas after
@@ -53,6 +56,7 @@ class SQLite(Database):
     has_one_server = True
 
     def __init__(self, path: Path) -> None:
+        check_library()
         self._only_server = filelock.FileLock(f"{path.resolve()}.lock", blocking=False, thread_local=False)
         try:
             self._only_server.acquire()
@@ -135,6 +139,22 @@ class SQLite(Database):
             connection.close()
         self.engine.dispose()
         self._only_server.release()
+
+
+def check_library() -> None:
+    """Raises Unavailable if Python's SQLite lacks something that a server needs."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        try:
+            connection.execute("SELECT value FROM json_each('[]')")
+            has_json = True
+        except sqlite3.DatabaseError:
+            has_json = False
+    if sqlite3.sqlite_version_info < OLDEST_VERSION or not has_json:
+        raise Unavailable(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and Wipline needs "
+            f"{'.'.join(map(str, OLDEST_VERSION))} or later, built with its JSON functions. "
+            "Use a Python with a newer SQLite, or give --database-url a PostgreSQL."
+        )
 
 
 def _found_no_room(error: Exception) -> bool:
