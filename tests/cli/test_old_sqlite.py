@@ -1,5 +1,6 @@
 """The oldest SQLite that will do, and the one before it, loaded in place of Python's own."""
 
+import re
 import sqlite3
 import sys
 from contextlib import suppress
@@ -69,3 +70,9 @@ def test_one_that_was_built_without_json_is_refused(monkeypatch):
 
     with pytest.raises(Unavailable, match="with its JSON functions"):
         check_library()
+
+
+def test_no_statement_is_built_with_what_the_oldest_version_lacks():
+    newer = re.compile(r"\.(returning|nulls_first|nulls_last|aggregate_order_by)\(")
+
+    assert [str(file) for file in (ROOT / "wipline").rglob("*.py") if newer.search(file.read_text())] == []

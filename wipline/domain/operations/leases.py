@@ -56,10 +56,9 @@ def expired(connection: sa.Connection, database: Database) -> list[Lease]:
 def run_out_for_sessions(connection: sa.Connection) -> list[LeaseKey]:
     """Makes the lease of every session run out now, and answers with them."""
     is_a_sessions = sa.exists().where(sessions.c.id == leases.c.id)
-    running_out = leases.update().where(is_a_sessions).values(expires_at=0)
-    return [
-        (id, fence) for id, fence in connection.execute(running_out.returning(leases.c.id, leases.c.fence))
-    ]
+    connection.execute(leases.update().where(is_a_sessions).values(expires_at=0))
+    run_out = leases.select().where(leases.c.expires_at == 0)
+    return [(each.id, each.fence) for each in fetch(connection, Lease, run_out)]
 
 
 def renew(

@@ -54,11 +54,9 @@ class Connector:
         """Opens a connection. The options are asyncpg's."""
         # One host at a time, or one that is silent would use up the time of all.
         for kind, (host, port) in product(self._kinds_of_server, self._hosts):
-            where: dict[str, Any] = {"host": host, "port": port, "target_session_attrs": kind}
+            options |= {"host": host, "port": port, "target_session_attrs": kind, "timeout": self.seconds}
             try:
-                connection: Connection = await asyncpg.connect(
-                    self._dsn, ssl=self._tls, timeout=self.seconds, **where | options
-                )
+                connection: Connection = await asyncpg.connect(self._dsn, ssl=self._tls, **options)
             except _TRY_THE_NEXT_HOST as error:
                 failure = error
             else:
