@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from pathlib import Path
 from queue import Queue
 
 import pytest
@@ -13,6 +14,7 @@ from support.client import SubscriptionFailed
 from support.contents import contents, run_sql
 from support.streams import assert_unbroken
 from support.turns import ENTRIES, busy_session, finish_turns, say_and_store
+from support.workplaces import kept_folders
 from wipline.plugins.testing import local_service
 
 pytestmark = pytest.mark.slow
@@ -153,3 +155,17 @@ async def test_a_restore_that_fails_at_its_very_end_leaves_no_table(
     await restore(target, tmp_path / "backup")
     paused = "SELECT count(*) FROM agent_profiles WHERE paused_because IS NOT NULL"
     assert await run_sql(target.settings.database(), paused) == [(2,)]
+
+
+async def test_a_deleted_workspaces_kept_folder_is_still_listed(
+    servers, board, agents, cluster, elsewhere, tmp_path
+):
+    await board.steps("Work")
+    await board.create(launch={})
+    Path((await agents.next_turn()).cwd, "notes").write_text("mine")
+    await board.client.mutate("workspaceDelete", id=board.id)
+    (kept,) = await kept_folders(board)
+
+    await restore(target := await elsewhere(cluster), await back_up(servers, tmp_path / "backup"))
+
+    assert await kept_folders(board.through(await target.start())) == [kept]

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings, strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from support.checker import Checker, is_barred, rank
+from support.references import dangling
 from support.session_checker import OUT_OF_QUOTA
 from wipline.domain.commands.action_reports import SendTaskBack
 from wipline.domain.commands.dependencies import AddDependency, RemoveDependency
@@ -326,6 +327,10 @@ class RandomBoard(RuleBasedStateMachine):
     @invariant()
     def everything_holds(self):
         self.wait(self.database.read(self.seen.check))
+
+    def teardown(self):
+        if hasattr(self, "seen"):
+            assert self.wait(self.database.read(dangling, self.seen.workspace_id)) == set()
 
 
 class RandomAgents(RandomBoard):

@@ -107,6 +107,7 @@ async def test_steps_keep_their_limits_and_feeders_until_they_are_named(board, t
         assert "not a step of this workflow" in await tools.refusal(
             "create_step", workflow_id=workflow["id"], name="More", pull_from_step_id=elsewhere
         )
+        assert "dependents" in await tools.call("delete_step", step_id=review["id"], dry_run=True)
         await tools.call("delete_step", step_id=review["id"], move_tasks_to_step_id=elsewhere)
 
     assert (await board.step(review["id"]), await board.load(elsewhere)) == (None, (1, 0))

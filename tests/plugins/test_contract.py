@@ -92,6 +92,21 @@ async def test_a_repeat_changes_nothing(source, board, watch):
     assert await board.cursor() == cursor
 
 
+async def test_open_items_come_back_to_a_workflow_that_is_deleted_and_made_again(source, board, watch):
+    closed, *items = source.add(3)
+    await poll(board, watch)
+    source.close(closed)
+
+    await board.client.mutate("workflowDelete", id=board.workflow_id, deleteTasks=True)
+    await board.steps("Work")
+    again = await create_watch(
+        board, kind=source.kind, settings=source.settings, connectionId=watch.connectionId
+    )
+
+    assert (await poll(board, again)).lastError is None
+    assert each_has_one_task(items, await board.tasks(archived=None))
+
+
 async def test_a_rate_limit_is_shown_and_waited_out(source, board, watch):
     items = source.add(3)
     source.limit_rate()

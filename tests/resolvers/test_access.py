@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from support.board import Board, refused, step
 from support.client import Refused
+from support.workplaces import kept_folders
 from wipline.domain.core.rows import metadata
 
 EVERYTHING = """query($id: ID!) {
@@ -119,6 +122,7 @@ async def test_deleting_a_workspace_leaves_none_of_its_rows_and_all_of_the_other
     await board.client.mutate("workspaceDelete", id=board.id)
 
     await turn.process_ended()
+    assert (await kept_folders(board), Path(turn.cwd).exists()) == ([], False)
     assert await board.client.installation.database.read(tables_with_rows_of, board.id) == ["events"]
     assert (await member.client.post("{ workspaces { id } }")).status_code == 401
     assert await other.tasks() == [kept]
@@ -144,10 +148,10 @@ async def test_the_first_profile_is_the_default_and_one_in_use_cannot_be_deleted
     with refused("INVALID", "id"):
         await board.client.mutate("agentProfileDelete", id=second)
     await board.client.mutate("agentProfileUpdate", id=second, input={"preset": "opencode"})
-    await board.client.mutate("agentProfileDelete", id=first)
     await board.client.mutate(
         "workspaceUpdate", id=board.id, input={"name": "New", "defaultAgentProfileId": second}
     )
+    await board.client.mutate("agentProfileDelete", id=first)
 
     assert (await board.client.query(document))["workspaces"] == [
         {

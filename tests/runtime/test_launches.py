@@ -9,6 +9,7 @@ from itertools import groupby
 import pytest
 
 from support.board import Board, refused, step
+from support.references import delete_unchecked
 from support.servers import QUICK
 from support.sessions import launch_failed, task_once, transcript
 from support.watches import Plugin, Source, item, polled_watch
@@ -97,11 +98,12 @@ async def test_a_launch_with_no_profile_says_so(board):
     assert task.launch["error"].startswith("There is no agent profile.")
 
 
+@pytest.mark.usefixtures("servers")
 async def test_a_launch_whose_profile_was_deleted_says_so(agents, board):
     _, done = await board.steps(step("Work", limit=1), "Done")
     profile, in_the_way = await board.profile(agents.command), await board.create()
     task = await board.create(launch={"agentProfileId": profile})
-    await board.client.mutate("agentProfileDelete", id=profile)
+    await delete_unchecked(board, "AgentProfile", profile)
 
     await board.move(in_the_way, to=done)
 

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from support.board import refused, step
+from support.references import delete_unchecked
 from support.sessions import task_once
 from support.watches import Latch, Plugin, Source, item, poll, polled_watch, titles, update_watch
 from support.workplaces import executor_profile
@@ -476,7 +477,8 @@ async def test_an_approval_does_not_cover_a_revision_of_a_task_that_was_archived
 async def test_a_watch_whose_step_was_deleted_says_so_and_loses_nothing(board, source):
     work, gone = await board.steps("Work", "Gone")
     watch = await polled_watch(board, gone)
-    await board.delete_step(gone)
+    await delete_unchecked(board, "Step", gone)
+    assert "step was deleted" in (await poll(board, watch)).lastError
 
     polled = await report(board, watch, source, item("a"), Checkpoint(1))
 
@@ -495,7 +497,7 @@ async def test_an_executor_profile_cannot_be_deleted_while_a_watch_names_it(boar
     with refused("INVALID", "id") as refusal:
         await board.client.mutate("executorProfileDelete", id=executor)
 
-    assert "The watch source uses Executor" in refusal.value.message
+    assert "Watches use it: source." in refusal.value.message
     await update_watch(board, watch, launch=None)
     await board.client.mutate("executorProfileDelete", id=executor)
 

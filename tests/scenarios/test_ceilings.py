@@ -297,6 +297,10 @@ async def test_a_follow_up_without_the_executor_that_its_maker_was_launched_with
 async def test_every_profile_is_wider_than_one_that_has_been_deleted(board, working):
     turn = await working.begin()
     made = await turn.board.create(into=working.steps[1])
+    await board.client.mutate("workspaceUpdate", id=board.id, input={"defaultAgentProfileId": None})
+    for task in await board.tasks():
+        if task != made:
+            await board.archive(task)
     await board.client.mutate("agentProfileDelete", id=working.default)
     await working.profile()
 

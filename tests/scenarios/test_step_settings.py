@@ -76,23 +76,8 @@ async def test_a_move_to_the_step_itself_is_refused(board):
         await board.steps(step("Work", on_complete=[move_to("Work")]))
 
 
-@pytest.mark.parametrize("has_an_heir", [True, False])
-async def test_what_led_to_a_deleted_step_leads_to_where_its_cards_went(board, has_an_heir):
-    working, gone, heir = await board.steps(
-        step("Work", on_complete=[move_to("Gone")], failureStep="Gone"), "Gone", "Heir"
-    )
-
-    await board.delete_step(gone, heir if has_an_heir else None)
-
-    document = "query($id: ID!) { step(id: $id) { failureStepId onTurnComplete { stepId } } }"
-    assert (await board.client.query(document, id=working))["step"] == {
-        "failureStepId": heir if has_an_heir else None,
-        "onTurnComplete": [{"stepId": heir}] if has_an_heir else [],
-    }
-
-
 async def test_approving_a_move_to_a_step_that_was_deleted_leaves_the_task_where_it_is(agents, board):
-    gated, gone = await board.steps(work(requiresApproval=True), "Gone")
+    gated, gone, _ = await board.steps(work(requiresApproval=True), "Gone", "Done")
     task = await board.create()
     await ended(board, task, await agents.next_turn())
     await board.delete_step(gone)

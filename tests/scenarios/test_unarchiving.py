@@ -228,6 +228,19 @@ async def test_an_action_of_a_step_that_has_been_deleted_does_not_run_elsewhere(
         assert not (await board.client.installation.database.read(fetch_where, Job, "subject_id", [task]))
 
 
+async def test_the_move_after_a_cancelled_action_leads_to_the_heir_of_a_deleted_step(board, notes):
+    _, gone, _, heir = await board.steps(step("Land", on_enter=[note("land"), NEXT]), "Gone", "Other", "Heir")
+    with notes.holding("land"):
+        task = await board.create()
+        await notes.up_to("land")
+        await board.archive(task)
+        await board.delete_step(gone, move_tasks_to=heir)
+
+    await board.undo_archive(task)
+
+    await arrived(board, task, heir)
+
+
 async def test_an_ephemeral_task_starts_again(board, agents):
     await board.steps("To do")
     task = await board.create(ephemeral=True)

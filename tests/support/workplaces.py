@@ -1,5 +1,7 @@
 """Repositories, executor profiles and tasks' places, through the GraphQL API."""
 
+import asyncio
+
 from support.board import Thing
 
 COMMIT_AND_PUSH = {"kind": "PLUGIN", "plugin": "commit-and-push"}
@@ -39,6 +41,17 @@ async def cleaned_up(board, task):
         return (place is None or place["keptBecause"]) and [place and place["keptBecause"]]
 
     return (await board.until(is_decided))[0]
+
+
+async def kept_folders(board):
+    """Those that are left once every clean-up has ended. A deleted workspace has no event to wait for."""
+    document = "query($id: ID) { keptFolders(workspaceId: $id) { id folder keptBecause } }"
+    async with asyncio.timeout(60):
+        while True:
+            found = (await board.client.query(document, id=board.id))["keptFolders"]
+            if all(each["keptBecause"] for each in found):
+                return found
+            await asyncio.sleep(0.02)
 
 
 def task_folders(work_dir):

@@ -8,6 +8,7 @@ from playwright.async_api import expect
 
 from support.board import Board
 from support.full_board import fill, with_a_past
+from support.workplaces import kept_folders
 from wipline.web.words import SETTINGS
 
 # Without `resultTypes`, axe also works out a selector for each element that passes.
@@ -104,6 +105,9 @@ async def test_full_pages_fit_and_are_accessible(screen, board, agents, inspect,
     }
     for section, row in edited.items():
         await inspect(f"edit-{section}", f"{home}/settings/{section}?edit={row}")
+    await board.delete(full.finished)
+    await kept_folders(board)
+    await inspect("kept-folders", "/folders")
     await screen.sign_in((await board.as_a("VIEWER")).client)
     await inspect("viewers-board", home)
     await inspect("viewers-task", f"/tasks/{full.busy}")

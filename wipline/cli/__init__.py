@@ -15,6 +15,7 @@ from wipline.cli.client.output import print_to_stderr
 from wipline.cli.commands import (
     board,
     events,
+    folders,
     init,
     insights,
     maintenance,
@@ -54,6 +55,7 @@ app.add_typer(tasks.app, name="task")
 app.add_typer(queues.app, name="queue")
 app.add_typer(profiles.app, name="profile")
 app.add_typer(repositories.app, name="repository")
+app.add_typer(folders.app, name="folder")
 app.add_typer(watches.app, name="watch")
 app.add_typer(workflows.app, name="workflow")
 app.add_typer(tokens.app, name="token")

@@ -88,6 +88,9 @@ class UpdateTask(Tool, frozen=True):
     description: str | Unset = UNSET
     priority: Priority | Unset = UNSET
     held: Annotated[bool | Unset, about("A held task is not pulled out of its column.")] = UNSET
+    repository_id: Annotated[
+        str | Unset | None, about("Only before it has started. An agent cannot change it.")
+    ] = UNSET
 
     async def call(self, caller: Caller) -> Json:
         update = tasks.UpdateTask(caller.task_id(self.task_id), **self.given("task_id"))

@@ -112,15 +112,20 @@ class UpdateStep(Tool, frozen=True):
 
 
 class DeleteStep(Tool, frozen=True):
-    """Delete a step. If it has cards, name a step for them."""
+    """Delete a step. If it has cards, or a watch or another step sends tasks to it, name a step to take its
+    place. With dry_run, nothing is deleted, and the answer says what depends on it."""
 
     tool_name = "delete_step"
     needs = Role.ADMIN
     is_destructive = True
     step_id: str
     move_tasks_to_step_id: str | None = None
+    dry_run: bool = False
 
     async def call(self, caller: Caller) -> Json:
+        if self.dry_run:
+            step = await caller.context.get(Step, self.step_id, "step_id")
+            return {"dependents": [each.message for each in await caller.context.dependents(step.id)]}
         await caller.run(steps.DeleteStep(self.step_id, self.move_tasks_to_step_id))
         return {"deleted_step_id": self.step_id}
 

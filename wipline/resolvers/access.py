@@ -31,7 +31,7 @@ class AccessMutations:
             )
         )
 
-    @mutation("Delete a workspace and everything in it, for good. Owner only.")
+    @mutation("Delete a workspace and everything in it, for good. See keptFolders then. Owner only.")
     async def workspace_delete(info: Info, id: Id) -> None:
         await info.context.run(DeleteWorkspace(id))
 
@@ -85,7 +85,7 @@ class AccessMutations:
     async def agent_profile_resume(info: Info, id: Id) -> AgentProfilePayload:
         return AgentProfilePayload(agent_profile=await info.context.run(ResumeProfile(id)))
 
-    @mutation("Delete an agent profile that no step or watch names.")
+    @mutation("Delete an agent profile that is not the default, and that no step, watch or launch names.")
     async def agent_profile_delete(info: Info, id: Id) -> None:
         await info.context.run(DeleteProfile(id))
 

@@ -1,6 +1,6 @@
 """Defines the root fields of GraphQL queries."""
 
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Iterable, Sequence
 from typing import Annotated, Any
 
 import strawberry
@@ -16,6 +16,7 @@ from wipline.resolvers.translation import Id
 from wipline.runtime.presets import PRESETS
 from wipline.runtime.presets.base import Preset
 from wipline.schema.context import Info
+from wipline.schema.deletes import Dependents, KeptFolder
 from wipline.schema.fields import argument, resolved
 from wipline.schema.plugins import ExecutorKind, ListenerKind, PluginAction, WatcherKind
 from wipline.schema.profiles import AgentPreset
@@ -57,6 +58,23 @@ class Query:
     @resolved(Review | None, "The caller's own review of a task.")
     def review(info: Info, task_id: Annotated[strawberry.ID, argument("The task.")]) -> Awaitable[Row | None]:
         return info.context.find(TaskRow, task_id)
+
+    @resolved(list[Dependents], "What stands in the way of a delete, and what it would change. For admins.")
+    def dependents(
+        info: Info,
+        id: Annotated[
+            strawberry.ID,
+            argument("A workspace, workflow, step, repository, agent or executor profile, or connection."),
+        ],
+    ) -> Awaitable[Sequence[object]]:
+        return info.context.dependents(id)
+
+    @resolved(list[KeptFolder], "The folders of deleted tasks, workflows and workspaces. For admins.")
+    def kept_folders(
+        info: Info,
+        workspace_id: Annotated[strawberry.ID | None, argument("Only this one's. It may be deleted.")] = None,
+    ) -> Awaitable[Sequence[object]]:
+        return info.context.kept_folders(workspace_id)
 
     watcher_kinds = _provided(WatcherKind, "watchers")
     executor_kinds = _provided(ExecutorKind, "executors")

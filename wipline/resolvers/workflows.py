@@ -27,7 +27,7 @@ class WorkflowMutations:
     async def workflow_update(info: Info, id: Id, input: inputs.WorkflowUpdateInput) -> WorkflowPayload:
         return WorkflowPayload(workflow=await info.context.run(UpdateWorkflow(id, **given(input, name=""))))
 
-    @mutation("Delete a workflow with its steps and watches.")
+    @mutation("Delete a workflow with its steps and watches. A later watch brings their open items back.")
     async def workflow_delete(
         info: Info,
         id: Id,
@@ -57,6 +57,9 @@ class WorkflowMutations:
     async def step_delete(
         info: Info,
         id: Id,
-        move_tasks_to_step_id: Annotated[ID | None, argument("Where its cards go, if it has any.")] = None,
+        move_tasks_to_step_id: Annotated[
+            ID | None,
+            argument("Where its cards go, and where the watches and moves that led to it will lead."),
+        ] = None,
     ) -> None:
         await info.context.run(DeleteStep(id, move_tasks_to_step_id))

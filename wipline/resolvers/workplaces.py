@@ -10,6 +10,7 @@ from wipline.domain.commands.executor_profiles import (
     DeleteExecutorProfile,
     UpdateExecutorProfile,
 )
+from wipline.domain.commands.folders import ForgetFolder, RemoveFolder
 from wipline.domain.commands.repositories import CreateRepository, DeleteRepository, UpdateRepository
 from wipline.domain.commands.task_controls import GiveUpFolder, RefreshDiff
 from wipline.domain.model.workplaces import CHECK_SECONDS
@@ -37,7 +38,7 @@ class WorkplaceMutations:
     ) -> RepositoryPayload:
         return await _save(info, UpdateRepository(id, **given(input, name="", **_DEFAULTS)), original)
 
-    @mutation("Forget a repository that no workflow or task's folder uses. No file is deleted. Owner only.")
+    @mutation("Forget a repository that no workflow or unarchived task uses. No file is deleted. Owner only.")
     async def repository_delete(info: Info, id: Id) -> None:
         await info.context.run(DeleteRepository(id))
 
@@ -60,13 +61,21 @@ class WorkplaceMutations:
         edit = as_edit(update, given(original))
         return ExecutorProfilePayload(executor_profile=await info.context.run(edit))
 
-    @mutation("Delete an executor profile that no agent profile uses. Owner only.")
+    @mutation("Delete an executor profile that no agent profile, watch or task uses. Owner only.")
     async def executor_profile_delete(info: Info, id: Id) -> None:
         await info.context.run(DeleteExecutorProfile(id))
 
     @mutation("Have a task's diff and conflicts worked out again, in the background, unless it is at work.")
     async def task_refresh_diff(info: Info, id: Id) -> TaskPayload:
         return TaskPayload(task=await info.context.run(RefreshDiff(id)))
+
+    @mutation("Check one of the keptFolders again, and remove it if all its work is somewhere else too.")
+    async def folder_remove(info: Info, id: Id) -> None:
+        await info.context.run(RemoveFolder(id))
+
+    @mutation("Take a folder off the keptFolders. No file is deleted.")
+    async def folder_forget(info: Info, id: Id) -> None:
+        await info.context.run(ForgetFolder(id))
 
     @mutation("Let any host go on with a task whose own host is gone. Work that was not pushed stays behind.")
     async def task_give_up_worktree(info: Info, id: Id) -> TaskPayload:

@@ -6,13 +6,13 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import sqlalchemy as sa
 import strawberry
 from strawberry.dataloader import DataLoader
 
-from wipline.domain.core.actors import SERVER, Actor
+from wipline.domain.core.actors import SERVER, Actor, Role
 from wipline.domain.core.command import Command
 from wipline.domain.core.ids import Micros, wall_clock
 from wipline.domain.core.refusals import not_found
@@ -21,14 +21,17 @@ from wipline.domain.core.storage.database import Database
 from wipline.domain.core.texts import LongText
 from wipline.domain.core.workspaces import Workspace
 from wipline.domain.model.budgets import SharedBudget, Tally
+from wipline.domain.model.dependents import Dependents
 from wipline.domain.model.reviews import Comment, LastReview, own_in_order, reviewer_key
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.workflows import Step
+from wipline.domain.operations.dependents import Deletable, dependents_of
 from wipline.domain.queries.acts import history_pages
 from wipline.domain.queries.areas import area_pages
 from wipline.domain.queries.estimates import estimates_of
 from wipline.domain.queries.flow import Flow, flow_of
 from wipline.domain.queries.flow_records import period_of, records_of
+from wipline.domain.queries.folders import KeptFolder, kept_folders
 from wipline.domain.queries.messages import stored_states
 from wipline.domain.queries.queue_places import queue_places
 from wipline.domain.queries.tasks import search_counts, search_pages
@@ -171,6 +174,22 @@ class Context:
         """Finds the diff of a task that the caller last reviewed."""
         reviews = await self.load.rows(LastReview, "task_id", task.id)
         return next((each.diff_id for each in reviews if each.reviewer_key == reviewer_key(self.actor)), None)
+
+    async def dependents(self, row_id: str) -> list[Dependents]:
+        """Finds what depends on a row of any kind that has dependents. Only an admin may ask."""
+        found = await asyncio.gather(*(self.find(row_type, row_id) for row_type in get_args(Deletable)))
+        if (row := next(filter(None, found), None)) is None:
+            raise not_found("thing to delete", "id")
+        self.actor.require(Role.ADMIN)
+        return await self.installation.database.read(dependents_of, row)
+
+    async def kept_folders(self, workspace_id: str | None) -> list[KeptFolder]:
+        """Lists the folders of deleted tasks for an admin: in one workspace, or in all that they see."""
+        if workspace_id is not None and not self.actor.sees(workspace_id):
+            raise not_found(Workspace.noun, "workspace_id")
+        self.actor.require(Role.ADMIN)
+        database = self.installation.database
+        return await database.read(kept_folders, database, workspace_id or self.actor.workspace_id)
 
     async def workspaces(self) -> list[Workspace]:
         if self.actor.workspace_id:

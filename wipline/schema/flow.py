@@ -92,7 +92,7 @@ class Flow:
     completed_counts: list[int] = field("The completions up to each of the sampleTimes.")
     spending: list[Spending] = field("A total for each currency.")
 
-    @resolved(ID | None, "The step that was at its limit the longest, and of equals the last.")
+    @resolved(ID | None, "The step that was at its limit the longest, and of equals the last. Null under 1%.")
     def bottleneck_step_id(root: flow.Flow) -> str | None:
         return root.bottleneck.id if root.bottleneck else None
 

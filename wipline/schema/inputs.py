@@ -208,6 +208,8 @@ class TaskUpdateInput:
     plan_mode: bool | None = optional(
         "Ask its agent for plan mode, from its next turn until it leaves its step."
     )
+    repository_id: ID | None = optional("Its repository, until it has started. Null for none.")
+    base_branch: str | None = optional("Its own base, until it has started. Null for the repository's.")
 
 
 @strawberry.input(description="A move, or a new position in the same column.")

@@ -57,8 +57,8 @@ class Launch:
 
 @strawberry.type(description="The code that a task works on.")
 class TaskSource:
-    repository_id: ID | None = field("The repository that it was created with.")
-    repository_name: str | None = field("The repository that its watched item names.")
+    repository_id: ID | None = field("The repository that it was given.")
+    repository_name: str | None = field("The repository that its watched item names, or a deleted one.")
     base_branch: str | None = field("Its own base, in place of the repository's.")
     ref: str | None = field("Where its work begins if not at the base, such as a pull request's head.")
 

@@ -7,11 +7,12 @@ from wipline.http.keys import Keys
 from wipline.schema.context import Contexts
 from wipline.web import assets
 from wipline.web.page_requests import Endpoints
-from wipline.web.pages import boards, changes, insights, landing, lists, sessions, settings, tasks
+from wipline.web.pages import boards, changes, folders, insights, landing, lists, sessions, settings, tasks
 
 _PAGES = {
     "/": landing.home,
     "/start": landing.first_run,
+    "/folders": folders.kept_folders,
     "/workspaces/{id}": landing.workspace_home,
     "/workspaces/{id}/needs-you": lists.needs_you,
     "/workspaces/{id}/search": lists.search,

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from pathlib import Path
 from subprocess import PIPE, STDOUT
 
 from benchmarks.sweep.probe import Probe, expect
@@ -125,6 +126,30 @@ async def access_commands(probe: Probe) -> None:
         "init", "--template", "implement", "--command", agent, "--json", showing="Done", workspace=name
     )
     await probe.mutate("workspaceDelete", "a new one", id=json.loads(made)["workspaceId"])
+
+
+async def kept_folders(probe: Probe) -> None:
+    run, name = probe.command, probe.fresh("Kept")
+    profile = await probe.create(
+        "agentProfile", workspaceId=probe.ids.workspace, name=name, command=probe.agents.command
+    )
+    workflow = await probe.create(
+        "workflow", workspaceId=probe.ids.workspace, name=name, steps=[{"name": "Only"}]
+    )
+    kept = []
+    for _ in range(2):
+        kept.append(
+            await probe.create("task", workflowId=workflow, title=name, launch={"agentProfileId": profile})
+        )
+        Path((await probe.agents.next_turn()).cwd, "notes").write_text("Unsaved")
+    await run("workflow delete", name, "--with-tasks", "--yes", shape="with folders", showing="is kept")
+    await probe.query("keptFolders", "{ keptFolders { id keptBecause isBeingRemoved } }", kept[0])
+    await probe.fetch("/folders", showing="is kept")
+    await run("folder list", showing="is kept")
+    await run("folder remove", kept[0], showing="is kept")
+    await run("folder forget", kept[0], showing="Forgot")
+    for mutation in ("folderRemove", "folderForget"):
+        await probe.mutate(mutation, id=kept[1])
 
 
 async def mcp_command(probe: Probe) -> None:

@@ -123,3 +123,14 @@ async def transcripts(probe: Probe) -> None:
     for shape, after in (("start", "null"), ("middle", f'"{probe.ids.mid_transcript}"')):
         page = f"transcript(after: {after}) {{ nodes {leaves('TranscriptEntry')} pageInfo {{ endCursor }} }}"
         await probe.query(f"transcript, {shape}", on("session", probe.ids.long_session, page), "words")
+
+
+async def dependents(probe: Probe) -> None:
+    ids = probe.ids
+    for shape, row, showing in (
+        ("a workspace", ids.workspace, "dependents"),
+        ("a workflow", ids.pipeline, "dependents"),
+        ("a full feeder", ids.steps["Backlog"], "Review"),
+        ("the step behind it", ids.steps["Review"], "Parked"),
+    ):
+        await probe.query(f"dependents of {shape}", on("dependents", row, "message blocks"), showing)

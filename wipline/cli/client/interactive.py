@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import typer
 
+from wipline.cli.client.api import Api
 from wipline.cli.client.failures import Failure
 from wipline.cli.client.output import print_to_stderr, printable, table
 
@@ -21,6 +22,15 @@ def confirm(question: str, yes: bool) -> None:
         raise Failure(f"{question} There is no terminal to ask on, so give --yes.")
     if not ask_yes_or_no(question):
         raise Failure("Nothing was changed.")
+
+
+def confirm_delete(api: Api, id: str, question: str, yes: bool) -> None:
+    """Says what a delete will change, and confirms it. Raises `Failure` if anything is in its way."""
+    dependents = api.query("query($id: ID!) { dependents(id: $id) { message blocks } }", id=id)
+    if obstacles := [each["message"] for each in dependents if each["blocks"]]:
+        raise Failure(f"It cannot be deleted yet. {' '.join(obstacles)}")
+    print_to_stderr(*(each["message"] for each in dependents))
+    confirm(question, yes)
 
 
 def ask_yes_or_no(question: str) -> bool:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from wipline.cli.client import options
 from wipline.cli.client.api import Json, given
-from wipline.cli.client.interactive import confirm
+from wipline.cli.client.interactive import confirm_delete
 from wipline.cli.client.invocation import Group, Invocation
 from wipline.cli.client.names import pick
 from wipline.cli.client.output import table
@@ -114,7 +114,7 @@ def update(
 def delete(cli: Invocation, repository: Repository, yes: options.Yes = False) -> None:
     """Forget a repository that nothing uses. No file is deleted."""
     found = _find(cli, repository)
-    confirm(f"Forget the repository {found['name']}?", yes)
+    confirm_delete(cli.api, found["id"], f"Forget the repository {found['name']}?", yes)
     cli.api.mutate("repositoryDelete(id: ID!)", id=found["id"])
     cli.show({"id": found["id"]}, [f"Forgot {found['name']}."])
 

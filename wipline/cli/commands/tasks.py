@@ -160,10 +160,14 @@ def update(
     held: Annotated[
         bool | None, Option("--hold/--release", show_default=False, help="Keep it from being pulled on.")
     ] = None,
+    repository: Annotated[
+        str | None, Option(help="Its repository's name or id, until it has started.")
+    ] = None,
 ) -> None:
     """Change a task."""
     text = text_or_file(description, description_file)
     input = given(title=title, description=text, priority=priority and priority.name, held=held)
+    input |= given(repositoryId=cli.names.id_in("repositories", "repository", repository))
     _show(cli, cli.api.update("task", cli.names.task(task)["id"], CARD, **input))
 
 

@@ -9,9 +9,10 @@ from wipline.cli.client import options
 from wipline.cli.client.api import Json, given
 from wipline.cli.client.failures import Failure
 from wipline.cli.client.files import read_text
-from wipline.cli.client.interactive import confirm
+from wipline.cli.client.interactive import confirm, confirm_delete
 from wipline.cli.client.invocation import Group, Invocation
 from wipline.cli.client.output import lines_of, print_json, print_lines, print_to_stderr, print_yaml, table
+from wipline.cli.commands import folders
 
 app = Group("Keep workflows in files, and change their steps.")
 
@@ -131,9 +132,12 @@ def delete(
 ) -> None:
     """Delete a workflow with its steps and watches."""
     found = cli.names.workflow(workflow)
-    confirm(f"Delete {found['name']} with its watches{' and all its tasks' if with_tasks else ''}?", yes)
+    question = f"Delete {found['name']} with its watches{' and all its tasks' if with_tasks else ''}?"
+    confirm_delete(cli.api, found["id"], question, yes)
     cli.api.mutate("workflowDelete(id: ID!, deleteTasks: Boolean!)", id=found["id"], deleteTasks=with_tasks)
-    cli.show({"id": found["id"]}, [f"Deleted {found['name']}."])
+    kept = folders.after_clean_up(cli, found["workspaceId"]) if with_tasks else []
+    lines = [f"Deleted {found['name']}.", *map(folders.describe, kept)]
+    cli.show({"id": found["id"], "keptFolders": kept}, lines)
 
 
 def _warn_of_unsupported(outcome: Json) -> None:

@@ -112,6 +112,8 @@ class Rights:
         task = self._task(update.id, "id")
         if update.plan_mode is False and task.plan_mode:
             raise forbidden("end plan mode", "plan_mode")
+        if chosen := update.given("repository_id", "base_branch"):
+            raise forbidden("change a task's repository or base branch", next(iter(chosen)))
         if update.held is False:
             _require_no_other_hold(task, "held")
         return f"Change {_named(task)}"

@@ -12,7 +12,7 @@ from wipline.domain.core.refusals import invalid
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.watches import Connection, ConnectionChange, SignIn, Watch
-from wipline.domain.model.workplaces import Repository
+from wipline.domain.operations.dependents import dependents_of, require_no_obstacle
 
 _ADDRESS = re.compile(r"https?://([\w.-]+|\[[0-9a-f:.]+\])(:[0-9]{1,5})?(/[^\s?#]*)?", re.IGNORECASE)
 _HIGHEST_PORT = 65_535
@@ -58,9 +58,7 @@ class DeleteConnection(Command[None], frozen=True):
     def run(self, tx: Transaction) -> None:
         tx.actor.require_owner("delete a connection")
         connection = tx.get(Connection, self.id)
-        for user in (Watch, Repository):
-            if tx.select_by(user, "connection_id", self.id):
-                raise invalid(f"A {user.noun} uses {connection.name}. Delete it, or give it another.", "id")
+        require_no_obstacle(connection.name, dependents_of(tx.flush(), connection))
         tx.delete(connection)
         tx.record(ConnectionChange(kind=EventKind.CONNECTION_CHANGED, connection=connection, deleted=True))
 

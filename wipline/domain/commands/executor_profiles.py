@@ -6,12 +6,10 @@ from wipline.domain.core import limits
 from wipline.domain.core.catalog import Family, check_plugin
 from wipline.domain.core.command import UNSET, Command, Unset
 from wipline.domain.core.events import EventKind
-from wipline.domain.core.refusals import invalid
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
-from wipline.domain.model.profiles import AgentProfile
-from wipline.domain.model.watches import Watch
 from wipline.domain.model.workplaces import DEFAULT_EXECUTOR, ExecutorProfile, ExecutorProfileChange
+from wipline.domain.operations.dependents import dependents_of, require_no_obstacle
 
 
 class CreateExecutorProfile(Command[ExecutorProfile], frozen=True):
@@ -41,12 +39,7 @@ class DeleteExecutorProfile(Command[None], frozen=True):
     def run(self, tx: Transaction) -> None:
         tx.actor.require_owner("delete an executor profile")
         profile = tx.get(ExecutorProfile, self.id)
-        users = [each.name for each in tx.select_by(AgentProfile, "executor_profile_id", self.id)]
-        for watch in tx.select_by(Watch, "workspace_id", tx.workspace_id):
-            if watch.launch and watch.launch.executor_profile_id == self.id:
-                users.append(f"The watch {watch.name}")
-        if users:
-            raise invalid(f"{users[0]} uses {profile.name}. Give it another executor profile.", "id")
+        require_no_obstacle(profile.name, dependents_of(tx.flush(), profile))
         tx.delete(profile)
         kind = EventKind.EXECUTOR_PROFILE_CHANGED
         tx.record(ExecutorProfileChange(kind=kind, executor_profile=profile, deleted=True))

@@ -77,7 +77,7 @@ class TakeItems(Command[Intake], frozen=True):
         watch = tx.get(Watch, self.watch_id)
         _require_usable(tx, watch)
         self._read_ahead(tx)
-        room = watch.max_inflight - len(unfinished_external_ids(tx, watch.id)) if watch.max_inflight else None
+        room = watch.max_inflight - self._count_in_flight(tx) if watch.max_inflight else None
         taker = _ItemTaker(tx, watch, room, is_polled=self.fence is not None)
         is_overtaken = self.fence is not None and not leases.is_held(tx, watch.id, self.fence)
         for item in self.items:
@@ -88,6 +88,13 @@ class TakeItems(Command[Intake], frozen=True):
         if self.checkpoint_json is not None and not (taker.intake.held_back or is_overtaken):
             tx.put(replace(watch, checkpoint_json=self.checkpoint_json))
         return taker.intake
+
+    def _count_in_flight(self, tx: Transaction) -> int:
+        """Counts the watch's unfinished tasks, with those that it is about to take from a deleted one."""
+        known = filter(None, (tx.find(SeenItem, _seen_id(tx, item)) for item in self.items))
+        left = {seen.task_id for seen in known if not (seen.closed or tx.find(Watch, seen.watch_id))}
+        inherited = [task for task_id in left if (task := tx.find(Task, task_id)) and not task.is_finished]
+        return len(unfinished_external_ids(tx, self.watch_id)) + len(inherited)
 
     def _read_ahead(self, tx: Transaction) -> None:
         tx.prefetch(SeenItem, [_seen_id(tx, item) for item in self.items])
@@ -101,8 +108,14 @@ class TakeItems(Command[Intake], frozen=True):
 def _require_usable(tx: Transaction, watch: Watch) -> None:
     """Refuses a broken watch, which must not pass for bad items: the checkpoint moves past those."""
     require_unpaused(watch)
-    if watch.step_id and tx.find(Step, watch.step_id) is None:
-        raise invalid("The watch's step was deleted. Give the watch another step.")
+    if fault := fault_of(tx, watch):
+        raise invalid(fault)
+
+
+def fault_of(tx: Transaction, watch: Watch) -> str | None:
+    """Says why the watch can take no item. Earlier releases deleted a step from under its watches."""
+    is_lost = watch.step_id and tx.find(Step, watch.step_id) is None
+    return "The watch's step was deleted. Give the watch another step." if is_lost else None
 
 
 def require_unpaused(watch: Watch) -> None:
@@ -114,6 +127,20 @@ def item_of(tx: Transaction, task: Task) -> SeenItem | None:
     """Returns the item that a watch made the task for. Any member can give a task an external id."""
     seen = tx.find(SeenItem, tx.derived_id(task.external_id)) if task.external_id else None
     return seen if seen and seen.task_id == task.id else None
+
+
+def forget_items_of(tx: Transaction, watch_ids: Sequence[str], members: Sequence[Task]) -> None:
+    """Lets a later watch make tasks again for the items of a deleted workflow's watches and tasks.
+
+    A record stays if its task lives on elsewhere, or if a watch still follows it: that would undo the delete.
+    """
+    tx.prefetch(SeenItem, [tx.derived_id(task.external_id) for task in members if task.external_id])
+    records = {seen.id: seen for task in members if (seen := item_of(tx, task))}
+    records |= {seen.id: seen for seen in tx.select_by(SeenItem, "watch_id", *watch_ids)}
+    tx.prefetch(Task, [seen.task_id for seen in records.values()])
+    for seen in records.values():
+        if not (tx.find(Task, seen.task_id) or tx.find(Watch, seen.watch_id)):
+            tx.delete(seen)
 
 
 def unfinished_external_ids(tx: Transaction, watch_id: str) -> list[str]:
@@ -191,7 +218,7 @@ class _ItemTaker:
             self.intake.task_ids.append(task.id)
             self._use_room()
         else:
-            cards.save(self.tx, replace(task, source_closed=False, source=_source_of(item) or task.source))
+            cards.save(self.tx, replace(task, source_closed=False, source=_source_for(task, item)))
             if item.revision != seen.revision and task.started and task.session_id:
                 if item.repository and not trusts(self.watch, item):
                     self._ask_for_approval_again(task.id)
@@ -223,7 +250,7 @@ class _ItemTaker:
             source_closed=False,
             started=False,
             begun_at=None,
-            source=_source_of(item) or task.source,
+            source=_source_for(task, item),
             automatic_moves=0,
             loop_guarded=False,
             error=None,
@@ -278,6 +305,14 @@ class _ItemTaker:
 def _source_of(item: Item) -> Source | None:
     named = item.repository
     return Source(None, named.name, named.base_branch, named.ref, item.revision or "") if named else None
+
+
+def _source_for(task: Task, item: Item) -> Source | None:
+    """Returns the code of an item that has a task. A repository that a person chose for that stays."""
+    source, before = _source_of(item), task.source
+    if source and before and before.is_chosen:
+        return replace(before, base_branch=source.base_branch, ref=source.ref, revision=source.revision)
+    return source or before
 
 
 def _seen_id(tx: Transaction, item: Item) -> str:

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from wipline.domain.commands.intake import require_unpaused, unfinished_external_ids
+from wipline.domain.commands.intake import fault_of, require_unpaused, unfinished_external_ids
 from wipline.domain.commands.pull_requests import followed_by
 from wipline.domain.commands.reports import LeaseReport
 from wipline.domain.core import limits
@@ -95,7 +95,10 @@ class EndPoll(LeaseReport[None], frozen=True):
     def run(self, tx: Transaction) -> None:
         before = tx.get(Watch, self.id)
         leases.end(tx, self.id)
-        failures = before.failures + 1 if self.source_failed else 0
+        # With no item to refuse, the poll itself would not have met it.
+        fault = fault_of(tx, before)
+        error = fault or self.error
+        failures = before.failures + 1 if self.source_failed or fault else 0
         wait = max(back_off(before.interval_seconds, failures), min(self.retry_after, LONGEST_RETRY_AFTER))
         if not failures and self.again_in is not None:
             wait = min(wait, max(1, self.again_in))
@@ -109,7 +112,7 @@ class EndPoll(LeaseReport[None], frozen=True):
         if self.counts is not None:
             watch = replace(watch, last_counts=self.counts, last_polled_at=tx.now())
         if self.counts is not None or failures or before.failures:
-            watch = replace(watch, last_error=self.error and limits.cut(self.error, limits.ERROR))
+            watch = replace(watch, last_error=error and limits.cut(error, limits.ERROR))
         save_health(tx, watch)
         tx.wake(Topic.WATCHES)
 

@@ -22,10 +22,9 @@ from wipline.domain.model.profiles import (
     SandboxMode,
     ToolKind,
 )
-from wipline.domain.model.watches import Watch
-from wipline.domain.model.workflows import Step
 from wipline.domain.model.workplaces import ExecutorProfile
-from wipline.domain.operations import budgets
+from wipline.domain.operations import budgets, jobs
+from wipline.domain.operations.dependents import dependents_of, require_no_obstacle
 from wipline.domain.operations.profiles import paused_if_day_is_spent, publish
 
 
@@ -100,19 +99,10 @@ class DeleteProfile(Command[None], frozen=True):
 
     def run(self, tx: Transaction) -> None:
         profile = tx.get(AgentProfile, self.id)
-        users = [f"the step {step.name}" for step in tx.select_by(Step, "agent_profile_id", self.id)]
-        for watch in tx.select_by(Watch, "workspace_id", tx.workspace_id):
-            if watch.launch and watch.launch.agent_profile_id == self.id:
-                users.append(f"the watch {watch.name}")
-        if users:
-            raise invalid(
-                f"{profile.name} is used by {', '.join(users)}. Choose another profile there.", "id"
-            )
+        require_no_obstacle(profile.name, dependents_of(tx.flush(), profile))
         publish(tx, profile, deleted=True)
+        jobs.cancel_resume(tx, self.id)
         budgets.mark_all_stopped(tx)
-        workspace = tx.get(Workspace, tx.workspace_id)
-        if workspace.default_agent_profile_id == self.id:
-            save_workspace(tx, replace(workspace, default_agent_profile_id=None))
 
 
 class ResumeProfile(Command[AgentProfile], frozen=True):

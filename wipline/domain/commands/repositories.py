@@ -10,14 +10,14 @@ from wipline.domain.core.refusals import invalid
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.watches import Connection, belongs_to
-from wipline.domain.model.workflows import Workflow
 from wipline.domain.model.workplaces import (
     CHECK_SECONDS,
     LONGEST_CHECK_SECONDS,
     Repository,
     RepositoryChange,
-    Workplace,
 )
+from wipline.domain.operations import sources
+from wipline.domain.operations.dependents import dependents_of, require_no_obstacle
 from wipline.domain.operations.workplaces import _ByName, named
 
 _HTTP = r"https?://[\w.\[\]:-]+/[^\s?#]+"
@@ -68,10 +68,8 @@ class DeleteRepository(Command[None], frozen=True):
     def run(self, tx: Transaction) -> None:
         tx.actor.require_owner("delete a repository")
         repository = tx.get(Repository, self.id)
-        if users := tx.select_by(Workflow, "repository_id", self.id):
-            raise invalid(f"{users[0].name} works in {repository.name}. Give it another repository.", "id")
-        if any(not workplace.kept_because for workplace in tx.select_by(Workplace, "repository_id", self.id)):
-            raise invalid(f"Tasks have folders made from {repository.name}. Archive them first.", "id")
+        require_no_obstacle(repository.name, dependents_of(tx.flush(), repository))
+        sources.unlink(tx, repository)
         tx.delete(repository)
         tx.cache.cached.pop(_ByName, None)
         tx.record(RepositoryChange(kind=EventKind.REPOSITORY_CHANGED, repository=repository, deleted=True))

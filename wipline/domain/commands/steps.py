@@ -1,21 +1,27 @@
 """Adds, changes and deletes the steps of a live workflow, and rearranges the cards that this affects."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
+import sqlalchemy as sa
+
 from wipline.domain.commands.moves import move_all
+from wipline.domain.commands.polls import restart_polling
 from wipline.domain.core import limits
 from wipline.domain.core.command import Command
+from wipline.domain.core.events import EventKind, Topic
 from wipline.domain.core.refusals import Code, Refusal, invalid
 from wipline.domain.core.rows import replace
-from wipline.domain.core.storage.lookups import in_workspace
+from wipline.domain.core.storage.lookups import among, in_workspace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.settling import settle
+from wipline.domain.model import step_links
 from wipline.domain.model.step_settings import ACTION_LISTS, StepPlan
-from wipline.domain.model.tasks import Lifetime, Task, tasks
+from wipline.domain.model.tasks import Lifetime, PendingMove, Task, tasks
+from wipline.domain.model.watches import Watch, WatchChange
 from wipline.domain.model.workflows import STEP_COUNTS, Step, Workflow
-from wipline.domain.operations import admission, cards, jobs, launches
+from wipline.domain.operations import admission, cards, dependents, jobs, launches
 from wipline.domain.operations.layout import arrange, remove_step, start_step, steps_of
 from wipline.domain.operations.step_plans import (
     actions_from,
@@ -89,19 +95,12 @@ class DeleteStep(Command[None], frozen=True):
         if left and destination is None:
             message = f"{step.name} still has cards ({left:,}). Move them, or name a step for them."
             raise Refusal(Code.STEP_NOT_EMPTY, message, "move_tasks_to_step_id")
+        heir = destination if destination and destination.workflow_id == step.workflow_id else None
+        found = dependents.of_step(tx.flush(), step, heir)
+        dependents.require_no_obstacle(step.name, found, "move_tasks_to_step_id")
 
-        # Off the board first, so that no one is promoted into it on the way out.
-        unlinked = [_without_links_to(step, other, destination) for other in others]
-        arrange(tx, step.workflow_id, unlinked)
-        for task in cards.parked_for(tx, step.id):
-            _hold_in_feeder(tx, task)
-        _rearrange_cards(tx, list(zip(others, unlinked, strict=True)))
-        _redirect_pending_moves(tx, step, destination)
-        admission.promote(tx)
-        if destination:
-            move_all(tx, [task.id for task in cards.in_column(tx, step.id)], destination.id)
-        _move_archived(tx, step, destination or start_step(tx, step.workflow_id))
-        remove_step(tx, step.id)
+        steps = steps_of(tx, step.workflow_id)
+        _delete(tx, step, [step_links.unlinked(other, step, steps, heir) for other in others], destination)
 
     def _destination(self, tx: Transaction) -> Step | None:
         if self.move_tasks_to_step_id == self.id:
@@ -116,7 +115,8 @@ def reshape(
 ) -> None:
     """Changes all the steps at once, so that no task is promoted under half of the new rules.
 
-    Each plan takes over its predecessor, or is new. The other steps are deleted, and must be empty.
+    Each plan takes over its predecessor, or is new. The other steps are deleted, and must be empty and
+    fed by no watch.
     """
     gone = [step for step in steps_of(tx, workflow_id) if step not in predecessors]
     drafts = [draft(tx, workflow_id, plan) for plan in plans]
@@ -133,9 +133,31 @@ def reshape(
         if (left := tx.get(Step, step.id)).active_count or left.queued_count:
             message = f"{step.name} still has tasks. Move them, or give its successor `was: {step.name}`."
             raise Refusal(Code.STEP_NOT_EMPTY, message, "steps")
+        if watches := ", ".join(dependents.names_of(tx.select_by(Watch, "step_id", step.id))):
+            remedy = f"Give them another step, or give its successor `was: {step.name}`."
+            raise invalid(f"Watches send tasks to {step.name}: {watches}. {remedy}", "steps")
     for step in gone:
-        DeleteStep(step.id).run(tx)
+        _delete(tx, step, _others(tx, step), None)
     admission.mark_for_promotion(tx, workflow_id)
+
+
+def _delete(tx: Transaction, step: Step, unlinked: list[Step], destination: Step | None) -> None:
+    """Deletes a step. `unlinked` is the rest of its workflow, as that will be without it."""
+    others = _others(tx, step)
+    heir = destination if destination and destination.workflow_id == step.workflow_id else None
+    # Off the board first, so that no one is promoted into it on the way out.
+    arrange(tx, step.workflow_id, unlinked)
+    for task in cards.parked_for(tx, step.id):
+        _hold_in_feeder(tx, task)
+    _rearrange_cards(tx, list(zip(others, unlinked, strict=True)))
+    redirect_tasks(tx, [step.id], heir)
+    admission.promote(tx)
+    if destination:
+        move_all(tx, [task.id for task in cards.in_column(tx, step.id)], destination.id)
+    if heir:
+        _redirect_watches(tx, step, heir)
+    _move_archived(tx, step, destination or start_step(tx, step.workflow_id))
+    remove_step(tx, step.id)
 
 
 def _rearrange_cards(tx: Transaction, changes: Sequence[tuple[Step, Step]]) -> None:
@@ -194,41 +216,35 @@ def _conform(tx: Transaction, task: Task, before: Step, step: Step) -> Task:
     return replace(task, completed_at=(task.completed_at or tx.now()) if step.completes_task else None)
 
 
-def _without_links_to(gone: Step, step: Step, destination: Step | None) -> Step:
-    """Returns the step without links to a deleted one. Its moves lead to where the cards went."""
-    destination_id = (
-        destination.id
-        if destination and destination.workflow_id == step.workflow_id and destination.id != step.id
-        else None
-    )
-    changes: dict[str, Any] = {
-        field: tuple(
-            replace(action, step_id=destination_id) if action.step_id == gone.id else action
-            for action in getattr(step, field)
-            if destination_id or action.step_id != gone.id
-        )
-        for field in ACTION_LISTS
-    }
-    if step.failure_step_id == gone.id:
-        changes["failure_step_id"] = destination_id
-    if step.back_pressure_step_id == gone.id:
-        changes |= {"back_pressure_step_id": None, "back_pressure_at": None, "backed_up": False}
-    if step.pull_from_step_id == gone.id:
-        changes["pull_from_step_id"] = None
-    return replace(step, **changes)
+def _redirect_watches(tx: Transaction, gone: Step, heir: Step) -> None:
+    for watch in tx.select_by(Watch, "step_id", gone.id):
+        watch = tx.put(restart_polling(tx, replace(watch, step_id=heir.id), is_another_list=False))
+        tx.record(WatchChange(kind=EventKind.WATCH_CHANGED, watch=watch))
+        tx.wake(Topic.WATCHES)
 
 
-def _redirect_pending_moves(tx: Transaction, gone: Step, destination: Step | None) -> None:
-    moving = tasks.select().where(
-        in_workspace(tx.workspace_id, tasks.c.id), tasks.c.pending_move.is_not(None)
+def redirect_tasks(tx: Transaction, gone_ids: Collection[str], heir: Step | None) -> None:
+    """Has the tasks that would move or return to these steps go to `heir`, or else stay where they are."""
+    fields = ("return_step_id", "worked_in_step_id")
+    may_refer = sa.or_(
+        tasks.c.pending_move.is_not(None),
+        tasks.c.stopped_actions.is_not(None),
+        *(among(tasks.c[each], gone_ids) for each in fields),
     )
-    for task in tx.select(Task, moving.order_by(tasks.c.id)):
-        if task.pending_move and task.pending_move.step_id == gone.id:
-            follows = (
-                destination and destination.workflow_id == gone.workflow_id and destination.id != task.step_id
-            )
-            move = replace(task.pending_move, step_id=destination.id) if destination and follows else None
-            cards.save(tx, replace(task, pending_move=move))
+
+    def redirected(task: Task, move: PendingMove | None) -> PendingMove | None:
+        if move is None or move.step_id not in gone_ids:
+            return move
+        return replace(move, step_id=heir.id) if heir and heir.id != task.step_id else None
+
+    referring = tasks.select().where(in_workspace(tx.workspace_id, tasks.c.id), may_refer)
+    for task in tx.select(Task, referring.order_by(tasks.c.id)):
+        changes: dict[str, Any] = {
+            field: heir.id if heir else None for field in fields if getattr(task, field) in gone_ids
+        }
+        if stopped := task.stopped_actions:
+            changes["stopped_actions"] = replace(stopped, pending_move=redirected(task, stopped.pending_move))
+        cards.save(tx, replace(task, pending_move=redirected(task, task.pending_move), **changes))
 
 
 def _hold_in_feeder(tx: Transaction, task: Task) -> None:

@@ -28,6 +28,7 @@ from wipline.domain.operations import (
     ceilings,
     idempotency,
     launches,
+    sources,
     steering,
 )
 from wipline.domain.operations.layout import step_or_start
@@ -178,6 +179,8 @@ class UpdateTask(Command[Task], frozen=True):
     priority: Priority | Unset = UNSET
     held: bool | Unset = UNSET
     plan_mode: bool | Unset = UNSET
+    repository_id: str | Unset | None = UNSET
+    base_branch: str | Unset | None = UNSET
 
     def run(self, tx: Transaction) -> Task:
         before = tx.get(Task, self.id)
@@ -188,12 +191,16 @@ class UpdateTask(Command[Task], frozen=True):
         task = replace(task, title=limits.check_name(task.title, limits.TITLE, "title"))
         if self.held is True:
             require_card(task, "held")
+        if self.repository_id is not UNSET:
+            task = sources.with_repository(tx, task, self.repository_id)
+        if self.base_branch is not UNSET:
+            task = sources.with_base_branch(tx, task, self.base_branch)
         if self.description is not UNSET:
             task = set_description(
                 tx, task, limits.check_text(self.description, limits.LONG_TEXT, "description")
             )
         cards.save(tx, mark_attended(tx, task))
-        if self.given("title", "description"):
+        if self.given("title", "description") or task.source != before.source:
             acts.record(tx, task.id, ActKind.EDITED)
             steering.record(tx, task.id)
         return settle_and_get(tx, [self.id])[0]

@@ -6,6 +6,7 @@ from wipline.domain.core.events import Topic
 from wipline.domain.core.limits import check_name
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
+from wipline.domain.operations import reviews
 
 
 class CreateToken(Command[tuple[Token, str]], frozen=True):
@@ -47,5 +48,9 @@ class RevokeToken(Command[None], frozen=True):
     id: str
 
     def run(self, tx: Transaction) -> None:
-        tx.delete(tx.get(Token, self.id))
+        token = tx.get(Token, self.id)
+        if token.task_id:
+            raise self.not_found_refusal()
+        reviews.erase_of_reviewer(tx, token.id)
+        tx.delete(token)
         tx.wake(Topic.TOKENS)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from wipline.domain.commands.intake import forget_items_of
+from wipline.domain.commands.steps import redirect_tasks
 from wipline.domain.commands.task_trees import delete_all
 from wipline.domain.commands.watches import DeleteWatch
 from wipline.domain.core import limits
@@ -63,9 +65,12 @@ class DeleteWorkflow(Command[None], frozen=True):
             )
             raise Refusal(Code.STEP_NOT_EMPTY, message, "delete_tasks")
         delete_all(tx, members)
-        for watch in tx.select_by(Watch, "workflow_id", self.id):
-            DeleteWatch(watch.id).run(tx)
+        watch_ids = [watch.id for watch in tx.select_by(Watch, "workflow_id", self.id)]
+        for watch_id in watch_ids:
+            DeleteWatch(watch_id).run(tx)
+        forget_items_of(tx, watch_ids, members)
         steps = steps_of(tx, self.id)
+        redirect_tasks(tx, [step.id for step in steps], None)
         arrange(tx, self.id, [])
         for step in steps:
             remove_step(tx, step.id)

@@ -11,6 +11,8 @@ from wipline.domain.core.storage.lookups import in_workspace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.core.workspaces import Workspace, WorkspaceChange
 from wipline.domain.model.profiles import AgentProfile
+from wipline.domain.model.workplaces import Workplace, workplaces
+from wipline.domain.operations import jobs
 
 
 def save_workspace(tx: Transaction, workspace: Workspace) -> Workspace:
@@ -52,19 +54,25 @@ class UpdateWorkspace(Command[Workspace], frozen=True):
 
 
 class DeleteWorkspace(Command[None], frozen=True):
+    """Deletes a workspace's rows. Those of its folders stay until each folder has been cleaned up."""
+
     id: str
 
     def run(self, tx: Transaction) -> None:
         tx.actor.require_owner("delete a workspace")
         workspace = tx.get(Workspace, self.id)
         for table in metadata.sorted_tables:
-            if "workspace_id" in table.c:
+            if "workspace_id" in table.c and table is not workplaces:
                 # By its primary key, or every other workspace's rows would be read too.
                 its_own = (
                     in_workspace(self.id, table.c.id) if "id" in table.c else table.c.workspace_id == self.id
                 )
                 tx.execute(table.delete().where(its_own))
         tx.clear_cache()
+        folders = tx.select(Workplace, workplaces.select().where(in_workspace(self.id, workplaces.c.id)))
+        for workplace in folders:
+            tx.put(replace(workplace, repository_id=None))
+            jobs.clean_up(tx, workplace.id)
         tx.delete(workspace)
         tx.record(WorkspaceChange(kind=EventKind.WORKSPACE_CHANGED, workspace=workspace, deleted=True))
         for topic in Topic:

@@ -172,6 +172,13 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     base_branch: str | None = None
     ref: str | None = None
     revision: str = ""
+    is_chosen: bool = False
+    """True if a person chose the repository, in place of the one that a watched item names."""
+
+    def names(self, repository_id: str, name: str) -> bool:
+        """Whether it stands for the repository that has this id and this name."""
+        given = self.repository_name
+        return self.repository_id == repository_id or (given or "").strip().casefold() == name.casefold()
 
 
 class PullRequestState(StrEnum):

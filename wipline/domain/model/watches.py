@@ -78,7 +78,8 @@ class Watch(Row, frozen=True, kw_only=True):
 class SeenItem(Row, frozen=True, kw_only=True):
     """The record that a watch has made a task for an item.
 
-    It outlives its task and its watch, so that a task that someone deleted is not created again.
+    It outlives its task and its watch, so that a task that someone deleted is not created again. It goes
+    only with the whole workflow.
     """
 
     workspace_id: str

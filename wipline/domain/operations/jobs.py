@@ -42,7 +42,15 @@ def archive_later(tx: Transaction, task_id: str, stay: Micros, step: Step) -> No
 def clean_up(tx: Transaction, task_id: str) -> None:
     """Writes the job that removes a task's workplace, if it has one."""
     if workplace := tx.find(Workplace, task_id):
+        if workplace.kept_because:
+            tx.put(replace(workplace, kept_because=None))
         leases.revoke(tx, _only_one(tx, JobKind.CLEAN_UP, task_id, AT_ONCE, host_id=workplace.host_id).id)
+
+
+def cancel_clean_up(tx: Transaction, task_id: str) -> None:
+    job_id = _only_id(tx, JobKind.CLEAN_UP, task_id)
+    leases.revoke(tx, job_id)
+    tx.delete_by_id(Job, job_id)
 
 
 def refresh_diff(tx: Transaction, task: Task, due_at: Micros) -> None:

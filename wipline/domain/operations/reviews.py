@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from wipline.domain.core.refusals import Code, Refusal
+from wipline.domain.core.storage.lookups import in_workspace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.diffs import StoredDiff
 from wipline.domain.model.reviews import Comment, LastReview, reviewer_key
@@ -43,3 +44,14 @@ def erase(tx: Transaction, task_ids: Sequence[str]) -> None:
         row for row_type in (Comment, LastReview) for row in tx.select_by(row_type, "task_id", *task_ids)
     ]:
         tx.delete(row)
+
+
+def erase_of_reviewer(tx: Transaction, token_id: str) -> None:
+    """Deletes a token's draft comments and its marks of what it has reviewed, which no other can read."""
+    for row_type in (Comment, LastReview):
+        table = row_type.table
+        own = table.select().where(
+            in_workspace(tx.workspace_id, table.c.id), table.c.reviewer_key == token_id
+        )
+        for row in tx.select(row_type, own):
+            tx.delete(row)

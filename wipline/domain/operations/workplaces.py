@@ -13,18 +13,22 @@ def spec_for_launch(tx: Transaction, task: Task) -> WorkplaceSpec:
     source = task.source
     if source is None:
         return WorkplaceSpec()
-    if source.repository_name is not None:
-        repository = named(tx, source.repository_name)
+    if (repository := repository_of(tx, task)) is None:
         problem = (
-            f"This workspace has no repository named {source.repository_name}. Add it, then start the task."
+            f"This workspace has no repository named {source.repository_name}. Add it or choose another"
+            if source.repository_name
+            else "The task's repository was deleted. Choose another"
         )
-    else:
-        repository = tx.find(Repository, str(source.repository_id))
-        problem = "The task's repository was deleted."
-    if repository is None:
-        return WorkplaceSpec(problem=problem)
+        return WorkplaceSpec(problem=f"{problem}, then start the task.")
     base_branch = source.base_branch or repository.base_branch
     return replace(_in(tx, repository), base_branch=base_branch, ref=source.ref, revision=source.revision)
+
+
+def repository_of(tx: Transaction, task: Task) -> Repository | None:
+    """Returns the repository that the task names, if the workspace has it."""
+    if task.source and task.source.repository_name is not None:
+        return named(tx, task.source.repository_name)
+    return tx.find(Repository, str(task.source.repository_id)) if task.source else None
 
 
 def spec_of(tx: Transaction, workplace: Workplace | None) -> WorkplaceSpec:

@@ -35,6 +35,7 @@ def upgrade() -> None:
     _add_rights_and_budgets()
     _add_sign_outs()
     _add_past_limits()
+    _check_watches_of_deleted_steps()
     _add_diffs_and_reviews()
     _add_pool_counts()
     _add_retries_and_instructions()
@@ -112,6 +113,11 @@ def _add_pool_counts() -> None:
         _add_columns("steps", sa.Column(column, sa.BigInteger, nullable=False, server_default="0"))
         in_pool = f"SELECT count(*) FROM tasks WHERE tasks.pool_key = '{pool}' || steps.id"
         op.execute(f"UPDATE steps SET {column} = ({in_pool})")
+
+
+def _check_watches_of_deleted_steps() -> None:
+    """Makes them due, so that each shows its fault at once."""
+    op.execute("UPDATE watches SET next_poll_at = 0 WHERE step_id NOT IN (SELECT id FROM steps)")
 
 
 def _add_past_limits() -> None:

@@ -121,13 +121,14 @@ async def _check_commits(repository: TaskRepository, checkout: Checkout | None) 
         )
     tips[own.tip] = own.branch
     async with open_source(repository.folder, checkout_for(own, checkout)) as source:
-        # With nowhere to push to, a branch is as safe as work can be.
-        must_be_pushed = bool(source.remote)
+        # With nowhere to push to, a branch of the user's is as safe as work can be. The server's own clone
+        # is no such place, and has no remote once its repository has been deleted.
+        must_be_pushed = bool(source.remote) or not source.is_the_users
         unsaved = await _not_in_source(repository, source, tips, must_be_pushed)
         if own.tip in unsaved and source.is_the_users:
             await show(repository, source)
             unsaved = await _not_in_source(repository, source, tips, must_be_pushed)
-        if unsaved and must_be_pushed:
+        if unsaved and source.remote:
             # An agent that is not confined may have pushed or fetched by itself.
             with suppress(Failed):
                 await source.ask_remote(with_default=False)

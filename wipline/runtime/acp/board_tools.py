@@ -23,7 +23,7 @@ CHANGING = {
     "create_task": "title workflow_id description step_id priority parent_id external_id blocked_by url "
     "launch",
     "move_task": "step_id task_id before_task_id expected_step_id",
-    "update_task": "task_id title description priority held",
+    "update_task": "task_id title description priority held repository_id",
     "set_dependency": "depends_on_id task_id depends",
     "archive_task": "task_id cascade",
     "message_session": "text session_id idempotency_key",

@@ -13,11 +13,13 @@ from wipline.domain.core.actors import Role, Token
 from wipline.domain.core.events import EventKind
 from wipline.domain.core.refusals import not_found
 from wipline.domain.core.rows import Row
+from wipline.domain.model.dependents import Dependents
 from wipline.domain.model.profiles import MAX_TURNS
 from wipline.domain.model.step_settings import ACTION_LISTS
 from wipline.domain.model.watches import Connection
 from wipline.domain.model.workflows import Workflow
 from wipline.domain.model.workplaces import ExecutorProfile, Repository
+from wipline.domain.operations.dependents import dependents_of
 from wipline.runtime.catalog import PluginCatalog
 from wipline.runtime.presets import PRESETS
 from wipline.runtime.watches.next_runs import next_run_at
@@ -48,13 +50,15 @@ async def settings(page: PageRequest) -> Response:
     if section not in sections or (section == "steps" and edited_id in (None, "new")):
         raise not_found("page")
     plugins = page.context.installation.plugins
+    row = None if edited_id in (None, "new") else find_or_404(sections[section], str(edited_id))
     return await page.show(
         f"settings/{section}.html",
         frame=frame,
         section=section,
         sections=sections,
         is_editing=edited_id is not None,
-        row=None if edited_id in (None, "new") else find_or_404(sections[section], str(edited_id)),
+        row=row,
+        dependents=await _dependents(page, frame.workspace if section == "workspace" else row),
         plugins=plugins,
         presets=PRESETS,
         default_turns=MAX_TURNS,
@@ -70,3 +74,10 @@ async def workflow_export(page: PageRequest) -> Response:
     workflow = await page.get(Workflow, page.subject_id)
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(workflow.name, safe='')}.yaml"}
     return Response(await export_of(workflow, page.context), 200, headers, "application/yaml; charset=utf-8")
+
+
+async def _dependents(page: PageRequest, row: Row | None) -> list[Dependents] | None:
+    """Returns None while only tasks change: it can read them all, which is too much for each move."""
+    if row is None:
+        return []
+    return await page.read(dependents_of, row) if page.wants(row.id) else None

@@ -11,7 +11,7 @@ from wipline.domain.model.checks import CheckOutput
 from wipline.domain.model.sessions import Session, SessionState, Turn
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.workflows import Step
-from wipline.domain.model.workplaces import Workplace
+from wipline.domain.model.workplaces import Repository, Workplace
 from wipline.domain.queries.spending import spent_in
 from wipline.domain.queries.tasks import dependency_candidates
 from wipline.schema.history import history_page
@@ -75,6 +75,7 @@ async def _main(page: PageRequest, task: Task, steps: Sequence[Step], view: str)
             | {"spent": spent_in(await page.load.rows(Turn, "task_id", task.id))}
             | {"tally": await page.load.tally(task)}
             | await _dependencies(page, task)
+            | await _repositories(page, task)
             | {"result": await _text(page, task.result_id)}
         )
     chosen_id = page.query.get("session")
@@ -113,6 +114,12 @@ async def transcript(page: PageRequest) -> Response:
 
 
 CANDIDATES = 8
+
+
+async def _repositories(page: PageRequest, task: Task) -> dict[str, object]:
+    repositories = await page.rows(Repository)
+    own = (each for each in repositories if task.source and task.source.names(each.id, each.name))
+    return {"repositories": repositories, "repository": next(own, None)}
 
 
 async def _dependencies(page: PageRequest, task: Task) -> dict[str, object]:

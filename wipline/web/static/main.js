@@ -7,6 +7,7 @@ import "./changes.js";
 import "./comments.js";
 import "./composer.js";
 import "./copying.js";
+import "./dependents.js";
 import "./dragging.js";
 import "./folding.js";
 import "./new_step.js";
