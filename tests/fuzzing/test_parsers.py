@@ -13,7 +13,7 @@ import pytest
 from support.fuzzing import JSON, TEXT, altered, as_unicode, edited, fuzz, made_of, written
 from wipline.domain.core import limits
 from wipline.domain.core.events import cursor_at, number_in
-from wipline.domain.core.ids import moment_of, workspace_of
+from wipline.domain.core.ids import stamp_of, workspace_of
 from wipline.domain.core.refusals import Refusal
 from wipline.domain.core.storage.database import Unavailable
 from wipline.domain.core.storage.postgres_connections import Connector
@@ -102,7 +102,7 @@ def test_a_cursor_names_an_event_of_its_log_or_is_refused(cursor):
 def test_only_plain_ascii_is_taken_for_an_id(text):
     if workspace_id := workspace_of(text):
         assert text.startswith(workspace_id) and text.isascii() and text.isprintable()
-        assert moment_of(text) >= 0
+        assert stamp_of(text) >= 0
 
 
 @fuzz(edited("me:hunter2@db:5432,[::1]:1/name?ssl=true&schema=x", pieces=tuple("@/:?#[],&=%")))

@@ -15,20 +15,28 @@ import pytest
 
 from support.backups import restore
 from support.contents import contents
-from wipline.domain.core.rows import Row, fetch
+from wipline.domain.core.ids import stamp_of
+from wipline.domain.core.rows import Row, fetch, replace
 from wipline.domain.core.storage.urls import database_at
 from wipline.domain.model.listeners import Listener
+from wipline.domain.model.placement import order_key
 from wipline.domain.model.tasks import Task, TaskChange
 from wipline.domain.model.watches import Watch
-from wipline.domain.model.workflows import Step
+from wipline.domain.model.workflows import Step, Workflow
 from wipline.domain.queries.log import events_after
 from wipline.migrations import migrate
 from wipline.runtime.roles import ProcessRoles
 
 FILES = Path(__file__).with_name("format_1")
-DROPPED = {"jobs": "fence", "listeners": "fence", "watches": "poll_number"}
-"""Columns that a migration has removed, since `leases` took their job over."""
-DROPPED_FROM_EVENTS = {"listener": "fence", "watch": "poll_number"}
+DROPPED = {
+    "jobs": "fence",
+    "listeners": "fence",
+    "watches": "poll_number",
+    "sessions": "context_since",
+    "workspace_heads": "clock",
+}
+"""Columns that a migration has removed, since a table or another column took their job over."""
+DROPPED_FROM_EVENTS = {"listener": "fence", "watch": "poll_number", "session": "context_since"}
 
 
 def unpack(file):
@@ -87,7 +95,11 @@ async def check_it_is_whole(servers, original):
         assert json.loads(msgspec.json.encode(event.change)) == change
     # An event leaves defaults out and a row does not, so this fails if a default has changed.
     latest = {each.change.task.id: each.change.task for each in events if isinstance(each.change, TaskChange)}
-    assert latest == {task.id: task for task in rows[Task]}
+    assert latest == {task.id: replace(task, queue_stamp=None) for task in rows[Task]}
+    assert [order_key(task) for task in rows[Task]] == [task.order_key for task in rows[Task]]
+    assert [each.created_at for each in rows[Workflow]] == [stamp_of(each.id) for each in rows[Workflow]]
+    for head, old in zip(now["workspace_heads"], original["workspace_heads"], strict=True):
+        assert head["last_stamp"] == head["latest_time"] == old["clock"]
     pools = [task.pool_key for task in rows[Task]]
     for step in rows[Step]:
         kept = [step.own_pool_count, step.parked_pool_count, step.free_pool_count]

@@ -35,6 +35,14 @@ async def test_a_week_of_missed_runs_fires_once():
     assert await titles_after("0 9 * * MON-FRI", *times) == ["Audit (2027-01-11 09:00)"]
 
 
+async def test_it_goes_on_after_a_clock_that_was_a_day_fast_and_repeats_nothing():
+    times = ("04T07:30", "05T07:30", "04T07:40", "04T08:00", "05T06:30", "05T07:30")
+
+    titles = await titles_after("0 * * * *", *(f"2027-01-{time}:01Z" for time in times), zone="UTC")
+
+    assert titles == [f"Audit (2027-01-{time}:00)" for time in ("05 07", "04 08", "05 06")]
+
+
 @pytest.mark.parametrize("day", ["2027-03-28", "2027-10-31"])
 async def test_a_time_that_the_clocks_skip_or_repeat_fires_once(day):
     times = [f"{day}T0{hour}:{minute}Z" for hour in range(3) for minute in ("00", "31", "59")]

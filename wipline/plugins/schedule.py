@@ -59,7 +59,8 @@ class ScheduleWatcher(Watcher[ScheduleSettings]):
         now = self.now().astimezone(ZoneInfo(settings.time_zone))
         # Only the latest time counts, so however many were missed, one task is made.
         latest = next(CronSim(settings.cron, now, reverse=True), None)
-        if context.place is None:
+        # A checkpoint in the future came from a clock that was fast.
+        if context.place is None or context.place > now.timestamp():
             yield Checkpoint(now.timestamp())
         elif latest and latest.timestamp() > context.place:
             yield WorkItem(

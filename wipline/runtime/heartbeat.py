@@ -9,6 +9,9 @@ from wipline.domain.operations.hosts import record_heartbeat
 from wipline.runtime.context import RunnerContext
 from wipline.runtime.loops import Loop, best_effort
 
+LEASES_PER_HEARTBEAT = 3
+"""How many times as long as a lease a heartbeat lasts."""
+
 
 class Heartbeat:
     def __init__(self, context: RunnerContext) -> None:
@@ -19,7 +22,7 @@ class Heartbeat:
         self.loop = Loop(self.renew)
 
     async def renew(self) -> float:
-        await self._last_for(3 * self._context.leases.length)
+        await self._last_for(LEASES_PER_HEARTBEAT * self._context.leases.length)
         return self._context.timing.lease
 
     async def end(self) -> None:

@@ -19,6 +19,7 @@ from wipline.runtime.agents.checks import ProfileChecker
 from wipline.runtime.agents.runner import AgentRunner
 from wipline.runtime.agents.transcripts import Transcripts
 from wipline.runtime.catalog import PluginCatalog
+from wipline.runtime.clocks import correct_for_clocks
 from wipline.runtime.context import RunnerContext
 from wipline.runtime.credentials import Credentials
 from wipline.runtime.feeds import Feeds
@@ -86,7 +87,9 @@ class Installation:
     def start_work(self, url: str) -> None:
         """Starts the runners. Call it once the socket is bound, as waiting work can be slow to start."""
         self.context.url = url
-        self._run(*self.context.leases.loops, self._jobs.loop)
+        self._run(
+            *self.context.leases.loops, self._jobs.loop, Loop(partial(correct_for_clocks, self.context))
+        )
         if ProcessRoles.AGENTS in self._roles:
             self._run(*self.runner.loops)
         if ProcessRoles.BOARD in self._roles:

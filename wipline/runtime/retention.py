@@ -8,13 +8,12 @@ from time import monotonic
 
 import structlog
 
-from wipline.domain.core.ids import SECOND, Micros, wall_clock
+from wipline.domain.core.ids import DAY, Micros, wall_clock
 from wipline.domain.core.storage.database import Database
 from wipline.domain.operations import retention
 
 log = structlog.get_logger()
 
-DAY = 24 * 60 * 60 * SECOND
 SECONDS_BETWEEN_PASSES = 60 * 60
 
 

@@ -24,8 +24,8 @@ from wipline.domain.model.budgets import SharedBudget, Tally
 from wipline.domain.model.dependents import Dependents
 from wipline.domain.model.reviews import Comment, LastReview, own_in_order, reviewer_key
 from wipline.domain.model.tasks import Task
-from wipline.domain.model.workflows import Step
 from wipline.domain.operations.dependents import Deletable, dependents_of
+from wipline.domain.model.workflows import Step, Workflow
 from wipline.domain.queries.acts import history_pages
 from wipline.domain.queries.areas import area_pages
 from wipline.domain.queries.estimates import estimates_of
@@ -100,8 +100,8 @@ class Loaders:
         return shared.tally if shared else task.tally or Tally()
 
     async def flow(self, workflow_id: str, since: Micros | None = None, until: Micros | None = None) -> Flow:
-        now = wall_clock()
-        period = period_of(workflow_id, since, until, now)
+        workflow, now = await self.row(Workflow, workflow_id), wall_clock()
+        period = period_of(workflow.created_at if workflow else now, since, until, now)
         return await asyncio.to_thread(
             flow_of, await self._database.read(records_of, workflow_id, period, now)
         )

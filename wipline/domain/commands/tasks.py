@@ -103,13 +103,12 @@ class CreateTask(Command[Creation], frozen=True):
             raise invalid("The parent is archived. Unarchive it first.", "parent_id")
         limits.check_text(self.description, limits.LONG_TEXT, "description")
         launches.check_request(tx, self.launch)
-        now = tx.now()
         task = Task(
-            id=id_at(tx.workspace_id, now),
+            id=id_at(tx.workspace_id, tx.stamp()),
             workspace_id=tx.workspace_id,
             workflow_id=self.workflow_id,
             title=limits.check_name(self.title, limits.TITLE, "title"),
-            created_at=now,
+            created_at=tx.now(),
             created_by=tx.actor.stored,
             priority=self.priority,
             position=limits.check_range(self.position, -limits.POSITION, limits.POSITION, "position"),

@@ -42,7 +42,7 @@ class ToolQuestion(Command[Session | None], frozen=True):
         raise NotImplementedError
 
     def run(self, tx: Transaction) -> Session | None:
-        question = self.question(f"{self.key}{tx.now():x}")
+        question = self.question(f"{self.key}{tx.stamp():x}")
         session = _own_session(tx, self.task_id)
         if not is_in_turn(session):
             raise turn_is_over()

@@ -30,7 +30,8 @@ class CreateWorkflow(Command[Workflow], frozen=True):
     repository_id: str | None = None
 
     def run(self, tx: Transaction) -> Workflow:
-        workflow = Workflow(id=tx.new_id(), **self.given("workspace_id", "name", "repository_id"))
+        fields = self.given("workspace_id", "name", "repository_id")
+        workflow = Workflow(id=tx.new_id(), created_at=tx.now(), **fields)
         steps = check_plans(tx, [draft(tx, workflow.id, plan) for plan in self.steps], self.steps)
         workflow = _save(tx, workflow)
         arrange(tx, workflow.id, steps)

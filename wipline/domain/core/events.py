@@ -6,7 +6,7 @@ from enum import StrEnum
 import msgspec
 import sqlalchemy as sa
 
-from wipline.domain.core.ids import Micros
+from wipline.domain.core.ids import Micros, Stamp
 from wipline.domain.core.refusals import invalid
 from wipline.domain.core.rows import Key, Row, metadata, table_of
 
@@ -97,14 +97,16 @@ class Event(msgspec.Struct, frozen=True, gc=False):
 
 
 class Head(Row, frozen=True, kw_only=True):
-    """A workspace's version, last event and last time. Writing this row is what locks the workspace.
+    """A workspace's version, and the last of what it has issued. Writing this row locks the workspace.
 
     It outlives its workspace, so that a version is never used twice.
     """
 
-    version: int
-    last_event: int
-    clock: Micros
+    version: int = 0
+    last_event: int = 0
+    last_stamp: Stamp = 0
+    latest_time: Micros = 0
+    """The latest time that any server's clock has shown at a commit, until `CorrectTimers` sets it back."""
 
 
 heads = table_of(Head, "workspace_heads", "workspace")

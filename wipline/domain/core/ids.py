@@ -1,7 +1,7 @@
-"""Ids and times.
+"""Ids, stamps and times.
 
 An id begins with its workspace's, so no look-up is needed to route a command or to check who may see a
-row. The rest is a time that the workspace issued once, so ids sort in order of creation.
+row. The rest is a stamp, so ids sort in order of creation.
 """
 
 import re
@@ -11,7 +11,14 @@ import time
 Micros = int
 """Microseconds since 1970, in UTC."""
 
+Stamp = int
+"""A number that says only what came first. Each that a workspace issues is larger than the last."""
+
 SECOND = 1_000_000
+DAY = 86_400 * SECOND
+
+CLOCK_TOLERANCE = 60 * SECOND
+"""How far clocks may differ. A time that is further ahead came from a clock that was wrong."""
 
 AT_ONCE = 0
 """A due time that has passed by every server's clock."""
@@ -30,12 +37,12 @@ def new_workspace_id() -> str:
     return secrets.token_hex(6)
 
 
-def id_at(workspace_id: str, moment: Micros) -> str:
-    return f"{workspace_id}-{moment:014x}"
+def id_at(workspace_id: str, stamp: Stamp) -> str:
+    return f"{workspace_id}-{stamp:014x}"
 
 
-def moment_of(row_id: str) -> Micros:
-    """Returns the time at which `id_at` made this id."""
+def stamp_of(row_id: str) -> Stamp:
+    """Returns the stamp from which `id_at` made this id."""
     return int(row_id.rpartition("-")[2], 16)
 
 
@@ -43,6 +50,3 @@ def workspace_of(row_id: str) -> str | None:
     """Returns the id of the workspace that a row's id belongs to, or None if the text is not an id."""
     match = _ID.fullmatch(row_id)
     return match[1] if match else None
-
-
-DAY = 86_400 * SECOND

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from wipline.domain.core.actors import OWNER, Actor
 from wipline.domain.core.catalog import Catalog
 from wipline.domain.core.events import Change, Event, Head, Notice, Topic, events, heads
-from wipline.domain.core.ids import Micros, id_at, workspace_of
+from wipline.domain.core.ids import CLOCK_TOLERANCE, Micros, Stamp, id_at, workspace_of
 from wipline.domain.core.refusals import not_found
 from wipline.domain.core.rows import R, Row, as_rows, fetch, oldest_first, replace, where_among
 from wipline.domain.core.storage.database import Database, ExplicitTransaction, Writes
@@ -83,15 +83,23 @@ class Transaction:
         self.cache = cache
         self._rows = cache.rows
         self.last_event = cache.head.last_event
-        self._time = cache.head.clock
+        self._stamp = cache.head.last_stamp
+        self.latest_time = cache.head.latest_time
+        self._time = self.latest_time if self.latest_time < self._clock() + CLOCK_TOLERANCE else 0
 
     def now(self) -> Micros:
-        """Returns a time later than every time that this workspace has issued, on any server."""
+        """Returns the time of day. It is later than the last, unless a clock has been wrong."""
         self._time = max(self._time + 1, self._clock())
         return self._time
 
+    def stamp(self) -> Stamp:
+        """Returns a stamp larger than every one that this workspace has issued, on any server."""
+        # It keeps up with the clock, so that a restored workspace issues none again.
+        self._stamp = max(self._stamp + 1, self._clock())
+        return self._stamp
+
     def new_id(self) -> str:
-        row_id = id_at(self.workspace_id, self.now())
+        row_id = id_at(self.workspace_id, self.stamp())
         self.cache.new_ids.add(row_id)
         return row_id
 
@@ -232,7 +240,7 @@ class Transaction:
 
     def _read_head(self, statement: sa.Executable) -> Head:
         found = fetch(self._connection, Head, statement, {"id": self.workspace_id})
-        return found[0] if found else Head(id=self.workspace_id, version=0, last_event=0, clock=0)
+        return found[0] if found else Head(id=self.workspace_id)
 
     def _has_unstored(self) -> bool:
         return bool(self._unstored) or self._events_stored < len(self._events)
@@ -251,8 +259,13 @@ class Transaction:
                 upserts.setdefault(row_type.table, []).append(row)
         if self._events_stored < len(self._events):
             upserts[events] = list(self._events[self._events_stored :])
-        version = self.cache.head.version + 1
-        head = Head(id=self.workspace_id, version=version, last_event=self.last_event, clock=self._time)
+        head = Head(
+            id=self.workspace_id,
+            version=self.cache.head.version + 1,
+            last_event=self.last_event,
+            last_stamp=self._stamp,
+            latest_time=max(self.latest_time, self.now()),
+        )
         if not self.database.store(self._connection, Writes(head, upserts, deletes, frozenset(self._topics))):
             raise Outdated
         self.cache.head = head

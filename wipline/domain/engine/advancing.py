@@ -109,7 +109,7 @@ def _give_up_slot(tx: Transaction, task: Task, step: Step, session: Session | No
 def _record_profile_wait(tx: Transaction, task: Task, profile: AgentProfile | None) -> None:
     if profile:
         reason = WaitReason.PROFILE_PAUSED if profile.paused_because else WaitReason.PROFILE_FULL
-        since = task.waits_since or tx.now()
+        since = task.waits_since or tx.stamp()
         cards.save(tx, replace(task, profile_wait=reason, waits_for_profile_id=profile.id, waits_since=since))
     elif task.profile_wait:
         cards.save(tx, replace(task, profile_wait=None, waits_for_profile_id=None, waits_since=None))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from wipline.domain.core.ids import stamp_of
 from wipline.domain.core.refusals import Code, Refusal
 from wipline.domain.model.task_state import Phase
 from wipline.domain.model.tasks import PRIORITY_RANK, Area, PullRequestState, Task
@@ -24,10 +25,9 @@ def free_to_leave(step_id: str) -> str:
 
 
 def order_key(task: Task) -> str:
-    """Returns a task's sort key: position, priority, then time. No time is issued twice, so none tie."""
-    return (
-        f"{task.position + 2**31:08x}{PRIORITY_RANK[task.priority]}{task.queued_at or task.created_at:014x}"
-    )
+    """Returns a task's sort key: position, priority, then when it was queued or made. No two are equal."""
+    stamp = task.queue_stamp if task.queued_at else stamp_of(task.id)
+    return f"{task.position + 2**31:08x}{PRIORITY_RANK[task.priority]}{stamp:014x}"
 
 
 def area_of(task: Task) -> Area | None:

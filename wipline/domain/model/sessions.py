@@ -113,7 +113,8 @@ class Session(Row, frozen=True, kw_only=True):
 
     agent_session_id: str | None = None
     """The agent's own name for the conversation. None until it has had a prompt in this context."""
-    context_since: Micros = 0
+    context_turn_id: str | None = None
+    """The turn that began this context. None if the context has never been reset."""
     spent: float | None = None
     """What the agent says that the conversation has cost so far. A turn's cost is the difference."""
 

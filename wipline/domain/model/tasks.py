@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from msgspec.structs import fields
 
 from wipline.domain.core.events import Cause, Change, StoredActor
-from wipline.domain.core.ids import Micros
+from wipline.domain.core.ids import Micros, Stamp
 from wipline.domain.core.rows import Row, partial_index, replace, table_of
 from wipline.domain.model.budgets import SpentBudget, Tally
 from wipline.domain.model.checks import Check
@@ -251,6 +251,8 @@ class Task(Row, frozen=True, kw_only=True):
     """Whether it counts towards its column's limit, as a parked task also does."""
     queued_for_step_id: str | None = None
     queued_at: Micros | None = None
+    queue_stamp: Stamp | None = None
+    """The stamp of the last time that it was queued. It orders the queue, whatever the clock said."""
     admitted_at: Micros | None = None
     """When its present stay began. A launch or a turn names its stay by this time."""
     waited_since: Micros | None = None
@@ -304,7 +306,7 @@ class Task(Row, frozen=True, kw_only=True):
     profile_wait: WaitReason | None = None
     """Set, with the next two fields, while its profile is full or paused."""
     waits_for_profile_id: str | None = None
-    waits_since: Micros | None = None
+    waits_since: Stamp | None = None
     result_id: str | None = None
     result_unread: bool = False
     diff_id: str | None = None

@@ -7,6 +7,7 @@ import msgspec
 import sqlalchemy as sa
 
 from wipline.domain.core.events import Change
+from wipline.domain.core.ids import Micros
 from wipline.domain.core.rows import Row, table_of
 
 
@@ -40,6 +41,7 @@ class Workflow(Row, frozen=True, kw_only=True):
     workspace_id: str
     name: str
     repository_id: str | None = None
+    created_at: Micros = 0
 
 
 class Setting(NamedTuple):

@@ -43,6 +43,7 @@ def queue(tx: Transaction, task: Task, column: Step, target: Step) -> Task:
         wip_admitted=column.id != target.id and column.is_limited,
         queued_for_step_id=target.id,
         queued_at=tx.now(),
+        queue_stamp=tx.stamp(),
         admitted_at=None,
         completed_at=None,
     )

@@ -8,6 +8,7 @@ from wipline.domain.core.ids import Micros
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.history import (
     Completion,
+    OpenVisit,
     PastLimit,
     Spending,
     Visit,
@@ -30,18 +31,25 @@ def record_change(tx: Transaction, before: Task | None, after: Task | None) -> N
         going_on = [(visit.step_id, visit.arrived_at) for visit in open_visits(after)]
         for visit in open_visits(before):
             if (visit.step_id, visit.arrived_at) not in going_on:
-                now = tx.now()
-                key = key_at(visit.step_id, now)
-                tx.put(Visit(id=key, workspace_id=tx.workspace_id, ended_at=now, **visit._asdict()))
+                _record_visit(tx, visit)
     if after and after.completed_at and not (before and before.completed_at):
         completion = Completion(
             id=key_at(after.workflow_id, after.completed_at),
             workspace_id=tx.workspace_id,
             task_id=after.id,
-            begun_at=after.begun_at or after.created_at,
+            begun_at=min(after.begun_at or after.created_at, after.completed_at),
             completed_at=after.completed_at,
         )
         tx.put(completion)
+
+
+def _record_visit(tx: Transaction, visit: OpenVisit) -> None:
+    now = tx.now()
+    # The clock may have been set back since it began, and no length is negative.
+    admitted_at = visit.admitted_at and min(visit.admitted_at, now)
+    visit = visit._replace(arrived_at=min(visit.arrived_at, admitted_at or now), admitted_at=admitted_at)
+    key = key_at(visit.step_id, now)
+    tx.put(Visit(id=key, workspace_id=tx.workspace_id, ended_at=now, **visit._asdict()))
 
 
 def record_limit(tx: Transaction, step: Step) -> None:

@@ -36,7 +36,8 @@ def start_action(tx: Transaction, job_id: str) -> None:
 def archive_later(tx: Transaction, task_id: str, stay: Micros, step: Step) -> None:
     """Sets the timer that archives a task, if its step has one."""
     if step.archive_after_seconds:
-        _only_one(tx, JobKind.ARCHIVE, task_id, stay + step.archive_after_seconds * SECOND, stay=stay)
+        due_at = min(stay, tx.now()) + step.archive_after_seconds * SECOND
+        _only_one(tx, JobKind.ARCHIVE, task_id, due_at, stay=stay)
 
 
 def clean_up(tx: Transaction, task_id: str) -> None:

@@ -19,7 +19,9 @@ from wipline.domain.model.sessions import sessions
 def take(tx: Transaction, subject_id: str, length: Micros, fence: int | None = None) -> LeaseKey:
     """Leases a row to the caller, in place of any earlier holder. A session numbers its own fences."""
     expires_at = tx.unflushed().execute(sa.select(tx.database.now)).scalar_one() + length
-    lease = Lease(id=subject_id, workspace_id=tx.workspace_id, fence=fence or tx.now(), expires_at=expires_at)
+    lease = Lease(
+        id=subject_id, workspace_id=tx.workspace_id, fence=fence or tx.stamp(), expires_at=expires_at
+    )
     return tx.put(lease).id, lease.fence
 
 

@@ -57,13 +57,13 @@ def new_message(
     tx: Transaction, text: str, origin: Origin, attachments: tuple[Attachment, ...] = (), *, at_head: bool
 ) -> Message:
     """Returns a message that is ranked for the end of a queue, or for its head."""
-    now = tx.now()
+    stamp = tx.stamp()
     short_text, long_text_id = texts.split(tx, text)
     return Message(
         id=tx.new_id(),
-        rank=-now if at_head else now,
+        rank=-stamp if at_head else stamp,
         origin=origin,
-        created_at=now,
+        created_at=tx.now(),
         sender_id=tx.actor.token_id if origin in (Origin.USER, Origin.AGENT) else None,
         short_text=short_text,
         long_text_id=long_text_id,

@@ -66,5 +66,5 @@ def copy_launch(tx: Transaction, launch_id: str, *, has_run: bool) -> Launch:
 
 def copy_messages(tx: Transaction, messages: Sequence[Message]) -> list[Message]:
     """Returns the messages under new ids, ranked in their order before all that wait."""
-    ranks = sorted(-tx.now() for _ in messages)
+    ranks = sorted(-tx.stamp() for _ in messages)
     return [replace(each, id=tx.new_id(), rank=rank) for each, rank in zip(messages, ranks, strict=True)]

@@ -49,7 +49,7 @@ def reserve(
     make_due(tx, turn, AT_ONCE)
     _count(tx, turn, 1)
     if task.resets_context:
-        session = replace(session, agent_session_id=None, context_since=tx.now())
+        session = replace(session, agent_session_id=None, context_turn_id=turn.id)
     sessions.save(
         tx, replace(session, state=SessionState.STARTING, turn_id=turn.id, stay=turn.stay, error=None)
     )

@@ -8,7 +8,7 @@ import msgspec
 import sqlalchemy as sa
 
 from wipline.domain.core import limits
-from wipline.domain.core.ids import DAY, Micros, moment_of
+from wipline.domain.core.ids import DAY, Micros
 from wipline.domain.core.refusals import invalid
 from wipline.domain.core.rows import fetch, fetch_where, oldest_first
 from wipline.domain.core.storage.lookups import looked_up
@@ -82,11 +82,10 @@ class Records(NamedTuple):
     """What each task spent: the dearest first, and no more than a page."""
 
 
-def period_of(workflow_id: str, since: Micros | None, until: Micros | None, now: Micros) -> Period:
-    """Returns the period cut to the workflow's life, so that days before it existed dilute no average."""
+def period_of(born: Micros, since: Micros | None, until: Micros | None, now: Micros) -> Period:
+    """Returns the period cut to a workflow's life, so that days before it was `born` dilute no average."""
     if since is not None and until is not None and since >= until:
         raise invalid("The period ends before it begins. Give a `since` that is before `until`.", "since")
-    born = moment_of(workflow_id)
     until = max(born + 1, now if until is None else min(until, now))
     since = until - USUAL_DAYS * DAY if since is None else since
     return Period(min(max(since, born), until - 1), until)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from wipline.domain.core.ids import Micros
 from wipline.domain.core.pages import fetch_pages, union_pages
 from wipline.domain.core.rows import fetch
 from wipline.domain.model.transcripts import EntryKind, TranscriptEntry, transcript
@@ -41,12 +40,12 @@ def entries_before(
 
 
 def latest_conversation(
-    connection: sa.Connection, session_id: str, since: Micros, limit: int
+    connection: sa.Connection, session_id: str, first_turn_id: str | None, limit: int
 ) -> list[TranscriptEntry]:
-    """The end of what was said to and by an agent, oldest first."""
+    """The end of what was said to and by an agent from this turn on, oldest first."""
     entries = transcript.select().where(
         transcript.c.session_id == session_id,
-        transcript.c.occurred_at >= since,
+        transcript.c.turn_id >= first_turn_id if first_turn_id else sa.true(),
         transcript.c.kind.in_([EntryKind.PROMPT, EntryKind.MESSAGE]),
     )
     return fetch(connection, TranscriptEntry, entries.order_by(transcript.c.id.desc()).limit(limit))[::-1]

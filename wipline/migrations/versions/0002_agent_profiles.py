@@ -34,6 +34,7 @@ def upgrade() -> None:
     _name_watches()
     _add_rights_and_budgets()
     _add_sign_outs()
+    _add_stamps()
     _add_past_limits()
     _check_watches_of_deleted_steps()
     _add_diffs_and_reviews()
@@ -78,6 +79,40 @@ def _name_watches() -> None:
         number = uses[watch.workspace_id, name]
         name = name if number == 1 else f"{name} ({number})"
         connection.execute(watches.update().where(watches.c.id == watch.id).values(name=name))
+
+
+def _add_stamps() -> None:
+    """Keeps order apart from the time of day. Until now a workspace's times served as both."""
+    op.alter_column("workspace_heads", "clock", new_column_name="last_stamp")
+    _add_columns(
+        "workspace_heads", sa.Column("latest_time", sa.BigInteger, nullable=False, server_default="0")
+    )
+    op.execute("UPDATE workspace_heads SET latest_time = last_stamp")
+    _add_columns("tasks", sa.Column("queue_stamp", sa.BigInteger))
+    op.execute("UPDATE tasks SET queue_stamp = queued_at WHERE queued_at IS NOT NULL")
+
+    connection = op.get_bind()
+    _add_columns("workflows", sa.Column("created_at", sa.BigInteger, nullable=False, server_default="0"))
+    for workflow_id in connection.scalars(sa.text("SELECT id FROM workflows")).all():
+        connection.execute(
+            sa.text("UPDATE workflows SET created_at = :stamp WHERE id = :id"),
+            {"id": workflow_id, "stamp": int(workflow_id.rpartition("-")[2], 16)},
+        )
+
+    _add_columns("sessions", sa.Column("context_turn_id", KEY))
+    were_reset = sa.text("SELECT id, workspace_id, context_since FROM sessions WHERE context_since > 0")
+    for session_id, workspace_id, since in connection.execute(were_reset).all():
+        connection.execute(
+            sa.text(
+                """UPDATE sessions SET context_turn_id = coalesce((
+                    SELECT id FROM turns WHERE id = (SELECT max(id) FROM turns WHERE id < :after)
+                    AND session_id = :id
+                ), :after) WHERE id = :id"""
+            ),
+            {"id": session_id, "after": f"{workspace_id}-{since:014x}"},
+        )
+    with op.batch_alter_table("sessions") as batch:
+        batch.drop_column("context_since")
 
 
 def _add_rights_and_budgets() -> None:

@@ -181,7 +181,7 @@ class SessionDriver:
         recap = None
         if session.agent_session_id and not start.has_resumed:
             entries = await context.database.read(
-                latest_conversation, session.id, session.context_since, RECAP_ENTRIES
+                latest_conversation, session.id, session.context_turn_id, RECAP_ENTRIES
             )
             recap = prompts.recap(entries)
         return _Agent(start.process, start.conversation, recap, _what_needs_a_start(claim))
@@ -234,4 +234,4 @@ def _what_needs_a_start(claim: TurnClaim) -> tuple[object, ...]:
     """Returns the settings that apply only when an agent starts, so that a change restarts it."""
     profile = claim.profile
     settings = profile and _SETTINGS_OF_A_START(profile)
-    return claim.session.context_since, claim.spec.ref, claim.spec.ref and claim.spec.revision, settings
+    return claim.session.context_turn_id, claim.spec.ref, claim.spec.ref and claim.spec.revision, settings

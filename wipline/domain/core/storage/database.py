@@ -142,10 +142,10 @@ def head_sql(*parameters: str) -> str:
 
     Its parameters are the fields of Head.
     """
+    names = Head.__struct_fields__
     return (
-        f"INSERT INTO workspace_heads (id, version, last_event, clock) VALUES ({', '.join(parameters)})"
-        " ON CONFLICT (id) DO UPDATE"
-        " SET version = excluded.version, last_event = excluded.last_event, clock = excluded.clock"
+        f"INSERT INTO workspace_heads ({', '.join(names)}) VALUES ({', '.join(parameters)})"
+        f" ON CONFLICT (id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in names[1:])}"
         " WHERE workspace_heads.version = excluded.version - 1"
     )
 

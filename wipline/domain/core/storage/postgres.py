@@ -237,13 +237,13 @@ class Postgres(Database):
 def _store_sql(deleted: tuple[sa.Table, ...], upserted: tuple[sa.Table, ...]) -> str:
     """Returns one statement for the lock, every table's changes and the notice: a batch is one round trip."""
     locked = "EXISTS (SELECT FROM head)"
-    parts = [f"head AS ({head_sql('$1', '$2', '$3', '$4')} RETURNING 1)"]
-    for number, table in enumerate(deleted, 6):
+    parts = [f"head AS ({head_sql('$1', '$2', '$3', '$4', '$5')} RETURNING 1)"]
+    for number, table in enumerate(deleted, 7):
         parts.append(f"d{number} AS (DELETE FROM {table.name} WHERE id = ANY(${number}) AND {locked})")
-    for number, table in enumerate(upserted, 6 + len(deleted)):
+    for number, table in enumerate(upserted, 7 + len(deleted)):
         parts.append(f"u{number} AS ({_upsert_sql(table, number, locked)})")
     # It has no column, so that no result has to be built.
-    return f"WITH {', '.join(parts)} SELECT FROM head WHERE pg_notify('{_CHANNEL}', $5) IS NOT NULL"
+    return f"WITH {', '.join(parts)} SELECT FROM head WHERE pg_notify('{_CHANNEL}', $6) IS NOT NULL"
 
 
 @cache

@@ -31,7 +31,7 @@ GIL_WAIT_SECONDS = 0.0002
 OLDEST_VERSION = (3, 25)
 """The first with window functions, which count the places in a queue."""
 
-_HEAD = head_sql("?", "?", "?", "?")
+_HEAD = head_sql("?", "?", "?", "?", "?")
 # A quota shows as a failed write. Both come before a commit's last page is whole in the log, whereas after
 # a failure to sync the log or to grow its index, a restart could still find the commit there.
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
