@@ -150,3 +150,33 @@ async def test_a_backup_of_format_1_is_restored_whole(servers, original):
 
     await check_it_is_whole(servers, original)
     await check_it_is_served(servers, original)
+
+
+@pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
+async def test_what_deleted_tasks_had_left_goes_with_the_upgrade_and_the_rest_with_its_task(
+    servers, original
+):
+    (queue,) = [row for row in original["message_queues"] if "Keep the cache" in row["entries"]]
+    (gone,) = [row for row in original["tasks"] if row["session_id"] == queue["id"]]
+    with closing(sqlite3.connect(unpack(servers.settings.data_dir / "wipline.db"))) as connection, connection:
+        # As format 1 deleted a task: its rows went, and its events and long texts stayed.
+        for table, column in (("tasks", "id"), ("sessions", "task_id"), ("turns", "task_id")):
+            connection.execute(f"DELETE FROM {table} WHERE {column} = ?", [gone["id"]])
+        connection.execute("DELETE FROM message_queues WHERE id NOT IN (SELECT id FROM sessions)")
+    its_texts = (gone["title"], "Keep the cache for five minutes.")
+
+    client = await servers.start(roles=ProcessRoles.BOARD)
+
+    upgraded = await contents(servers.settings.database())
+    _, events = await client.installation.database.read(read_everything, gone["workspace_id"])
+    assert [text in str(original["events"]) for text in its_texts] == [True, True]
+    assert [text in str(events) for text in its_texts] == [False, False]
+    assert 0 < len(upgraded["long_texts"]) < len(original["long_texts"]) and len(events) >= len(
+        original["events"]
+    )
+    for task in upgraded["tasks"]:
+        await client.mutate("taskDelete", id=task["id"])
+    left = await contents(servers.settings.database())
+    assert left["long_texts"] == []
+    titles = {task["title"] for task in upgraded["tasks"] if task["title"] != task["external_id"]}
+    assert titles and [title for title in titles if title in str(left["events"])] == []

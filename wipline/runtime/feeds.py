@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from functools import partial
 
-from wipline.domain.core.events import Event, Notice
+from wipline.domain.core.events import Event, EventKind, Notice
 from wipline.domain.core.ids import NO_WORKSPACE
 from wipline.domain.core.refusals import Code, Refusal
 from wipline.domain.core.storage.database import Database
+from wipline.domain.model.erasure import erased
 from wipline.domain.queries.log import events_after
 from wipline.runtime.loops import Loop, retry_forever
 
@@ -112,6 +113,8 @@ class _Feed:
             self._recent.clear()
         self._recent += events
         del self._recent[:-RECENT]
+        if deleted := {event.task_id for event in events if event.change.kind is EventKind.TASK_DELETED}:
+            self._recent = [erased(event) if event.task_id in deleted else event for event in self._recent]
         self._last = events[-1].number
         self._wake_followers()
 

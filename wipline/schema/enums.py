@@ -168,7 +168,7 @@ publish_enum(
     TASK_UPDATED="A TaskEvent: the task changed and stayed in its column.",
     TASK_MOVED="A TaskEvent: the task changed column.",
     TASK_ARCHIVED="A TaskEvent: the task left the board.",
-    TASK_DELETED="A TaskEvent that shows the task as it last was.",
+    TASK_DELETED="A TaskEvent that shows where the task last was. All its events have lost their texts.",
     STEP_CHANGED="A StepEvent.",
     WORKFLOW_CHANGED="A WorkflowEvent.",
     WORKSPACE_CHANGED="A WorkspaceEvent.",

@@ -72,7 +72,7 @@ class EditMessage(SessionCommand[QueueState], frozen=True):
     def run(self, tx: Transaction) -> QueueState:
         queue = message_queues.of(tx, self.session_id)
         message = _own(tx, self.entry(queue, self.entry_id))
-        edited = replace(_with_text(tx, message, self.text), editing_until=None)
+        edited = replace(_with_text(tx, self.session_id, message, self.text), editing_until=None)
         message_queues.save(tx, message_queues.with_changed(queue, edited))
         return self.queue_now(tx)
 
@@ -121,7 +121,10 @@ class MergeMessage(SessionCommand[QueueState], frozen=True):
         merged = replace(first, attachments=first.attachments + second.attachments)
         limits.check_count(merged.attachments, limits.ATTACHMENTS, "entry_id")
         merged = _with_text(
-            tx, merged, f"{message_queues.text_of(tx, first)}\n\n{message_queues.text_of(tx, second)}"
+            tx,
+            self.session_id,
+            merged,
+            f"{message_queues.text_of(tx, first)}\n\n{message_queues.text_of(tx, second)}",
         )
         message_queues.save(
             tx, replace(queue, entries=(*queue.entries[: index - 1], merged, *queue.entries[index + 1 :]))
@@ -184,7 +187,7 @@ def _check_text(text: str, has_attachments: bool) -> None:
         raise invalid("The message is blank. Give it some text.", "text")
 
 
-def _with_text(tx: Transaction, message: Message, text: str) -> Message:
+def _with_text(tx: Transaction, session_id: str, message: Message, text: str) -> Message:
     _check_text(text, bool(message.attachments))
-    short_text, long_text_id = texts.split(tx, text)
+    short_text, long_text_id = texts.split(tx, tx.get(Session, session_id).task_id, text)
     return replace(message, short_text=short_text, long_text_id=long_text_id)

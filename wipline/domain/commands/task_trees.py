@@ -12,7 +12,7 @@ from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine import archiving, unarchiving
 from wipline.domain.engine.settling import settle_and_get
 from wipline.domain.model.tasks import Dependency, Task, tasks
-from wipline.domain.operations import blocking, budgets, cards, sessions
+from wipline.domain.operations import blocking, budgets, cards, erasing, sessions
 
 
 class ArchiveTask(Command[list[Task]], frozen=True):
@@ -90,7 +90,7 @@ def delete_all(tx: Transaction, members: Sequence[Task]) -> None:
         cards.remove(tx, archiving.stop(tx, task))
         for other_id in task.depends_on_ids or ():
             tx.delete_by_id(Dependency, blocking.link_id(tx, task.id, other_id))
-    sessions.erase_history(tx, task_ids)
+    erasing.erase(tx, task_ids)
     budgets.delete_unused(tx, members)
     for child in tx.select_by(Task, "parent_id", *task_ids):
         cards.save(tx, replace(child, parent_id=None))

@@ -227,7 +227,7 @@ def set_description(tx: Transaction, task: Task, text: str) -> Task:
     """Returns the task with this description, which is stored apart if it is long."""
     if text == texts.read(tx, task.short_description, task.long_description_id):
         return task
-    short, long_id = texts.split(tx, text)
+    short, long_id = texts.split(tx, task.id, text)
     return replace(task, short_description=short, long_description_id=long_id)
 
 

@@ -128,7 +128,7 @@ def _end(tx: Transaction, turn: Turn, outcome: Outcome) -> None:
         state, error = TurnState.INTERRUPTED, "A budget was spent."
     task = cards.save(tx, diffs.record(tx, tx.get(Task, turn.task_id), outcome.diff))
     result = outcome.last_message if state is TurnState.DONE else None
-    result_id = texts.store_if_changed(tx, result, task.result_id)
+    result_id = texts.store_if_changed(tx, task.id, result, task.result_id)
     turns.close(tx, replace(turn, diff_id=task.diff_id), state, error)
     task = replace(tx.get(Task, task.id), result_id=result_id)
     task = cards.save(tx, replace(task, result_unread=task.result_unread or bool(result)))

@@ -148,7 +148,7 @@ class HandOver(SessionReport[None], frozen=True):
             raise Refusal(Code.STALE, "The turn was withdrawn.")
         if turn.is_handed_over:
             return
-        started_at, prompt_id = tx.now(), texts.store(tx, self.prompt)
+        started_at, prompt_id = tx.now(), texts.store(tx, turn.task_id, self.prompt)
         tx.put(replace(turn, state=TurnState.RUNNING, started_at=started_at, prompt_id=prompt_id))
         task, session = tx.get(Task, turn.task_id), self.session(tx)
         running = replace(

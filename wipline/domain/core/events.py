@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from wipline.domain.core.ids import Micros, Stamp
 from wipline.domain.core.refusals import invalid
-from wipline.domain.core.rows import Key, Row, metadata, table_of
+from wipline.domain.core.rows import Key, Row, metadata, partial_index, table_of
 
 
 class EventKind(StrEnum):
@@ -76,6 +76,8 @@ class Change(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag=
     actor: StoredActor | None = None
     """Whose command made it. The transaction sets it. None in an event of stored format 1."""
     alert: Alert | None = None
+    erased: bool = False
+    """True once its task has been deleted, and its texts with it."""
 
     def concerns(self, workflow_id: str) -> bool:
         """Whether a subscriber to this one workflow should be given the event."""
@@ -89,11 +91,13 @@ class Event(msgspec.Struct, frozen=True, gc=False):
     number: int
     occurred_at: Micros
     change: Change
+    task_id: str | None = None
+    """The task that it is about, or whose session or queue it is about."""
 
     @property
-    def identity(self) -> tuple[str, int]:
+    def identity(self) -> tuple[str, int, bool]:
         """A key under which subscribers can share one rendering of the event."""
-        return self.workspace_id, self.number
+        return self.workspace_id, self.number, self.change.erased
 
 
 class Head(Row, frozen=True, kw_only=True):
@@ -118,6 +122,8 @@ events = sa.Table(
     sa.Column("number", sa.BigInteger, primary_key=True, autoincrement=False),
     sa.Column("occurred_at", sa.BigInteger, nullable=False),
     sa.Column("change", sa.Text, nullable=False),
+    sa.Column("task_id", Key),
+    partial_index("events_by_task", "task_id", where="task_id IS NOT NULL"),
 )
 
 

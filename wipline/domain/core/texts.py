@@ -16,27 +16,28 @@ class LongText(Row, frozen=True, kw_only=True):
     is_bulky = True
 
     workspace_id: str
+    task_id: str
     text: str
 
 
-long_texts = table_of(LongText, "long_texts", "text")
+long_texts = table_of(LongText, "long_texts", "text", sa.Index("long_texts_by_task", "task_id"))
 
 
-def store(tx: Transaction, text: str) -> str:
-    """Stores a text, and returns its id."""
-    return tx.put(LongText(id=tx.new_id(), workspace_id=tx.workspace_id, text=text)).id
+def store(tx: Transaction, task_id: str, text: str) -> str:
+    """Stores a text for as long as its task exists, and returns its id."""
+    return tx.put(LongText(id=tx.new_id(), workspace_id=tx.workspace_id, task_id=task_id, text=text)).id
 
 
-def store_if_changed(tx: Transaction, text: str | None, last_id: str | None) -> str | None:
+def store_if_changed(tx: Transaction, task_id: str, text: str | None, last_id: str | None) -> str | None:
     """Stores a text unless it is None or the same as the last, and returns its id."""
     if text is None or (last_id and text == read(tx, "", last_id)):
         return last_id
-    return store(tx, limits.cut(text, 2 * limits.LONG_TEXT))
+    return store(tx, task_id, limits.cut(text, 2 * limits.LONG_TEXT))
 
 
-def split(tx: Transaction, text: str) -> tuple[str, str | None]:
+def split(tx: Transaction, task_id: str, text: str) -> tuple[str, str | None]:
     """Returns a short text and no id, or stores a long one and returns "" and its id."""
-    return (text, None) if len(text) <= SHORT else ("", store(tx, text))
+    return (text, None) if len(text) <= SHORT else ("", store(tx, task_id, text))
 
 
 def openings(connection: sa.Connection, ids: Collection[str]) -> dict[str, str]:

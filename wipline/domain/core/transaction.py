@@ -184,11 +184,11 @@ class Transaction:
         self._unstored[row_type, row_id] = None
         self.changes += 1
 
-    def record(self, change: Change) -> None:
-        """Adds an event to the log, in the name of the command's actor."""
+    def record(self, change: Change, task_id: str | None = None) -> None:
+        """Adds an event to the log, in the actor's name. `task_id` is the task whose texts it holds."""
         self.last_event += 1
         change = replace(change, actor=self.actor.stored)
-        self._events.append(Event(self.workspace_id, self.last_event, self.now(), change))
+        self._events.append(Event(self.workspace_id, self.last_event, self.now(), change, task_id))
         self.changes += 1
         if len(self._events) - self._events_stored >= EVENTS_PER_STATEMENT:
             self._store_and_hold()

@@ -147,7 +147,7 @@ def _write(
         from_step_id=source.step_id if kind in _LEAVES_A_COLUMN else None,
         from_workflow_id=source.workflow_id if source.workflow_id != task.workflow_id else None,
     )
-    tx.record(event)
+    tx.record(event, task.id)
 
 
 _PLACEMENT = attrgetter(*VISIT_FIELDS, "area", "completed_at")

@@ -50,15 +50,22 @@ def add(
     at_head: bool = False,
 ) -> None:
     """Adds a message at the end of the session's queue, or at its head."""
-    insert(tx, session_id, [new_message(tx, text, origin, attachments, at_head=at_head)])
+    task_id = tx.get(Session, session_id).task_id
+    insert(tx, session_id, [new_message(tx, task_id, text, origin, attachments, at_head=at_head)])
 
 
 def new_message(
-    tx: Transaction, text: str, origin: Origin, attachments: tuple[Attachment, ...] = (), *, at_head: bool
+    tx: Transaction,
+    task_id: str,
+    text: str,
+    origin: Origin,
+    attachments: tuple[Attachment, ...] = (),
+    *,
+    at_head: bool,
 ) -> Message:
     """Returns a message that is ranked for the end of a queue, or for its head."""
     stamp = tx.stamp()
-    short_text, long_text_id = texts.split(tx, text)
+    short_text, long_text_id = texts.split(tx, task_id, text)
     return Message(
         id=tx.new_id(),
         rank=-stamp if at_head else stamp,
@@ -117,7 +124,7 @@ def _publish(tx: Transaction, queue: Queue, before: QueueState) -> None:
     # No client sees what Send Now has claimed, so a change to that alone is no event.
     if (state.entries, state.auto_run) != (before.entries, before.auto_run):
         kind = EventKind.MESSAGE_QUEUE_CHANGED
-        tx.record(QueueChange(kind=kind, message_queue=state, workflow_id=task.workflow_id))
+        tx.record(QueueChange(kind=kind, message_queue=state, workflow_id=task.workflow_id), task.id)
     if task.session_id == queue.id:
         cards.save(tx, replace(task, backlog=_backlog_of(queue, state.auto_run)))
         cards.mark_for_advance(tx, task.id)

@@ -34,7 +34,7 @@ def take_up(tx: Transaction, task: Task) -> bool:
     elif queue.entries and (is_stopped or queue.entries[0].origin in (Origin.SERVER, Origin.WORKFLOW)):
         messages = queue.entries[:1]
     elif is_stopped and task.awaits_signal and task.reminded:
-        messages = [message_queues.new_message(tx, prompts.REMINDER, Origin.WORKFLOW, at_head=True)]
+        messages = [message_queues.new_message(tx, task.id, prompts.REMINDER, Origin.WORKFLOW, at_head=True)]
     else:
         return False
     cards.save(tx, _taken_up(task))

@@ -5,17 +5,13 @@ from collections.abc import Sequence
 from wipline.domain.core.actors import Token
 from wipline.domain.core.events import EventKind, Topic
 from wipline.domain.core.rows import replace
-from wipline.domain.core.storage.lookups import among
 from wipline.domain.core.transaction import Transaction
-from wipline.domain.model.acts import acts
-from wipline.domain.model.checks import check_outputs
-from wipline.domain.model.messages import AutoRun, Queue, attachments, used_keys
+from wipline.domain.model.messages import AutoRun, Queue
 from wipline.domain.model.profiles import AgentProfile
-from wipline.domain.model.sessions import Launch, Session, SessionChange, SessionState, Turn
+from wipline.domain.model.sessions import Session, SessionChange, SessionState, Turn
 from wipline.domain.model.tasks import Task
-from wipline.domain.model.transcripts import transcript
 from wipline.domain.model.workplaces import Workplace
-from wipline.domain.operations import cards, diffs, leases, message_queues, reviews
+from wipline.domain.operations import cards, leases, message_queues
 
 
 def live_session(tx: Transaction, task: Task) -> Session | None:
@@ -35,7 +31,8 @@ def save(tx: Transaction, session: Session) -> Session:
     if session != tx.find(Session, session.id):
         workflow_id = tx.get(Task, session.task_id).workflow_id
         tx.put(session)
-        tx.record(SessionChange(kind=EventKind.SESSION_CHANGED, session=session, workflow_id=workflow_id))
+        change = SessionChange(kind=EventKind.SESSION_CHANGED, session=session, workflow_id=workflow_id)
+        tx.record(change, session.task_id)
     return session
 
 
@@ -85,27 +82,6 @@ def prefetch(tx: Transaction, task_ids: Sequence[str]) -> None:
         tx.prefetch(row_type, session_ids)
     tx.prefetch(Workplace, [task.id for task in worked_on])
     tx.prefetch(Turn, filter(None, (tx.get(Session, session_id).turn_id for session_id in session_ids)))
-
-
-def erase_history(tx: Transaction, task_ids: Sequence[str]) -> None:
-    """Deletes these tasks' launches, sessions, turns, messages, transcripts, diffs, reviews and acts."""
-    rows = [
-        row for row_type in (Launch, Session, Turn) for row in tx.select_by(row_type, "task_id", *task_ids)
-    ]
-    session_ids = [row.id for row in rows if isinstance(row, Session)]
-    if session_ids:
-        tx.execute(transcript.delete().where(among(transcript.c.session_id, session_ids)))
-        tx.execute(check_outputs.delete().where(among(check_outputs.c.id, task_ids)))
-    tx.execute(used_keys.delete().where(among(used_keys.c.task_id, task_ids)))
-    tx.execute(attachments.delete().where(among(attachments.c.task_id, task_ids)))
-    tx.execute(acts.delete().where(among(acts.c.task_id, task_ids)))
-    diffs.erase(tx, task_ids)
-    reviews.erase(tx, task_ids)
-    for row in rows:
-        tx.delete(row)
-    for session_id in session_ids:
-        tx.delete_by_id(Queue, session_id)
-        tx.delete_by_id(AutoRun, session_id)
 
 
 def _close(tx: Transaction, session_id: str) -> None:

@@ -6,6 +6,8 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
+from wipline.migrations import task_texts
+
 revision = "0002"
 down_revision = "0001"
 
@@ -35,6 +37,7 @@ def upgrade() -> None:
     _add_rights_and_budgets()
     _add_sign_outs()
     _add_stamps()
+    _add_owners_of_texts()
     _add_past_limits()
     _check_watches_of_deleted_steps()
     _add_diffs_and_reviews()
@@ -113,6 +116,15 @@ def _add_stamps() -> None:
         )
     with op.batch_alter_table("sessions") as batch:
         batch.drop_column("context_since")
+
+
+def _add_owners_of_texts() -> None:
+    _add_columns("events", sa.Column("task_id", KEY))
+    _add_columns("long_texts", sa.Column("task_id", KEY, nullable=False, server_default=""))
+    task_texts.assign(op.get_bind())
+    where = sa.text("task_id IS NOT NULL")
+    op.create_index("events_by_task", "events", ["task_id"], sqlite_where=where, postgresql_where=where)
+    op.create_index("long_texts_by_task", "long_texts", ["task_id"])
 
 
 def _add_rights_and_budgets() -> None:

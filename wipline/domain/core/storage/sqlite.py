@@ -170,5 +170,7 @@ def _upsert_sql(table: sa.Table) -> str:
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")
+    # Or a deleted task's texts could be read in the file's free pages.
+    connection.execute("PRAGMA secure_delete = ON")
     # SQLite's own knows only ASCII, and a search must ignore the case of any letter.
     connection.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)
