@@ -124,7 +124,8 @@ def _take_old_place(tx: Transaction, fronts: dict[str, int], task: Task, before:
         back = admission.queue(tx, task, column, target)
     else:
         back = _arrive(tx, task, target)
-    return replace(back, position=task.position, queued_at=back.queued_at and before.queued_at)
+    queued_at = back.queued_at and before.queued_at
+    return replace(back, position=task.position, queued_at=queued_at, queue_stamp=task.queue_stamp)
 
 
 def _positions_at_the_front(tx: Transaction, in_order: Sequence[Task]) -> dict[str, int]:

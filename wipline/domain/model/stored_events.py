@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
-import sqlalchemy as sa
 
 from wipline.domain.core.events import Event, events
 from wipline.domain.core.workspaces import WorkspaceChange
