@@ -84,6 +84,19 @@ async def test_messages_keep_their_order(scripted, board, a_day_fast):
     assert await finish_turns(scripted, 2) == ["first", "second"]
 
 
+async def test_a_message_whose_edit_was_left_runs_today(scripted, board, a_day_fast):
+    await board.profile(scripted.command)
+    session, turn = await busy_session(scripted, board)
+    entries = await session.enqueue("waits")
+    with a_day_fast():
+        await session.change("messageEditBegin", entryId=entries["waits"], seconds=1)
+    turn.finish()
+
+    await correct(board)
+
+    assert await finish_turns(scripted, 1) == ["waits"]
+
+
 @pytest.mark.parametrize("made", ["before", "meanwhile", "after"])
 async def test_insights_go_on_counting_and_no_length_is_negative(board, a_day_fast, made):
     plans = (step("Work", limit=9), step("Done", completesTask=True))

@@ -24,8 +24,8 @@ from wipline.domain.model.budgets import SharedBudget, Tally
 from wipline.domain.model.dependents import Dependents
 from wipline.domain.model.reviews import Comment, LastReview, own_in_order, reviewer_key
 from wipline.domain.model.tasks import Task
-from wipline.domain.operations.dependents import Deletable, dependents_of
 from wipline.domain.model.workflows import Step, Workflow
+from wipline.domain.operations.dependents import Deletable, dependents_of
 from wipline.domain.queries.acts import history_pages
 from wipline.domain.queries.areas import area_pages
 from wipline.domain.queries.estimates import estimates_of

@@ -1,6 +1,7 @@
 """Keeps a message from running while it is edited, and lets it go if its editor falls silent."""
 
-from wipline.domain.core.ids import SECOND, Micros, wall_clock
+from wipline.domain.core import limits
+from wipline.domain.core.ids import CLOCK_TOLERANCE, SECOND, Micros, wall_clock
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.messages import Message, Queue
@@ -15,10 +16,11 @@ def begin(tx: Transaction, queue: Queue, message: Message, seconds: int) -> None
 
 
 def expire(tx: Transaction, session_id: str, due_at: Micros) -> None:
-    """Ends the edits whose time had run out by `due_at`."""
+    """Ends the edits whose time had run out by `due_at`, and those that a fast clock has made too long."""
     queue = message_queues.of(tx, session_id)
+    latest = wall_clock() + limits.EDIT_SECONDS * SECOND + CLOCK_TOLERANCE
     entries = tuple(
-        replace(each, editing_until=None) if each.editing_until and each.editing_until <= due_at else each
+        each if due_at < (each.editing_until or 0) <= latest else replace(each, editing_until=None)
         for each in queue.entries
     )
     _save(tx, replace(queue, entries=entries))
