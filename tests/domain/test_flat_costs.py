@@ -78,6 +78,8 @@ class Crowd:
             "the board's first paint": lambda: self._page(f"/workflows/{board.workflow_id}"),
             "a scrolled column": lambda: self._page(f"/workflows/{board.workflow_id}?{scrolled}"),
             "a task's page": lambda: self._page(f"/tasks/{mover}"),
+            "a task's details": lambda: self._page(f"/tasks/{mover}?view=details"),
+            "a wide tree's details": lambda: self._page(f"/tasks/{self.root}?view=details"),
             "needs you": lambda: self._page(f"/workspaces/{board.id}/needs-you"),
         }
 

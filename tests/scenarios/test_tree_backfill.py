@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from support.agents import in_time
-from support.board import step
+from support.board import Board, step
 from support.client import mutation_document
 from support.statements import statements
 from support.streams import send_subscribe
@@ -71,3 +71,29 @@ async def test_a_tree_goes_whole_and_its_slots_are_filled_though_its_caller_disc
 
     await board.until_task(outsiders[1], lambda now: now.workflowStepId == work)
     assert await board.tasks() == await board.admitted(work) == outsiders
+
+
+async def test_descendants_says_what_a_cascade_would_take_with_the_slot_holders_first(board):
+    todo, work = await board.steps("To do", step("Work", limit=1))
+    root, other = await board.create(2)
+    gone = await board.create(into=todo, parentId=root, title="Gone")
+    await board.create(into=todo, parentId=root, title="Idle")
+    holder = await board.create(into=work, parentId=gone, title="Holder")
+    await board.create(into=work, parentId=holder, title="Queued")
+    await board.create(parentId=other, title="Another's")
+    await board.archive(gone)
+    stranger = await Board.new(board.client)
+
+    async def descendants(*tasks, of=board, archived=False, first=10):
+        document = """query($id: ID!, $tasks: [ID!]!, $archived: Boolean!, $first: Int!) {
+          workspace(id: $id) { descendants(taskIds: $tasks, includeArchived: $archived, first: $first) {
+            totalCount slotCount nodes { holdsSlot task { title } } } } }"""
+        answer = await board.client.query(document, id=of.id, tasks=tasks, archived=archived, first=first)
+        found = answer["workspace"]["descendants"]
+        titles = [each["task"]["title"] + "*" * each["holdsSlot"] for each in found["nodes"]]
+        return found["totalCount"], found["slotCount"], titles
+
+    assert await descendants(root) == (3, 1, ["Holder*", "Idle", "Queued"])
+    assert await descendants(root, archived=True, first=2) == (4, 1, ["Holder*", "Gone"])
+    assert await descendants(root, holder) == (2, 0, ["Idle", "Queued"])
+    assert await descendants() == await descendants(root, "no\0such", of=stranger) == (0, 0, [])

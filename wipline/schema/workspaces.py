@@ -10,6 +10,7 @@ from strawberry import ID
 from wipline.domain.core import limits
 from wipline.domain.core.actors import Role, Token as TokenRow
 from wipline.domain.core.events import cursor_at
+from wipline.domain.core.ids import workspace_of
 from wipline.domain.core.refusals import within
 from wipline.domain.core.rows import Row
 from wipline.domain.core.workspaces import Workspace as WorkspaceRow
@@ -19,14 +20,16 @@ from wipline.domain.model.tasks import Attention, Priority
 from wipline.domain.model.watches import Connection as ConnectionRow, Watch as WatchRow
 from wipline.domain.model.workflows import Workflow as WorkflowRow
 from wipline.domain.model.workplaces import ExecutorProfile as ExecutorProfileRow, Repository as RepositoryRow
+from wipline.domain.queries import trees
 from wipline.domain.queries.tasks import Search, SearchPage
 from wipline.schema.context import Info
 from wipline.schema.fields import argument, field, optional, resolved
 from wipline.schema.listeners import Listener
-from wipline.schema.pages import After, First, check_page
+from wipline.schema.pages import After, First, check_first, check_page
 from wipline.schema.profiles import AgentProfile
 from wipline.schema.scalars import Cursor, DateTime
 from wipline.schema.tasks import TaskConnection, TaskPage
+from wipline.schema.trees import Descendants
 from wipline.schema.watches import Connection, Watch
 from wipline.schema.workflows import Workflow
 from wipline.schema.workplaces import ExecutorProfile, Repository
@@ -111,6 +114,19 @@ class Workspace:
         page = SearchPage(search, check_page(first, after, rf"{root.id}-[0-9a-f]+"), first + 1)
         found = await load.search_page.load(page)
         return TaskPage(found, first, lambda task: task.id, partial(load.search_count.load, search))
+
+    @resolved(Descendants, "The subtasks of some tasks, at any depth, apart from those tasks themselves.")
+    def descendants(
+        root: WorkspaceRow,
+        info: Info,
+        task_ids: Annotated[list[ID], argument("The tasks. One that is not in this workspace has none.")],
+        include_archived: Annotated[bool, argument("Archived ones too, which a delete takes.")] = False,
+        first: First = 100,
+    ) -> Awaitable[trees.Descendants]:
+        limits.check_count(task_ids, limits.BULK, "task_ids")
+        own = [task_id for task_id in task_ids if workspace_of(task_id) == root.id]
+        read = info.context.installation.database.read
+        return read(trees.descendants_of, own, include_archived, check_first(first))
 
 
 def _search(workspace_id: str, filter: TaskFilter) -> Search:

@@ -249,6 +249,12 @@ FOR_SCRIPTS: dict[str, str] = {
     "fileGone": N_("A file can no longer be read. Attach it again."),
     "noRoom": N_("The browser has no room to keep this until it is sent. Shorten it."),
     "removeFile": N_("Remove {name}"),
+    "subtasks": N_(
+        "Subtasks: {count}. Holding a slot: {slots}. Those that stay keep their slots and agents."
+    ),
+    "holdsSlot": N_("Holds a slot in {step}"),
+    "isArchived": N_("Archived"),
+    "andMore": N_("And {count} more"),
     "archived": N_("Archived: {count}"),
     "selected": N_("Selected: {count}"),
     "mostSelected": N_("At most {count} cards can be selected."),

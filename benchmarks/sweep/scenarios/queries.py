@@ -107,6 +107,13 @@ async def searches(probe: Probe) -> None:
         await probe.query(f"count, {shape}", on("workspace", ids.workspace, page), "totalCount")
 
 
+async def descendants(probe: Probe) -> None:
+    for shape, root in (("wide", probe.ids.wide_root), ("deep", probe.ids.deep_root)):
+        fields = f"""descendants(taskIds: ["{root}"]) {{
+            totalCount slotCount nodes {{ holdsSlot task {{ title }} step {{ name }} }} }}"""
+        await probe.query(f"descendants, {shape}", on("workspace", probe.ids.workspace, fields), "title")
+
+
 async def flow_figures(probe: Probe) -> None:
     ids, span = probe.ids, "{ seconds task { title } }"
     figures = f"""flow {{ completed bottleneckStepId steps {leaves("StepFlow")} cycleTime {{ count }}

@@ -1,10 +1,11 @@
 """Searches a workspace's tasks. Many requests for pages or counts are answered with one statement."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from wipline.domain.core.ids import workspace_of
 from wipline.domain.core.pages import fetch_pages, union_pages
 from wipline.domain.core.rows import fetch_by_id
 from wipline.domain.core.storage.lookups import containing, in_workspace
@@ -39,14 +40,23 @@ class SearchPage(NamedTuple):
 
 
 def search_pages(connection: sa.Connection, pages: Sequence[SearchPage]) -> list[list[Task]]:
-    statement = union_pages(
-        tasks.select()
-        .where(_matching(search), tasks.c.id <= after_id if backwards else tasks.c.id > after_id)
-        .order_by(tasks.c.id.desc() if backwards else tasks.c.id)
-        .limit(limit)
-        for search, after_id, limit, backwards in pages
-    )
-    return fetch_pages(connection, Task, statement, len(pages))
+    return fetch_pages(connection, Task, union_pages(map(_search_page, pages)), len(pages))
+
+
+def _search_page(page: SearchPage) -> sa.Select[Any]:
+    search, after_id, limit, backwards = page
+    parent_id, select = search.parent_id or "", tasks.select().limit(limit)
+    if workspace_of(parent_id) != search.workspace_id:
+        select = select.where(
+            _matching(search), tasks.c.id <= after_id if backwards else tasks.c.id > after_id
+        )
+        return select.order_by(tasks.c.id.desc() if backwards else tasks.c.id)
+    # A range that only the index of parents can answer. Given one of ids, PostgreSQL may walk the workspace.
+    parent, select = tasks.c.parent_id, select.where(*_conditions(search._replace(parent_id=None)))
+    key, start = sa.tuple_(parent, tasks.c.id), (parent_id, after_id)
+    if backwards:
+        return select.where(parent >= parent_id, key <= start).order_by(parent.desc(), tasks.c.id.desc())
+    return select.where(parent <= parent_id, key > start).order_by(parent, tasks.c.id)
 
 
 def search_counts(connection: sa.Connection, searches: Sequence[Search]) -> list[int]:
@@ -72,7 +82,11 @@ def count_needing_attention(connection: sa.Connection, workspace_id: str, most: 
 
 
 def _matching(search: Search) -> sa.ColumnElement[bool]:
-    conditions = [in_workspace(search.workspace_id, tasks.c.id)]
+    return sa.and_(in_workspace(search.workspace_id, tasks.c.id), *_conditions(search))
+
+
+def _conditions(search: Search) -> list[sa.ColumnElement[bool]]:
+    conditions = []
     for column in ("workflow_id", "step_id", "parent_id", "held", "attention"):
         if (wanted := getattr(search, column)) is not None:
             conditions.append(tasks.c[column] == wanted)
@@ -97,7 +111,7 @@ def _matching(search: Search) -> sa.ColumnElement[bool]:
         )
         columns = (tasks.c.title, tasks.c.short_description)
         conditions.append(sa.or_(*(containing(c, word) for c in columns), in_long_description))
-    return sa.and_(*conditions)
+    return conditions
 
 
 def dependency_candidates(

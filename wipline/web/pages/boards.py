@@ -28,8 +28,11 @@ async def board(page: PageRequest) -> Response:
     size = max(FEWEST_CARDS_IN_AN_AREA, min(columns.CARDS_IN_A_PAGE, share))
     areas = await columns.areas_of(page, steps, drawn, size, _middles(page))
     tasks = columns.tasks_in(areas)
-    wait_statuses, results, repositories = await asyncio.gather(
-        columns.wait_statuses_of(page, tasks), columns.results_of(page, tasks), page.rows(Repository)
+    wait_statuses, results, families, repositories = await asyncio.gather(
+        columns.wait_statuses_of(page, tasks),
+        columns.results_of(page, tasks),
+        columns.families_of(page, tasks),
+        page.rows(Repository),
     )
     return await page.show(
         "board.html",
@@ -39,6 +42,7 @@ async def board(page: PageRequest) -> Response:
         areas=areas,
         wait_statuses=wait_statuses,
         results=results,
+        families=families,
         repositories=repositories,
     )
 

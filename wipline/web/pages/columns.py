@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from wipline.domain.core.texts import openings
 from wipline.domain.model.tasks import Area, Task
 from wipline.domain.model.workflows import Step
+from wipline.domain.queries import trees
 from wipline.domain.queries.areas import AreaPage, Listing, as_on_the_board
 from wipline.domain.queries.forecasts import Estimate
 from wipline.domain.queries.queue_places import Place
@@ -102,3 +103,8 @@ async def results_of(page: PageRequest, tasks: Iterable[Task]) -> dict[str, str]
     """Reads how each task's result begins, by the result's id."""
     ids = {task.result_id for task in tasks if task.result_id}
     return await page.read(openings, ids) if ids else {}
+
+
+async def families_of(page: PageRequest, tasks: Sequence[Task]) -> dict[str, trees.Family]:
+    """Reads what each card says of its parent and its subtasks, by the task's id."""
+    return await page.read(trees.families_of, tasks) if tasks else {}

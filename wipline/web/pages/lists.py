@@ -30,7 +30,7 @@ async def search(page: PageRequest) -> Response:
     frame = await page.frame()
     text = limits.cut(page.query.get("q", ""), limits.TITLE)
     wanted = Search(frame.workspace.id, text, archived="archived" in page.query)
-    found, has_archived = await asyncio.gather(_rows(page, wanted, "after"), _has_archived(page, wanted))
+    found, has_archived = await asyncio.gather(rows_of(page, wanted, "after"), _has_archived(page, wanted))
     wait_statuses = await columns.wait_statuses_of(page, found.tasks)
     return await page.show(
         "search.html",
@@ -52,7 +52,7 @@ async def _has_archived(page: PageRequest, wanted: Search) -> bool:
 async def needs_you(page: PageRequest) -> Response:
     frame = await page.frame()
     found = await asyncio.gather(
-        *(_rows(page, Search(frame.workspace.id, attention=each), each) for each in Attention)
+        *(rows_of(page, Search(frame.workspace.id, attention=each), each) for each in Attention)
     )
     pages = dict(zip(Attention, found, strict=True))
     groups = {attention: rows.tasks for attention, rows in pages.items()}
@@ -74,7 +74,7 @@ async def needs_you(page: PageRequest) -> Response:
     )
 
 
-async def _rows(page: PageRequest, wanted: Search, parameter: str) -> Rows:
+async def rows_of(page: PageRequest, wanted: Search, parameter: str) -> Rows:
     """Reads the page of a list that a parameter of the address names."""
     after = page.query.get(parameter, "")
     after = after if re.fullmatch("[0-9a-f-]+", after) else ""

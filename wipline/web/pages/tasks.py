@@ -13,13 +13,13 @@ from wipline.domain.model.tasks import Task
 from wipline.domain.model.workflows import Step
 from wipline.domain.model.workplaces import Repository, Workplace
 from wipline.domain.queries.spending import spent_in
-from wipline.domain.queries.tasks import dependency_candidates
+from wipline.domain.queries.tasks import Search, dependency_candidates
 from wipline.schema.history import history_page
 from wipline.schema.pages import check_page
 from wipline.schema.sessions import entry_cursor
 from wipline.web import transcripts
 from wipline.web.page_requests import PageRequest, find_or_404
-from wipline.web.pages import changes, columns
+from wipline.web.pages import changes, columns, lists
 
 TASKS_IN_A_SIDEBAR_AREA = 12
 VIEWS = ("conversation", "changes", "details", "history")
@@ -47,10 +47,15 @@ async def _sidebar(page: PageRequest, task: Task, steps: Sequence[Step]) -> dict
 
 
 async def _main(page: PageRequest, task: Task, steps: Sequence[Step], view: str) -> dict[str, object]:
-    if not page.wants(task.id, task.session_id, *columns.line_of(task, steps), *(task.depends_on_ids or ())):
+    related = (task.parent_id, *(task.depends_on_ids or ()))
+    # The details show the places of its subtasks, which can be in any line.
+    lines = [step.id for step in steps] if view == "details" else columns.line_of(task, steps)
+    if not page.wants(task.id, task.session_id, *lines, *related):
         return {"is_drawn": False}
-    sessions, workplace = await asyncio.gather(
-        page.load.rows(Session, "task_id", task.id), page.load.row(Workplace, task.id)
+    sessions, workplace, families = await asyncio.gather(
+        page.load.rows(Session, "task_id", task.id),
+        page.load.row(Workplace, task.id),
+        columns.families_of(page, [task]),
     )
     session = next((each for each in sessions if each.state is not SessionState.ENDED), None)
     facts: dict[str, object] = {
@@ -58,6 +63,7 @@ async def _main(page: PageRequest, task: Task, steps: Sequence[Step], view: str)
         "sessions": sessions,
         "session": session,
         "workplace": workplace,
+        "family": families[task.id],
         "check_output": "",
         "description": await _text(page, task.long_description_id, task.short_description),
     }
@@ -76,6 +82,7 @@ async def _main(page: PageRequest, task: Task, steps: Sequence[Step], view: str)
             | {"tally": await page.load.tally(task)}
             | await _dependencies(page, task)
             | await _repositories(page, task)
+            | await _subtasks(page, task)
             | {"result": await _text(page, task.result_id)}
         )
     chosen_id = page.query.get("session")
@@ -111,6 +118,11 @@ async def transcript(page: PageRequest) -> Response:
         before = check_page(0, page.query.get("before"), entry_cursor(session))
         segment = await page.read(transcripts.segment_before, session.id, before)
     return await page.show("transcript.html", segment=segment)
+
+
+async def _subtasks(page: PageRequest, task: Task) -> dict[str, object]:
+    rows = await lists.rows_of(page, Search(task.workspace_id, parent_id=task.id, archived=None), "subtasks")
+    return {"subtasks": rows, "subtask_waits": await columns.wait_statuses_of(page, rows.tasks)}
 
 
 CANDIDATES = 8

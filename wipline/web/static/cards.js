@@ -2,9 +2,8 @@
 
 import { attempt } from "./actions.js";
 import { mutate } from "./api.js";
-import { archive } from "./archiving.js";
+import { archive, remove } from "./archiving.js";
 import { columnOf, canReorder, move, nudge } from "./moves.js";
-import { isConfirmed } from "./notices.js";
 import { byId, hasModifier, on } from "./page.js";
 import { toggle } from "./selection.js";
 
@@ -17,10 +16,11 @@ const ACTS = {
   up: (card) => nudge(card, -1),
   down: (card) => nudge(card, 1),
   edit: (card) => location.assign(`/tasks/${card.dataset.task}?view=details`),
+  subtask: (card) => location.assign(`/tasks/${card.dataset.task}?view=details#subtask-title`),
   hold: (card) => change(card, "taskUpdate", { input: { held: true } }),
   release: (card) => change(card, "taskUpdate", { input: { held: false } }),
   archive: (card) => archive([card.dataset.task], card),
-  delete: (card) => change(card, "taskDelete"),
+  delete: (card) => remove(card.dataset.task, card),
 };
 
 on("click", ".card .more", (button) => {
@@ -37,10 +37,7 @@ on("click", ".card .more", (button) => {
   }
 });
 
-on("click", "[data-card]", async (item) => {
-  const card = menuCard;
-  if ((await isConfirmed(item)) && card.isConnected) ACTS[item.dataset.card](card, item);
-});
+on("click", "[data-card]", (item) => menuCard.isConnected && ACTS[item.dataset.card](menuCard, item));
 
 const cardsIn = (column) => [...column.querySelectorAll(".card")];
 const beside = (column, by) => (by < 0 ? column.previousElementSibling : column.nextElementSibling);

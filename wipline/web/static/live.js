@@ -7,7 +7,7 @@ import { subscribe } from "./socket.js";
 const EVENTS = `subscription($workspace: ID!, $cursor: Cursor) {
   events(workspaceId: $workspace, after: $cursor) {
     cursor
-    ... on TaskEvent { kind fromStepId task { id workflowId workflowStepId queuedForStepId } stepCounts { stepId } }
+    ... on TaskEvent { kind fromStepId task { id parentId workflowId workflowStepId queuedForStepId } stepCounts { stepId } }
     ... on SessionEvent { session { taskId } }
     ... on MessageQueueEvent { messageQueue { sessionId } }
   }
@@ -107,8 +107,15 @@ function show(page) {
 }
 
 function idsIn({ task, fromStepId, stepCounts, session, messageQueue }) {
-  if (task) return [task.id, task.workflowStepId, task.queuedForStepId, fromStepId, ...stepCounts.map((each) => each.stepId)];
-  return [session?.taskId ?? messageQueue?.sessionId ?? EVERYTHING];
+  if (!task) return [session?.taskId ?? messageQueue?.sessionId ?? EVERYTHING];
+  const stepIds = [task.workflowStepId, task.queuedForStepId, fromStepId, ...stepCounts.map((each) => each.stepId)];
+  return [task.id, task.parentId, ...stepIds, ...stepsOfRelatives(task)];
+}
+
+// A parent's card counts its subtasks, and theirs name it.
+function stepsOfRelatives({ id, parentId }) {
+  const cards = [byId(`card-${parentId}`), ...document.querySelectorAll(`.card[data-parent="${id}"]`)];
+  return cards.map((card) => card?.closest(".column").dataset.step);
 }
 
 if (workspace) {
