@@ -89,7 +89,7 @@ class _NoteWork(Command[Task], frozen=True):
         task, now, usage = tx.get(Task, self.id), tx.now(), Usage(90_000, 4_000, 0.4, "USD")
         owners: dict[str, Any] = {"workspace_id": tx.workspace_id, "task_id": task.id}
         session = Session(id=tx.new_id(), state=SessionState.IDLE, created_at=now, **owners)
-        result_id = texts.store(tx, "The change is sound, and its tests pass.")
+        result_id = texts.store(tx, task.id, "The change is sound, and its tests pass.")
         turn = Turn(
             id=tx.new_id(),
             session_id=tx.put(session).id,
@@ -112,7 +112,9 @@ class _NoteWork(Command[Task], frozen=True):
                 started=True,
                 result_id=result_id,
                 result_unread=True,
-                diff_id=texts.store(tx, "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n-old\n+new\n"),
+                diff_id=texts.store(
+                    tx, task.id, "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n-old\n+new\n"
+                ),
             ),
         )
 

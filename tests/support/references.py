@@ -71,6 +71,7 @@ RULES = {
     "Launch.agent_profile_id": outlives("AgentProfile", ONLY_PENDING),
     "Launch.executor_profile_id": outlives("ExecutorProfile", ONLY_PENDING),
     "Launch.task_id": goes_with("Task"),
+    "LongText.task_id": goes_with("Task"),
     "PastLimit.step_id": goes_with("Step"),
     "Queue.id": goes_with("Session"),
     **{
@@ -92,6 +93,7 @@ RULES = {
     "Session.agent_profile_id": outlives("AgentProfile", "its next turn goes to the step's or the default"),
     "Session.agent_session_id": NO_REFERENCE,
     "Session.answer.question_id": NO_REFERENCE,
+    "Session.context_turn_id": outlives("Turn", PAST),
     "Session.executor_profile_id": outlives("ExecutorProfile", "the delete is refused only while it is live"),
     "Session.task_id": goes_with("Task"),
     "Session.token_id": refuses("Token"),

@@ -68,7 +68,7 @@ async def messages(probe: Probe) -> None:
         await probe.mutate("messageQueueReorder", entryIds=[e, d, c, b, a], **session)
         await probe.mutate("messageMerge", entryId=a, **session)
         await probe.mutate("messageRemove", entryId=c, **session)
-        await probe.fetch(f"/tasks/{work.task}", "at work, with messages", "Edited")
+        await probe.fetch(f"/tasks/{work.task}", "at work, with messages", "Show all")
         work.turn.finish()
         await session_in(probe, work.session, "IDLE")
         expect((await probe.mutate("messageQueueDrain", **session))["drained"], "Nothing was drained.")

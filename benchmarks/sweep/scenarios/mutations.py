@@ -25,6 +25,8 @@ async def settings(probe: Probe) -> None:
         if noun == "agentProfile":
             await probe.mutate("agentProfileResume", id=id)
             await probe.mutate("agentProfileCheck", id=id)
+            no_default = {"defaultAgentProfileId": None}
+            await probe.mutate("workspaceUpdate", "no default profile", id=workspace, input=no_default)
         await probe.mutate("tokenRevoke" if noun == "token" else f"{noun}Delete", id=id)
 
 

@@ -135,8 +135,8 @@ async def transcripts(probe: Probe) -> None:
 async def dependents(probe: Probe) -> None:
     ids = probe.ids
     for shape, row, showing in (
-        ("a workspace", ids.workspace, "dependents"),
-        ("a workflow", ids.pipeline, "dependents"),
+        ("a workspace with no folders", ids.workspace, "[]"),
+        ("a workflow that nothing depends on", ids.pipeline, "[]"),
         ("a full feeder", ids.steps["Backlog"], "Review"),
         ("the step behind it", ids.steps["Review"], "Parked"),
     ):
