@@ -64,7 +64,8 @@ async def test_seven_pull_requests_get_pending_reviews_two_at_a_time(
 
     assert re.search(r"\d+\.\d+\.\d+ starts, and", ended.output)
     reviews = [
-        [(review.state, f"Review {pull.number}" in review.body) for review in pull.reviews] for pull in pulls
+        [(review.state, f"Review {pull.number}" in review.comments[0].body) for review in pull.reviews]
+        for pull in pulls
     ]
     assert reviews == [[("PENDING", True)]] * 7
     turns = [turn for task in tasks for session in task["sessions"] for turn in session["turns"]]

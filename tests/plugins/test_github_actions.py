@@ -3,12 +3,10 @@ import pytest
 from support.git import commit, git, new_repository
 from support.github import GitHubStandIn
 from support.github_polls import client_of, external_id
-from support.github_records import LineComment
 from support.github_server import Failure
 from wipline.plugins import ActionContext, Checkout, Failed, PullRequest, Workplace
 from wipline.plugins.github.open_pull_request import OpenPullRequest, OpenPullRequestSettings
 from wipline.plugins.github.origins import Origin, origin_of
-from wipline.plugins.github.post_review import PostReview, PostReviewSettings
 
 BRANCH = "wipline/fix-it"
 
@@ -30,11 +28,6 @@ def clone(github, tmp_path):
     return folder
 
 
-@pytest.fixture
-def pull(github):
-    return github.add()[0]
-
-
 async def run(github, action, settings, **fields):
     async with client_of(github) as http:
         fields = {"run_id": "run", "task_id": "task", "title": "Fix it", "result": "It is fixed."} | fields
@@ -48,15 +41,6 @@ async def open_pull_request(github, *, branch=BRANCH, base=None, draft=False, **
         "place": Workplace(folder=None, command=(), branch=branch),
     }
     return await run(github, OpenPullRequest(), OpenPullRequestSettings(draft=draft), **usual | fields)
-
-
-async def post_review(github, pull, **fields):
-    fields = {"item_id": external_id(github, pull), "url": f"{github.url}/pull"} | fields
-    await run(github, PostReview(), PostReviewSettings(), **fields)
-
-
-def reviews(pull):
-    return [(review.state, review.body.rpartition("-->\n\n")[2]) for review in pull.reviews]
 
 
 async def test_the_branch_is_proposed_for_the_default_branch_with_the_title_and_result(github, clone):
@@ -75,6 +59,26 @@ async def test_it_takes_the_tasks_base_and_can_be_a_draft(github, clone):
     await open_pull_request(github, base="release", draft=True, result=None)
 
     assert [(pull.base, pull.draft, pull.body) for pull in github.pulls] == [("release", True, "")]
+
+
+@pytest.mark.parametrize(
+    ("name", "branch"),
+    [
+        ("upstream/release", "release"),
+        ("refs/remotes/upstream/release", "release"),
+        ("origin/release", "release"),
+        ("refs/heads/release", "release"),
+        ("origin/odd", "origin/odd"),
+    ],
+)
+async def test_a_bases_name_means_the_branch_that_the_task_began_from(github, clone, name, branch):
+    git(clone, "push", "origin", "master:release", "master:odd", "master:refs/heads/origin/odd")
+    git(clone, "remote", "rename", "origin", "upstream")
+    git(clone, "remote", "set-url", "upstream", f"{github.url}/{github.repository_name}.git")
+
+    await open_pull_request(github, checkout=Checkout(repository_id="users", path=clone, base_branch=name))
+
+    assert [pull.base for pull in github.pulls] == [branch]
 
 
 async def test_an_issue_is_closed_by_it_however_long_the_texts(github, clone):
@@ -193,61 +197,3 @@ async def test_an_origin_that_is_not_githubs_is_refused_without_repeating_it(tmp
         await origin_of(Checkout(repository_id="repository", path=folder))
 
     assert "hush" not in str(failure.value)
-
-
-@pytest.mark.parametrize("state", ["PENDING", "COMMENTED"], ids=["still pending", "submitted meanwhile"])
-async def test_a_review_is_posted_pending_and_once_when_the_answer_is_lost(github, pull, state):
-    github.fail(Failure.LOST_ANSWER)
-    with pytest.raises(Failed, match="No answer"):
-        await post_review(github, pull)
-    assert reviews(pull) == [("PENDING", "It is fixed.")]
-    pull.reviews[0].state = state
-
-    await post_review(github, pull)
-
-    assert reviews(pull) == [(state, "It is fixed.")]
-
-
-async def test_a_later_run_replaces_its_own_untouched_draft_and_follows_a_submitted_one(github, pull):
-    await post_review(github, pull, run_id="1", result="r" * 99_000)
-    await post_review(github, pull, run_id="2", result="Second")
-    pull.reviews[0].state = "COMMENTED"
-    await post_review(github, pull, run_id="3", result="Third")
-
-    assert reviews(pull) == [("COMMENTED", "Second"), ("PENDING", "Third")]
-
-
-@pytest.mark.parametrize("draft", ["their own", "empty", "edited", "commented on"])
-async def test_a_persons_draft_is_left_as_it_is(github, pull, draft):
-    for _ in range(60):
-        github.write_review(pull, "An earlier review")
-    if draft in ("their own", "empty"):
-        github.write_review(pull, "" if draft == "empty" else "Mine", state="PENDING", author=github.login)
-    else:
-        await post_review(github, pull, run_id="earlier", result="Earlier")
-    if draft == "edited":
-        pull.reviews[-1].body += " And one more thing."
-    if draft == "commented on":
-        pull.reviews[-1].comments.append(LineComment(id="comment", body="Mine", thread=github.thread(pull)))
-    before = reviews(pull)
-
-    with pytest.raises(Failed, match="Submit or discard it"):
-        await post_review(github, pull)
-
-    assert reviews(pull) == before
-
-
-async def test_another_persons_draft_is_no_obstacle(github, pull):
-    github.write_review(pull, "Theirs", state="PENDING", author="other-user")
-
-    await post_review(github, pull)
-
-    assert reviews(pull) == [("PENDING", "Theirs"), ("PENDING", "It is fixed.")]
-
-
-async def test_a_review_needs_a_pull_request_and_a_result(github, pull):
-    for item_id in (None, "jira:1", external_id(github, *github.add_issues())):
-        with pytest.raises(Failed, match="github-review watch"):
-            await post_review(github, pull, item_id=item_id)
-    with pytest.raises(Failed, match="no result"):
-        await post_review(github, pull, result=" ")

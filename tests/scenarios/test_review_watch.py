@@ -203,14 +203,17 @@ async def test_the_agents_review_is_left_pending_once_although_the_answer_was_lo
     (pull,) = github.add()
     await watch_reviews(board, github, review)
     turn, (task,) = await agents.next_turn(), await board.tasks()
+    read = github.head_commit(pull)
+    github.push(pull)
     github.fail(Failure.LOST_ANSWER)
 
-    turn.say("The loop never ends.")
+    turn.say("change.txt:1 never ends.")
     turn.finish()
 
     await board.until_task(task, lambda now: now.completedAt)
     (posted,) = pull.reviews
-    assert posted.state == "PENDING" and posted.body.endswith("\n\nThe loop never ends.")
+    assert (posted.state, posted.commit) == ("PENDING", read)
+    assert [each.body.endswith("\n\nchange.txt:1 never ends.") for each in posted.comments] == [True]
 
 
 @pytest.mark.parametrize(

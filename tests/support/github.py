@@ -72,6 +72,8 @@ class GitHubStandIn:
         self.my_team = Team(self._examples["team"][0]["team"]["slug"], members=(self.login,))
         self.repository_name = self._pull["base"]["repo"]["full_name"]
         self.may_read_checks = self.has_drafts = True
+        self.outside_the_diff = "no thread"
+        """What becomes of a comment on such a line. Users also report "refused" and "never shown"."""
         self.requests_served = 0
         self.searches = []
         self.numbered = {}
@@ -148,6 +150,10 @@ class GitHubStandIn:
                 thread.comments.append(review.comments[-1])
             pull.reviews.append(review)
         return review
+
+    def submit(self, review, body=""):
+        """As the Submit dialog does, which replaces the body."""
+        review.state, review.body = "COMMENTED", body
 
     def thread(self, pull, path="README.md", line=1, **fields):
         return Thread(id=self._part_id(pull), path=path, line=line, **fields)

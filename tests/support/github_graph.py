@@ -5,11 +5,12 @@ from functools import partial
 from graphql import GraphQLError
 
 from support.git import git
+from support.github_drafts import Drafts, changed_lines
+from support.github_errors import check_lengths, error
 from support.github_records import Issue, PullRequest, Team
 from support.github_search import matches
 
 SEARCH_CAP = 1000
-LONGEST = {"title": 256, "body": 65_536}
 
 
 class Graph:
@@ -22,9 +23,7 @@ class Graph:
             "nodes": self._nodes,
             "repository": self._repository,
             "createPullRequest": self._create_pull_request,
-            "addPullRequestReview": self._add_review,
-            "updatePullRequestReview": self._update_review,
-        }
+        } | Drafts(github).root
 
     def _search(self, _, query, type, **paging):
         github = self._github
@@ -57,7 +56,7 @@ class Graph:
                     each for each in self._reviews(pull) + self._threads(pull) if each["id"] == node_id
                 ]
                 return part
-        return _error("NOT_FOUND", f"No node has the id {node_id}.")
+        return error("NOT_FOUND", f"No node has the id {node_id}.")
 
     def _reviewer(self, reviewer):
         if not isinstance(reviewer, Team):
@@ -132,6 +131,7 @@ class Graph:
             "headRefOid": head,
             "isCrossRepository": pull.fork,
             "isDraft": pull.draft,
+            "files": _connection(lambda: [{"path": path} for path in changed_lines(self._github, pull)]),
             "timelineItems": partial(_timeline, "REVIEW_REQUESTED_EVENT", requests),
             "comments": _connection(lambda: [self._written(each) for each in pull.comments]),
             "reviews": _connection(lambda: self._reviews(pull)),
@@ -170,7 +170,7 @@ class Graph:
         head = pull.checks and self._github.head_commit(pull)
         checks = [self._check(check) for check in pull.checks if check.commit == head]
         if checks and not self._github.may_read_checks:
-            return _error("FORBIDDEN", "Resource not accessible by personal access token")
+            return error("FORBIDDEN", "Resource not accessible by personal access token")
         rollup = {"__typename": "StatusCheckRollup", "id": f"{pull.id}-rollup"}
         return rollup | {"contexts": _connection(lambda: checks)} if checks else None
 
@@ -185,7 +185,7 @@ class Graph:
     def _repository(self, _, owner, name, followRenames=True):
         github, name = self._github, f"{owner}/{name}"
         if not (folder := github.repository(name)).exists():
-            return _error("NOT_FOUND", f"Could not resolve to a Repository with the name '{name}'.")
+            return error("NOT_FOUND", f"Could not resolve to a Repository with the name '{name}'.")
 
         def ref(_, qualifiedName):
             commit = _commit_at(folder, qualifiedName)
@@ -202,46 +202,20 @@ class Graph:
     def _create_pull_request(self, _, input):
         github, name = self._github, input["repositoryId"].removeprefix("R_")
         folder, base, head = github.repository(name), input["baseRefName"], input["headRefName"]
-        _check_lengths(input)
+        check_lengths(input)
         if not all(_commit_at(folder, f"refs/heads/{branch}") for branch in (base, head)):
-            raise _error("UNPROCESSABLE", f"Head sha can't be blank, No commits between {base} and {head}")
+            raise error("UNPROCESSABLE", f"Head sha can't be blank, No commits between {base} and {head}")
         if not git(folder, "rev-list", f"refs/heads/{base}..refs/heads/{head}"):
-            raise _error("UNPROCESSABLE", f"No commits between {base} and {head}")
+            raise error("UNPROCESSABLE", f"No commits between {base} and {head}")
         where = {"repository": name, "base": base, "head": head, "fork": False, "state": "OPEN"}
         if any(where.items() <= vars(pull).items() for pull in github.pulls):
-            raise _error("UNPROCESSABLE", f"A pull request already exists for {head}.")
+            raise error("UNPROCESSABLE", f"A pull request already exists for {head}.")
         if input["draft"] and not github.has_drafts:
-            raise _error("UNPROCESSABLE", "Draft pull requests are not supported in this repository.")
+            raise error("UNPROCESSABLE", "Draft pull requests are not supported in this repository.")
         given = {field: input[field] for field in ("title", "body", "draft")}
         (pull,) = github.add(author=github.login, from_a_real_branch=True, **where, **given)
         pull.waiting_for.clear()
         return {"pullRequest": self._pull_request(pull)}
-
-    def _add_review(self, _, input):
-        github = self._github
-        pull = github.numbered[input["pullRequestId"]]
-        _check_lengths(input)
-        if any(review.state == "PENDING" for review in self._visible_reviews(pull)):
-            raise _error("UNPROCESSABLE", "User can only have one pending review per pull request")
-        state = "COMMENTED" if "event" in input else "PENDING"
-        github.write_review(pull, input["body"], state=state, author=github.login)
-        return {}
-
-    def _update_review(self, _, input):
-        _check_lengths(input)
-        reviews = {review.id: review for pull in self._github.pulls for review in pull.reviews}
-        reviews[input["pullRequestReviewId"]].body = input["body"]
-        return {}
-
-
-def _error(kind, message):
-    return GraphQLError(message, extensions={"type": kind})
-
-
-def _check_lengths(input):
-    for field, longest in LONGEST.items():
-        if len(input.get(field, "")) > longest:
-            raise _error("UNPROCESSABLE", f"{field} is too long (maximum is {longest} characters)")
 
 
 def _commit_at(folder, ref):

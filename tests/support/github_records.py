@@ -62,6 +62,7 @@ class Thread:
     id: str
     path: str
     line: int | None
+    start_line: int | None = None
     outdated: bool = False
     resolved: bool = False
     comments: list = field(default_factory=list)
@@ -78,6 +79,7 @@ class LineComment:
 @dataclass(eq=False, kw_only=True)
 class Review(Written):
     state: str
+    commit: str | None = None
     comments: list = field(default_factory=list)
 
 

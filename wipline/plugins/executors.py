@@ -70,6 +70,8 @@ class Workplace:
     """The task's git branch. Having one ties the task's later turns and actions to this host."""
     base_commit: str | None = None
     """The commit from which the task's changes are counted."""
+    ref_commit: str | None = None
+    """The commit of the checkout's `ref` that the agent was given, such as a pull request's head."""
     read_paths: Sequence[Path] = ()
     """What a confined agent must read outside its folder, such as the objects that its repository borrows."""
     notes: Sequence[str] = ()

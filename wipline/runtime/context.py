@@ -129,6 +129,7 @@ def as_plugins_see(workplace: Workplace) -> plugins.Workplace:
         subfolder=workplace.subfolder or "",
         branch=workplace.branch,
         base_commit=workplace.base_commit,
+        ref_commit=workplace.ref_commit,
         notes=workplace.notes or (),
     )
 

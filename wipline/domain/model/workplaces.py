@@ -61,6 +61,8 @@ class Workplace(Row, frozen=True, kw_only=True):
     branch: str | None = None
     base_branch: str | None = None
     base_commit: str | None = None
+    ref_commit: str | None = None
+    """The commit of the task's ref that its latest agent was given."""
     kept_because: str | None = None
     subfolder: str | None = None
     """Where in the folder the agent starts, if not at its top."""

@@ -54,6 +54,7 @@ def upgrade() -> None:
         sa.Column("was_confined", sa.Boolean, nullable=False, server_default=sa.false()),
         sa.Column("refused_hosts", sa.JSON),
         sa.Column("subfolder", sa.Text),
+        sa.Column("ref_commit", sa.Text),
         sa.Column("notes", sa.JSON),
     )
     _add_columns(

@@ -152,7 +152,7 @@ def _data(response: httpx2.Response, missing_ok: bool) -> Json:
         raise Failed(f"GitHub refused access: {reason}. {CHECK_ACCESS}")
     if "NOT_FOUND" in kinds:
         raise Failed(f"GitHub found nothing: {reason}. If it exists, the token cannot see it. {CHECK_ACCESS}")
-    if "UNPROCESSABLE" in kinds:
+    if kinds & {"UNPROCESSABLE", "VALIDATION"}:
         raise Refused(f"GitHub refused the change: {reason}. Put that right, and start the task again.")
     if errors:
         raise Failed(f"GitHub could not answer in full: {reason}. If this goes on, check GitHub's status.")

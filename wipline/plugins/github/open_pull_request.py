@@ -4,15 +4,12 @@ from pydantic import BaseModel, Field
 
 from wipline.plugins import ActionContext, Failed, PullRequest, StepAction
 from wipline.plugins.github.api import LONGEST_BODY, PAGE_INFO, GitHub, Json, Refused, cut
-from wipline.plugins.github.origins import Origin, origin_of
+from wipline.plugins.github.origins import Origin, bases_of, origin_of
 
 LONGEST_TITLE = 256
-BRANCHES = """query($owner: String!, $name: String!, $head: String!, $base: String!, $isNamed: Boolean!) {
+BRANCH = """query($owner: String!, $name: String!, $ref: String!) {
   repository(owner: $owner, name: $name) {
-    id
-    head: ref(qualifiedName: $head) { target { oid } }
-    named: ref(qualifiedName: $base) @include(if: $isNamed) { name }
-    defaultBranchRef @skip(if: $isNamed) { name }
+    id defaultBranchRef { name } ref(qualifiedName: $ref) { target { oid } }
   }
 }"""
 FROM_THE_BRANCH = f"""query($owner: String!, $name: String!, $branch: String!, $after: String) {{
@@ -41,30 +38,38 @@ class OpenPullRequest(StepAction[OpenPullRequestSettings]):
             raise Failed(
                 "The task has no branch. Run an agent on it, and commit-and-push, before this action."
             )
-        origin, base = await origin_of(context.checkout), context.checkout.base_branch
-        base = base and base.removeprefix("refs/heads/").removeprefix("origin/")
+        origin = await origin_of(context.checkout)
         github = GitHub(context.http_for(origin.api))
-        repository = await _branches(github, origin, branch, base)
-        pull = await _already_opened(github, origin, branch, repository["head"]["target"]["oid"])
+        repository = await _with_branch(github, origin, branch)
+        if not repository["ref"]:
+            raise Failed(
+                f"The branch {branch} has not been pushed to {origin.owner}/{origin.name}. "
+                "Put commit-and-push before this action."
+            )
+        pull = await _already_opened(github, origin, branch, repository["ref"]["target"]["oid"])
         if pull is None:
-            if not (base_ref := repository["named" if base else "defaultBranchRef"]):
-                raise Failed(
-                    f"{origin.owner}/{origin.name} has no branch {base or 'to merge into'} on GitHub. "
-                    "Push it, and start the task again."
-                )
-            pull = await _open(github, repository["id"], branch, base_ref["name"], settings, context)
+            base = await _base(github, origin, await bases_of(context.checkout), repository)
+            pull = await _open(github, repository["id"], branch, base, settings, context)
         return PullRequest(external_id=github.id_prefix + pull["id"], number=pull["number"], url=pull["url"])
 
 
-async def _branches(github: GitHub, origin: Origin, branch: str, base: str | None) -> Json:
-    refs = {"head": f"refs/heads/{branch}", "base": f"refs/heads/{base or ''}", "isNamed": bool(base)}
-    data = await github.query(BRANCHES, {"owner": origin.owner, "name": origin.name} | refs)
-    if not data["repository"]["head"]:
-        raise Failed(
-            f"The branch {branch} has not been pushed to {origin.owner}/{origin.name}. "
-            "Put commit-and-push before this action."
-        )
-    return dict(data["repository"])
+async def _with_branch(github: GitHub, origin: Origin, branch: str) -> Json:
+    """Returns the repository, whose `ref` is None if it lacks the branch."""
+    named = {"owner": origin.owner, "name": origin.name, "ref": f"refs/heads/{branch}"}
+    return dict((await github.query(BRANCH, named))["repository"])
+
+
+async def _base(github: GitHub, origin: Origin, names: list[str], repository: Json) -> str:
+    """Returns the first of these branches that GitHub has, or the default branch if none is named."""
+    if not names and repository["defaultBranchRef"]:
+        return str(repository["defaultBranchRef"]["name"])
+    for name in names:
+        if (await _with_branch(github, origin, name))["ref"]:
+            return name
+    raise Failed(
+        f"{origin.owner}/{origin.name} has no branch {names[-1] if names else 'to merge into'} on GitHub. "
+        "Push it, and start the task again."
+    )
 
 
 async def _already_opened(github: GitHub, origin: Origin, branch: str, commit: str) -> Json | None:

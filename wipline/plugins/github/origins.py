@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from wipline.plugins import Checkout, Failed
 from wipline.plugins.github.api import HOSTED_SITE
-from wipline.plugins.local.sources import push_address_of
+from wipline.plugins.local.bases import branches_meant_by
+from wipline.plugins.local.sources import ORIGIN, push_address_of, remote_name_of
 
 _NAME = r"(?P<owner>[\w-]+)/(?P<name>[\w.-]+?)(\.git)?/?"
 _FORMS = [
@@ -39,3 +40,11 @@ async def origin_of(checkout: Checkout) -> Origin:
     scheme = found.groupdict().get("scheme", "https")
     api = f"https://api.{host}" if HOSTED_SITE.fullmatch(host) else f"{scheme}://{host}"
     return Origin(api, found["owner"], found["name"])
+
+
+async def bases_of(checkout: Checkout) -> list[str]:
+    """Returns the branches that a checkout's base can stand for, as the executor reads it."""
+    if not checkout.base_branch:
+        return []
+    remote = await remote_name_of(checkout.path) if checkout.path else None
+    return branches_meant_by(checkout.base_branch, remote or ORIGIN)

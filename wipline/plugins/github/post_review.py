@@ -1,28 +1,22 @@
 """The `github-post-review` action, which leaves a task's result as a pending review of its pull request."""
 
-import hashlib
 import re
 
 from pydantic import BaseModel
 
 from wipline.plugins import ActionContext, Failed, StepAction
-from wipline.plugins.github.api import LONGEST_BODY, GitHub, Json, cut, first_page
+from wipline.plugins.github import marks
+from wipline.plugins.github.api import GitHub, Json, first_page
+from wipline.plugins.github.drafts import DISCARD, Draft
+from wipline.plugins.github.findings import Finding, findings_in
 
-REVIEW = "id state body viewerDidAuthor comments(first: 1) { totalCount }"
-REVIEWS = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{
-  ... on PullRequest {{ url {first_page("reviews", 50, REVIEW)} }}
-}} }}"""
-# With no event, the review stays pending.
-ADD = """mutation($id: ID!, $body: String!) {
-  addPullRequestReview(input: {pullRequestId: $id, body: $body}) { clientMutationId }
-}"""
-UPDATE = """mutation($id: ID!, $body: String!) {
-  updatePullRequestReview(input: {pullRequestReviewId: $id, body: $body}) { clientMutationId }
-}"""
-# GitHub does not show this line. It tells which run posted a review, and whether it was edited since.
-MARK = "<!-- wipline run:{run} text:{text} -->\n\n"
-MARKED = re.compile(r"<!-- wipline run:\w+ text:(?P<digest>\w+) -->(?P<text>.*)", re.DOTALL)
-LONGEST_TEXT = LONGEST_BODY - 100
+REVIEW = f"state body viewerDidAuthor {first_page('comments', 50, 'body')}"
+PULL = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{ ... on PullRequest {{
+  url headRefOid {first_page("files", 100, "path")} {first_page("reviews", 50, REVIEW)}
+}} }} }}"""
+NAMED_COMMIT = re.compile(r"^\W*Commit\W+([0-9a-f]{40})\b", re.MULTILINE)
+# GitHub lets a user write 80 times a minute.
+MOST_COMMENTS = 50
 NOT_A_REVIEW = (
     "The task is not for a pull request that the token can see on GitHub. "
     "Use this action only on tasks from a github-review watch."
@@ -40,38 +34,58 @@ class PostReview(StepAction[PostReviewSettings]):
     async def run(self, settings: PostReviewSettings, context: ActionContext) -> None:
         if not (item := re.fullmatch(r"github:(?P<host>.+):(?P<node>[^:]+)", context.item_id or "")):
             raise Failed(NOT_A_REVIEW)
-        if not (text := cut((context.result or "").strip(), LONGEST_TEXT)):
+        if not (text := (context.result or "").strip()):
             raise Failed("The task has no result to post. Have its agent end with the review as its message.")
         scheme = "http" if (context.url or "").startswith("http://") else "https"
         github = GitHub(context.http_for(f"{scheme}://{item['host']}"))
-        if not (pulls := await github.nodes(REVIEWS, [item["node"]])):
+        if not (pulls := await github.nodes(PULL, [item["node"]])):
             raise Failed(NOT_A_REVIEW)
 
-        mine = [
-            each for each in await github.all_nodes(pulls[0], "reviews", REVIEW) if each["viewerDidAuthor"]
-        ]
-        run = _digest(context.run_id)
-        if any(f"wipline run:{run}" in review["body"] for review in mine):
-            return
-        body = MARK.format(run=run, text=_digest(text)) + text
-        draft = next((review for review in mine if review["state"] == "PENDING"), None)
-        if draft is None:
-            await github.query(ADD, {"id": item["node"], "body": body})
-        elif _is_as_we_left_it(draft):
-            await github.query(UPDATE, {"id": draft["id"], "body": body})
-        else:
+        await _post(github, pulls[0], text, context)
+
+
+async def _post(github: GitHub, pull: Json, text: str, context: ActionContext) -> None:
+    """Posts those parts of the review that an earlier try of this run has not."""
+    paths = [each["path"] for each in await github.all_nodes(pull, "files", "path")] if pull["files"] else []
+    posted: set[str] = set()
+    pending, key = None, marks.key_of(context.run_id)
+    for review in await github.all_nodes(pull, "reviews", REVIEW):
+        if review["viewerDidAuthor"]:
+            comments = await github.all_nodes(review, "comments", "body")
+            bodies = [review["body"], *(each["body"] for each in comments)]
+            posted.update(*map(marks.keys_in, bodies))
+            if review["state"] == "PENDING":
+                pending = review | {"is_untouched": all(map(marks.is_as_we_left_it, bodies))}
+    parts = {marks.key_of(context.run_id, n): each for n, each in enumerate(_parts_of(text, paths))}
+    if parts.keys() <= posted:
+        return
+
+    commit = _commit_read(text, context) or pull["headRefOid"]
+    if pending and key in marks.keys_in(pending["body"]):
+        draft = Draft(github, pending, commit, pull["headRefOid"], paths)
+    else:
+        if pending and not pending["is_untouched"]:
             raise Failed(
-                f"The token's user has a review of their own pending on {pulls[0]['url']}, and GitHub allows "
+                f"The token's user has a review of their own pending on {pull['url']}, and GitHub allows "
                 "only one. Submit or discard it there, and start the task again."
             )
+        if pending:
+            await github.query(DISCARD, {"id": pending["id"]})
+        draft = await Draft.begin(github, pull, key, commit, paths)
+    for part_key, finding in parts.items():
+        if part_key not in posted:
+            await draft.add(part_key, finding)
 
 
-def _is_as_we_left_it(draft: Json) -> bool:
-    marked = MARKED.fullmatch(draft["body"])
-    return bool(
-        marked and marked["digest"] == _digest(marked["text"]) and not draft["comments"]["totalCount"]
-    )
+def _parts_of(text: str, paths: list[str]) -> list[Finding]:
+    findings = findings_in(text, paths) or [Finding(text)]
+    if len(findings) <= MOST_COMMENTS:
+        return findings
+    rest = "\n\n".join(each.text for each in findings[MOST_COMMENTS - 1 :])
+    return [*findings[: MOST_COMMENTS - 1], Finding(rest)]
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.replace("\r\n", "\n").strip().encode()).hexdigest()[:16]
+def _commit_read(text: str, context: ActionContext) -> str | None:
+    """Returns the commit that the agent was given, or else the one that it says it fetched."""
+    named = NAMED_COMMIT.search(text)
+    return (context.place and context.place.ref_commit) or (named[1] if named else None)

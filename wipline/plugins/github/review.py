@@ -39,7 +39,9 @@ git init repository
 git -C repository fetch {remote} {base_refspec} +refs/pull/{number}/head:refs/remotes/pr/change
 git -C repository checkout --detach pr/change
 git -C repository diff pr/base...pr/change
-```"""
+```
+
+End your review with a line `Commit: ` and the full id of the commit that you read."""
 
 
 class ReviewSettings(Scope, frozen=True):

@@ -58,9 +58,14 @@ def _meanings(source: Source, name: str | None) -> list[str]:
     """Returns the refs that a name can stand for, the likeliest first."""
     if not name:
         return []
-    prefixes = ("", f"{source.remote_name}/", f"{ORIGIN}/", source.tracking_ref(""), "refs/heads/")
-    branches = [f"refs/heads/{name.removeprefix(prefix)}" for prefix in prefixes]
+    branches = [f"refs/heads/{branch}" for branch in branches_meant_by(name, source.remote_name)]
     return [*branches, f"refs/tags/{name.removeprefix('refs/tags/')}"]
+
+
+def branches_meant_by(name: str, remote: str) -> list[str]:
+    """Returns the branches of a remote that a base's name can stand for, the likeliest first."""
+    prefixes = ("", f"{remote}/", f"{ORIGIN}/", f"refs/remotes/{remote}/", "refs/heads/")
+    return list(dict.fromkeys(name.removeprefix(prefix) for prefix in prefixes))
 
 
 async def _likely_default(source: Source, branches: Collection[str]) -> str | None:

@@ -144,6 +144,7 @@ async def _make(
         subfolder=await _subfolder_of(repository, request.checkout),
         branch=repository.record.branch,
         base_commit=repository.record.base_commit,
+        ref_commit=repository.record.start if repository.record.followed else None,
         read_paths=repository.read_paths,
         notes=_notes_in(record),
     )

@@ -242,12 +242,16 @@ async def find_repository(path: Path) -> Found:
     )
 
 
+async def remote_name_of(path: Path) -> str | None:
+    """Returns the name of the remote that tasks use in the user's repository."""
+    return _remote_among(await _config_of(Git((await find_repository(path)).top)), path)
+
+
 async def push_address_of(path: Path) -> str:
     """Returns the address that the user's repository pushes to, or nothing if it has no remote."""
-    found = await find_repository(path)
-    config = await _config_of(Git(found.top))
-    name = _remote_among(config, path)
-    return await Git(found.top).run("remote", "get-url", "--push", "--", name) if name else ""
+    name = await remote_name_of(path)
+    git = Git((await find_repository(path)).top)
+    return await git.run("remote", "get-url", "--push", "--", name) if name else ""
 
 
 async def _config_of(git: Git) -> dict[str, str]:

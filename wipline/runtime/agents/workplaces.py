@@ -178,6 +178,7 @@ class _Preparation:
             branch=made.branch,
             base_branch=self._claim.spec.base_branch,
             base_commit=made.base_commit,
+            ref_commit=made.ref_commit,
             confinement=confinement,
             was_confined=self._was_confined or confinement is Confinement.SANDBOX,
             refused_hosts=tuple(self._refusals.hosts),

@@ -1,0 +1,15 @@
+"""The errors in the GitHub stand-in's GraphQL answers."""
+
+from graphql import GraphQLError
+
+LONGEST = {"title": 256, "body": 65_536}
+
+
+def error(kind, message):
+    return GraphQLError(message, extensions={"type": kind})
+
+
+def check_lengths(input):
+    for field, longest in LONGEST.items():
+        if len(input.get(field, "")) > longest:
+            raise error("UNPROCESSABLE", f"{field} is too long (maximum is {longest} characters)")
