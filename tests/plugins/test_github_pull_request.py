@@ -2,8 +2,9 @@ import pytest
 
 from support.github import GitHubStandIn
 from support.github_polls import external_id, reports_of
+from support.github_records import Organization
 from support.github_server import RESET_AFTER, Failure
-from wipline.plugins import Failed, PullRequestEnded
+from wipline.plugins import Failed, PullRequestEnded, StandingFeedback
 from wipline.plugins.github.pull_request import PullRequestWatcher
 
 
@@ -18,9 +19,11 @@ def pull(github):
     return github.add()[0]
 
 
-def reports(github, **settings):
+async def reports(github, note=pytest.fail, **settings):
     ids = [external_id(github, pull) for pull in github.pulls]
-    return reports_of(PullRequestWatcher(), github, settings, pull_requests=ids)
+    async for report in reports_of(PullRequestWatcher(), github, settings, pull_requests=ids, note=note):
+        if not isinstance(report, StandingFeedback):
+            yield report
 
 
 async def poll(github, **settings):
@@ -103,6 +106,39 @@ async def test_a_failure_keeps_its_key_and_the_next_commits_has_another(github, 
     github.check(pull, "tests", is_a_status=is_a_status)
 
     assert len({*first, *await keys(github)}) == 2
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+@pytest.mark.parametrize(
+    ("later", "failed"),
+    [
+        ({"outcome": "SUCCESS"}, []),
+        ({"outcome": None}, []),
+        ({"outcome": "SUCCESS", "run": 2}, []),
+        ({"outcome": "FAILURE"}, [1]),
+        ({"outcome": "SUCCESS", "workflow": "release"}, [0]),
+        ({"outcome": "SUCCESS", "event": "push"}, [0]),
+        ({"outcome": "SUCCESS", "workflow": None}, [0]),
+        ({"outcome": "SUCCESS", "is_a_status": True}, [0]),
+    ],
+)
+async def test_only_the_latest_run_of_a_check_counts(github, pull, later, failed, newest_first):
+    github.check(pull, "tests")
+    github.check(pull, "tests", **later)
+    expected = [pull.checks[n].id for n in failed]
+    pull.checks.sort(key=lambda check: check.number, reverse=newest_first)
+
+    assert await keys(github) == expected
+
+
+async def test_a_token_that_cannot_see_workflows_still_knows_a_job_that_was_run_again(github, pull):
+    github.may_read_workflows, notes = False, []
+    github.check(pull, "tests", "lint")
+    github.check(pull, "tests", outcome="SUCCESS")
+    github.check(pull, "lint", outcome="SUCCESS", workflow="release")
+
+    assert [text.splitlines()[0] for text in await texts(github, note=notes.append)] == ['Name: "lint"']
+    assert "Actions: read" in notes[0]
 
 
 async def test_a_checks_own_words_stay_short_and_inside_their_quotes(github, pull):
@@ -229,7 +265,37 @@ async def test_a_token_that_may_not_read_checks_still_brings_merges_and_comments
     github.check(pull, "tests")
     github.may_read_checks = False
 
-    reported, error = await failed_poll(github)
+    reported = await poll(github, note=(notes := []).append)
 
-    assert "refused access" in str(error)
+    assert ["cannot see some checks" in note for note in notes] == [True]
     assert len(reported) == 2 and reported == await poll(github, checks=False)
+
+
+async def test_one_behind_single_sign_on_holds_up_no_other(github, pull):
+    github.organizations["locked"], notes = Organization(behind_saml=True), []
+    github.add(repository="locked/app")
+    github.comment(pull, "Text")
+
+    assert await texts(github, note=notes.append) == ["Text"]
+    assert ["SAML" in note for note in notes] == [True]
+
+
+@pytest.mark.parametrize("is_classic", [False, True])
+@pytest.mark.parametrize(
+    ("organization", "is_noted"),
+    [
+        (Organization(), False),
+        (Organization(shows_members=False), True),
+        (Organization(has_the_user=False), True),
+        (Organization(has_the_user=False, permission="READ"), False),
+        (Organization(has_the_user=False, permission=None), False),
+    ],
+    ids=["a member", "no Members: read", "a collaborator", "a visitor", "an app"],
+)
+async def test_a_token_that_cannot_see_members_is_noted_once(github, organization, is_noted, is_classic):
+    github.organizations["org"], github.is_classic, notes = organization, is_classic, []
+    github.add(2, repository="org/app")
+
+    await poll(github, note=notes.append, checks=False)
+
+    assert ["private members of org" in note for note in notes] == [True] * is_noted

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from support.git import git, prepare
 from support.github import GitHubStandIn
-from support.github_records import Team
+from support.github_records import Organization, Team
 from support.github_server import RESET_AFTER, RETRY_AFTER, Failure
 from wipline.plugins import Checkout, Closed, Failed, PollContext, Repository
 from wipline.plugins.github.api import graphql_endpoint
@@ -26,9 +26,9 @@ def github(node_modules):
         yield stand_in
 
 
-async def reports(github, *, unfinished=(), path="", token=GitHubStandIn.token, **settings):
+async def reports(github, *, unfinished=(), path="", token=GitHubStandIn.token, note=pytest.fail, **settings):
     async with Client(Service(url=github.url + path), token) as http:
-        context = PollContext(http=http, unfinished=[item.external_id for item in unfinished])
+        context = PollContext(http=http, unfinished=[item.external_id for item in unfinished], note=note)
         async for report in KIND.plugin.poll(KIND.parse_settings(settings), context):
             yield report
 
@@ -431,7 +431,6 @@ async def test_a_rate_limit_ends_the_poll_and_says_how_long_to_wait(github, fail
         (Failure.NOT_JSON, "not GraphQL.*connection's URL"),
         (Failure.DROPPED_CONNECTION, "No answer.*Check the network"),
         (Failure.HALF_LIST, "only 2 of 4.*narrow the watch"),
-        (Failure.PARTIAL_DATA, "timed out.*check GitHub's status"),
     ],
 )
 async def test_any_other_failure_says_what_happened_and_what_to_do(github, failure, message):
@@ -478,3 +477,34 @@ def test_the_endpoint_follows_from_the_connections_url(url, endpoint):
 def test_a_websites_url_is_answered_with_its_apis_url(site):
     with pytest.raises(Failed, match=f"https://api.{site}"):
         graphql_endpoint(httpx2.URL(f"https://{site}"))
+
+
+async def test_an_organization_behind_single_sign_on_holds_up_no_other_and_closes_nothing(github):
+    github.add()
+    github.add(repository="locked/app")
+    github.add()
+    before = await poll(github)
+    github.organizations["locked"], notes = Organization(behind_saml=True), []
+
+    assert await poll(github, unfinished=before, note=notes.append) == [before[0], before[2]]
+    assert len(set(notes)) == 1 and re.search("SAML.*single sign-on", notes[0])
+
+
+async def test_items_that_time_out_are_left_for_the_next_poll(github):
+    github.add(4)
+    github.fail(Failure.PARTIAL_DATA)
+
+    assert await listed(github, note=(notes := []).append) == [1, 2]
+    assert "timed out" in notes[0] and await listed(github) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("is_classic", [False, True])
+async def test_a_team_that_the_token_cannot_see_still_brings_its_pull_request(github, is_classic):
+    github.organizations["org"], github.is_classic = Organization(shows_members=False), is_classic
+    team = Team("secret", members=(github.login,), hidden=not is_classic)
+    github.add(reviewer=team, repository="org/app", association="MEMBER")
+
+    (item,) = await poll(github, note=(notes := []).append)
+
+    assert (item.revision, item.trusted) == (None, False)
+    assert "cannot see a team" in notes[0] and "private members of org" in notes[1]

@@ -113,6 +113,33 @@ async def test_an_issue_becomes_a_pull_request_that_is_corrected_and_merged(
     assert len(agents.turns) == 3 and "stranger" not in "".join(agents.prompts)
 
 
+async def test_a_failure_that_has_passed_since_is_not_sent_and_what_waits_is_taken_back(
+    flow, task, agents, board, github
+):
+    (pull,) = github.pulls
+    github.check(pull, "flaky")
+    github.check(pull, "flaky", outcome="SUCCESS")
+    cursor = await board.cursor()
+    await poll(board, flow.follower)
+    assert await board.cursor() == cursor
+
+    session = await held(board, task)
+    await session.enqueue("Mine")
+    github.check(pull, "flaky", "broken")
+    comment = github.comment(pull, "Never mind.")
+    await poll(board, flow.follower)
+    mine, remark, _, broken = await session.waiting()
+    github.check(pull, "flaky", outcome="SUCCESS")
+    comment.hidden = True
+    await poll(board, flow.follower)
+    assert await session.waiting() == [mine, broken]
+
+    comment.hidden = False
+    await poll(board, flow.follower)
+    assert await session.waiting() == [mine, broken, remark]
+    assert ((await board.task(task)).workflowStepId, len(agents.turns)) == (flow.in_review, 1)
+
+
 async def test_feedback_waits_for_a_slot_when_the_step_that_it_returns_to_is_full(
     flow, task, agents, board, github
 ):
@@ -125,6 +152,9 @@ async def test_feedback_waits_for_a_slot_when_the_step_that_it_returns_to_is_ful
 
     await board.until_task(task, lambda now: now.waitReason == "STEP_FULL")
     assert len(agents.turns) == 3
+    # The card has moved, so with no turn it would stay in that step for good.
+    github.pulls[0].comments.clear()
+    await poll(board, flow.follower)
     work(busy, "other")
     assert "One more thing." in (await agents.next_turn()).prompt
 

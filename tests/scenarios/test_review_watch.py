@@ -222,7 +222,6 @@ async def test_the_agents_review_is_left_pending_once_although_the_answer_was_lo
         (Failure.SERVER_ERROR, "HTTP 500"),
         (Failure.FORBIDDEN, "refused access"),
         (Failure.HALF_LIST, "listed only 2 of 4"),
-        (Failure.PARTIAL_DATA, "could not answer in full"),
     ],
 )
 async def test_a_failing_source_archives_nothing_and_the_watch_says_why_and_backs_off(

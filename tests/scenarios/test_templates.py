@@ -69,7 +69,7 @@ async def test_overnight_review_leaves_thirteen_pending_reviews_and_two_to_look_
         board, {steps["Review"]: (0, 0), steps["Reviewed"]: (13, 0), steps["Needs attention"]: (2, 0)}
     )
     reviews = [review for pull in pulls for review in pull.reviews]
-    assert [(review.state, "Result" in review.body) for review in reviews] == [("PENDING", True)] * 13
+    assert [(each.state, "Result" in each.comments[0].body) for each in reviews] == [("PENDING", True)] * 13
     assert all(task.error for task in await board.column(steps["Needs attention"]))
 
 

@@ -22,6 +22,7 @@ from graphql import GraphQLError, build_client_schema, graphql_sync
 
 from support import schemaless
 from support.git import git
+from support.github_errors import LACKS_READ_ORG
 from support.github_graph import Graph
 from support.github_records import Check, Issue, LineComment, PullRequest, Review, Team, Thread, Written
 from support.github_repositories import Repositories
@@ -71,7 +72,11 @@ class GitHubStandIn:
         self.login = self._pull["requested_reviewers"][0]["login"]
         self.my_team = Team(self._examples["team"][0]["team"]["slug"], members=(self.login,))
         self.repository_name = self._pull["base"]["repo"]["full_name"]
-        self.may_read_checks = self.has_drafts = True
+        self.may_read_checks = self.may_read_workflows = self.has_drafts = True
+        self.is_classic = False
+        """A classic token that lacks a scope is refused the whole query."""
+        self.organizations = {}
+        """By login. Any other owner is a user."""
         self.outside_the_diff = "no thread"
         """What becomes of a comment on such a line. Users also report "refused" and "never shown"."""
         self.requests_served = 0
@@ -159,11 +164,14 @@ class GitHubStandIn:
         return Thread(id=self._part_id(pull), path=path, line=line, **fields)
 
     def check(self, pull, *names, outcome="FAILURE", **fields):
-        """On the head commit. Each takes the place of an earlier one of its name."""
+        """On the head commit. A status takes the place of an earlier one of its name, and a run does not."""
         with self._lock:
             fields |= {"commit": self.head_commit(pull), "outcome": outcome}
-            pull.checks = [each for each in pull.checks if each.name not in names]
-            pull.checks += [Check(id=self._part_id(pull), name=name, **fields) for name in names]
+            if fields.get("is_a_status"):
+                pull.checks = [each for each in pull.checks if not (each.is_a_status and each.name in names)]
+            pull.checks += [
+                Check(id=self._part_id(pull), number=next(self._parts), name=name, **fields) for name in names
+            ]
 
     def webhook(self, event, action, secret=None):
         """The headers and body of a delivery of the published example."""
@@ -229,6 +237,8 @@ class GitHubStandIn:
             for failure, answer in FAILED_ANSWERS.items():
                 if self._fails_with(failure):
                     return answer
+            if self.is_classic and self._needs_read_org(request["query"]):
+                return 200, {}, {"errors": [LACKS_READ_ORG]}
             result = self._execute(request["query"], request["variables"])
             if request["query"].startswith("mutation") and self._fails_with(Failure.LOST_ANSWER):
                 return None
@@ -247,6 +257,10 @@ class GitHubStandIn:
         if self._fails_with(Failure.PARTIAL_DATA):
             nodes[half:] = [GraphQLError("The query timed out.") for _ in nodes[half:]]
         return page
+
+    def _needs_read_org(self, document):
+        lacks_it = not all(each.shows_members for each in self.organizations.values())
+        return lacks_it and ("membersWithRole" in document or "on Team" in document)
 
     def _execute(self, document, variables):
         if self._schema is None:

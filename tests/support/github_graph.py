@@ -6,8 +6,8 @@ from graphql import GraphQLError
 
 from support.git import git
 from support.github_drafts import Drafts, changed_lines
-from support.github_errors import check_lengths, error
-from support.github_records import Issue, PullRequest, Team
+from support.github_errors import SAML, check_lengths, error, forbidden
+from support.github_records import Issue, Organization, PullRequest, Team
 from support.github_search import matches
 
 SEARCH_CAP = 1000
@@ -22,6 +22,7 @@ class Graph:
             "node": lambda _, id: self._node(id),
             "nodes": self._nodes,
             "repository": self._repository,
+            "organization": self._organization,
             "createPullRequest": self._create_pull_request,
         } | Drafts(github).root
 
@@ -45,6 +46,8 @@ class Graph:
             return self._reviewer(self._github.teams[node_id])
         first, _, rest = node_id.partition("-")
         match self._github.numbered.get(first), rest:
+            case (Issue() | PullRequest()) as found, _ if self._owner_of(found).behind_saml:
+                return forbidden(SAML)
             case Issue() as issue, "":
                 return self._issue(issue)
             case PullRequest() as pull, "":
@@ -58,10 +61,22 @@ class Graph:
                 return part
         return error("NOT_FOUND", f"No node has the id {node_id}.")
 
+    def _owner_of(self, numbered):
+        return self._github.organizations.get(numbered.repository.partition("/")[0], Organization())
+
+    def _organization(self, _, login):
+        if not (found := self._github.organizations.get(login)):
+            return error("NOT_FOUND", f"Could not resolve to an Organization with the login of '{login}'.")
+        members = _connection(lambda: [{}]) if found.shows_members else forbidden()
+        return {"viewerIsAMember": found.has_the_user, "membersWithRole": members}
+
     def _reviewer(self, reviewer):
         if not isinstance(reviewer, Team):
             is_viewer = self._github.is_me(reviewer)
             return {"__typename": "User", "id": f"U_{reviewer}", "login": reviewer, "isViewer": is_viewer}
+
+        if reviewer.hidden:
+            return forbidden()
 
         def members(_, query, membership, **paging):
             return _page([self._reviewer(login) for login in reviewer.members if query in login], **paging)
@@ -74,6 +89,8 @@ class Graph:
         }
 
     def _written(self, written):
+        owner = self._owner_of(self._github.numbered[written.id.partition("-")[0]])
+        is_unseen = written.association == "MEMBER" and not (owner.shows_members and owner.has_the_user)
         author = written.author and {
             "__typename": "Bot" if written.author.endswith("[bot]") else "User",
             "login": written.author.removesuffix("[bot]"),
@@ -84,7 +101,7 @@ class Graph:
             "createdAt": written.created_at,
             "body": written.body,
             "author": author,
-            "authorAssociation": written.association,
+            "authorAssociation": "CONTRIBUTOR" if is_unseen else written.association,
             "isMinimized": written.hidden,
             "viewerDidAuthor": written.author == self._github.login,
         }
@@ -97,7 +114,13 @@ class Graph:
             "state": numbered.state,
             "closed": numbered.state != "OPEN",
             "title": numbered.title,
-            "repository": {"nameWithOwner": numbered.repository, "url": repository},
+            "repository": {
+                "nameWithOwner": numbered.repository,
+                "url": repository,
+                "isInOrganization": numbered.repository.partition("/")[0] in self._github.organizations,
+                "isPrivate": False,
+                "viewerPermission": self._owner_of(numbered).permission,
+            },
             "labels": _connection(lambda: [{"name": name} for name in numbered.labels]),
         }
 
@@ -170,7 +193,7 @@ class Graph:
         head = pull.checks and self._github.head_commit(pull)
         checks = [self._check(check) for check in pull.checks if check.commit == head]
         if checks and not self._github.may_read_checks:
-            return error("FORBIDDEN", "Resource not accessible by personal access token")
+            return forbidden()
         rollup = {"__typename": "StatusCheckRollup", "id": f"{pull.id}-rollup"}
         return rollup | {"contexts": _connection(lambda: checks)} if checks else None
 
@@ -178,9 +201,16 @@ class Graph:
         link = f"{self._github.url}/{check.id}"
         if check.is_a_status:
             fields = {"context": check.name, "state": check.outcome, "description": check.summary}
-            return {"__typename": "StatusContext", "id": check.id, "targetUrl": link} | fields
+            fields |= {"createdAt": "2024-01-01T00:00:00Z", "targetUrl": link}
+            return {"__typename": "StatusContext", "id": check.id} | fields
+        run = check.workflow and {"event": check.event, "workflow": {"id": f"W_{check.workflow}"}}
+        suite = {
+            "id": f"CS_{check.workflow}_{check.event}_{check.run}",
+            "workflowRun": forbidden() if run and not self._github.may_read_workflows else run,
+        }
         fields = {"name": check.name, "conclusion": check.outcome, "summary": check.summary}
-        return {"__typename": "CheckRun", "id": check.id, "permalink": link} | fields
+        fields |= {"databaseId": check.number, "checkSuite": suite, "permalink": link}
+        return {"__typename": "CheckRun", "id": check.id} | fields
 
     def _repository(self, _, owner, name, followRenames=True):
         github, name = self._github, f"{owner}/{name}"

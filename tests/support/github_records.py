@@ -8,6 +8,17 @@ class Team:
     name: str
     members: tuple[str, ...] = ()
     kind: str = "Team"
+    hidden: bool = False
+
+
+@dataclass
+class Organization:
+    behind_saml: bool = False
+    """The token has not been authorized for it."""
+    shows_members: bool = True
+    """The token has Members: read."""
+    has_the_user: bool = True
+    permission: str | None = "WRITE"
 
 
 @dataclass(eq=False, kw_only=True)
@@ -91,3 +102,9 @@ class Check:
     outcome: str | None
     summary: str | None = None
     is_a_status: bool = False
+    number: int = 0
+    workflow: str | None = "ci"
+    """None for an app other than Actions."""
+    event: str = "pull_request"
+    run: int = 1
+    """Of its workflow. A job that is run again stays in its run."""

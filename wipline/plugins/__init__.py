@@ -7,7 +7,7 @@ from wipline.plugins.hookspecs import hookimpl
 from wipline.plugins.http import Service, json_of, rate_limited
 from wipline.plugins.listeners import Event, Listener, ListenerContext
 from wipline.plugins.patches import shortened_diff
-from wipline.plugins.pull_requests import Feedback, PullRequest, PullRequestEnded
+from wipline.plugins.pull_requests import Feedback, PullRequest, PullRequestEnded, StandingFeedback
 from wipline.plugins.sandboxes import Sandbox
 from wipline.plugins.watchers import (
     Checkpoint,
@@ -48,6 +48,7 @@ __all__ = [
     "Sandbox",
     "SendBack",
     "Service",
+    "StandingFeedback",
     "StepAction",
     "Watcher",
     "WorkItem",

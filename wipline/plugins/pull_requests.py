@@ -1,5 +1,6 @@
 """The plugin API for a task's pull request: an action opens it, and a watcher reports what becomes of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -26,6 +27,17 @@ class Feedback:
 
     If not, it is dropped, unless the watch trusts that author.
     """
+    topic: str = ""
+    """The kind of feedback that it is, for `StandingFeedback`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StandingFeedback:
+    """A watcher's report of all the feedback of one topic that still holds. Other that waits is removed."""
+
+    pull_request_id: str
+    topic: str
+    keys: Sequence[str]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """The plugin API for watchers, which report work from an outside source for the server to turn into tasks."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar
@@ -9,7 +9,7 @@ import httpx2
 
 from wipline.plugins.base import Extension, Settings
 from wipline.plugins.http import Service
-from wipline.plugins.pull_requests import Feedback, PullRequestEnded
+from wipline.plugins.pull_requests import Feedback, PullRequestEnded, StandingFeedback
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +72,7 @@ class PollAgain:
     seconds: float
 
 
-Report = WorkItem | Closed | Checkpoint | PollAgain | Feedback | PullRequestEnded
+Report = WorkItem | Closed | Checkpoint | PollAgain | Feedback | StandingFeedback | PullRequestEnded
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +88,8 @@ class PollContext:
     """The external ids of this watch's tasks that are not completed, archived or closed."""
     pull_requests: Sequence[str] = ()
     """The external ids of the open pull requests of the workflow's tasks, for a watcher that follows them."""
+    note: Callable[[str], None] = lambda text: None
+    """Shows a sentence or two on the watch until the next poll, such as what the source left out and why."""
 
     def unfinished_under(self, prefix: str) -> set[str]:
         """Returns what follows the prefix in each unfinished id that has it."""

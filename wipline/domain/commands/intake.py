@@ -23,7 +23,7 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.storage.lookups import looked_up
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.settling import settle
-from wipline.domain.model.items import Feedback, Item, PullRequestEnd, description_of, trusts
+from wipline.domain.model.items import Item, News, description_of, trusts
 from wipline.domain.model.messages import Origin
 from wipline.domain.model.tasks import Source, Task, tasks
 from wipline.domain.model.watches import SeenItem, Watch, seen_items
@@ -71,7 +71,7 @@ class TakeItems(Command[Intake], frozen=True):
     items: Sequence[Item]
     checkpoint_json: str | None = None
     """The checkpoint after these items. It is saved only if none is held back."""
-    news: Sequence[Feedback | PullRequestEnd] = ()
+    news: Sequence[News] = ()
 
     def run(self, tx: Transaction) -> Intake:
         watch = tx.get(Watch, self.watch_id)

@@ -10,9 +10,9 @@ from wipline.domain.core.command import Command
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.core.workspaces import Workspace
-from wipline.domain.model.items import Feedback, PullRequestEnd, trusts
+from wipline.domain.model.items import Feedback, News, PullRequestEnd, StandingFeedback, trusts
 from wipline.domain.model.messages import Origin, UsedKey
-from wipline.domain.model.tasks import PullRequest, PullRequestState, Task, tasks
+from wipline.domain.model.tasks import PullRequest, PullRequestState, Task, TurnSource, tasks
 from wipline.domain.model.watches import Watch
 from wipline.domain.model.workflows import Step
 from wipline.domain.operations import admission, cards, ceilings, message_queues
@@ -43,7 +43,7 @@ def followed_by(tx: Transaction, watch: Watch) -> dict[str, str]:
     return {str(task.open_pull_request_id): task.id for task in found}
 
 
-def take_news(tx: Transaction, watch: Watch, news: Sequence[Feedback | PullRequestEnd]) -> None:
+def take_news(tx: Transaction, watch: Watch, news: Sequence[News]) -> None:
     """Queues feedback for the agents of the watch's pull requests, and records those that have ended."""
     task_ids = followed_by(tx, watch) if news else {}
     tx.prefetch(UsedKey, [_key_of(tx, each) for each in news if isinstance(each, Feedback)])
@@ -53,16 +53,38 @@ def take_news(tx: Transaction, watch: Watch, news: Sequence[Feedback | PullReque
             continue
         if isinstance(each, PullRequestEnd):
             _end(tx, task, task.pull_request, watch, each.merged)
-        elif (
-            task.session_id
-            and _takes_feedback(tx, task)
-            and trusts(watch, each)
-            and not tx.find(UsedKey, _key_of(tx, each))
-        ):
-            tx.put(UsedKey(id=_key_of(tx, each), workspace_id=tx.workspace_id, task_id=task.id))
-            message_queues.add(
-                tx, task.session_id, limits.cut(each.text, limits.LONG_TEXT), Origin.AUTOMATION
-            )
+        elif task.session_id and isinstance(each, StandingFeedback):
+            _withdraw_all_but(tx, task, task.session_id, each)
+        elif task.session_id and isinstance(each, Feedback) and trusts(watch, each):
+            _queue(tx, task, task.session_id, each)
+
+
+def _queue(tx: Transaction, task: Task, session_id: str, feedback: Feedback) -> None:
+    key_id = _key_of(tx, feedback)
+    if _takes_feedback(tx, task) and not tx.find(UsedKey, key_id):
+        tx.put(UsedKey(id=key_id, workspace_id=tx.workspace_id, task_id=task.id))
+        text = limits.cut(feedback.text, limits.LONG_TEXT)
+        message = message_queues.new_message(tx, text, Origin.AUTOMATION, at_head=False)
+        message_queues.insert(tx, session_id, [replace(message, feedback=(_topic_of(tx, feedback), key_id))])
+
+
+def _withdraw_all_but(tx: Transaction, task: Task, session_id: str, standing: StandingFeedback) -> None:
+    """Removes the waiting feedback that no longer holds. It is queued again if it comes to hold again."""
+    queue, topic_id = message_queues.of(tx, session_id), _topic_of(tx, standing)
+    waiting = {
+        each.feedback[1]: each for each in queue.entries if each.feedback and each.feedback[0] == topic_id
+    }
+    if not waiting:
+        return
+    for key in standing.keys:
+        waiting.pop(_key_id(tx, standing.pull_request_id, key), None)
+    if task.turn_begun is TurnSource.MESSAGE and len(waiting) == len(queue.entries):
+        # The task has moved for a turn, and only the end of one takes it onward.
+        waiting.pop(next(iter(waiting)))
+    for key_id in waiting:
+        tx.delete_by_id(UsedKey, key_id)
+    left = tuple(each for each in queue.entries if each not in waiting.values())
+    message_queues.save(tx, replace(queue, entries=left))
 
 
 def _takes_feedback(tx: Transaction, task: Task) -> bool:
@@ -88,4 +110,12 @@ def _end(tx: Transaction, task: Task, pull_request: PullRequest, watch: Watch, i
 
 
 def _key_of(tx: Transaction, remark: Feedback) -> str:
-    return tx.derived_id("feedback", remark.pull_request_id, remark.key)
+    return _key_id(tx, remark.pull_request_id, remark.key)
+
+
+def _key_id(tx: Transaction, pull_request_id: str, key: str) -> str:
+    return tx.derived_id("feedback", pull_request_id, key)
+
+
+def _topic_of(tx: Transaction, report: Feedback | StandingFeedback) -> str:
+    return tx.derived_id("topic", report.pull_request_id, report.topic)

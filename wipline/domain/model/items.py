@@ -43,6 +43,15 @@ class Feedback(msgspec.Struct, frozen=True):
     text: str
     author: str | None = None
     trusted: bool = False
+    topic: str = ""
+
+
+class StandingFeedback(msgspec.Struct, frozen=True):
+    """The keys of all the feedback of one topic that still holds."""
+
+    pull_request_id: str
+    topic: str
+    keys: frozenset[str]
 
 
 class PullRequestEnd(msgspec.Struct, frozen=True):
@@ -50,6 +59,9 @@ class PullRequestEnd(msgspec.Struct, frozen=True):
 
     pull_request_id: str
     merged: bool
+
+
+News = Feedback | StandingFeedback | PullRequestEnd
 
 
 def trusts(watch: Watch, report: Item | Feedback) -> bool:

@@ -63,6 +63,8 @@ class Message(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     attachments: tuple[Attachment, ...] = ()
     editing_until: Micros | None = None
     """Set while its sender edits it, and no turn takes it. A timer clears it at this time."""
+    feedback: tuple[str, str] | None = None
+    """For feedback on a pull request, the ids that are derived from its topic and from its key."""
 
 
 class Queue(Row, frozen=True, kw_only=True):

@@ -1,12 +1,13 @@
 """A client of GitHub's GraphQL API, with its paging and its errors."""
 
 import re
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from typing import Any
 
 import httpx2
 
 from wipline.plugins import Failed, rate_limited
+from wipline.plugins.github.gaps import CHECK_ACCESS, leave_out
 
 Json = dict[str, Any]
 
@@ -15,10 +16,12 @@ IDS_PER_REQUEST = 100
 LONGEST_BODY = 65_536
 PAGE_INFO = "pageInfo { hasNextPage endCursor }"
 HOSTED_SITE = re.compile(r"github\.com|[^.]+\.ghe\.com")
+RATE_LIMITS = {"RATE_LIMIT", "RATE_LIMITED"}
 CHECK_URL = "Check that the connection's URL is that of GitHub's API."
-CHECK_ACCESS = (
-    "Give the token the repo and read:org scopes, and authorize it for the organization's single sign-on."
-)
+
+
+class Forbidden(Failed):
+    """Raised when the token may not do what was asked."""
 
 
 class Refused(Failed):
@@ -42,10 +45,14 @@ def graphql_endpoint(url: httpx2.URL) -> httpx2.URL:
 
 
 class GitHub:
-    """The GraphQL API of one GitHub installation."""
+    """The GraphQL API of one GitHub installation.
 
-    def __init__(self, http: httpx2.AsyncClient) -> None:
+    Given somewhere to `note` it, it leaves out an item that GitHub cannot give, and goes on with the rest.
+    """
+
+    def __init__(self, http: httpx2.AsyncClient, note: Callable[[str], None] | None = None) -> None:
         self._http = http
+        self._note = note
         self._endpoint = graphql_endpoint(http.base_url)
         # A node's id is unique only on its own installation.
         self.id_prefix = f"github:{self._endpoint.netloc.decode()}:"
@@ -54,22 +61,43 @@ class GitHub:
         """Returns the node ids in those external ids that belong to this installation."""
         return [each.removeprefix(self.id_prefix) for each in external_ids if each.startswith(self.id_prefix)]
 
-    async def query(self, document: str, variables: Json | None = None, *, missing_ok: bool = False) -> Json:
-        """Runs a query or a mutation, and returns its data. Any error raises `Failed`, with advice."""
+    def note(self, text: str) -> None:
+        if self._note:
+            self._note(text)
+
+    async def query(
+        self, document: str, variables: Json | None = None, *, missing_ok: bool = False, whole: bool = False
+    ) -> Json:
+        """Runs a query or a mutation, and returns its data. An error raises `Failed`, with advice.
+
+        With `whole`, only what the token may not see can be left out, and not what may come next time.
+        """
         response = await self._http.post(
             self._endpoint,
             json={"query": document, "variables": variables or {}},
             # Without this, an old object's id changes when GitHub retires the legacy format.
             headers={"X-Github-Next-Global-ID": "1"},
         )
-        return _data(response, missing_ok)
+        body = _body_of(response)
+        data = body.get("data") if response.is_success else None
+        errors = [e for e in body.get("errors") or () if not (missing_ok and e.get("type") == "NOT_FOUND")]
+        if data and (self._note or not errors) and not _kinds_of(errors) & RATE_LIMITS:
+            notes = [leave_out(data, error, only_refused=whole) for error in errors]
+            errors = [error for error, note in zip(errors, notes, strict=True) if not note]
+            if not errors:
+                for note in filter(None, notes):
+                    self.note(note)
+                return dict(data)
+        raise _failure(response, body, errors)
 
-    async def nodes(self, document: str, ids: Sequence[str], **variables: object) -> list[Json]:
+    async def nodes(
+        self, document: str, ids: Sequence[str], *, whole: bool = False, **variables: object
+    ) -> list[Json]:
         """Runs `nodes(ids: $ids)` in batches, leaving out what is deleted or hidden from the token."""
         found: list[Json] = []
         for start in range(0, len(ids), IDS_PER_REQUEST):
             batch = ids[start : start + IDS_PER_REQUEST]
-            data = await self.query(document, variables | {"ids": batch}, missing_ok=True)
+            data = await self.query(document, variables | {"ids": batch}, missing_ok=True, whole=whole)
             found += filter(None, data["nodes"])
         return found
 
@@ -104,7 +132,7 @@ class GitHub:
             hits, newest = 0, ""
             async for page in self.pages(document, "search", terms=f"{terms} sort:created-asc{since}"):
                 nodes = [node for node in page["nodes"] if node]
-                hits += len(nodes)
+                hits += len(page["nodes"])
                 newest = nodes[-1]["createdAt"] if nodes else newest
                 yield [node for node in nodes if node["id"] not in seen]
                 seen.update(node["id"] for node in nodes)
@@ -112,7 +140,7 @@ class GitHub:
                 return
             # One search ends at the cap, so the next starts in the second where it ended.
             rest = f" created:>={newest}"
-            if hits < SEARCH_CAP or rest == since:
+            if hits < SEARCH_CAP or not newest or rest == since:
                 raise Failed(
                     f"GitHub's search listed only {hits} of {page['issueCount']} results. "
                     "The next poll asks again; if this goes on, narrow the watch to fewer owners."
@@ -125,35 +153,38 @@ def first_page(field: str, size: int, selection: str) -> str:
     return f"__typename id {field}(first: {size}) {{ {PAGE_INFO} nodes {{ {selection} }} }}"
 
 
-def _data(response: httpx2.Response, missing_ok: bool) -> Json:
+def _body_of(response: httpx2.Response) -> Json:
     try:
         body = response.json()
     except ValueError:
-        body = None
-    if not isinstance(body, dict):
-        body = {}
-    errors = [e for e in body.get("errors") or () if not (missing_ok and e.get("type") == "NOT_FOUND")]
-    if response.is_success and body.get("data") and not errors:
-        return dict(body["data"])
+        return {}
+    return body if isinstance(body, dict) else {}
 
-    status = response.status_code
-    kinds = {error.get("type") for error in errors}
+
+def _kinds_of(errors: list[Json]) -> set[str | None]:
+    return {error.get("type") for error in errors}
+
+
+def _failure(response: httpx2.Response, body: Json, errors: list[Json]) -> Failed:
+    status, kinds = response.status_code, _kinds_of(errors)
     reason = (errors[0] if errors else body).get("message", response.reason_phrase).rstrip(".")
-    is_spent = response.headers.get("x-ratelimit-remaining") == "0" or kinds & {"RATE_LIMIT", "RATE_LIMITED"}
+    is_spent = response.headers.get("x-ratelimit-remaining") == "0" or kinds & RATE_LIMITS
     is_told_to_wait = "retry-after" in response.headers or "rate limit" in reason.lower()
     if status in (200, 403) and (is_spent or is_told_to_wait):
-        raise rate_limited(response)
+        return rate_limited(response)
     if status == 401:
-        raise Failed(
+        return Failed(
             f"GitHub did not accept the token: {reason}. "
             "Put a valid token in the connection's secret variable (GITHUB_TOKEN by default)."
         )
     if status == 403 or kinds & {"FORBIDDEN", "INSUFFICIENT_SCOPES"}:
-        raise Failed(f"GitHub refused access: {reason}. {CHECK_ACCESS}")
+        return Forbidden(f"GitHub refused access: {reason}. {CHECK_ACCESS}")
     if "NOT_FOUND" in kinds:
-        raise Failed(f"GitHub found nothing: {reason}. If it exists, the token cannot see it. {CHECK_ACCESS}")
+        return Failed(
+            f"GitHub found nothing: {reason}. If it exists, the token cannot see it. {CHECK_ACCESS}"
+        )
     if kinds & {"UNPROCESSABLE", "VALIDATION"}:
-        raise Refused(f"GitHub refused the change: {reason}. Put that right, and start the task again.")
+        return Refused(f"GitHub refused the change: {reason}. Put that right, and start the task again.")
     if errors:
-        raise Failed(f"GitHub could not answer in full: {reason}. If this goes on, check GitHub's status.")
-    raise Failed(f"The answer from {response.url.host} (HTTP {status}) is not GraphQL. {CHECK_URL}")
+        return Failed(f"GitHub could not answer in full: {reason}. If this goes on, check GitHub's status.")
+    return Failed(f"The answer from {response.url.host} (HTTP {status}) is not GraphQL. {CHECK_URL}")

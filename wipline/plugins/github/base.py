@@ -7,6 +7,7 @@ from typing import TypeVar
 from wipline.plugins import Closed, Delivery, Service, Watcher, WorkItem, WrongSignature
 from wipline.plugins.github.api import PAGE_INFO, GitHub
 from wipline.plugins.github.authors import AUTHOR
+from wipline.plugins.github.members import REPOSITORY
 
 Settings = TypeVar("Settings")
 
@@ -41,7 +42,7 @@ def search_for(kind: str, more_fields: str) -> str:
         issueCount {PAGE_INFO}
         nodes {{ ... on {kind} {{
           id createdAt state number url title body {AUTHOR}
-          repository {{ nameWithOwner url }}
+          repository {{ url {REPOSITORY} }}
           labels(first: 100) {{ nodes {{ name }} }}
           {more_fields}
         }} }}

@@ -6,6 +6,7 @@ from wipline.plugins import Feedback
 from wipline.plugins.github.api import GitHub, Json, first_page
 from wipline.plugins.github.authors import AUTHOR, is_insider, login_of
 
+TOPIC = "remarks"
 LINE_COMMENT = "id body isMinimized path line originalLine"
 REVIEW = f"url body isMinimized state submittedAt {AUTHOR} {first_page('comments', 50, LINE_COMMENT)}"
 THREAD = f"isResolved {first_page('comments', 50, 'id')}"
@@ -63,6 +64,7 @@ def _feedback(pull_request_id: str, post: Json, verb: str, text: str) -> Feedbac
     return Feedback(
         pull_request_id=pull_request_id,
         key=post["id"],
+        topic=TOPIC,
         text=f"{author or 'A deleted account'} {verb} your pull request: {post['url']}\n\n{text}",
         author=author,
         trusted=is_insider(post),

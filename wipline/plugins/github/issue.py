@@ -12,6 +12,7 @@ from wipline.plugins import PollContext, Report, Repository, WorkItem
 from wipline.plugins.github.api import GitHub, Json
 from wipline.plugins.github.authors import is_insider, login_of
 from wipline.plugins.github.base import GitHubWatcher, closed_among, search_for
+from wipline.plugins.github.members import Members
 from wipline.plugins.github.scope import LOGIN, Owner, Scope, folded, owner_of, with_advice
 
 SEARCH = search_for(
@@ -65,12 +66,14 @@ class IssueWatcher(GitHubWatcher[IssueSettings]):
     facts = tuple(f"issue.{each}" for each in ("link", "number", "title", "body", "author", "repo", "labels"))
 
     async def poll(self, settings: IssueSettings, context: PollContext) -> AsyncIterator[Report]:
-        github, listed = GitHub(context.http), set()
+        github, listed = GitHub(context.http, context.note), set()
+        members = Members(github)
         for terms in settings.searches():
             async for page in github.search(SEARCH, terms):
                 for issue in page:
                     if issue["id"] not in listed and settings.wants(issue):
                         listed.add(issue["id"])
+                        await members.note_if_hidden(issue["repository"])
                         yield _work_item(github.id_prefix + issue["id"], issue)
 
         for closed in await closed_among(github, context.unfinished, listed):

@@ -5,10 +5,11 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from wipline.plugins import PollContext, PullRequestEnded, Report
+from wipline.plugins import Feedback, PollContext, PullRequestEnded, Report, StandingFeedback
 from wipline.plugins.github import checks, comments
 from wipline.plugins.github.api import GitHub, Json
 from wipline.plugins.github.base import STATES, GitHubWatcher
+from wipline.plugins.github.members import REPOSITORY, Members
 from wipline.plugins.github.scope import LOGIN, folded, with_advice
 
 # Each brings lists within lists, and GitHub ends a query after ten seconds.
@@ -32,23 +33,33 @@ class PullRequestWatcher(GitHubWatcher[PullRequestSettings]):
     follows_pull_requests = True
 
     async def poll(self, settings: PullRequestSettings, context: PollContext) -> AsyncIterator[Report]:
-        github, still_open = GitHub(context.http), []
+        github, still_open = GitHub(context.http, context.note), []
         for pull in await github.nodes(STATES, github.node_ids(context.pull_requests)):
             if pull["closed"]:
                 yield PullRequestEnded(pull_request_id=github.id_prefix + pull["id"], merged=pull["merged"])
             else:
                 still_open.append(pull["id"])
 
-        ignored = folded(settings.ignore_authors)
-        async for pull in _read(github, still_open, comments.FIELDS):
-            for feedback in await comments.feedback_on(github, pull):
+        ignored, members = folded(settings.ignore_authors), Members(github)
+        async for pull in _read(github, still_open, f"repository {{ {REPOSITORY} }} {comments.FIELDS}"):
+            await members.note_if_hidden(pull["repository"])
+            found = await comments.feedback_on(github, pull)
+            yield _standing(github, pull, comments.TOPIC, found)
+            for feedback in found:
                 if (feedback.author or "").casefold() not in ignored:
                     yield feedback
 
         # Last, so that a token which may not read checks still brings everything else.
         async for pull in _read(github, still_open if settings.checks else [], checks.FIELDS):
-            for feedback in await checks.failed_on(github, pull):
+            found = await checks.failed_on(github, pull)
+            yield _standing(github, pull, checks.TOPIC, found)
+            for feedback in found:
                 yield feedback
+
+
+def _standing(github: GitHub, pull: Json, topic: str, found: list[Feedback]) -> StandingFeedback:
+    keys = [each.key for each in found]
+    return StandingFeedback(pull_request_id=github.id_prefix + pull["id"], topic=topic, keys=keys)
 
 
 async def _read(github: GitHub, ids: list[str], fields: str) -> AsyncIterator[Json]:

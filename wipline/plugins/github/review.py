@@ -9,6 +9,7 @@ from wipline.plugins import PollContext, Report, Repository, WorkItem
 from wipline.plugins.github.api import GitHub, Json
 from wipline.plugins.github.authors import is_insider, login_of
 from wipline.plugins.github.base import GitHubWatcher, closed_among, search_for
+from wipline.plugins.github.members import Members
 from wipline.plugins.github.reviewer import RECENT_REQUESTS, Reviewer
 from wipline.plugins.github.scope import Scope, folded, owner_of
 
@@ -70,16 +71,17 @@ class ReviewWatcher(GitHubWatcher[ReviewSettings]):
     facts = ("pr.link", "pr.number", "pr.title", "pr.author", "pr.repo", "pr.branch", "pr.base_branch")
 
     async def poll(self, settings: ReviewSettings, context: PollContext) -> AsyncIterator[Report]:
-        github = GitHub(context.http)
+        github = GitHub(context.http, context.note)
         viewer = (await github.query("{ viewer { id login } }"))["viewer"]
         reviewer = Reviewer(github, viewer, with_teams=not settings.direct_only)
-        listed = set()
+        listed, members = set(), Members(github)
 
         for terms in settings.searches():
             async for page in github.search(SEARCH, terms):
                 pulls = [pull for pull in page if settings.wants(pull)]
                 for pull, asked_at in zip(pulls, await reviewer.last_asked(pulls), strict=True):
                     listed.add(pull["id"])
+                    await members.note_if_hidden(pull["repository"])
                     yield _work_item(github.id_prefix + pull["id"], pull, asked_at, settings.checkout)
 
         for closed in await closed_among(github, context.unfinished, listed):
@@ -116,7 +118,8 @@ def _work_item(external_id: str, pull: Json, asked_at: str, checkout: bool) -> W
             body=pull["body"] or "(none)",
         ),
         url=pull["url"],
-        revision=asked_at,
+        # With no request in sight, the token has lost sight of a team, which is no new request.
+        revision=asked_at or None,
         author=author,
         trusted=is_insider(pull) and not pull["isCrossRepository"],
         repository=code if checkout else None,

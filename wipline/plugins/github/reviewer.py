@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from wipline.plugins.github.api import GitHub, Json
+from wipline.plugins.github.api import Forbidden, GitHub, Json
+from wipline.plugins.github.gaps import HIDDEN_TEAM
 
 # `Node` stands in for `Team`, whose own fields need the read:org scope even on a direct-only watch.
 REQUEST = "... on ReviewRequestedEvent { createdAt requestedReviewer { __typename ... on Node { id } } }"
@@ -66,11 +67,19 @@ class Reviewer:
         }
         self._includes_me |= dict.fromkeys(unknown, False)
         teams = [node_id for node_id, kind in unknown.items() if kind == "Team"]
-        for team in await self._github.nodes(TEAMS, teams, login=self._login):
+        for team in await self._visible(TEAMS, teams, login=self._login):
             self._includes_me[team["id"]] = await self._is_member(team)
         enterprise_teams = [node_id for node_id, kind in unknown.items() if kind == "EnterpriseTeam"]
-        for team in await self._github.nodes(ENTERPRISE_TEAMS, enterprise_teams):
+        for team in await self._visible(ENTERPRISE_TEAMS, enterprise_teams):
             self._includes_me[team["id"]] = team["isViewerMember"]
+
+    async def _visible(self, document: str, teams: list[str], **variables: object) -> list[Json]:
+        try:
+            # A team that is missing only this time would make an older request look like a new one.
+            return await self._github.nodes(document, teams, whole=True, **variables)
+        except Forbidden:
+            self._github.note(HIDDEN_TEAM)
+            return []
 
     async def _is_member(self, team: Json) -> bool:
         members = team["members"]["nodes"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from wipline import plugins
-from wipline.domain.model.items import Feedback, Item, PullRequestEnd
+from wipline.domain.model.items import Feedback, Item, News, PullRequestEnd, StandingFeedback
 from wipline.plugins import Checkpoint, Closed, PullRequestEnded, WorkItem
 
 REPORTS_PER_COMMAND = 500
@@ -15,7 +15,7 @@ REPORTS_PER_COMMAND = 500
 @dataclass
 class Batch:
     items: list[Item] = field(default_factory=list)
-    news: list[Feedback | PullRequestEnd] = field(default_factory=list)
+    news: list[News] = field(default_factory=list)
     checkpoint_json: str | None = None
     problems: list[str] = field(default_factory=list)
 
@@ -30,6 +30,8 @@ class Batch:
                 self.items.append(msgspec.convert(fields, Item, from_attributes=True))
             elif isinstance(report, plugins.Feedback):
                 self.news.append(msgspec.convert(vars(report), Feedback))
+            elif isinstance(report, plugins.StandingFeedback):
+                self.news.append(msgspec.convert(vars(report), StandingFeedback))
             elif isinstance(report, PullRequestEnded):
                 self.news.append(msgspec.convert(vars(report), PullRequestEnd))
             elif isinstance(report, Checkpoint):
