@@ -10,6 +10,8 @@ from httpx2 import Response
 from support.contents import contents, run_sql
 from support.git import new_repository
 from support.github import GitHubStandIn
+from support.github_polls import external_id
+from support.github_records import Organization
 from support.plugins import install
 from support.postgres import Cluster, find_binaries, free_port
 from support.watches import connect, create_watch, polled_watch
@@ -136,6 +138,29 @@ async def test_a_worker_and_its_server_are_each_asked_for_only_their_own_secrets
             ended = await program.end()
 
     assert [line.split()[1] for line in ended.output.splitlines() if "is not set" in line] == subjects
+
+
+@on_sqlite
+async def test_a_token_that_cannot_see_members_is_noted(servers, board, github, monkeypatch):
+    monkeypatch.setenv("FORGE_TOKEN", github.token)
+    (work,) = await board.steps("Work")
+    github.organizations["org"] = Organization(shows_members=False)
+    github.add()
+    (pull,) = github.add(repository="org/app")
+    github.write_review(pull, "Rename it.", author="colleague", association="MEMBER")
+    opened = RecordPullRequest((await board.create()).id, external_id(github, pull), 2, github.url)
+    await board.client.installation.writer.run(SERVER, opened)
+    connection = await connect(board, github.url, "FORGE_TOKEN")
+    watches = [
+        await polled_watch(board, work, kind=kind, connectionId=connection)
+        for kind in ("github-review", "github-pull-request")
+    ]
+
+    results = await of_the_watches(servers)
+
+    for watch, (verdict, text) in zip(watches, results, strict=True):
+        assert verdict == "note" and "Members: read" in text and text.endswith(" ".join(watch.notes))
+    assert "Feedback by colleague is dropped" in text
 
 
 @on_sqlite

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from support.board import step
-from support.watches import Plugin, Source, item
+from support.watches import Plugin, Source, item, noting
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)]
 
@@ -76,3 +76,12 @@ async def test_a_watch_is_found_by_its_name_and_shows_its_next_run_or_its_addres
     assert (await user.reads("watch pause schedule"))["name"] == "Rare"
     made = await user.runs("watch create webhook --webhook-secret-variable HOOK_SECRET")
     assert f"{board.client.url}/webhooks/{board.id}-" in made
+
+
+async def test_a_note_is_shown_and_fails_nothing(user, board, source):
+    await board.steps("Todo")
+    source.reports.append(noting("One is hidden."))
+    await user.runs("watch create source")
+
+    for command in ("poll source", "list", "preview source"):
+        assert "One is hidden." in await user.runs(f"watch {command}")

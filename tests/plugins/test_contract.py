@@ -2,14 +2,17 @@
 
 import importlib
 import pkgutil
+import re
 from datetime import UTC, datetime
 
 import pytest
+from httpx2 import Response
 
 from support import sources
 from support.board import step
-from support.watches import create_watch, poll, titles
+from support.watches import connect, create_watch, poll, titles, update_watch
 from wipline.plugins.registry import Plugins
+from wipline.plugins.testing import local_service
 
 STAND_INS = {
     module.StandIn.kind: module.StandIn
@@ -146,6 +149,30 @@ async def test_a_closed_item_is_archived_and_one_that_is_only_unlisted_is_not(so
 
     assert each_has_one_task([closed], await board.tasks(archived=True))
     assert each_has_one_task(others, await board.tasks())
+
+
+async def test_an_item_that_the_service_withholds_is_a_note_and_holds_up_no_other(source, board, watch):
+    items = source.add(2)
+    await poll(board, watch)
+    source.withhold(items[0])
+    source.close(items[1])
+    later = source.add(2)
+
+    polled = await poll(board, watch)
+
+    assert (polled.lastError, polled.failures, len(polled.notes)) == (None, 0, 1)
+    assert each_has_one_task([items[0], *later], await board.tasks())
+
+
+async def test_an_answer_of_another_form_is_said_to_be_that(source, board, watch):
+    entry = {"id": 1, "baseUrl": "https://site.example", "slug": "app", "issues": [3]}
+    garbage = [7, [7], [entry], entry, {"errors": "no"}, {"errors": [7]}, {"data": [7]}, {"data": entry}]
+    body = None
+    with local_service(lambda _: Response(200, json=body)) as url:
+        await update_watch(board, watch, connectionId=await connect(board, url))
+        for body in garbage:
+            error = (await poll(board, watch)).lastError
+            assert re.match(r"The answer from 127\.0\.0\.1 .*Check", error or ""), (body, error)
 
 
 async def test_a_wrong_secret_is_shown_without_the_secret(source, board, watch, monkeypatch):

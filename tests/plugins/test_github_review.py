@@ -388,7 +388,9 @@ async def test_unlisted_items_are_asked_about_a_hundred_at_a_time(github):
     assert github.requests_served == len(["viewer", "search"]) + 3
 
 
-@pytest.mark.parametrize("failure", [each for each in Failure if each is not Failure.LOST_ANSWER])
+@pytest.mark.parametrize(
+    "failure", [each for each in Failure if each not in (Failure.LOST_ANSWER, Failure.PARTIAL_DATA)]
+)
 async def test_nothing_is_closed_after_a_listing_that_broke_off(github, failure):
     pulls = github.add(80)
     items = await poll(github)

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from support.sources.gitlab import AUTHOR, Project, StandIn
 from wipline.plugins import Closed, PollContext, Repository
 from wipline.plugins.gitlab import ReviewSettings, ReviewWatcher
-from wipline.plugins.testing import board_for
+from wipline.plugins.testing import PollFailed, board_for
 
 
 @pytest.fixture
@@ -143,6 +143,20 @@ async def test_what_is_deleted_or_hidden_neither_fails_nor_closes(gitlab, board,
     gitlab.merge_requests.remove(deleted)
 
     assert [task.is_archived for task in await board.poll()] == [False, False, True]
+
+
+async def test_what_the_token_is_refused_is_noted_and_many_failures_are_an_outage(gitlab, board):
+    gitlab.open(refusal=403)
+    gitlab.open(Project(8, "group/private", hides_members=True))
+
+    assert [task.needs_approval for task in await board.poll()] == [True]
+    refused, members = board.notes
+    assert "project 7" in refused and "members of group/private" in members
+
+    for request in gitlab.add(4):
+        gitlab.withhold(request)
+    with pytest.raises(PollFailed, match="HTTP 500"):
+        await board.poll()
 
 
 async def test_more_than_a_page_of_one_projects_requests_close(gitlab):

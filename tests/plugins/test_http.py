@@ -48,18 +48,22 @@ async def get(handle, waits=(), secret="s3cret", **sign_in):
 
 
 @pytest.mark.parametrize(("sign_in", "header", "value"), SIGN_INS)
-async def test_the_secret_follows_a_redirect_on_its_own_address_and_no_other(sign_in, header, value):
-    elsewhere = answering(Response(200, json="there"))
-    with local_service(elsewhere) as other_url:
-        own = answering(*(Response(307, headers={"location": each}) for each in ("/moved", other_url)))
+async def test_a_redirect_is_followed_with_the_secret_on_its_own_address_and_to_no_other(
+    sign_in, header, value
+):
+    with local_service(elsewhere := answering(Response(200, json="there"))) as url:
+        own = answering(*(Response(307, headers={"location": each}) for each in ("/moved", f"{url}/a?key=1")))
 
-        assert await get(own, **sign_in) == "there"
+        with pytest.raises(Failed, match=f"redirected to {url}, which.*correct the URL"):
+            await get(own, waits=(0, 0), **sign_in)
 
-    assert [request.headers.get(header) for request in own.requests + elsewhere.requests] == [
-        value,
-        value,
-        None,
-    ]
+    assert [request.headers.get(header) for request in own.requests] == [value, value]
+    assert elsewhere.requests == []
+
+
+async def test_a_circle_of_redirects_ends():
+    with pytest.raises(Failed, match="without end"):
+        await get(answering(Response(302, headers={"location": "/"})))
 
 
 async def test_a_servers_error_is_tried_again_and_then_given_up_on():
@@ -122,14 +126,6 @@ async def test_no_part_of_a_secret_is_quoted_from_a_refusal(quoted):
         await get(answering(refusal), secret='top/secret="1')
 
     assert "top" not in str(caught.value)
-
-
-async def test_a_refusal_after_a_redirect_elsewhere_blames_the_address_and_not_the_secret():
-    with local_service(elsewhere := answering(Response(401))) as url, pytest.raises(Failed) as caught:
-        await get(answering(Response(301, headers={"location": f"{url}/a?key=1"})), waits=(0, 0))
-
-    assert f"redirected to {url}, where the secret is not sent" in str(caught.value)
-    assert len(elsewhere.requests) == 1
 
 
 async def connection(board, url, **fields):

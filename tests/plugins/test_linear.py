@@ -74,13 +74,16 @@ async def test_only_a_members_own_words_are_trusted(linear, origin, trusted, aut
     assert (item.trusted, item.author) == (trusted, author)
 
 
-async def test_an_answer_with_errors_is_not_used_even_with_data(linear):
+async def test_an_issue_with_an_error_in_it_is_not_used_and_any_other_error_fails_the_poll(linear, board):
     linear.open(origin={"externalUserCreator": {"id": None}})
+    good = linear.open()
 
-    async with board_for(LinearWatcher(), source=linear.answer, secret=linear.secret) as board:
-        with pytest.raises(PollFailed, match="Linear refused the query"):
-            await board.poll()
-        assert await board.tasks() == []
+    assert [good.title in task.title for task in await board.poll()] == [True]
+    assert "left out" in board.notes[0]
+
+    linear.open(origin={"title": None})
+    with pytest.raises(PollFailed, match="refused"):
+        await board.poll()
 
 
 async def test_only_a_reopening_brings_the_task_back_however_long_the_history(linear, board):

@@ -119,6 +119,18 @@ async def test_a_failure_is_shown_without_the_url(board, service, monkeypatch, c
     assert TOKEN not in listener.lastError + "".join(capfd.readouterr()) + caplog.text
 
 
+async def test_a_redirect_is_not_followed(board, service):
+    await gated(board)
+    await notify(board)
+    with local_service(elsewhere := Service()) as url:
+        service.refusals = [Response(307, headers={"location": url})] * 100
+
+        await board.create()
+
+        assert "307" in (await listener_once(board, lambda now: now.lastError)).lastError
+    assert elsewhere.accepted.empty()
+
+
 async def test_without_apprise_the_listener_is_refused_with_the_remedy(board, monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
 

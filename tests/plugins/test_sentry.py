@@ -97,7 +97,7 @@ async def test_more_than_a_batch_of_issues_close_even_in_a_project_no_longer_wat
 @pytest.mark.parametrize(
     ("settings", "numbers"),
     [
-        ({}, "321"),
+        ({"projects": []}, "321"),
         ({"projects": ["Site"]}, "2"),
         ({"environments": ["staging", "a&b"]}, "3"),
         ({"query": ""}, "321"),
@@ -114,7 +114,7 @@ async def test_settings_choose_the_issues(sentry, settings, numbers):
 
 async def test_an_unknown_project_is_named(sentry):
     with pytest.raises(Failed, match="no project shop"):
-        await reports(sentry, projects=["app", "shop"])
+        await reports(sentry, projects=["shop"])
 
 
 @pytest.mark.parametrize("organization", ["", "My Org", "org/projects", "..", "org\n"])

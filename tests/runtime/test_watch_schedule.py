@@ -1,6 +1,7 @@
 """When polls run, and what a watcher that misbehaves can and cannot disturb."""
 
 import asyncio
+import threading
 from dataclasses import replace
 
 import pytest
@@ -11,6 +12,7 @@ from support.watches import (
     Latch,
     Plugin,
     Source,
+    connect,
     create_watch,
     item,
     poll,
@@ -131,6 +133,35 @@ async def test_a_change_during_a_poll_is_polled_next_and_from_the_beginning(serv
     await source.polls_begun()
 
     assert (source.settings.team, source.contexts[1].place) == ("new", None)
+
+
+@pytest.mark.parametrize("change", ["connection", "address", "settings"])
+async def test_a_poll_that_never_ends_is_stopped_when_the_watch_gets_another_source(servers, change):
+    stopped = threading.Event()
+
+    async def trickle(context):
+        try:
+            await asyncio.Future()
+        finally:
+            stopped.set()
+
+    source = Source(item("old"), trickle)
+    board = await board_with(servers, source, poll=3600)
+    old, good = await connect(board, "http://127.0.0.1/old"), await connect(board, "http://127.0.0.1/good")
+    watch = await create_watch(board, connectionId=old)
+    await source.polls_begun()
+    source.reports = [item("new")]
+    asked = asyncio.create_task(poll(board, watch))
+
+    if change == "address":
+        await board.client.mutate("connectionUpdate", id=old, input={"url": good.url})
+    else:
+        changes = {"connectionId": good} if change == "connection" else {"settings": {"team": "new"}}
+        await update_watch(board, watch, **changes)
+
+    assert (await asyncio.wait_for(asked, 60)).lastError is None
+    assert titles(await board.tasks()) == ["new"]
+    assert await asyncio.to_thread(stopped.wait, 60)
 
 
 async def test_a_watch_that_is_deleted_during_a_poll_creates_nothing_more(servers):

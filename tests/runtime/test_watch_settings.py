@@ -240,20 +240,20 @@ async def test_the_secret_follows_neither_a_link_nor_a_redirect_to_another_origi
 
         watch = await polled_watch(board, connectionId=await connect(board, own.url, "TRACKER_TOKEN"))
 
-    assert watch.lastError is None
+    assert f"redirected to {service.url}" in watch.lastError
     assert set(own.requests) == {("/moved", f"Bearer {SECRET}")}
-    assert set(service.requests) == {("/linked", None), ("/redirected", None)}
+    assert set(service.requests) == {("/linked", None)}
 
 
 async def test_the_secret_is_in_neither_the_error_nor_the_log(board, source, service, capfd):
     async def raise_the_header(context):
-        raise ValueError((await context.http.get("/")).request.headers["authorization"])
+        raise RuntimeError((await context.http.get("/")).request.headers["authorization"])
 
     source.reports = [item(SECRET, title=""), raise_the_header]
 
     watch = await polled_watch(board, connectionId=await connect(board, service.url, "TRACKER_TOKEN"))
 
-    assert watch.lastError.startswith("ValueError: Bearer [secret] Item '[secret]'")
+    assert watch.lastError.startswith("RuntimeError: Bearer [secret] Item '[secret]'")
     log = capfd.readouterr().err
     assert "A poll failed" in log and SECRET not in log
 

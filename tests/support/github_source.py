@@ -1,6 +1,7 @@
 """The GitHub stand-in as a source for the watchers' contract."""
 
 from support.github import GitHubStandIn
+from support.github_records import Organization
 from support.github_server import Failure
 from support.sources import Source
 from wipline.plugins.github.base import PAGE_SIZE
@@ -28,6 +29,10 @@ class GitHubSource(Source):
 
     def close(self, item):
         self.github.close(item)
+
+    def withhold(self, item):
+        self.github.organizations["locked"] = Organization(behind_saml=True)
+        item.repository = "locked/app"
 
     def fail_after_pages(self, count):
         self.github.fail(Failure.SERVER_ERROR, times=None, after=self.requests_before_the_list + count)

@@ -12,7 +12,7 @@ from httpx2 import Response
 from support.board import Thing
 from wipline.plugins import Watcher, WorkItem, hookimpl, testing
 
-WATCH = """id kind stepId settings intervalSeconds connectionId maxInflight trustedAuthors trustAll
+WATCH = """id kind stepId settings intervalSeconds connectionId maxInflight trustedAuthors trustAll notes
 lastPolledAt lastError nextPollAt failures paused webhookPath lastCounts { seen created heldBack invalid }"""
 CONNECTION = "id name url secretVariable"
 AN_HOUR = 3600
@@ -79,6 +79,16 @@ class Latch:
 
     async def __call__(self, context):
         self._open.wait()
+
+
+def noting(*texts):
+    """Among a source's reports, it leaves these notes."""
+
+    async def note(context):
+        for text in texts:
+            context.note(text)
+
+    return note
 
 
 def item(name, **fields):

@@ -12,7 +12,7 @@ from pydantic import Field
 from support.actions import Notes, note
 from support.board import Board, step
 from support.git import new_repository
-from support.watches import Plugin, Source, item, listed
+from support.watches import Plugin, Source, item, listed, noting
 from support.workplaces import executor_profile
 
 ACTIONS = "{ kind stepId plugin settings }"
@@ -308,8 +308,11 @@ async def test_a_watch_is_previewed_before_it_exists_and_then_paused_and_resumed
     await screen.press(screen.link("tickets"))
     await screen.press(screen.button("Pause"))
     await screen.press(screen.button("Resume"))
+    source.reports.append(noting("<b>One</b> is hidden."))
     await screen.press(screen.button("Poll now"))
     await expect(page.locator("#counts")).to_have_text("Seen: 2. New: 0. Held back: 0. Invalid: 0.")
+    await expect(page.get_by_text("<b>One</b> is hidden.")).to_be_visible()
+    await expect(page.get_by_text("Leaves something out").last).to_be_visible()
 
 
 async def test_a_listener_that_fails_is_on_the_needs_you_list(screen, board):

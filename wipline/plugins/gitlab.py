@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from datetime import datetime, timedelta
 from typing import Annotated, Any
 
@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from wipline.plugins import (
     Closed,
+    Failed,
     PollContext,
     Report,
     Repository,
@@ -28,6 +29,8 @@ PAGE_SIZE = 100
 DEVELOPER = 30
 ANSWERED = {"reviewed", "approved", "requested_changes"}
 GONE_OR_HIDDEN = {403, 404}
+# More failures than this are an outage, and no fault of those merge requests.
+MOST_LEFT_OUT = 3
 # Adding a reviewer also leaves a note, a little later. The two are one request.
 SAME_REQUEST = timedelta(minutes=1)
 DESCRIPTION = """\
@@ -89,8 +92,9 @@ class ReviewSettings(BaseModel, frozen=True):
 class GitLab:
     """The REST API of one GitLab installation."""
 
-    def __init__(self, http: httpx2.AsyncClient) -> None:
+    def __init__(self, http: httpx2.AsyncClient, note: Callable[[str], None]) -> None:
         self._http = http
+        self._note = note
         self._api = f"{str(http.base_url).rstrip('/').removesuffix('/api/v4')}/api/v4"
         self._memberships: dict[str, bool] = {}
 
@@ -105,6 +109,11 @@ class GitLab:
             paged: Json = params | {"per_page": PAGE_SIZE, "page": page}
             response = await self._http.get(self._api + path, params=paged)
             if missing_ok and response.status_code in GONE_OR_HIDDEN:
+                if response.status_code == httpx2.codes.FORBIDDEN:
+                    self._note(
+                        f"GitLab refuses the token the merge requests of project {path.split('/')[2]}. "
+                        "Give its user access, or sign in through the group's single sign-on."
+                    )
                 return
             for entry in json_of(response):
                 yield entry
@@ -135,6 +144,11 @@ class GitLab:
         path = f"/projects/{request['project_id']}/members/all/{request['author']['id']}"
         if path not in self._memberships:
             response = await self._http.get(self._api + path)
+            if response.status_code == httpx2.codes.FORBIDDEN:
+                self._note(
+                    f"The token cannot see the members of {_project_of(request)}, so its merge requests wait "
+                    "for approval. Give the token's user access, or name the watch's trusted authors."
+                )
             self._memberships[path] = (
                 response.status_code not in GONE_OR_HIDDEN and json_of(response)["access_level"] >= DEVELOPER
             )
@@ -161,17 +175,27 @@ class ReviewWatcher(Watcher[ReviewSettings]):
     facts = ("project", "number", "branch", "base_branch", "labels", "body")
 
     async def poll(self, settings: ReviewSettings, context: PollContext) -> AsyncIterator[Report]:
-        gitlab, prefix = GitLab(context.http), f"gitlab:{context.http.base_url.netloc.decode()}:"
+        gitlab, prefix = (
+            GitLab(context.http, context.note),
+            f"gitlab:{context.http.base_url.netloc.decode()}:",
+        )
         unlisted = context.unfinished_under(prefix)
-        user = await gitlab.user()
+        user, left_out = await gitlab.user(), 0
 
         # The scope `reviews_for_me` means the same, but older installations refuse it.
         asked = {"scope": "all", "reviewer_id": user["id"], "state": "opened", "sort": "asc"}
         async for request in gitlab.each("/merge_requests", asked):
             unlisted.discard(_key(request))
-            if settings.wants(request) and (asked_at := await gitlab.waiting_since(request, user)):
+            try:
+                if not (settings.wants(request) and (asked_at := await gitlab.waiting_since(request, user))):
+                    continue
                 may_be_trusted = bool(request["author"]) and not _is_a_forks(request)
                 trusted = may_be_trusted and await gitlab.is_by_a_developer(request)
+            except Failed as failure:
+                if failure.retry_after or (left_out := left_out + 1) > MOST_LEFT_OUT:
+                    raise
+                context.note(f"{request['references']['full']} is left out. {failure}")
+            else:
                 yield _work_item(prefix + _key(request), request, asked_at, trusted, settings.checkout)
 
         async for key in gitlab.ended(unlisted):

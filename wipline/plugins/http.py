@@ -3,15 +3,18 @@
 import base64
 import json
 import time
+import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from email.utils import parsedate_to_datetime
+from types import TracebackType
 from typing import Any, Literal
 
 import httpx2
 import stamina
+import structlog
 
 from wipline.plugins.base import Failed
 
@@ -21,6 +24,10 @@ LONGEST_QUOTE = 300
 
 _SMALLEST_EPOCH_MILLISECONDS = 10**11
 _SECRETS = "wipline.secrets"
+# What reading a document of another shape raises.
+_MISREADINGS = (AttributeError, LookupError, RecursionError, TypeError, ValueError, httpx2.InvalidURL)
+
+log = structlog.get_logger()
 
 # Its own hooks would log each retry, with a failure whose secrets nothing has masked yet.
 stamina.instrumentation.set_on_retry_hooks(())
@@ -51,7 +58,8 @@ class Client(httpx2.AsyncClient):
     """An HTTP client that sends a service's secret to that service alone.
 
     It raises `Failed` for no answer, a server's error and a rate limit. Unless the service said how long to
-    wait, it first tries again after each of `waits`, which are in seconds.
+    wait, it first tries again after each of `waits`, which are in seconds. It also raises `Failed` for a
+    redirect to another origin, and at the end of its `with` block for an answer that could not be read.
     """
 
     def __init__(self, service: Service | None, secret: str | None, waits: Sequence[float] = ()) -> None:
@@ -59,37 +67,53 @@ class Client(httpx2.AsyncClient):
             base_url=service.url if service else "",
             headers={"User-Agent": "wipline"},
             timeout=TIMEOUT_SECONDS,
-            follow_redirects=True,
             event_hooks={"request": [self._sign_in]},
         )
-        self._origin = (self.base_url.scheme, self.base_url.netloc)
         self._credential = service.credential(secret) if service and secret else None
         self._secrets = (self._credential[1].split()[-1], secret) if self._credential else ()
         self._waits = waits
+        self._last_host: str | None = None
 
-    def _is_own(self, url: httpx2.URL) -> bool:
-        return (url.scheme, url.netloc) == self._origin
+    async def __aexit__(
+        self,
+        exc_type: type[BaseException] | None = None,
+        exc_value: BaseException | None = None,
+        trace: TracebackType | None = None,
+    ) -> None:
+        await super().__aexit__(exc_type, exc_value, trace)
+        if self._last_host and isinstance(exc_value, _MISREADINGS):
+            # Not the error's text, which can quote a secret.
+            frame = traceback.extract_tb(trace)[-1]
+            where = {"error": type(exc_value).__name__, "at": f"{frame.filename}:{frame.lineno}"}
+            log.warning("An answer could not be read", host=self._last_host, **where)
+            raise Failed(
+                f"The answer from {self._last_host} does not have the form that was expected. Check that the "
+                "URL is that of the service's API. If it is, the server's log says where the plugin failed."
+            ) from exc_value
 
     async def _sign_in(self, request: httpx2.Request) -> None:
-        # A source's links and redirects can point anywhere, and this runs for each of them.
-        if self._credential:
+        # A source's links can point anywhere.
+        if self._credential and _origin_of(request.url) == _origin_of(self.base_url):
             name, value = self._credential
-            if self._is_own(request.url):
-                request.headers[name] = value
-            elif request.headers.get(name) == value:
-                del request.headers[name]
+            request.headers[name] = value
 
-    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        response = await self._send_with_retries(request, options)
-        response.extensions[_SECRETS] = self._secrets
-        was_redirected = self._is_own(request.url) and not self._is_own(response.url)
-        if response.status_code == 401 and self._credential and was_redirected:
+    async def send(
+        self, request: httpx2.Request, *, follow_redirects: Any = True, **options: Any
+    ) -> httpx2.Response:
+        for _ in range(self.max_redirects + 1):
+            response = await self._send_with_retries(request, options | {"follow_redirects": False})
+            response.extensions[_SECRETS] = self._secrets
+            self._last_host = request.url.host
+            if follow_redirects is False or not (following := response.next_request):
+                return response
             await response.aclose()
-            raise Failed(
-                f"{request.url.host} redirected to {response.url.scheme}://{response.url.netloc.decode()}, "
-                "where the secret is not sent. If the service is there, correct the connection's URL."
-            )
-        return response
+            if (origin := _origin_of(following.url)) != _origin_of(request.url):
+                raise Failed(
+                    f"{request.url.host} redirected to {origin}, which is another address and was not asked. "
+                    "If the service is there, correct the URL."
+                )
+            request = following
+        raise Failed(f"{request.url.host} redirects without end. Check the URL.")
 
     async def _send_with_retries(self, request: httpx2.Request, options: dict[str, Any]) -> httpx2.Response:
         waits = iter(self._waits)
@@ -119,6 +143,10 @@ class Client(httpx2.AsyncClient):
             f"{host} could not answer (HTTP {response.status_code}). If this goes on, check its status.",
             retry_after=_seconds_in(response.headers.get("retry-after", "")),
         )
+
+
+def _origin_of(url: httpx2.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}"
 
 
 def json_of(response: httpx2.Response) -> Any:

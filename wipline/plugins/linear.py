@@ -1,7 +1,7 @@
 """The `linear` watcher: a Linear workspace's open issues, by default those of the key's user."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -110,8 +110,9 @@ class LinearSettings(BaseModel, frozen=True):
 class Linear:
     """Linear's GraphQL API."""
 
-    def __init__(self, http: httpx2.AsyncClient) -> None:
+    def __init__(self, http: httpx2.AsyncClient, note: Callable[[str], None]) -> None:
         self._http = http
+        self._note = note
         self._endpoint = f"{str(http.base_url).rstrip('/').removesuffix('/graphql')}/graphql"
 
     async def query(self, document: str, **variables: object) -> Any:
@@ -122,10 +123,22 @@ class Linear:
         if any(error.get("extensions", {}).get("code") == "RATELIMITED" for error in errors):
             raise rate_limited(response)
         answer = json_of(response)
+        data, spoilt = answer.get("data"), set()
+        for error in errors:
+            match error.get("path"):
+                case ["issues", "nodes", int(index), *_] if data and data["issues"]:
+                    spoilt.add(index)
+                    self._note(
+                        f"Linear could not give some issues in full: {error['message']}. They are left out."
+                    )
+                case _:
+                    raise Failed(
+                        f"Linear refused the query: {error['message']}. Check the key and the settings."
+                    )
         # A field that failed is null, and some nulls would pass for a reason to trust.
-        if errors:
-            raise Failed(f"Linear refused the query: {errors[0]['message']}. Check the key and the settings.")
-        return answer["data"]
+        for index in sorted(spoilt, reverse=True):
+            del data["issues"]["nodes"][index]
+        return data
 
     async def issues(self, issue_filter: Json) -> AsyncIterator[Json]:
         page: Json = {"hasNextPage": True, "endCursor": None}
@@ -167,7 +180,7 @@ class LinearWatcher(Watcher[LinearSettings]):
     facts = ("identifier", "team", "project", "state", "priority", "labels", "branch", "creator", "body")
 
     async def poll(self, settings: LinearSettings, context: PollContext) -> AsyncIterator[Report]:
-        linear = Linear(context.http)
+        linear = Linear(context.http, context.note)
         unlisted = context.unfinished_under(PREFIX)
 
         async for issue in linear.issues(settings.issue_filter()):

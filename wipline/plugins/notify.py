@@ -74,7 +74,9 @@ class NotifyListener(Listener[NotifySettings]):
         # Its warnings can quote parts of the URL. They reach the listener's error, without those parts.
         logging.getLogger(apprise.LOGGER_NAME).propagate = False
         url = str(context.secret)
-        services = apprise.Apprise(asset=apprise.AppriseAsset(app_id="Wipline", app_desc="Wipline"))
+        # It cannot keep a redirect to one origin, and would take the message and its headers along.
+        asset = apprise.AppriseAsset(app_id="Wipline", app_desc="Wipline", http_redirects=False)
+        services = apprise.Apprise(asset=asset)
         # With two, a failure of one would have the other told again at every try.
         if not services.add(url) or len(services) != 1:
             raise Failed(

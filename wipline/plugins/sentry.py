@@ -1,7 +1,7 @@
 """The `sentry` watcher: the unresolved issues of a Sentry organization that a search finds."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from textwrap import indent
 from typing import Annotated, Any
 
@@ -83,13 +83,24 @@ class Sentry:
                 return
             params = params | {"cursor": following["cursor"]}
 
-    async def project_ids(self, slugs: list[str]) -> list[str]:
+    async def project_ids(self, slugs: list[str], note: Callable[[str], None]) -> list[str]:
         if not slugs:
             return [EVERY_PROJECT]
-        ids = {project["slug"]: project["id"] async for project in self.each("/projects/", {})}
+        # Naming one project that the token may not read has the whole search refused.
+        ids = {
+            each["slug"]: each["id"]
+            async for each in self.each("/projects/", {})
+            if each.get("hasAccess", True)
+        }
         if unknown := [slug for slug in slugs if slug not in ids]:
-            raise Failed(f"Sentry shows no project {', '.join(unknown)}. Correct the setting projects.")
-        return [ids[slug] for slug in slugs]
+            problem = (
+                f"Sentry shows the token no project {', '.join(unknown)}. "
+                "Correct the setting projects, or give the token's user access."
+            )
+            if len(unknown) == len(slugs):
+                raise Failed(problem)
+            note(problem)
+        return [ids[slug] for slug in slugs if slug in ids]
 
     async def regressions(self, scope: Json) -> dict[str, str]:
         """Returns when each issue last regressed.
@@ -122,7 +133,7 @@ class SentryWatcher(Watcher[SentrySettings]):
         sentry, prefix = Sentry(context.http, settings.organization), _id_prefix(context.http.base_url)
         unlisted = context.unfinished_under(prefix)
         scope = {
-            "project": await sentry.project_ids(settings.projects),
+            "project": await sentry.project_ids(settings.projects, context.note),
             "environment": settings.environments,
             "statsPeriod": f"{settings.days}d",
             "groupStatsPeriod": "",

@@ -65,10 +65,13 @@ class Board:
         self._installation = installation
         self._watch = watch
         self._done = done
+        self.notes: list[str] = []
+        """The watch's notes after the last poll."""
 
     async def poll(self) -> list[Task]:
         """Polls once, and returns all the board's tasks."""
         watch = await self._installation.scheduler.poll_now(OWNER, self._watch.id)
+        self.notes = list(watch.notes)
         if watch.last_error:
             raise PollFailed(watch.last_error)
         return await self.tasks()

@@ -138,7 +138,7 @@ def _client_for(
         url = httpx2.URL(connection.url)
         if (url.scheme, url.netloc) == (wanted.scheme, wanted.netloc):
             client = Client(service_of(connection), secret_in(connection.secret_variable))
-            closing.push_async_callback(client.aclose)
+            closing.push_async_exit(client)
             return client
     raise plugins.Failed(
         f"This workspace has no connection to {wanted.scheme}://{wanted.netloc.decode()}. Add one."

@@ -3,7 +3,8 @@
 import asyncio
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from typing import Any
 
 from wipline.domain.core.refusals import Refusal
@@ -18,11 +19,17 @@ class PluginThreads:
         self._blocked: dict[str, threading.Thread] = {}
 
     async def run(
-        self, owner_id: str, what: str, seconds: float, work: Callable[[], Coroutine[Any, Any, None]]
+        self,
+        owner_id: str,
+        what: str,
+        seconds: float,
+        work: Callable[[], Coroutine[Any, Any, None]],
+        abandoned: Future[None] | None = None,
     ) -> BaseException | None:
         """Runs the work within a time limit, and answers with its error or None.
 
         A thread cannot be killed, so an owner whose last one still blocks is not given another.
+        Once `abandoned` is done, the work is cancelled and not waited for.
         """
         self._blocked = {each: thread for each, thread in self._blocked.items() if thread.is_alive()}
         if owner_id in self._blocked:
@@ -30,16 +37,24 @@ class PluginThreads:
         outcome: Future[BaseException | None] = Future()
         outcome.set_running_or_notify_cancel()
 
+        def end_with(error: BaseException | None) -> None:
+            with suppress(InvalidStateError):
+                outcome.set_result(error)
+
         async def within_its_time() -> None:
+            if abandoned and (task := asyncio.current_task()):
+                abandoned.add_done_callback(lambda _: _cancel_from_outside(task))
             async with within_seconds(seconds, Failed, f"The {what} did not end"):
                 await work()
 
         def run_in_thread() -> None:
             try:
-                outcome.set_result(asyncio.run(within_its_time()))
+                end_with(asyncio.run(within_its_time()))
             except BaseException as error:
-                outcome.set_result(error)
+                end_with(error)
 
+        if abandoned:
+            abandoned.add_done_callback(lambda _: end_with(Failed(f"The {what} was abandoned.")))
         thread = threading.Thread(target=run_in_thread, name=f"{what}-{owner_id}", daemon=True)
         thread.start()
         try:
@@ -48,6 +63,12 @@ class PluginThreads:
         except TimeoutError:
             self._blocked[owner_id] = thread
             return Failed(f"The {what} did not end within {seconds:g} s.")
+
+
+def _cancel_from_outside(task: asyncio.Task[Any]) -> None:
+    # Its loop has closed if the work has ended meanwhile.
+    with suppress(RuntimeError):
+        task.get_loop().call_soon_threadsafe(task.cancel)
 
 
 def message_for(error: BaseException) -> str:

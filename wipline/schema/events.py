@@ -119,7 +119,7 @@ class AgentProfileEvent(Event):
     deleted = _deleted()
 
 
-@strawberry.type(description="A watch was created, changed or deleted, or its lastError changed.")
+@strawberry.type(description="A watch was created, changed or deleted, or its lastError or notes changed.")
 class WatchEvent(Event):
     watch = _changed("watch", Watch)
     deleted = _deleted()

@@ -71,6 +71,7 @@ class Watch:
         "When its last poll ended, or with nothing to poll, its last delivery came."
     )
     last_error: str | None = field("What went wrong in that poll or delivery.")
+    notes: list[str] = field("What its source left out or would not show, and what to do. It still works.")
 
     @resolved(str, "Its name.")
     def name(root: WatchRow) -> str:
@@ -110,3 +111,4 @@ class WatchPreview:
     known: int = field("Items that would make no task: they have had one, or are closed.")
     held_back: int = field("Items that would find no room.")
     problems: list[str] = field("What the watch's lastError would say.")
+    notes: list[str] = field("What the watch's notes would say.")

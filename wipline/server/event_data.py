@@ -26,7 +26,7 @@ _EVENTS = """subscription { events(workspaceId: "") {
   ... on SessionEvent { session { id taskId state error question { id kind text } } }
   ... on MessageQueueEvent { messageQueue { sessionId autoRun entries { id origin } } }
   ... on AgentProfileEvent { deleted agentProfile { id name pausedBecause resumesAt } }
-  ... on WatchEvent { deleted watch { id name kind workflowId paused lastError } }
+  ... on WatchEvent { deleted watch { id name kind workflowId paused lastError notes } }
   ... on ConnectionEvent { deleted connection { id name } }
   ... on RepositoryEvent { deleted repository { id name } }
   ... on ExecutorProfileEvent { deleted executorProfile { id name } }

@@ -46,6 +46,10 @@ class Source(ABC):
     @abstractmethod
     def recover(self): ...
 
+    @abstractmethod
+    def withhold(self, item):
+        """Has the service answer with an error for this item, and as usual for the others."""
+
     def put_an_empty_page_first(self):
         """For a service whose list can have an empty page that is not its last. Answers whether it is one."""
         return False

@@ -22,6 +22,7 @@ class Project:
     access_levels: dict = field(default_factory=lambda: {AUTHOR["id"]: 30})
     refusal: int | None = None
     """The status that it answers with, once it is deleted or hidden."""
+    hides_members: bool = False
 
 
 @dataclass(eq=False)
@@ -38,6 +39,8 @@ class MergeRequest:
     fork: bool = False
     draft: bool = False
     labels: tuple = ()
+    refusal: int | None = None
+    """The status of the requests about it alone. It is still listed."""
     notes: list = field(default_factory=list)
 
 
@@ -71,6 +74,9 @@ class StandIn(HttpSource):
     def hide(self, item):
         item.added_at = None
 
+    def withhold(self, item):
+        item.refusal = 500
+
     def is_for_a_page(self, request):
         return request.url.path == "/api/v4/merge_requests"
 
@@ -102,6 +108,10 @@ class StandIn(HttpSource):
         match path:
             case _ if project.refusal:
                 return httpx2.Response(project.refusal, json={"message": str(project.refusal)})
+            case ["merge_requests", iid, _] if status := requests[iid].refusal:
+                return httpx2.Response(status, json={"message": str(status)})
+            case ["members", *_] if project.hides_members:
+                return httpx2.Response(403, json={"message": "403 Forbidden"})
             case ["members", "all", user] if int(user) in project.access_levels:
                 return httpx2.Response(200, json={"access_level": project.access_levels[int(user)]})
             case ["merge_requests"]:

@@ -32,6 +32,7 @@ class Issue:
     creator: dict | None = field(default_factory=account)
     reporter: dict | None = field(default_factory=account)
     matches: bool = True
+    is_withheld: bool = False
 
 
 class StandIn(HttpSource):
@@ -71,6 +72,9 @@ class StandIn(HttpSource):
     def hide(self, item):
         item.matches = False
 
+    def withhold(self, item):
+        item.matches, item.is_withheld = False, True
+
     def put_an_empty_page_first(self):
         self._begins_empty = True
         return True
@@ -96,8 +100,10 @@ class StandIn(HttpSource):
             case "POST", "search/jql":
                 return httpx2.Response(200, json=self._search(visible, body))
             case "POST", "issue/bulkfetch" if 0 < len(named) <= 100:
-                issues = [_json(each, body["fields"]) for each in visible if each.id in named]
-                return httpx2.Response(200, json={"issues": issues, "issueErrors": []})
+                found = [each for each in visible if each.id in named]
+                issues = [_json(each, body["fields"]) for each in found if not each.is_withheld]
+                errors = [{"id": each.id, "errorMessage": "Try again."} for each in found if each.is_withheld]
+                return httpx2.Response(200, json={"issues": issues, "issueErrors": errors})
             case "POST", "changelog/bulkfetch" if 0 < len(named) <= 1000:
                 return httpx2.Response(200, json=self._changelogs(body))
         return httpx2.Response(400, json={"errorMessages": ["Invalid request."]})

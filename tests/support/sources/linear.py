@@ -125,6 +125,9 @@ class StandIn(HttpSource):
     def hide(self, item):
         item.is_mine = False
 
+    def withhold(self, item):
+        item.origin = {"externalUserCreator": graphql.GraphQLError("Forbidden")}
+
     def is_for_a_page(self, request):
         return "filter" in json.loads(request.content)["variables"]
 

@@ -46,7 +46,8 @@ class StandIn(HttpSource):
 
     def __init__(self, node_modules):
         super().__init__(node_modules)
-        self.settings = {"organization": "org"}
+        self.settings = {"organization": "org", "projects": [*PROJECTS]}
+        self.closed_projects = set()
         self.issues = []
         self._parameters = _published_names(node_modules, "ListAnOrganizationSissuesData", 2) | {"group"}
         self._fields = _published_names(node_modules, "OrganizationGroupIndexGetResponse", 1)
@@ -74,6 +75,10 @@ class StandIn(HttpSource):
     def hide(self, item):
         item.is_recent = False
 
+    def withhold(self, item):
+        item.project = "site"
+        self.closed_projects.add("site")
+
     def put_an_empty_page_first(self):
         self._begins_empty = True
         return True
@@ -93,12 +98,19 @@ class StandIn(HttpSource):
         if request.headers.get("authorization") != f"Bearer {self.secret}":
             return httpx2.Response(401, json={"detail": "Invalid token"})
         if request.url.path == f"{ORGANIZATION}/projects/":
-            return self._page([{"id": id, "slug": slug} for slug, id in PROJECTS.items()], params, 1)
+            listed = [
+                {"id": id, "slug": slug, "hasAccess": slug not in self.closed_projects}
+                for slug, id in PROJECTS.items()
+            ]
+            return self._page(listed, params, 1)
         if request.url.path != f"{ORGANIZATION}/issues/":
             return httpx2.Response(404, json={"detail": "The requested resource does not exist"})
         assert params.keys() <= self._parameters
         projects = params.get_list("project")
-        issues = [each for each in self.issues if "-1" in projects or PROJECTS[each.project] in projects]
+        if any(PROJECTS[slug] in projects for slug in self.closed_projects):
+            return httpx2.Response(403, json={"detail": "You do not have permission to perform this action."})
+        readable = [each for each in self.issues if each.project not in self.closed_projects]
+        issues = [each for each in readable if "-1" in projects or PROJECTS[each.project] in projects]
         if ids := params.get_list("group"):
             return httpx2.Response(200, json=[self._json(each, params) for each in issues if each.id in ids])
         found = [self._json(each, params) for each in reversed(issues) if _is_found(each, params)]

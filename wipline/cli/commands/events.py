@@ -25,7 +25,7 @@ _EVENTS = """subscription($id: ID!, $after: Cursor) { events(workspaceId: $id, a
   ... on WorkspaceEvent { deleted workspace { id name } }
   ... on SessionEvent { session { id taskId state error } }
   ... on MessageQueueEvent { messageQueue { sessionId autoRun entries { id } } }
-  ... on WatchEvent { deleted watch { id name kind paused lastError } }
+  ... on WatchEvent { deleted watch { id name kind paused lastError notes } }
   ... on AgentProfileEvent { deleted agentProfile { id name } }
   ... on ExecutorProfileEvent { deleted executorProfile { id name } }
   ... on RepositoryEvent { deleted repository { id name } }
@@ -97,6 +97,7 @@ def _line(event: Json) -> str:
         subject.get("title") or subject.get("name") or subject.get("kind") or in_words(subject.get("state")),
         "(deleted)" if event.get("deleted") else "(queued)" if subject.get("queuedForStepId") else None,
         subject.get("error") or subject.get("lastError"),
+        *subject.get("notes", ()),
         event["actor"] and f"by {actor_text(event['actor'])}",
     ]
     return "  ".join(filter(None, parts))

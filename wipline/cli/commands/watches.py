@@ -59,9 +59,9 @@ class WatchOptions:
 
 WATCH = """id name kind workflowId stepId settings intervalSeconds connectionId maxInflight priority
 promptTemplate trustedAuthors trustAll webhookPath paused failures lastPolledAt nextPollAt nextRunAt lastError
-lastCounts { seen created heldBack invalid }"""
+notes lastCounts { seen created heldBack invalid }"""
 
-_PREVIEW = """preview { isCut known heldBack problems
+_PREVIEW = """preview { isCut known heldBack problems notes
   tasks { externalId title url description workflowStepId queuedForStepId needsApproval } }"""
 
 
@@ -207,7 +207,15 @@ def _preview(cli: Invocation, **which: object) -> None:
     ]
     count = f"more than {len(rows)}" if found["isCut"] else len(rows)
     summary = f"A poll would create {count}. Known: {found['known']}. Held back: {found['heldBack']}."
-    cli.show(found, [*(table(("STEP", "STATE", "TITLE"), rows) if rows else ()), summary, *found["problems"]])
+    cli.show(
+        found,
+        [
+            *(table(("STEP", "STATE", "TITLE"), rows) if rows else ()),
+            summary,
+            *found["problems"],
+            *(f"Note: {note}" for note in found["notes"]),
+        ],
+    )
 
 
 def _show(cli: Invocation, watch: Json) -> None:
@@ -216,7 +224,7 @@ def _show(cli: Invocation, watch: Json) -> None:
 
 
 def _table(cli: Invocation, watches: list[Json]) -> list[str]:
-    return table(
+    rows = table(
         ("ID", "NAME", "KIND", "WORKFLOW", "LAST POLL", "NEXT RUN", "HEALTH"),
         [
             (
@@ -231,6 +239,11 @@ def _table(cli: Invocation, watches: list[Json]) -> list[str]:
             for each in watches
         ],
     )
+    return [*rows, *notes_on(watches)]
+
+
+def notes_on(watches: list[Json]) -> list[str]:
+    return [f"Note on {each['name']}: {note}" for each in watches for note in each["notes"]]
 
 
 def _health(watch: Json) -> str:

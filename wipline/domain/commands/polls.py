@@ -91,6 +91,7 @@ class EndPoll(LeaseReport[None], frozen=True):
     counts: PollCounts | None
     """What the poll found. None for a watch that only takes webhooks, whose poll only checks it."""
     again_in: float | None = None
+    notes: tuple[str, ...] = ()
 
     def run(self, tx: Transaction) -> None:
         before = tx.get(Watch, self.id)
@@ -107,6 +108,8 @@ class EndPoll(LeaseReport[None], frozen=True):
             before,
             is_polling=False,
             failures=failures,
+            # A poll that failed may not have come as far as the cause of a note.
+            notes=before.notes if failures and not self.notes else self.notes,
             next_poll_at=due_at if failures else min(due_at, before.hastened_to or due_at),
         )
         if self.counts is not None:
@@ -118,7 +121,8 @@ class EndPoll(LeaseReport[None], frozen=True):
 
 
 def save_health(tx: Transaction, watch: Watch) -> None:
-    is_news = watch.last_error != tx.get(Watch, watch.id).last_error
+    before = tx.get(Watch, watch.id)
+    is_news = (watch.last_error, watch.notes) != (before.last_error, before.notes)
     tx.put(watch)
     if is_news:
         tx.record(WatchChange(kind=EventKind.WATCH_CHANGED, watch=watch))
@@ -129,7 +133,8 @@ def restart_polling(tx: Transaction, watch: Watch, *, is_another_list: bool) -> 
     leases.revoke(tx, watch.id)
     # A checkpoint in one list means nothing in another.
     checkpoint_json = None if is_another_list else watch.checkpoint_json
-    return replace(watch, next_poll_at=0, is_polling=False, checkpoint_json=checkpoint_json)
+    notes = () if is_another_list else watch.notes
+    return replace(watch, notes=notes, next_poll_at=0, is_polling=False, checkpoint_json=checkpoint_json)
 
 
 class RecordWebhook(Command[None], frozen=True):

@@ -27,6 +27,7 @@ class Preview(msgspec.Struct):
     known: int = 0
     held_back: int = 0
     problems: list[str] = []
+    notes: tuple[str, ...] = ()
     is_cut: bool = False
 
 

@@ -64,7 +64,7 @@ def _queue(tx: Transaction, task: Task, session_id: str, feedback: Feedback) -> 
     if _takes_feedback(tx, task) and not tx.find(UsedKey, key_id):
         tx.put(UsedKey(id=key_id, workspace_id=tx.workspace_id, task_id=task.id))
         text = limits.cut(feedback.text, limits.LONG_TEXT)
-        message = message_queues.new_message(tx, text, Origin.AUTOMATION, at_head=False)
+        message = message_queues.new_message(tx, task.id, text, Origin.AUTOMATION, at_head=False)
         message_queues.insert(tx, session_id, [replace(message, feedback=(_topic_of(tx, feedback), key_id))])
 
 

@@ -69,6 +69,8 @@ class Watch(Row, frozen=True, kw_only=True):
     last_polled_at: Micros | None = None
     last_error: str | None = None
     last_counts: PollCounts | None = None
+    notes: tuple[str, ...] = ()
+    """What a person should know about its last poll, such as what the source left out."""
 
     @property
     def webhook_path(self) -> str | None:

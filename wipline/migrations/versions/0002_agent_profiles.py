@@ -63,6 +63,7 @@ def upgrade() -> None:
         sa.Column("copy_files", sa.JSON, nullable=False, server_default="[]"),
         sa.Column("branch_template", sa.Text),
     )
+    _add_columns("watches", sa.Column("notes", sa.JSON, nullable=False, server_default="[]"))
     for table, column in (("jobs", "fence"), ("listeners", "fence"), ("watches", "poll_number")):
         with op.batch_alter_table(table) as batch:
             batch.drop_column(column)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import Iterator
 
 import httpx2
@@ -17,9 +18,12 @@ from wipline.plugins.http import Client
 from wipline.plugins.registry import Plugins, implements
 from wipline.runtime.secrets import check_webhook_secret, masked, secret_in, service_of
 from wipline.runtime.threads import PluginThreads, message_for
+from wipline.runtime.watches.notes import Notes
 
 POLLS_AT_ONCE = 4
 POLL_SECONDS = 60
+REPORTS_READ = 100
+READING_SECONDS = 10
 
 
 async def check_watches(config: Configuration, plugins: Plugins) -> list[CheckResult]:
@@ -46,7 +50,7 @@ async def check_watches(config: Configuration, plugins: Plugins) -> list[CheckRe
 
 
 class _TestPoll:
-    """A poll that stops at the first report after the service has answered. Its reports are thrown away."""
+    """The start of a poll, long enough to meet what the secret may not see. Its reports are thrown away."""
 
     def __init__(self, watch: Watch, config: Configuration, plugins: Plugins) -> None:
         self.connection = config.find(Connection, watch.connection_id)
@@ -54,6 +58,7 @@ class _TestPoll:
         self._kind = plugins.watchers.get(watch.kind)
         self._pull_request = config.pull_requests.get(watch.workflow_id)
         self._statuses: list[int] = []
+        self._notes = Notes(watch, self.connection)
 
     async def run(self) -> None:
         watch, kind = self._watch, self._kind
@@ -71,9 +76,13 @@ class _TestPoll:
                 watch_id=watch.id,
                 place=json.loads(watch.checkpoint_json or "null"),
                 pull_requests=[str(self._pull_request)] if follows else [],
+                note=self._notes.add,
             )
-            async for _ in kind.plugin.poll(settings, context):
-                if self._statuses:
+            count, end = 0, time.monotonic() + READING_SECONDS
+            async for report in kind.plugin.poll(settings, context):
+                self._notes.look_at(report)
+                count += 1
+                if self._statuses and (count >= REPORTS_READ or time.monotonic() > end):
                     break
 
     async def _record_status(self, response: httpx2.Response) -> None:
@@ -92,7 +101,8 @@ class _TestPoll:
             # A watcher can take a refusal for an empty list.
             advice = "Check the connection's URL and secret."
             return Verdict.FAILED, f"{host} refused the request (HTTP {self._statuses[0]}). {advice}"
-        return Verdict.OK, f"{host} answered a request with {variable or 'no secret'}."
+        answered, notes = f"{host} answered a request with {variable or 'no secret'}.", self._notes.all()
+        return Verdict.NOTE if notes else Verdict.OK, " ".join([answered, *notes])
 
 
 def check_repositories(config: Configuration) -> Iterator[CheckResult]:

@@ -48,14 +48,14 @@ async def _post(github: GitHub, pull: Json, text: str, context: ActionContext) -
     """Posts those parts of the review that an earlier try of this run has not."""
     paths = [each["path"] for each in await github.all_nodes(pull, "files", "path")] if pull["files"] else []
     posted: set[str] = set()
-    pending, key = None, marks.key_of(context.run_id)
+    pending, is_untouched, key = None, True, marks.key_of(context.run_id)
     for review in await github.all_nodes(pull, "reviews", REVIEW):
         if review["viewerDidAuthor"]:
             comments = await github.all_nodes(review, "comments", "body")
             bodies = [review["body"], *(each["body"] for each in comments)]
             posted.update(*map(marks.keys_in, bodies))
             if review["state"] == "PENDING":
-                pending = review | {"is_untouched": all(map(marks.is_as_we_left_it, bodies))}
+                pending, is_untouched = review, all(map(marks.is_as_we_left_it, bodies))
     parts = {marks.key_of(context.run_id, n): each for n, each in enumerate(_parts_of(text, paths))}
     if parts.keys() <= posted:
         return
@@ -64,7 +64,7 @@ async def _post(github: GitHub, pull: Json, text: str, context: ActionContext) -
     if pending and key in marks.keys_in(pending["body"]):
         draft = Draft(github, pending, commit, pull["headRefOid"], paths)
     else:
-        if pending and not pending["is_untouched"]:
+        if not is_untouched:
             raise Failed(
                 f"The token's user has a review of their own pending on {pull['url']}, and GitHub allows "
                 "only one. Submit or discard it there, and start the task again."

@@ -1,6 +1,6 @@
 """The `jira` watcher: the issues of a Jira Cloud site that a JQL query finds."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Annotated, Any
 
 import httpx2
@@ -85,12 +85,15 @@ class Jira:
         ]
         return dict(oldest_first)
 
-    async def done(self, ids: list[str]) -> AsyncIterator[str]:
+    async def done(self, ids: list[str], note: Callable[[str], None]) -> AsyncIterator[str]:
         """Yields the ids of those issues that are done."""
         # This leaves out an issue that is deleted or hidden, where JQL can refuse to name one.
         for start in range(0, len(ids), PAGE_SIZE):
             body = {"issueIdsOrKeys": ids[start : start + PAGE_SIZE], "fields": ["status"]}
             async for page in self.pages("/issue/bulkfetch", body):
+                for error in page.get("issueErrors", ()):
+                    reason = str(error.get("errorMessage")).rstrip(".")
+                    note(f"Jira could not say if some issues are done: {reason}. The next poll asks again.")
                 for issue in filter(_is_done, page.get("issues", ())):
                     yield issue["id"]
 
@@ -115,7 +118,7 @@ class JiraWatcher(Watcher[JiraSettings]):
                 unlisted.discard(issue["id"])
                 yield _work_item(prefix + issue["id"], issue, site, reopenings.get(issue["id"], ""))
 
-        async for issue_id in jira.done(sorted(unlisted)):
+        async for issue_id in jira.done(sorted(unlisted), context.note):
             yield Closed(prefix + issue_id)
 
 

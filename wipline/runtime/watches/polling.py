@@ -3,16 +3,18 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import Future
 
 from wipline.domain.commands.intake import Intake
 from wipline.domain.commands.polls import EndPoll, Poll
-from wipline.domain.model.watches import PollCounts
+from wipline.domain.model.watches import Connection, PollCounts, Watch
 from wipline.plugins import Failed, PollAgain, PollContext
 from wipline.plugins.http import Client
 from wipline.plugins.registry import implements
 from wipline.runtime.context import RunnerContext
 from wipline.runtime.secrets import check_webhook_secret, masked, secret_in, service_of
 from wipline.runtime.threads import PluginThreads, message_for, retry_after
+from wipline.runtime.watches.notes import Notes
 from wipline.runtime.watches.reports import Batch
 
 PROBLEMS_SHOWN = 3
@@ -30,12 +32,25 @@ class Polling:
         self._problems: list[str] = []
         self._seen = self._created = self._held_back = 0
         self._again_in: float | None = None
+        self._notes = Notes(poll.watch, poll.connection)
         self._is_over = False
+        self._abandoned: Future[None] = Future()
+
+    @property
+    def is_abandoned(self) -> bool:
+        return self._abandoned.done()
+
+    def abandon_unless_it_reads(self, watch: Watch | None, connection: Connection | None) -> None:
+        """Stops the poll if the watch, as it now is, no longer wants what the poll reads."""
+        was = _source_of(self._poll.watch, self._poll.connection)
+        if not self.is_abandoned and (watch is None or watch.paused or _source_of(watch, connection) != was):
+            self._is_over = True
+            self._abandoned.set_result(None)
 
     async def run(self, threads: PluginThreads) -> EndPoll:
         watch = self._poll.watch
         try:
-            error = await threads.run(watch.id, "poll", self._timing.poll, self._read_source)
+            error = await threads.run(watch.id, "poll", self._timing.poll, self._read_source, self._abandoned)
         finally:
             self._is_over = True
         sentences = [message_for(error)] if error else []
@@ -50,6 +65,7 @@ class Polling:
             retry_after=retry_after(error),
             counts=None if kind and not implements(kind.plugin, "poll") else counts,
             again_in=self._again_in,
+            notes=self._notes.all(),
         )
 
     async def _read_source(self) -> None:
@@ -69,8 +85,10 @@ class Polling:
                     place=json.loads(watch.checkpoint_json or "null"),
                     unfinished=self._poll.unfinished,
                     pull_requests=self._poll.pull_requests,
+                    note=self._notes.add,
                 )
                 async for report in kind.plugin.poll(kind.parse_settings(watch.settings), context):
+                    self._notes.look_at(report)
                     if isinstance(report, PollAgain):
                         self._again_in = float(report.seconds)
                     else:
@@ -80,7 +98,7 @@ class Polling:
                         await self._deliver(ready)
         finally:
             # What the source did say still holds when it fails further on.
-            if batch != Batch():
+            if batch != Batch() and not self._is_over:
                 await self._deliver(batch)
         # Here it shows on the watch, where a sender that is refused would not.
         check_webhook_secret(kind.plugin, watch.webhook_secret_variable)
@@ -100,6 +118,10 @@ class Polling:
         self._seen += intake.seen + len(batch.problems)
         self._created += len(intake.task_ids)
         self._held_back += intake.held_back
+
+
+def _source_of(watch: Watch, connection: Connection | None) -> object:
+    return watch.settings, connection and service_of(connection)
 
 
 def summed_up(problems: Sequence[str]) -> list[str]:

@@ -34,4 +34,5 @@ class Previewer:
         end = await Polling(poll, collect, self._context).run(self._threads)
         preview = await self._writer.dry_run(actor, PreviewItems(watch, items))
         preview.problems = [*filter(None, [end.error]), *summed_up(preview.problems)]
+        preview.notes = end.notes
         return preview

@@ -12,7 +12,8 @@ from wipline.domain.core.actors import WATCHER, Actor
 from wipline.domain.core.events import Notice, Topic
 from wipline.domain.core.ids import wall_clock
 from wipline.domain.core.refusals import Refusal
-from wipline.domain.model.watches import Watch
+from wipline.domain.core.rows import fetch_by_id
+from wipline.domain.model.watches import Connection, Watch
 from wipline.domain.queries.due import due_polls
 from wipline.runtime.context import RunnerContext
 from wipline.runtime.loops import Loop, seconds_until, stop
@@ -28,6 +29,7 @@ class Scheduler:
         self._context = context
         self._writer = context.writer
         self._polls: dict[str, asyncio.Task[bool]] = {}
+        self._reading: dict[str, Polling] = {}
         self._threads = PluginThreads()
         self.loop = Loop(self._poll_due)
 
@@ -54,7 +56,19 @@ class Scheduler:
         for watch_id in due:
             if watch_id not in self._polls:
                 self._start(watch_id, only_if_due=True)
+        await self._abandon_unwanted()
         return seconds_until(later)
+
+    async def _abandon_unwanted(self) -> None:
+        """Stops each poll whose watch has another source now, so that the next need not wait for it."""
+        if reading := dict(self._reading):
+            read = self._context.database.read
+            watches = await read(fetch_by_id, Watch, list(reading))
+            connections = await read(
+                fetch_by_id, Connection, [(w and w.connection_id) or "" for w in watches]
+            )
+            for polling, watch, connection in zip(reading.values(), watches, connections, strict=True):
+                polling.abandon_unless_it_reads(watch, connection)
 
     def _start(self, watch_id: str, *, only_if_due: bool) -> asyncio.Task[bool]:
         begin = BeginPoll(watch_id, only_if_due, self._context.leases.length)
@@ -62,7 +76,7 @@ class Scheduler:
         return self._polls[watch_id]
 
     async def _poll(self, begin: BeginPoll) -> bool:
-        """Runs one poll. Answers False if the watch turned out not to be due."""
+        """Runs one poll. Answers False if the watch turned out not to be due, or has changed."""
         try:
             with suppress(Refusal):
                 poll = await self._context.report(begin, WATCHER)
@@ -70,20 +84,28 @@ class Scheduler:
                     return False
                 # A poll that is overtaken goes on, since the new items that it finds still count.
                 with self._context.leases.keep((begin.id, poll.fence), cancel_on_loss=False):
-                    await self._context.report(await self._read_source(poll), WATCHER)
+                    if (end := await self._read_source(poll)) is None:
+                        return False
+                    await self._context.report(end, WATCHER)
             return True
         finally:
             del self._polls[begin.id]
             self.loop.wake()
 
-    async def _read_source(self, poll: Poll) -> EndPoll:
+    async def _read_source(self, poll: Poll) -> EndPoll | None:
         watch = poll.watch
 
         def take(batch: Batch) -> Awaitable[Intake]:
             command = TakeItems(watch.id, poll.fence, batch.items, batch.checkpoint_json, batch.news)
             return self._writer.run(WATCHER, command)
 
-        end = await Polling(poll, take, self._context).run(self._threads)
+        polling = self._reading[watch.id] = Polling(poll, take, self._context)
+        try:
+            end = await polling.run(self._threads)
+        finally:
+            del self._reading[watch.id]
+        if polling.is_abandoned:
+            return None
         if end.error and end.error != watch.last_error:
             log.warning("A poll failed", watch=watch.id, kind=watch.kind, reason=end.error)
         return end

@@ -8,17 +8,17 @@ import { valuesOf } from "./values.js";
 const PREVIEW = `mutation($id: ID, $input: WatchCreateInput) {
   answer: watchPreview(id: $id, input: $input) {
     errors { code field message }
-    preview { isCut known heldBack problems tasks { title needsApproval } }
+    preview { isCut known heldBack problems notes tasks { title needsApproval } }
   }
 }`;
 
 const element = (tag, className, textContent) => Object.assign(document.createElement(tag), { className, textContent });
 
-function show({ tasks, isCut, known, heldBack, problems }) {
+function show({ tasks, isCut, known, heldBack, problems, notes }) {
   const dialog = byId("preview");
   const count = `${tasks.length}${isCut ? "+" : ""}`;
   dialog.querySelector(".hint").textContent = words("previewed", { count, known, heldBack });
-  dialog.querySelector(".problem").textContent = problems.join(" ");
+  dialog.querySelector(".problem").textContent = [...problems, ...notes].join(" ");
   const rows = tasks.map(({ title, needsApproval }) => {
     const row = element("li", "row", "");
     row.append(element("span", "about", title), needsApproval ? element("span", "chip attention", words("needsApproval")) : "");

@@ -12,7 +12,7 @@ from wipline.cli.client.output import lines_of, print_lines
 from wipline.cli.commands.board import read_board
 from wipline.cli.commands.init.apply import Applied, apply_plan
 from wipline.cli.commands.init.options import Options, build_plan
-from wipline.cli.commands.watches import poll_now
+from wipline.cli.commands.watches import notes_on, poll_now
 
 RETRY_SECONDS = 0.1
 
@@ -32,7 +32,7 @@ def init(
     plan = build_plan(options, cli.api, cli.names.wanted_workspace)
     applied = apply_plan(cli.api, plan)
     watches = [
-        watch | {"lastError": None} if watch["paused"] else poll_now(cli.api, watch["id"])
+        watch | {"lastError": None, "notes": []} if watch["paused"] else poll_now(cli.api, watch["id"])
         for watch in applied.watches
     ]
     board, lines = read_board(cli, applied.workflow_id)
@@ -49,6 +49,7 @@ def init(
             "",
             plan.template["summary"],
             *_about_checks(plan.template, applied),
+            *notes_on(watches),
             *_advice(cli, applied),
         ],
     )
