@@ -240,7 +240,11 @@ class Filling:
         last = last_events(connection, workspace_id)[workspace_id]
         while (missing := min(last, self._size.events - last)) > 0:
             again = sa.select(
-                events.c.workspace_id, events.c.number + last, sa.literal(wall_clock()), events.c.change
+                events.c.workspace_id,
+                events.c.number + last,
+                sa.literal(wall_clock()),
+                events.c.change,
+                events.c.task_id,
             ).where(events.c.workspace_id == workspace_id, events.c.number <= missing)
             connection.execute(events.insert().from_select(list(events.c), again))
             last += missing
