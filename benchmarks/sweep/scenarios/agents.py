@@ -65,7 +65,7 @@ async def messages(probe: Probe) -> None:
         await probe.mutate("messageEditBegin", entryId=a, **session)
         await probe.mutate("messageEditCancel", entryId=a, **session)
         await probe.mutate("messageEdit", entryId=a, text="Edited", **session)
-        await probe.mutate("messageQueueReorder", entryIds=[e, d, c, b, a], **session)
+        await probe.mutate("messageQueueReorder", entryIds=[d, e, c, b, a], **session)
         await probe.mutate("messageMerge", entryId=a, **session)
         await probe.mutate("messageRemove", entryId=c, **session)
         await probe.fetch(f"/tasks/{work.task}", "at work, with messages", "Show all")
@@ -77,7 +77,7 @@ async def messages(probe: Probe) -> None:
         turns = on("session", work.session, "turns { id attachments { id name } }")
         turn = (await probe.query("turns' attachments", turns, "a.png"))["turns"][-1]
         await probe.fetch(f"/turns/{turn['id']}/attachment?file={turn['attachments'][0]['id']}", showing="\0")
-        await probe.mutate("messageSendNow", entryId=d, **session)
+        await probe.mutate("messageSendNow", entryId=e, **session)
         await probe.agents.next_turn()
         await session_in(probe, work.session, "RUNNING")
         await probe.mutate("messageQueueClear", **session)
