@@ -166,7 +166,9 @@ class StoreAsOneText(Command[None], frozen=True):
     text: str
 
     def run(self, tx):
-        cards.save(tx, replace(tx.get(Task, self.id), diff_id=texts.store(tx, self.text), version=None))
+        cards.save(
+            tx, replace(tx.get(Task, self.id), diff_id=texts.store(tx, self.id, self.text), version=None)
+        )
 
 
 @pytest.mark.usefixtures("servers")
