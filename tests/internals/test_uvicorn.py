@@ -200,3 +200,27 @@ async def test_a_ping_is_not_answered_while_writing_is_paused(socket_pair):
         await client.recv()
 
         assert not pong.done()
+
+
+async def test_an_outlet_says_when_its_client_is_behind_and_can_be_cut(serve):
+    outlets, drained = asyncio.Queue(), asyncio.Event()
+
+    async def app(scope, receive, send):
+        await PlainTextResponse(bytes(30 * 2**20))(scope, receive, send)
+        outlets.put_nowait(uvicorn.outlet_of(scope))
+
+    async with serve(app) as server:
+        reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+        with closing(writer):
+            writer.write(GET + b"\r\n")
+            outlet = await outlets.get()
+            assert outlet.is_full
+            outlet.when_drained(drained.set)
+            await reader.readuntil(b"\r\n\r\n")
+            await reader.readexactly(30 * 2**20)
+            await drained.wait()
+
+            writer.write(GET + b"\r\n")
+            (await outlets.get()).cut()
+            with pytest.raises((asyncio.IncompleteReadError, ConnectionError)):
+                await reader.readexactly(30 * 2**20)

@@ -9,7 +9,9 @@ from itertools import chain, repeat
 
 import psutil
 import pytest
-from websockets import ConnectionClosed
+from websockets import ClientProtocol, ConnectionClosed
+from websockets.frames import Frame, Opcode
+from websockets.uri import parse_uri
 
 from support.board import EVENT, Board
 from support.streams import bare_socket, events_document, receive, send_subscribe
@@ -28,6 +30,11 @@ resource.setrlimit(resource.RLIMIT_NOFILE, (256, resource.getrlimit(resource.RLI
 wipline.cli.main()
 """
 SPACES = b" " * MEGABYTE
+ACCEPTED = {
+    "http": "application/json",
+    "stream": "text/event-stream",
+    "mcp": "application/json, text/event-stream",
+}
 
 
 @pytest.fixture
@@ -196,3 +203,127 @@ async def test_subscribers_take_so_little_memory_that_five_thousand_fit_in_500_m
             assert task in str(await next_event())
 
         assert with_one + (server.memory_info().rss - with_one) * 5_000 / count < 500 * MEGABYTE
+
+
+def large_selection(field, count, prefix="a"):
+    return " ".join(f"{prefix}{number}: {field}" for number in range(count))
+
+
+@pytest.fixture
+def stall(client, connect):
+    """Sends a request, and returns the start of its answer. The rest is never read."""
+
+    async def over_http(request):
+        reader, writer = await connect()
+        writer.write(request)
+        # A stream's headers come before its answer is made.
+        return await reader.readuntil(b"\r\n\r\n") + await reader.read(500)
+
+    async def over_a_socket(body):
+        reader, writer = await connect()
+        opening = ClientProtocol(parse_uri("ws://localhost/graphql"), subprotocols=["graphql-transport-ws"])
+        writer.write(opening.connect().serialize())
+        await reader.readuntil(b"\r\n\r\n")
+        for message in (
+            {"type": "connection_init", "payload": {"authorization": f"Bearer {client.token}"}},
+            {"id": "1", "type": "subscribe", "payload": body},
+        ):
+            writer.write(Frame(Opcode.TEXT, json.dumps(message).encode()).serialize(mask=True))
+            start = await reader.read(500)
+        return start
+
+    def stall(transport, body):
+        if transport == "socket":
+            return over_a_socket(body)
+        path, text = "/mcp" if transport == "mcp" else "/graphql", json.dumps(body).encode()
+        lines = f"accept: {ACCEPTED[transport]}", f"content-length: {len(text)}"
+        return over_http(head(client, path, *lines) + text)
+
+    return stall
+
+
+async def test_answers_that_nobody_reads_cannot_fill_the_memory_or_stop_another_token(board, client, stall):
+    await board.steps("Todo")
+    task, other = await board.create(description="x" * LONG_TEXT), await board.as_a("VIEWER")
+    texts = large_selection("description", 30)
+    query = f'{{ task(id: "{task}") {{ {texts} }} }}'
+    change = f'mutation {{ taskUpdate(id: "{task}", input: {{title: "New"}}) {{ task {{ {texts} }} }} }}'
+    # The protocol's answer repeats the request's id.
+    ping = {"jsonrpc": "2.0", "id": "x" * 15 * MEGABYTE, "method": "ping"}
+    server = psutil.Process(client.process.pid)
+    await stall("mcp", ping | {"id": 1})
+    before = server.memory_info().rss
+
+    unread = 0
+    while (start := await stall("http", {"query": query})).startswith(b"HTTP/1.1 200"):
+        unread += 1
+    assert unread >= 3 and start.startswith(b"HTTP/1.1 429") and b"unread answers" in start
+    for transport in ("http", "stream", "socket"):
+        await stall(transport, {"query": query})
+        for _ in range(12):
+            assert b'"taskUpdate":{"task":{"a0"' in await stall(transport, {"query": change})
+    for _ in range(24):
+        assert (await stall("mcp", ping)).startswith(b"HTTP/1.1 200")
+
+    assert server.memory_info().rss - before < 350 * MEGABYTE
+    assert len((await other.client.query(query))["task"]) == 30
+    await assert_it_serves(board)
+
+
+@pytest.mark.parametrize("transport", ["socket", "stream"])
+async def test_large_events_reach_all_who_read_them_and_are_not_kept(board, client, transport):
+    await board.steps("Todo")
+    variables = {"id": board.id, "after": await board.cursor()}
+    await board.create(description="x" * LONG_TEXT)
+    server = psutil.Process(client.process.pid)
+    before = server.memory_info().rss
+
+    async def size_read_by(number):
+        texts = large_selection("description", 20, f"a{number}_")
+        document = events_document(f"... on TaskEvent {{ task {{ {texts} }} }}")
+        if transport == "socket":
+            socket = await stack.enter_async_context(client.socket(ping_interval=None))
+            await send_subscribe(socket, "1", document, **variables)
+            return len(await socket.recv(decode=False))
+        headers = {"Authorization": f"Bearer {client.token}", "Accept": "text/event-stream"}
+        body = {"query": document, "variables": variables}
+        request = client.http.stream("POST", f"{client.url}/graphql", json=body, headers=headers)
+        pieces, size = (await stack.enter_async_context(request)).aiter_raw(), 0
+        stack.push_async_callback(pieces.aclose)
+        while size < 20 * LONG_TEXT:
+            size += len(await anext(pieces))
+        return size
+
+    async with AsyncExitStack() as stack:
+        assert min(await asyncio.gather(*map(size_read_by, range(30)))) >= 20 * LONG_TEXT
+        assert server.memory_info().rss - before < 300 * MEGABYTE
+
+
+async def test_different_large_subscriptions_are_refused_before_they_fill_the_memory(board, client, connect):
+    await board.steps("Todo")
+    variables, other = {"id": board.id, "after": await board.cursor()}, await board.as_a("VIEWER")
+    server = psutil.Process(client.process.pid)
+    before = server.memory_info().rss
+
+    def document(number):
+        # Comments are kept as fields are, and are quicker to check.
+        return events_document(large_selection("kind", 100, f"a{number}_") + "#\n" * 3_000)
+
+    async def status_of(document):
+        body = json.dumps({"query": document, "variables": variables}).encode()
+        start = head(client, "/graphql", "accept: text/event-stream", f"content-length: {len(body)}")
+        return await status_after(connect, [start + body])
+
+    accepted = 0
+    while await status_of(document(accepted)) == 200:
+        accepted += 1
+        assert server.memory_info().rss - before < 1.5 * limits.SUBSCRIPTION_BYTES
+
+    assert accepted > 50
+    assert await status_of(document(accepted - 1)) == 200, "A document that is shared is counted once"
+    async with client.socket() as socket, other.client.subscribe(document(0), **variables) as theirs:
+        await send_subscribe(socket, "1", document(accepted), **variables)
+        assert "subscriptions can take 128 MB" in (await receive(socket))["payload"][0]["message"]
+        await board.create()
+        assert len(await theirs.next()) == 100
+    await assert_it_serves(board)

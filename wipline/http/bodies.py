@@ -10,6 +10,8 @@ from wipline.http.limiter import ByteBudget, limiter_of
 
 TOO_MANY_VALUES = f"The request has over {limits.JSON_VALUES:,} JSON values. Send it in parts."
 
+_BYTES_OF_A_VALUE = 60
+
 
 async def body_of(request: Request, most_bytes: int) -> bytes:
     """Reads the body of an anonymous request, and refuses one of over `most_bytes`."""
@@ -35,6 +37,11 @@ def has_too_many_values(json: bytes, copies: int = 1) -> bool:
     # A value and its key have four quotes at most.
     parts = json.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * most + 4)
     return len(parts) > 4 * most + 4 or _marks_in(b"".join(parts[::2])) > most
+
+
+def memory_to_decode(json: bytes) -> int:
+    """Returns about how many bytes this JSON takes once it is decoded."""
+    return len(json) + _BYTES_OF_A_VALUE * _marks_in(json)
 
 
 def _marks_in(json: bytes) -> int:

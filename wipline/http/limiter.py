@@ -4,14 +4,15 @@ import asyncio
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
 from wipline.http import limits
+from wipline.http.unread import CALLER, UnreadAnswers
 from wipline.runtime.credentials import Credentials
 
 CALLERS_TRACKED = 10_000
@@ -97,29 +98,65 @@ class Share:
             task.add_done_callback(lambda _: self.hold(0))
 
 
+class Footprint(NamedTuple):
+    """The memory that a subscription takes: its document's, which others may share, and its own."""
+
+    document: Hashable
+    document_bytes: int
+    own_bytes: int
+
+
+class _Subscriptions:
+    """The number and the memory of one token's subscriptions."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.size = 0
+        self._documents: Counter[Hashable] = Counter()
+
+    def added_by(self, footprint: Footprint) -> int:
+        return footprint.own_bytes + (
+            0 if footprint.document in self._documents else footprint.document_bytes
+        )
+
+    def add(self, footprint: Footprint) -> None:
+        self.count += 1
+        self.size += self.added_by(footprint)
+        self._documents[footprint.document] += 1
+
+    def remove(self, footprint: Footprint) -> None:
+        self._documents[footprint.document] -= 1
+        if not self._documents[footprint.document]:
+            del self._documents[footprint.document]
+        self.size -= self.added_by(footprint)
+        self.count -= 1
+
+
 class RequestLimiter:
     """Holds one server's counts of requests, bytes and subscriptions, and refuses what is over a limit."""
 
     def __init__(self, credentials: Credentials, rate_limit: int) -> None:
         self.authenticated_bytes = ByteBudget(limits.BYTES_AT_ONCE)
         self.anonymous_bytes = ByteBudget(limits.ANONYMOUS_BYTES_AT_ONCE)
+        self.unread = UnreadAnswers()
         self._credentials = credentials
         self._has_a_rate_limit = rate_limit > 0
         self._tokens = RateLimit(rate_limit, "This token")
         self._addresses = RateLimit(rate_limit, "This address")
-        self._subscriptions: Counter[str] = Counter()
+        self._subscriptions: dict[str, _Subscriptions] = {}
 
     @property
     def subscription_count(self) -> int:
-        return self._subscriptions.total()
+        return sum(each.count for each in self._subscriptions.values())
 
     def count_request(self, request: HTTPConnection, secret_hash: str | None) -> None:
         """Counts a request against its token's rate limit or its address's, or raises TooManyRequests.
 
         Call it before the token is looked up, so that guesses cannot flood the database. Only a token that
         has been seen to work has its own count, so someone else behind the same proxy cannot lock its holder
-        out.
+        out. The request's answer is also counted against that token, until it has been read.
         """
+        request.scope[CALLER] = secret_hash
         if not self._has_a_rate_limit:
             return
         if secret_hash and (secret_hash in self._tokens or self._credentials.is_cached(secret_hash)):
@@ -127,23 +164,37 @@ class RequestLimiter:
         else:
             self._addresses.count(request.client.host if request.client else "")
 
-    def check_room_to_subscribe(self, secret_hash: str) -> None:
-        if self._subscriptions[secret_hash] >= limits.SUBSCRIPTIONS:
+    def check_room_to_answer(self, secret_hash: str, size: int) -> None:
+        if not self.unread.make_room(secret_hash, size):
+            raise TooManyRequests(
+                f"A token can have {limits.UNREAD_BYTES >> 20} MB of unread answers, and this has no room. "
+                "Read them, and try again in 1 s."
+            )
+
+    def check_room_to_subscribe(self, secret_hash: str, footprint: Footprint) -> None:
+        held = self._subscriptions.get(secret_hash) or _Subscriptions()
+        if held.count >= limits.SUBSCRIPTIONS:
             raise TooManyRequests(
                 f"A token can have {limits.SUBSCRIPTIONS:,} subscriptions on one server. "
                 "End one, or use another token."
             )
+        if held.size + held.added_by(footprint) > limits.SUBSCRIPTION_BYTES:
+            raise TooManyRequests(
+                f"A token's subscriptions can take {limits.SUBSCRIPTION_BYTES >> 20} MB on one server. "
+                "End some, or have them share one document and differ in its variables."
+            )
 
     @contextmanager
-    def subscription(self, secret_hash: str) -> Iterator[None]:
+    def subscription(self, secret_hash: str, footprint: Footprint) -> Iterator[None]:
         """Counts one of a token's subscriptions for the length of the block."""
-        self.check_room_to_subscribe(secret_hash)
-        self._subscriptions[secret_hash] += 1
+        self.check_room_to_subscribe(secret_hash, footprint)
+        held = self._subscriptions.setdefault(secret_hash, _Subscriptions())
+        held.add(footprint)
         try:
             yield
         finally:
-            self._subscriptions[secret_hash] -= 1
-            if not self._subscriptions[secret_hash]:
+            held.remove(footprint)
+            if not held.count:
                 del self._subscriptions[secret_hash]
 
 

@@ -20,6 +20,7 @@ GRACE_SECONDS = 3
 
 _TEXTS_BEFORE = "wipline.texts_before"
 _PROTOCOL = "wipline.protocol"
+_OUTLET = "wipline.outlet"
 
 
 class HttpLimits(Protocol):
@@ -59,7 +60,57 @@ class Server(uvicorn.Server):
             connection.transport.abort()
 
 
-class _Http(HttpToolsProtocol):
+class Outlet:
+    """The sending side of a connection. ASGI does not say when a client is behind, or let an app hang up."""
+
+    __slots__ = ("_callbacks", "_transport", "is_full")
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self.is_full = False
+        self._transport = transport
+        self._callbacks: list[Callable[[], None]] = []
+
+    def when_drained(self, callback: Callable[[], None]) -> None:
+        """Calls back once, when a full connection's client has caught up or gone."""
+        self._callbacks.append(callback)
+
+    def cut(self) -> None:
+        """Closes the connection, and drops what it has not sent."""
+        self._transport.abort()
+        self.mark_drained()
+
+    def mark_drained(self) -> None:
+        self.is_full = False
+        while self._callbacks:
+            self._callbacks.pop()()
+
+
+def outlet_of(scope: Scope) -> Outlet:
+    outlet: Outlet = scope["extensions"][_OUTLET]
+    return outlet
+
+
+class _WithOutlet(asyncio.Protocol):
+    """Keeps a protocol's Outlet up to date."""
+
+    def connection_made(self, transport: Any) -> None:
+        self.outlet = Outlet(transport)
+        super().connection_made(transport)
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self.outlet.is_full = True
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self.outlet.mark_drained()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self.outlet.mark_drained()
+
+
+class _Http(_WithOutlet, HttpToolsProtocol):
     """uvicorn's HTTP protocol, with bounds on what arrives before the app can ask for a token.
 
     It has none on the size of a head, on the time that a request may take to arrive, or on pipelining.
@@ -74,7 +125,7 @@ class _Http(HttpToolsProtocol):
         super().__init__(**options)
         self._limits = limits
 
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+    def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
         self._set_deadline(self._limits.HEAD_SECONDS)
 
@@ -100,6 +151,7 @@ class _Http(HttpToolsProtocol):
             self._set_deadline(self._limits.HEAD_SECONDS)
 
     def on_headers_complete(self) -> None:
+        self.scope.setdefault("extensions", {})[_OUTLET] = self.outlet  # type: ignore[assignment]
         self._bytes_of_head, self._is_in_a_body = 0, True
         self._clear_deadline()
         if len(self.headers) > self._limits.HEADERS:
@@ -164,6 +216,13 @@ def as_one_write(texts: list[str]) -> Message:
     return {"type": "websocket.send", _TEXTS_BEFORE: texts[:-1], "text": texts[-1]}
 
 
+def size_of(message: Message) -> int:
+    """Returns about how many bytes an ASGI message sends."""
+    return len(message.get("body") or message.get("text") or "") + sum(
+        map(len, message.get(_TEXTS_BEFORE, ()))
+    )
+
+
 def allow_large_messages(scope: Scope, most_bytes: int, hold: Callable[[int], None]) -> None:
     """Raises one socket's limit on a message above `ws_max_size`, which uvicorn sets for all alike.
 
@@ -173,7 +232,7 @@ def allow_large_messages(scope: Scope, most_bytes: int, hold: Callable[[int], No
     protocol.conn.max_message_size, protocol.hold = most_bytes, hold
 
 
-class _WebSocket(WebSocketsSansIOProtocol):
+class _WebSocket(_WithOutlet, WebSocketsSansIOProtocol):
     """uvicorn's WebSocket protocol, with bounds on what a peer can make it hold, and fewer writes."""
 
     hold: Callable[[int], None] | None = None
@@ -181,7 +240,7 @@ class _WebSocket(WebSocketsSansIOProtocol):
     def handle_connect(self, event: Any) -> None:
         super().handle_connect(event)
         if not self.close_sent:
-            self.scope["extensions"][_PROTOCOL] = self  # type: ignore[assignment]
+            self.scope["extensions"] |= {_PROTOCOL: self, _OUTLET: self.outlet}  # type: ignore[dict-item]
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)

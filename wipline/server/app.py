@@ -14,6 +14,7 @@ from starlette.routing import Route, WebSocketRoute
 from wipline import web
 from wipline.http.keys import Keys
 from wipline.http.limiter import RequestLimiter
+from wipline.http.unread import CountUnread
 from wipline.mcp.http import REQUEST_HEADERS, McpOverHttp
 from wipline.schema.context import Contexts
 from wipline.server import health
@@ -36,6 +37,7 @@ def make_app(
     mcp = McpOverHttp(contexts, allowed_origins, closing)
     cleanup.push_async_callback(mcp.aclose)
     hosts = Middleware(AllowedHostsOnly, [settings.host, *settings.allowed_hosts])
+    unread = Middleware(CountUnread, limiter.unread)
     cors = Middleware(
         CORSMiddleware,
         allow_origins=allowed_origins,
@@ -52,7 +54,7 @@ def make_app(
             *health.routes(installation),
             *web.routes(contexts, keys, SCHEMA),
         ],
-        middleware=[hosts, cors] if allowed_origins else [hosts],
+        middleware=[unread, hosts, cors] if allowed_origins else [unread, hosts],
         # Nobody is there to read the answer, but a client that hangs up is no fault to log.
         exception_handlers={ClientDisconnect: lambda *_: Response(status_code=400)},
     )

@@ -26,6 +26,7 @@ SCHEMA = graphql_schema_of(schema)
 
 LONGEST_CACHED = 20_000
 CHARACTERS_CACHED = 250_000
+BYTES_OF_A_TOKEN = 500
 
 _USE_VARIABLES = "Pass long texts and lists as variables."
 
@@ -68,6 +69,8 @@ class Document:
             raise Rejected(
                 *(GraphQLError(each.message, None, each.source, each.positions) for each in errors)
             )
+        self.memory = BYTES_OF_A_TOKEN * self.node.token_count + 3 * len(text)
+        """About how many bytes it takes. A text is kept in the source, in its node, and in `event_shape`."""
         self._repeated = [(name, count) for name, count in uses.items() if count > 1]
         self._may_cost_too_much = any(
             cost_of(SCHEMA, self.node, each, None) > limits.COST

@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from wipline.http.bodies import json_body_of
 from wipline.http.failures import unauthorized
+from wipline.http.unread import SMALL_BYTES
 from wipline.internals.strawberry import get_graphql_ide_html
 from wipline.server.documents import Rejected
 from wipline.server.operations import Operation, Operations, Request
@@ -107,6 +108,10 @@ class GraphQLOverHttp:
             async with aclosing(self._operations.stream(operation)) as results:
                 async for payloads in results:
                     yield "".join(map(_next, payloads)).encode()
+                    if sum(map(len, payloads)) > SMALL_BYTES:
+                        # The library keeps what it sent last, until the next event.
+                        payloads.clear()
+                        yield b""
         except (Rejected, HTTPException) as refused:
             yield _next(_encoded(refused).decode()).encode()
         yield _COMPLETE.encode()

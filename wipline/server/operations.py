@@ -4,7 +4,6 @@ from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager
 from inspect import isawaitable
 from typing import Any, cast
-from weakref import WeakValueDictionary
 
 import msgspec
 from graphql import ExecutionResult, GraphQLError, OperationType, create_source_event_stream, located_error
@@ -12,15 +11,18 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
 from wipline.domain.queries.log import last_events
+from wipline.http.bodies import memory_to_decode
 from wipline.http.keys import Keys
-from wipline.http.limiter import RequestLimiter
+from wipline.http.limiter import Footprint, RequestLimiter
 from wipline.internals.graphql_core import MeteredExecutor
 from wipline.internals.strawberry import optimized_is_awaitable
 from wipline.schema.context import Context, Contexts
 from wipline.server.answers import Meter, Meters
 from wipline.server.documents import SCHEMA, Document, Rejected, document_of
-from wipline.server.renderings import Rendering, Root
+from wipline.server.renderings import Renderings, Root
 from wipline.server.results import encoded
+
+LARGE_DOCUMENT_TOKENS = 1_000
 
 
 class Request(msgspec.Struct, rename="camel"):
@@ -43,6 +45,10 @@ class Operation:
         self.executor = self.new_executor()
         self.type = self.executor.operation.operation
         self.document.check_cost(self.executor.operation, self.executor.variable_values.coerced)
+
+    def footprint(self) -> Footprint:
+        given = msgspec.json.encode((self._request.variables, self._request.extensions))
+        return Footprint(self.document, self.document.memory, memory_to_decode(given))
 
     def new_executor(self) -> MeteredExecutor[Meter]:
         executor: Any = MeteredExecutor.build(
@@ -68,7 +74,7 @@ class Operations:
         self._keys = keys
         self._limiter = limiter
         self._meters = Meters()
-        self._renderings: WeakValueDictionary[object, Rendering] = WeakValueDictionary()
+        self._renderings = Renderings(self._installation.database)
 
     async def sign_in(self, request: HTTPConnection, authorization: str) -> Context | None:
         with _rejecting_failures():
@@ -79,7 +85,7 @@ class Operations:
     def check_room_for(self, operation: Operation) -> None:
         """Refuses a subscription that is over the limit, while an HTTP status can still say so."""
         if operation.type is OperationType.SUBSCRIPTION:
-            self._limiter.check_room_to_subscribe(operation.context.secret_hash)
+            self._limiter.check_room_to_subscribe(operation.context.secret_hash, operation.footprint())
 
     async def execute(self, operation: Operation) -> bytes:
         with _rejecting_failures():
@@ -87,28 +93,37 @@ class Operations:
             with self._meters.running(operation.executor):
                 result = operation.executor.execute_operation()
                 result = await result if isawaitable(result) else result
-            return encoded(cast(ExecutionResult, result))
+            answer = encoded(cast(ExecutionResult, result))
+        if operation.type is OperationType.QUERY:
+            self._limiter.check_room_to_answer(operation.context.secret_hash, len(answer))
+        return answer
 
     async def stream(self, operation: Operation) -> AsyncGenerator[list[str], None]:
         """Yields the JSON results of an operation of any type, several at a time if they are ready."""
         if operation.type is not OperationType.SUBSCRIPTION:
             yield [(await self.execute(operation)).decode()]
             return
-        with _rejecting_failures(), self._limiter.subscription(operation.context.secret_hash):
+        secret_hash, unread = operation.context.secret_hash, self._limiter.unread
+        with _rejecting_failures(), self._limiter.subscription(secret_hash, operation.footprint()):
             await self._read_cursors(operation)
             source = create_source_event_stream(operation.executor)
             source = await source if isawaitable(source) else source
             if isinstance(source, ExecutionResult):
                 raise Rejected(*source.errors or ())
-            rendering = self._renderings.setdefault(
-                _sharing_key(operation), Rendering(operation.new_executor, self._installation.database)
-            )
+            is_large = operation.document.node.token_count > LARGE_DOCUMENT_TOKENS
+            rendering = self._renderings.shared(_sharing_key(operation), operation.new_executor, is_large)
             async with aclosing(cast(AsyncGenerator[list[Root], None], source)) as pages:
                 async for page in pages:
                     while page:
                         payloads = await rendering.of(page)
-                        yield payloads
-                        page = page[len(payloads) :]
+                        if unread.make_room(secret_hash, size := sum(map(len, payloads))):
+                            page = page[len(payloads) :]
+                            yield payloads
+                            # The transport's variable would keep them until the next event.
+                            payloads.clear()
+                        else:
+                            payloads.clear()
+                            await unread.wait_for_room(secret_hash, size)
 
     async def _read_cursors(self, operation: Operation) -> None:
         # Fields are read side by side, and the cursor must not be newer than any of the others.

@@ -7,6 +7,7 @@ from functools import partial
 from inspect import isawaitable
 from itertools import accumulate, takewhile
 from typing import Protocol, cast
+from weakref import WeakSet, WeakValueDictionary
 
 import sqlalchemy as sa
 from graphql import ExecutionResult, execute_subscription_event
@@ -18,8 +19,11 @@ from wipline.server.answers import Meter
 from wipline.server.results import encoded, is_unexpected
 
 CHARACTERS_CACHED = 2_000_000
+CHARACTERS_CACHED_IN_ALL = 16_000_000
 CHARACTERS_IN_A_WRITE = 100_000
 """The most that is sent to a subscriber at once. One that has stopped reading holds a copy of that much."""
+
+NewExecutor = Callable[[], MeteredExecutor[Meter]]
 
 
 class Root(Protocol):
@@ -29,15 +33,50 @@ class Root(Protocol):
     def identity(self) -> Hashable: ...
 
 
+class Renderings:
+    """One server's renderings. It bounds what they take together, since each subscriber can have its own."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._by_key: WeakValueDictionary[object, Rendering] = WeakValueDictionary()
+        self._with_payloads: WeakSet[Rendering] = WeakSet()
+        self._characters = 0
+        self._one_large_at_a_time = asyncio.Lock()
+
+    def shared(self, key: object, new_executor: NewExecutor, is_large: bool) -> "Rendering":
+        lock = self._one_large_at_a_time if is_large else None
+        return self._by_key.setdefault(key, Rendering(new_executor, self._database, lock, self._count))
+
+    def _count(self, latest: "Rendering", added: int) -> None:
+        self._with_payloads.add(latest)
+        # An upper bound, since renderings also drop payloads by themselves.
+        self._characters += added
+        if self._characters > CHARACTERS_CACHED_IN_ALL:
+            for other in set(self._with_payloads) - {latest}:
+                other.forget()
+            self._with_payloads, self._characters = WeakSet([latest]), added
+
+
 class Rendering:
     """Turns events into JSON payloads for one selection of fields, and caches the latest."""
 
-    def __init__(self, new_executor: Callable[[], MeteredExecutor[Meter]], database: Database) -> None:
+    def __init__(
+        self,
+        new_executor: NewExecutor,
+        database: Database,
+        lock: asyncio.Lock | None = None,
+        on_cached: Callable[["Rendering", int], None] = lambda *_: None,
+    ) -> None:
         self._new_executor = new_executor
         self._database = database
         self._payloads: dict[Hashable, str] = {}
         self._characters = 0
-        self._rendering = asyncio.Lock()
+        self._rendering = lock or asyncio.Lock()
+        self._on_cached = on_cached
+
+    def forget(self) -> None:
+        self._payloads.clear()
+        self._characters = 0
 
     async def of(self, events: Sequence[Root]) -> list[str]:
         """Returns the payloads of the first events: at least one, and as many as make one write."""
@@ -67,9 +106,11 @@ class Rendering:
             # If the database was away, sending these would leave a gap. Any other failure will repeat.
             await retry_forever(partial(self._database.read, _ping))
             results = await self._execute(missing)
+        before = self._characters
         for event, result in zip(missing, results, strict=False):
             self._payloads[event.identity] = payload = encoded(result).decode()
             self._characters += len(payload)
+        self._on_cached(self, self._characters - before)
         answer = self._ready(wanted)
         if self._characters > CHARACTERS_CACHED:
             self._evict(len(results))
