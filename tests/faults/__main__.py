@@ -1,7 +1,9 @@
 """A fault run by hand. See docs/faults.md."""
 
 import argparse
+import gc
 import json
+import resource
 import sys
 import tempfile
 import time
@@ -10,7 +12,7 @@ from pathlib import Path
 
 import uvloop
 from faults import disks
-from faults.checker import activity, merges, violations
+from faults.checker import activity, deliveries, merges, violations
 from faults.merges.project import TWENTY, plan
 from faults.merges.run import run as run_merges
 from faults.run import run
@@ -42,16 +44,25 @@ began = time.monotonic()
 
 def tell(line):
     print(f"{time.monotonic() - began:4.0f} s  {line}", flush=True)
+    # Or each full collection would walk the whole history, and hold up the servers' links meanwhile.
+    gc.collect()
+    gc.freeze()
 
 
 def check_the_board():
     history = uvloop.run(run(options.database, options.seed, options.faults, folder, disk=disk, tell=tell))
     (folder / "history.json").write_text(json.dumps(history))
-    print("Faults:", dict(Counter(fault["kind"] for fault in history["faults"])))
+    print("Faults:", len(history["faults"]), dict(Counter(fault["kind"] for fault in history["faults"])))
     print("Answers:", dict(Counter(call.get("reason", call["outcome"]) for call in history["calls"])))
     print("Activity:", activity.counts(history))
     sessions = [session for task in history["tasks"] for session in task["sessions"]]
     print("Turns:", dict(Counter(turn["state"] for session in sessions for turn in session["turns"])))
+    print("Answers to webhooks:", dict(Counter(each["status"] for each in history["webhooks"])))
+    print("Answers to deliveries:", dict(Counter(each["status"] for each in history["deliveries"])))
+    pages = deliveries.repeats(history)
+    print(f"Repeated deliveries: {sum(map(len, pages))}, in {len(pages)} pages")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    print(f"The run's own memory: {peak:.0f} MB")
     return violations(history) + activity.shortfalls(history)
 
 

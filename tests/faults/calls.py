@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import count
 
 import httpx2
+from faults.waiting import until
 
 from support.client import mutation_document
 
@@ -15,12 +16,17 @@ class Calls:
     def __init__(self):
         self.all = []
         self.outcomes = Counter()
-        self._ticks = count()
+        self.tick = count().__next__
+        """Numbers the moments of a run, on any thread. It says only what came first."""
+
+    async def until_one_is(self, outcome, what):
+        before = self.outcomes[outcome]
+        await until(lambda: self.outcomes[outcome] > before, what)
 
     async def send(self, server, name, selection="", **arguments):
         """`outcome` is DONE, UNKNOWN, or the code of an answer that says that nothing was changed."""
         call = {"name": name, "arguments": arguments, "server": server.name, "outcome": "UNKNOWN"}
-        call["sent"] = next(self._ticks)
+        call["sent"] = self.tick()
         self.all.append(call)
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
@@ -30,7 +36,7 @@ class Calls:
             call["reason"] = type(error).__name__
         else:
             call |= _meaning(body, name)
-        call["answered"] = next(self._ticks)
+        call["answered"] = self.tick()
         self.outcomes[call["outcome"]] += 1
         return call
 

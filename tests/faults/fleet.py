@@ -6,7 +6,7 @@ import re
 from contextlib import AsyncExitStack
 from functools import partial
 
-from faults.launcher import launch
+from faults.launcher import launch, new_clock_error
 from faults.links import Link
 from faults.waiting import PATIENCE_SECONDS, until
 
@@ -33,6 +33,8 @@ class Server:
         self.name = name
         self.data_dir = data_dir or folder / name
         self.process = None
+        self.environment = {}
+        self.clock_error = new_clock_error()
         self.work_dir = work_dir or folder / f"{name}-work"
         self._command = command
         self._output = folder / f"{name}.out"
@@ -91,7 +93,8 @@ class Server:
         self._output.write_text("")
         self.process = launch(
             (*self._command, "--port", 0, "--data-dir", self.data_dir, "--work-dir", self.work_dir),
-            {"WIPLINE_TOKEN": OWNER_TOKEN, "WIPLINE_DATABASE_URL": self._database_url},
+            {"WIPLINE_TOKEN": OWNER_TOKEN, "WIPLINE_DATABASE_URL": self._database_url} | self.environment,
+            clock_error=self.clock_error,
             lease=lease,
             broken=self._broken,
             output=self._output,

@@ -7,6 +7,8 @@ import asyncpg
 from faults.fleet import LEASE_SECONDS
 from faults.waiting import until
 
+DAY = 24 * 60 * 60
+
 
 class Injuries:
     def __init__(self, stage, cluster, full_disk):
@@ -71,24 +73,51 @@ class Injuries:
 
     async def _fill_disk(self, server, length):
         with self._full_disk(server):
-            await self._until_answered("DISK_FULL", "a write to be refused for want of room")
+            await self._stage.calls.until_one_is("DISK_FULL", "a write to be refused for want of room")
             await asyncio.sleep(length * LEASE_SECONDS * 1.5)
             await self._stage.servers[0].client.query("{ workspaces { tasks(first: 1) { nodes { id } } } }")
 
     async def _kill_on_full_disk(self, server, _length):
         with self._full_disk(server):
-            await self._until_answered("DISK_FULL", "a write to be refused for want of room")
+            await self._stage.calls.until_one_is("DISK_FULL", "a write to be refused for want of room")
             await server.kill()
         await server.start()
 
+    async def _fast_clock(self, server, length):
+        await self._wrong_clock(server, length, DAY)
+        server.clock_error.value = 0
+
+    async def _slow_clock(self, server, length):
+        await self._wrong_clock(server, length, -DAY)
+        server.clock_error.value = 0
+
+    async def _kill_on_fast_clock(self, server, length):
+        await self._kill_on_wrong_clock(server, length, DAY)
+
+    async def _kill_on_slow_clock(self, server, length):
+        await self._kill_on_wrong_clock(server, length, -DAY)
+
+    async def _kill_on_wrong_clock(self, server, length, error):
+        """The clock is corrected while the server is dead, or after the next one has started by it."""
+        await self._wrong_clock(server, 0, error)
+        await server.kill()
+        if starts_wrong := length > 0.5:
+            await server.start()
+            await self._wrong_clock(server, 0, error)
+        server.clock_error.value = 0
+        if not starts_wrong:
+            await server.start()
+
+    async def _wrong_clock(self, server, length, error):
+        """Lasts until the server has had time to look for a wrong clock, and has dated a task by its own."""
+        server.clock_error.value = error
+        await asyncio.gather(
+            asyncio.sleep(LEASE_SECONDS * (1.1 + length / 2)), self._stage.load.create_for_certain([server])
+        )
+
     async def _outlast_the_lease(self, server, length):
         await asyncio.sleep(LEASE_SECONDS * (1.5 + length / 2))
-        await self._until_answered("DONE", f"the others to go on without {server.name}")
-
-    async def _until_answered(self, outcome, what):
-        outcomes = self._stage.calls.outcomes
-        before = outcomes[outcome]
-        await until(lambda: outcomes[outcome] > before, what)
+        await self._stage.calls.until_one_is("DONE", f"the others to go on without {server.name}")
 
 
 async def _swallow(link, which, count):

@@ -2,11 +2,14 @@
 
 import asyncio
 import sys
-from itertools import count
+from itertools import count, cycle
 from pathlib import Path
 
+from faults.checker.replay import source_of
+from faults.waiting import PATIENCE_SECONDS
+
 CARDS = 30
-THINKING_SECONDS = 0.25
+THINKING_SECONDS = 0.2
 
 _STEPS = [
     {"name": "Backlog"},
@@ -49,6 +52,14 @@ class Load:
         task["title"] = f"task-{next(self._numbers)}"
         return await self._calls.send(server, "taskCreate", "task { id }", input=task)
 
+    async def create_for_certain(self, servers):
+        """Tries each in turn until one acknowledges a create, and answers with the task's title."""
+        in_turn = cycle(servers)
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            while (call := await self.create(next(in_turn), "Done"))["outcome"] != "DONE":
+                await asyncio.sleep(0.1)
+        return call["arguments"]["input"]["title"]
+
     async def keep_writing(self, server, events, chance, stopping):
         deck = [self._create] * 5 + [self._move] * 3 + [self._archive] * 4 + [self._enqueue] * 3
         deck += [self._bulk_move, self._change_limit, self._set_auto_run, self._set_auto_run, self._cancel]
@@ -67,7 +78,7 @@ class Load:
     def _look_at(self, events):
         for task in filter(None, (event.get("task") for event in events[self._events_seen :])):
             self._cards[task["id"]] = task
-            if task["archivedAt"]:
+            if task["archivedAt"] or source_of(task):
                 del self._cards[task["id"]]
         self._events_seen = len(events)
 

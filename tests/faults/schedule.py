@@ -12,7 +12,15 @@ KINDS = {
     ),
     "sqlite": ("kill", "kill", "fill_disk", "kill_on_full_disk"),
 }
-END_A_LEASE = {"kill", "freeze", "partition", "stall_database", "kill_on_full_disk"}
+WRONG_CLOCKS = ("fast_clock", "slow_clock", "kill_on_fast_clock", "kill_on_slow_clock")
+WRONG_CLOCK_EVERY = {"postgres": 8, "sqlite": 4}
+"""So many faults. Each waits until the board has recovered from the one before it, so they are spread out."""
+SHORT_RUN = {"postgres": 11, "sqlite": 5}
+"""So many faults have two wrong clocks, and each of the other kinds."""
+END_A_LEASE = {
+    *("kill", "freeze", "partition", "stall_database"),
+    *("kill_on_full_disk", "kill_on_fast_clock", "kill_on_slow_clock"),
+}
 
 
 class Fault(NamedTuple):
@@ -25,11 +33,27 @@ class Fault(NamedTuple):
 
 
 def schedule(database, seed, count):
-    """The kinds are dealt from a shuffled deck, so a short run has them all too."""
-    chance, kinds = random.Random(seed), []
-    while len(kinds) < count:
-        kinds += chance.sample(KINDS[database], len(KINDS[database]))
-    return [
-        Fault(kind, chance.randrange(SERVERS[database]), chance.randint(10, 30), round(chance.random(), 2))
-        for kind in kinds[:count]
-    ]
+    """No two in a row are at one server, if there are several, so that more of them overlap."""
+    chance, faults, server = random.Random(seed), [], None
+    others, clocks = _deal(KINDS[database], chance), _wrong_clocks(database, chance)
+    for number in range(count):
+        kind = next(others if number % WRONG_CLOCK_EVERY[database] else clocks)
+        server = chance.choice([each for each in range(SERVERS[database]) if each != server] or [server])
+        faults.append(Fault(kind, server, chance.randint(8, 22), round(chance.random(), 2)))
+    return faults
+
+
+def _deal(kinds, chance):
+    """From shuffled decks. The first has each kind once, so a short run has them all too."""
+    deck = list(dict.fromkeys(kinds))
+    while True:
+        yield from chance.sample(deck, len(deck))
+        deck = kinds
+
+
+def _wrong_clocks(database, chance):
+    """The two databases' short runs have all four between them."""
+    first = {"postgres": ("fast_clock", "kill_on_slow_clock"), "sqlite": ("slow_clock", "kill_on_fast_clock")}
+    yield from first[database]
+    yield from (kind for kind in WRONG_CLOCKS if kind not in first[database])
+    yield from _deal(WRONG_CLOCKS, chance)

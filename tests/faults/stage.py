@@ -35,6 +35,7 @@ class Stage:
         self.transcript_subscribers = []
         self._tasks = tasks
         self._background = []
+        self._known_events = {}
 
     async def set_up(self, chance):
         """One subscriber stays with each server, and one goes from server to server."""
@@ -65,12 +66,12 @@ class Stage:
         for server in self.servers:
             # No other write follows, so every server has to have heard of this one by itself.
             await self.load.create(server, "Done")
-            await self._let_subscribers_catch_up(await self._cursor())
+            await self._let_subscribers_catch_up(await self.cursor())
         while True:
             cursor = await self._cursor_at_rest()
             history = await self._read_history(cursor)
             # A request that its client gave up on can still arrive.
-            if cursor == await self._cursor():
+            if cursor == await self.cursor():
                 return history
 
     async def processes_left(self):
@@ -90,13 +91,13 @@ class Stage:
             while True:
                 await until(self._agents_are_at_rest, "the agents to finish")
                 # The subscribers may have been between two events of one commit.
-                await self._let_subscribers_catch_up(cursor := await self._cursor())
+                await self._let_subscribers_catch_up(cursor := await self.cursor())
                 if self._agents_are_at_rest():
                     return cursor
-        return await self._cursor()
+        return await self.cursor()
 
     def _subscribe(self, name, choose_server, at_most=None):
-        self.subscribers[name] = subscriber = Subscriber.to_events(self.load.workspace_id)
+        self.subscribers[name] = subscriber = Subscriber.to_events(self.load.workspace_id, self._known_events)
         self.in_background(subscriber.follow(choose_server, at_most))
 
     def _agents_are_at_rest(self):
@@ -113,7 +114,7 @@ class Stage:
 
     async def _read_history(self, cursor):
         await self._let_subscribers_catch_up(cursor)
-        reader = Subscriber.to_events(self.load.workspace_id)
+        reader = Subscriber.to_events(self.load.workspace_id, self._known_events)
         reading = self.in_background(reader.follow(lambda: self.servers[0]))
         await until(lambda: _number(reader.cursor) >= _number(cursor), "the stored log")
         reading.cancel()
@@ -136,7 +137,7 @@ class Stage:
             ],
         }
 
-    async def _cursor(self):
+    async def cursor(self):
         return await self._read(_CURSOR, self.load.workspace_id)
 
     async def _pages(self, document, subject_id):

@@ -6,9 +6,9 @@ from contextlib import aclosing, suppress
 
 from websockets.exceptions import WebSocketException
 
-TASK = "id title workflowStepId wipAdmitted queuedForStepId held archivedAt sessionId"
+TASK = "id title workflowStepId wipAdmitted queuedForStepId held createdAt archivedAt sessionId externalId"
 _EVENTS = f"""subscription ($id: ID!, $after: Cursor) {{ events(workspaceId: $id, after: $after) {{
-  cursor kind
+  cursor kind occurredAt
   ... on TaskEvent {{ cause task {{ {TASK} }} }}
   ... on StepEvent {{ step {{ id name wipLimit pullFromStepId }} }}
   ... on SessionEvent {{ session {{ id taskId state }} }}
@@ -21,20 +21,22 @@ _TRANSCRIPT = (
 
 
 class Subscriber:
-    def __init__(self, document, subject_id, start):
+    def __init__(self, document, subject_id, start, known):
+        """Results that are equal are kept once, in `known`, for all the subscribers that share it."""
         self.subject_id = subject_id
         self.received = []
         self.resumes = 0
         self._document = document
         self._start = start
+        self._known = known
 
     @classmethod
-    def to_events(cls, workspace_id):
-        return cls(_EVENTS, workspace_id, f"{workspace_id}.0")
+    def to_events(cls, workspace_id, known):
+        return cls(_EVENTS, workspace_id, f"{workspace_id}.0", known)
 
     @classmethod
     def to_transcript(cls, session_id):
-        return cls(_TRANSCRIPT, session_id, None)
+        return cls(_TRANSCRIPT, session_id, None, {})
 
     @property
     def cursor(self):
@@ -48,7 +50,8 @@ class Subscriber:
                 async with aclosing(self._results(choose_server())) as results:
                     async for result in results:
                         self.resumes += 0 < before == len(self.received)
-                        self.received.append(result)
+                        known = self._known.setdefault(result["cursor"], result)
+                        self.received.append(known if known == result else result)
                         if len(self.received) - before == at_most:
                             break
             await asyncio.sleep(0.1)

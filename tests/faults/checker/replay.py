@@ -37,6 +37,11 @@ def slot_of(task):
     return task["workflowStepId"] if task and task["wipAdmitted"] else None
 
 
+def source_of(task):
+    """The kind of watch that made it, or an empty text."""
+    return (task["externalId"] or "").partition(":")[0]
+
+
 def is_busy(state):
     return state in ("STARTING", "RUNNING", "CANCELLING")
 
