@@ -11,7 +11,7 @@ type: kandev_workflow
 workflows:
   - name: Theirs
     steps:
-      - {name: Todo, position: 0, color: bg-blue-500}
+      - {name: Todo, position: 0, color: bg-blue-500, stage_type: work, prompt: "Use @house-style"}
 """
 
 
@@ -53,10 +53,12 @@ async def test_what_is_not_supported_is_always_shown(user, board, verb):
     ended = await user.tries(f"workflow {verb} theirs.yaml")
 
     assert (ended.status, ended.errors.count("color")) == (0, 1)
+    assert "stage_type (in Todo)" in ended.errors
+    assert "@house-style in a step's prompt, where it stays text (in Todo)" in ended.errors
 
 
 async def test_a_fault_in_a_file_is_one_line_with_its_location(user, board):
-    (user.folder / "bad.yaml").write_text(FROM_KANDEV.replace("color", "colour"))
+    (user.folder / "bad.yaml").write_text(FROM_KANDEV.replace("position: 0", "position: first"))
 
     assert "line 6" in (await user.is_refused("workflow import bad.yaml")).lower()
     assert await user.reads("workflow list") == []

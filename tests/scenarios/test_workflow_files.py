@@ -248,7 +248,7 @@ async def test_from_kandevs_second_version_on_a_steps_name_does_not_complete_it(
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("wip_limit", "wip_limt", "Line 13, column 9: There is no key 'wip_limt'"),
+        ("wip_limit: 2", "wip_limit: two", "Line 13, column 9: 'two' is not a whole number"),
         ("step_position: 0", "step_position: 7", "Line 14, column 9: No step has the position 7"),
         ("step_position: 0", "step_position: 4", "Line 14, column 9: The feeders would form a cycle"),
         ("position: 4", "position: 0", "Line 11, column 9: Backlog has this position too"),

@@ -107,16 +107,20 @@ async def test_a_fault_is_told_with_its_line_and_the_text_stays(screen, board):
 
 @at_a_desk
 async def test_what_a_kandev_file_loses_is_shown_before_an_apply_and_after_an_import(screen, board):
-    listed_steps = "[{name: A, position: 0, color: red}]"
+    listed_steps = "[{name: A, position: 0, stage_type: work, prompt: Use @house-style}]"
     kandevs = f"version: 1\ntype: kandev_workflow\nworkflows: [{{name: K, steps: {listed_steps}}}]\n"
     await expect(await choose(screen, board, kandevs.encode())).to_have_value(kandevs)
     left_out = screen.page.get_by_role("dialog").get_by_role("listitem")
+    lost = [
+        "K: stage_type (in A)",
+        "K: the saved prompt @house-style in a step's prompt, where it stays text (in A)",
+    ]
 
     await screen.press(screen.button("Apply…"))
-    await expect(left_out).to_contain_text("color")
+    await expect(left_out).to_have_text(lost)
     await screen.press(screen.button("Close"))
     await screen.press(screen.button("Import"))
-    await expect(left_out).to_contain_text("color")
+    await expect(left_out).to_have_text(lost)
 
     await screen.press(screen.link("Go to the workflows"))
     await expect(screen.link("K")).to_be_visible()

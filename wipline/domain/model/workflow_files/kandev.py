@@ -1,18 +1,21 @@
 """Turns a file that Kandev exported into our own tree, and names what is left out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from wipline.domain.core import limits
+from wipline.domain.core.refusals import Code
 from wipline.domain.model.profiles import PRESET_NAMES
 from wipline.domain.model.step_settings import ACTION_LISTS
-from wipline.domain.model.workflow_files.nodes import Node
+from wipline.domain.model.workflow_files import kandev_prompts
+from wipline.domain.model.workflow_files.nodes import MOST_EXPANDED, Node
 from wipline.domain.model.workflows import MOVES, ActionKind
 
 VERSIONS = (1, 2, 3)
+MOST_LISTED = 200
+"""How many unsupported things are named for one workflow."""
 
 _RENAMED = {
-    "prompt": "prompt",
     "wip_limit": "wip_limit",
     "is_start_step": "is_start",
     "auto_advance_requires_signal": "requires_signal",
@@ -22,46 +25,54 @@ _RENAMED = {
 _TRANSLATED = (
     "name",
     "position",
+    "prompt",
     "events",
     "pull_from_step_position",
     "auto_archive_after_hours",
     "agent_profile",
 )
-_LACKED_IN_A_WORKFLOW = ("description", "prompt")
-_LACKED_IN_A_STEP = (
-    *("color", "allow_manual_move", "show_in_command_panel", "session_target"),
-    *("profile_session_start_policy", "profile_session_end_policy", "disable_unclassified_fallback"),
-)
+_TRUE_OF_EVERY_STEP = ("allow_manual_move", "show_in_command_panel")
 _LAST_STEPS_THAT_COMPLETE = ("done", "complete", "completed", "approved")
 
 
 def translated(root: Node) -> tuple[Node, list[str]]:
     """Returns the list of workflows, and a line for each thing that had to be left out."""
-    fields = root.fields(("type", "version", "workflows"), ("type", "version", "workflows"))
+    envelope = ("type", "version", "workflows")
+    fields = root.fields(needed=envelope)
     if fields["type"].text() != "kandev_workflow":
         raise fields["type"].refusal("The only type that can be imported is kandev_workflow.")
     if (version := fields["version"].number()) not in VERSIONS:
         raise fields["version"].refusal(f"Only versions {VERSIONS[0]} to {VERSIONS[-1]} can be imported.")
+    if sum(map(_characters_copied, fields["workflows"].items())) > MOST_EXPANDED:
+        message = "The file is too large once each workflow's prompt is put in its steps. Shorten those."
+        raise fields["workflows"].refusal(message, Code.LIMIT_EXCEEDED)
     workflows = [_Workflow(each, version) for each in fields["workflows"].items()]
-    unsupported = [line for each in workflows for line in each.unsupported()]
+    unsupported = [limits.cut(f"The file: {key}", limits.ERROR) for key in _unknown(fields, envelope)]
+    unsupported += [line for each in workflows for line in each.unsupported()]
     return fields["workflows"].holding([each.node for each in workflows]), unsupported
+
+
+def _characters_copied(workflow: Node) -> int:
+    fields = workflow.fields(needed=("name", "steps"))
+    return len(fields["prompt"].text()) * len(fields["steps"].items()) if "prompt" in fields else 0
 
 
 class _Workflow:
     def __init__(self, node: Node, version: int) -> None:
-        fields = node.fields(("name", "steps", "agent_profile", *_LACKED_IN_A_WORKFLOW), ("name", "steps"))
-        self._name = fields["name"].text()
-        self._left_out: dict[str, dict[str, None]] = {
-            key: {} for key in _LACKED_IN_A_WORKFLOW if _is_set(fields, key)
-        }
+        fields = node.fields(needed=("name", "steps"))
+        self._name = limits.cut(fields["name"].text(), limits.NAME)
+        self._left_out: dict[str, dict[str, None]] = {}
+        for key in _unknown(fields, ("name", "steps", "agent_profile", "prompt")):
+            self._leave_out(key, None)
         self._names: dict[int, Node] = {}
-        known = (*_RENAMED, *_TRANSLATED, *_LACKED_IN_A_STEP)
-        given = [(each, each.fields(known, ("name", "position"))) for each in fields["steps"].items()]
+        given = [(each, each.fields(needed=("name", "position"))) for each in fields["steps"].items()]
         given.sort(key=lambda pair: pair[1]["position"].number())
         for _, step in given:
             self._add_name(step)
+        self._shared_prompt = self._prompt(fields, None)
         shared = self._agent(fields, None)
         steps = [shared | self._step(step) for _, step in given]
+        self._keep_one_start_and_end(steps)
         if (
             version == 1
             and steps
@@ -77,7 +88,27 @@ class _Workflow:
             yield limits.cut(line, limits.ERROR)
 
     def _leave_out(self, what: str, step: Node | None) -> None:
-        self._left_out.setdefault(what, {}).update({step.text(): None} if step else {})
+        if what not in self._left_out and len(self._left_out) >= MOST_LISTED:
+            what = "more than can be listed"
+        self._left_out.setdefault(what, {}).update({step.text()[: limits.NAME]: None} if step else {})
+
+    def _keep_one_start_and_end(self, steps: Sequence[dict[str, Node]]) -> None:
+        """Drops the marks that Kandev ignores: there, the last start counts, and only the last step completes."""
+        for step in [each for each in steps if _is_true(each, "is_start")][:-1]:
+            del step["is_start"]
+            self._leave_out("is_start_step, which a later step has too", step["name"])
+        for step in steps[:-1]:
+            if _is_true(step, "completes_task"):
+                del step["completes_task"]
+                self._leave_out("complete_task_on_enter before the last step", step["name"])
+
+    def _prompt(self, owner: dict[str, Node], step: Node | None) -> str:
+        """The prompt of a workflow or a step, with our tools' names."""
+        prompt = owner["prompt"].text() if "prompt" in owner else ""
+        whose = "a step's" if step else "the workflow's"
+        for what in kandev_prompts.lacked_in(prompt):
+            self._leave_out(f"{what} in {whose} prompt, where it stays text", step)
+        return kandev_prompts.with_our_tools(prompt)
 
     def _agent(self, owner: dict[str, Node], step: Node | None) -> dict[str, Node]:
         """A step's keys for the agent and the model that a workflow or a step names."""
@@ -89,9 +120,8 @@ class _Workflow:
         if preset is None:
             self._leave_out("agent_profile, whose agent has no preset", step)
             return {}
-        for key in sorted(fields.keys() - {"agent_name", "model"}):
-            if _is_set(fields, key):
-                self._leave_out(f"{key} in agent_profile", step)
+        for key in _unknown(fields, ("agent_name", "model")):
+            self._leave_out(f"{key} in agent_profile", step)
         model = fields["model"].text().strip() if _is_set(fields, "model") else ""
         return {"agent": fields["agent_name"].holding(preset), "model": fields["agent_name"].holding(model)}
 
@@ -119,33 +149,42 @@ class _Workflow:
             ours: fields[theirs] for theirs, ours in _RENAMED.items() if _is_set(fields, theirs)
         }
         step |= self._agent(fields, name)
-        for key in _LACKED_IN_A_STEP:
-            if _is_set(fields, key):
+        for key in _unknown(fields, (*_RENAMED, *_TRANSLATED)):
+            if not (key in _TRUE_OF_EVERY_STEP and _is_true(fields, key)):
                 self._leave_out(key, name)
-        for placeholder in re.findall(r"\{\{[\w.]+\}\}", step["prompt"].text() if "prompt" in step else ""):
-            if placeholder != "{{task_prompt}}":
-                self._leave_out(f"{placeholder} in a step's prompt, where it stays text", name)
+        own = self._prompt(fields, name)
+        if prompt := "\n\n".join(filter(None, (self._shared_prompt.rstrip(), own))):
+            step["prompt"] = fields.get("prompt", name).holding(prompt)
         if feeder := fields.get("pull_from_step_position"):
             step["pull_from"] = self._name_at(feeder)
         if (hours := fields.get("auto_archive_after_hours")) and hours.number():
             step["archive_after_seconds"] = hours.holding(str(hours.number() * 3600))
         for event, actions in fields["events"].fields().items() if "events" in fields else ():
             if event in ACTION_LISTS:
-                step[event] = actions.holding(list(self._actions(name, event, actions.items())))
+                step[event] = actions.holding(list(self._actions(step, event, actions.items())))
+            elif event == "on_agent_error":
+                for move in self._actions(step, event, actions.items()):
+                    step["failure_step"] = move.fields()["move_to_step"]
             elif actions.value:
                 self._leave_out(f"the event {event}", name)
         return step
 
-    def _actions(self, name: Node, event: str, actions: list[Node]) -> Iterator[Node]:
-        possible = {kind.lower(): kind for kind in ACTION_LISTS[event] if kind is not ActionKind.PLUGIN}
+    def _actions(self, step: dict[str, Node], event: str, actions: list[Node]) -> Iterator[Node]:
+        """Yields an event's actions. A move that waits for approval also makes the step a gate."""
+        name, kinds = step["name"], ACTION_LISTS.get(event, (ActionKind.MOVE_TO_STEP,))
+        possible = {kind.lower(): kind for kind in kinds if kind is not ActionKind.PLUGIN}
         # Kandev makes no move on entry.
         has_moved = event == "on_enter"
         for action in actions:
-            fields = action.fields(("type", "config"), ("type",))
+            fields = action.fields(needed=("type",))
             kind = possible.get(word := fields["type"].text())
-            config = fields["config"].fields() if "config" in fields else {}
             if kind is None or (kind in MOVES and has_moved):
                 self._leave_out(f"the action {word} in {event}", name)
+                continue
+            config = fields["config"].fields() if "config" in fields else {}
+            if _is_set(config, "if") or _is_set(config, "wait_for_quorum"):
+                # Without its condition, it would take every task past a review.
+                self._leave_out(f"the action {word} in {event}, which has a condition", name)
                 continue
             if kind is not ActionKind.MOVE_TO_STEP:
                 yield fields["type"]
@@ -156,9 +195,22 @@ class _Workflow:
             else:
                 self._leave_out("a move_to_step to the step itself", name)
             has_moved |= kind in MOVES
+            if kind in MOVES and event == "on_turn_complete" and "requires_approval" in config:
+                step["requires_approval"] = config.pop("requires_approval")
+            for key in _unknown(fields, ("type", "config")):
+                self._leave_out(f"{key} in the action {word}", name)
             for key in config:
                 self._leave_out(f"{key} in the config of {word}", name)
 
 
+def _unknown(fields: dict[str, Node], known: Collection[str]) -> list[str]:
+    """The keys that have a value, and no meaning here."""
+    return [key for key in fields if key not in known and _is_set(fields, key)]
+
+
 def _is_set(fields: dict[str, Node], key: str) -> bool:
     return key in fields and bool(fields[key].value)
+
+
+def _is_true(fields: dict[str, Node], key: str) -> bool:
+    return _is_set(fields, key) and fields[key].truth()

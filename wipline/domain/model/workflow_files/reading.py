@@ -40,7 +40,7 @@ class WorkflowFile(NamedTuple):
 
 def read_file(document: str) -> WorkflowFile:
     root, unsupported = tree_of(document), list[str]()
-    if is_kandevs := "type" in root.fields():
+    if is_kandevs := "type" in root.fields() and "wipline" not in root.fields():
         listed, unsupported = kandev.translated(root)
     else:
         fields = root.fields(("wipline", "workflows"), ("wipline", "workflows"))
