@@ -20,11 +20,11 @@ from wipline.domain.core.storage.postgres_connections import Connector
 from wipline.domain.core.storage.postgres_urls import parameters_in
 from wipline.domain.model.items import Item, check_template, description_of
 from wipline.domain.model.transcripts import output_of
+from wipline.domain.model.unified_diffs import unified_diff
 from wipline.domain.model.workflow_files import nodes
 from wipline.domain.model.workflow_files.reading import read_file
 from wipline.domain.operations.prompts import MOST_REPEATS, TASK_PROMPT, wrapped
 from wipline.plugins.jira.adf import markdown_of
-from wipline.runtime.acp.diffs import unified_diff
 from wipline.runtime.acp.retry_times import MAX_SECONDS, seconds_until_retry
 from wipline.runtime.acp.transport import _parse
 from wipline.runtime.acp.updates import Updates

@@ -122,3 +122,24 @@ def test_an_outage_raises_one_alert_when_its_pauses_have_stopped_growing():
     pause = Pause(first=5, longest=900)
 
     assert [before for before in range(40) if pause.stops_growing(before)] == [5]
+
+
+async def test_an_alert_and_the_history_say_what_a_permission_is_for(board, agents):
+    session, turn = await busy_session(agents, board)
+    cursor = await board.cursor()
+    edit = {"type": "diff", "path": ".env", "oldText": None, "newText": "KEY=secret"}
+
+    for call in (
+        {"title": "bash", "rawInput": {"why": "w" * 500, "command": "make " + "x" * 500}},
+        {"title": "edit", "content": [edit]},
+    ):
+        turn.tell(ask=call)
+        await session.until_state("NEEDS_ANSWER")
+        await session.answer(True)
+        await turn.next_answer()
+
+    run, write = "bash\ncommand: make " + "x" * 500, "edit\npath: .env"
+    assert [text for _, text in await alerts_since(board, cursor)] == [run[:399] + "…", write]
+    query = "query ($id: ID!) { task(id: $id) { history { nodes { detail } } } }"
+    found = await board.client.query(query, id=session.task.id)
+    assert {run[:299] + "…", write} <= {each["detail"] for each in found["task"]["history"]["nodes"]}

@@ -6,8 +6,8 @@ import pytest
 
 from support.turns import busy_session
 from wipline.domain.model.answers import in_words
+from wipline.domain.model.permission_requests import completed, request_text
 from wipline.domain.model.sessions import Question, QuestionKind
-from wipline.runtime.acp.permissions import completed, request_text
 
 
 def diff(path, old, new):

@@ -175,7 +175,7 @@ async def test_a_listeners_save_keeps_anothers_address_and_events(screen, board)
     input["eventKinds"] = ["TASK_CREATED", "TASK_MOVED"]
     listener = (await board.client.mutate("listenerCreate", "listener { id }", input=input))["listener"]["id"]
     page = await edit(screen, board, "listeners", listener)
-    await page.get_by_label("WORKFLOW_CHANGED").check()
+    await page.get_by_label("Workflow changed").check()
     await meanwhile(board, "listener", listener, settings={"url_variable": "NEW"}, eventKinds=["TASK_MOVED"])
 
     await save(screen)

@@ -8,12 +8,12 @@ import msgspec
 from wipline.domain.core import limits
 from wipline.domain.core.actors import Role
 from wipline.domain.core.refusals import invalid, not_found
+from wipline.domain.model.permission_requests import request_text
 from wipline.domain.model.sessions import Session
 from wipline.domain.model.tasks import Area, Task
 from wipline.domain.model.workflows import Step, Workflow
 from wipline.mcp import views
 from wipline.mcp.tools import Caller, Json, TaskId, Tool, WorkflowId, about
-from wipline.runtime.acp.permissions import request_text
 from wipline.schema.context import Context
 from wipline.schema.workflows import column_page
 

@@ -8,6 +8,7 @@ from strawberry import ID
 from strawberry.scalars import JSON
 
 from wipline.domain.model.messages import Attachment as AttachmentRow, QueueState
+from wipline.domain.model.permission_requests import request_text
 from wipline.domain.model.sessions import (
     Launch,
     Question as QuestionRow,
@@ -19,7 +20,6 @@ from wipline.domain.model.sessions import (
 )
 from wipline.domain.model.transcripts import EntryKind, TranscriptEntry as TranscriptEntryRow, output_of
 from wipline.domain.queries.transcripts import TranscriptPage
-from wipline.runtime.acp.permissions import request_text
 from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
 from wipline.schema.messages import Attachment, MessageQueue

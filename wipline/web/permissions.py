@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 
-from wipline.runtime.acp.permissions import Part, is_in_input, parts_of
+from wipline.domain.model.permission_requests import Part, is_in_input, parts_of
 
 MOST_CHARACTERS = 200_000
 MOST_LINES = 5_000

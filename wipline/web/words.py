@@ -4,7 +4,7 @@ They are translated where they are used.
 """
 
 from wipline.domain.core.actors import Role
-from wipline.domain.core.events import AlertKind, Cause
+from wipline.domain.core.events import AlertKind, Cause, EventKind
 from wipline.domain.core.refusals import Code
 from wipline.domain.model.acts import ActKind
 from wipline.domain.model.checks import CheckState
@@ -23,6 +23,25 @@ PRIORITIES = {
     Priority.HIGH: N_("High"),
     Priority.CRITICAL: N_("Critical"),
 }
+
+EVENTS = {
+    EventKind.TASK_CREATED: N_("Task created"),
+    EventKind.TASK_UPDATED: N_("Task changed"),
+    EventKind.TASK_MOVED: N_("Task moved"),
+    EventKind.TASK_ARCHIVED: N_("Task archived"),
+    EventKind.TASK_DELETED: N_("Task deleted"),
+    EventKind.STEP_CHANGED: N_("Step changed"),
+    EventKind.WORKFLOW_CHANGED: N_("Workflow changed"),
+    EventKind.WORKSPACE_CHANGED: N_("Workspace changed"),
+    EventKind.SESSION_CHANGED: N_("Session changed"),
+    EventKind.MESSAGE_QUEUE_CHANGED: N_("Message queue changed"),
+    EventKind.REPOSITORY_CHANGED: N_("Repository changed"),
+    EventKind.EXECUTOR_PROFILE_CHANGED: N_("Executor profile changed"),
+    EventKind.PROFILE_CHANGED: N_("Agent profile changed"),
+    EventKind.WATCH_CHANGED: N_("Watch changed"),
+    EventKind.CONNECTION_CHANGED: N_("Connection changed"),
+}
+"""The events that a listener can be given."""
 
 CONFINEMENTS = {
     Confinement.SANDBOX: N_("The agent is confined."),

@@ -20,6 +20,7 @@ from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.transitions import mark_attended
 from wipline.domain.model import answers
 from wipline.domain.model.acts import ActKind
+from wipline.domain.model.permission_requests import summary_of
 from wipline.domain.model.profiles import OtherTools, ToolKind
 from wipline.domain.model.sessions import Answer, Question, QuestionKind, Session, SessionState
 from wipline.domain.model.tasks import Task, Work
@@ -98,7 +99,7 @@ class AnswerQuestion(SessionCommand[Session], frozen=True):
         understand = _chosen_option if question.kind is QuestionKind.PERMISSION else _filled_form
         value = understand(question, self.answer)
         value_json = limits.check_text(json.dumps(value), limits.LONG_TEXT, "answer")
-        acts.record(tx, session.task_id, _act_of(question, value), question.text)
+        acts.record(tx, session.task_id, _act_of(question, value), summary_of(question))
         words = limits.cut(answers.in_words(question, value), limits.LONG_TEXT)
         cards.save(tx, mark_attended(tx, tx.get(Task, session.task_id)))
         tx.wake(Topic.SESSIONS)

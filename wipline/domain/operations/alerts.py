@@ -4,7 +4,7 @@ from wipline.domain.core.events import Alert, AlertKind
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.alerts import kind_for, new_alert
 from wipline.domain.model.budgets import BudgetKind
-from wipline.domain.model.invisible import spelled_out
+from wipline.domain.model.permission_requests import summary_of
 from wipline.domain.model.sessions import Session, Turn
 from wipline.domain.model.task_state import Phase, phase_of
 from wipline.domain.model.tasks import Task
@@ -56,7 +56,7 @@ def _is_known(tx: Transaction, before: Task | None, after: Task, kind: AlertKind
 def _text(tx: Transaction, task: Task, kind: AlertKind) -> str:
     if kind is AlertKind.QUESTION:
         question = tx.get(Session, str(task.session_id)).question
-        return spelled_out(question.text) if question else ""
+        return summary_of(question) if question else ""
     if kind is AlertKind.APPROVAL:
         step = tx.find(Step, task.pending_move.step_id) if task.pending_move else None
         if step and not task.needs_approval:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from wipline.domain.model.permission_requests import completed
 from wipline.runtime.acp.messages import ToolCall, ToolContent
-from wipline.runtime.acp.permissions import completed
 from wipline.runtime.acp.usage import InputAndOutput
 
 MAX_MESSAGE_LENGTH = 1_000_000

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from wipline.domain.model.transcripts import EntryKind
+from wipline.domain.model.unified_diffs import unified_diff
 from wipline.runtime.acp import messages
-from wipline.runtime.acp.diffs import unified_diff
 from wipline.runtime.acp.messages import as_json
 from wipline.runtime.acp.options import SessionOptions
 from wipline.runtime.acp.turns import Turn

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from starlette.responses import Response
 
 from wipline.domain.core import limits
+from wipline.domain.model.permission_requests import summary_of
 from wipline.domain.model.sessions import Session
 from wipline.domain.model.tasks import Attention, Task
 from wipline.domain.queries.tasks import Search, SearchPage
-from wipline.runtime.acp.permissions import summary_of
 from wipline.web.page_requests import PageRequest
 from wipline.web.pages import columns
 

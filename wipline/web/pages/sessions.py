@@ -9,8 +9,8 @@ from starlette.responses import PlainTextResponse, Response
 from wipline.domain.core.refusals import not_found
 from wipline.domain.model.invisible import spelled_out
 from wipline.domain.model.messages import AttachmentData
+from wipline.domain.model.permission_requests import request_text
 from wipline.domain.model.sessions import Launch, Session, Turn
-from wipline.runtime.acp.permissions import request_text
 from wipline.web.page_requests import PageRequest
 
 

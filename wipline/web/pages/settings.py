@@ -10,7 +10,6 @@ from urllib.parse import quote
 from starlette.responses import Response
 
 from wipline.domain.core.actors import Role, Token
-from wipline.domain.core.events import EventKind
 from wipline.domain.core.refusals import not_found
 from wipline.domain.core.rows import Row
 from wipline.domain.model.dependents import Dependents
@@ -64,7 +63,6 @@ async def settings(page: PageRequest) -> Response:
         default_turns=MAX_TURNS,
         watchers={kind: PluginCatalog(plugins).watcher(kind) for kind in plugins.watchers},
         next_runs={watch.id: next_run_at(plugins, watch) for watch in frame.watches if section == "watches"},
-        event_kinds=[kind for kind in EventKind if kind is not EventKind.LISTENER_CHANGED],
         allowed_actions=ACTION_LISTS,
     )
 

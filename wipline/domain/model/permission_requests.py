@@ -8,11 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from wipline.domain.core import limits
 from wipline.domain.model.invisible import spelled_out
 from wipline.domain.model.sessions import Question, QuestionKind
-from wipline.runtime.acp.diffs import unified_diff
+from wipline.domain.model.unified_diffs import unified_diff
 
 _DETAILS = ("title", "kind", "rawInput", "locations", "content")
+_SUMMARY_TITLE = 100
+_SUMMARY_SUBJECT = 400
 
 
 @dataclass(frozen=True)
@@ -75,10 +78,26 @@ def request_text(question: Question) -> str | None:
 
 
 def summary_of(question: Question) -> str:
-    """Returns a question's text, and the first part of a request whose title can be as bare as "bash"."""
+    """Returns a question's text, and the start of what a request is for, whose title can be just "bash"."""
     call = json.loads(question.detail_json) if question.kind is QuestionKind.PERMISSION else {}
-    first = None if is_in_input(question.text, call) else next(parts_of(call, question.text), None)
-    return spelled_out(f"{question.text}\n{first.path or first.text}" if first else question.text)
+    if not (subject := _subject_of(call, question.text)):
+        return spelled_out(question.text)
+    return spelled_out(
+        f"{limits.cut(question.text, _SUMMARY_TITLE)}\n{limits.cut(subject, _SUMMARY_SUBJECT)}"
+    )
+
+
+def _subject_of(call: dict[str, Any], title: str) -> str | None:
+    """The command, the paths or else the first part, unless the title is that. It never compares files."""
+    if isinstance(given := call.get("rawInput"), dict) and (command := given.get("command")):
+        return None if command == title else _argument("command", command)
+    places = (
+        each.get("path") for each in _diffs_in(call) + _listed(call, "locations") if isinstance(each, dict)
+    )
+    if paths := dict.fromkeys(path for path in places if isinstance(path, str)):
+        return "\n".join(_argument("path", path) for path in paths if path != title)
+    first = None if is_in_input(title, call) else next(parts_of(call, title), None)
+    return first.text if first else None
 
 
 def _parts_in(content: object) -> Iterator[Part]:

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from wipline.runtime.acp.diffs import unified_diff
+from wipline.domain.model.unified_diffs import unified_diff
 
 LONG = "".join(f"line {number}\n" for number in range(20_000))
 SHORT = LONG[: LONG.index("line 40\n")]
