@@ -1,6 +1,7 @@
 import os
 import shutil
-from contextlib import aclosing
+import time
+from contextlib import aclosing, contextmanager
 
 import pytest
 import uvloop
@@ -13,6 +14,7 @@ from support.postgres import Cluster, find_binaries
 from support.servers import Servers, migrated_database
 from support.sharing import SharedServers, can_share
 from support.working_agents import WorkingAgents
+from wipline.domain.core.ids import DAY
 from wipline.server.logs import log_to_stderr
 
 pytest_plugins = ["support.overheads", "support.selection"]
@@ -132,3 +134,17 @@ def no_sandbox(tmp_path, monkeypatch):
 def working(scripted, board):
     """Scripted agents that act on the board with their own tokens."""
     return WorkingAgents(board, scripted)
+
+
+@pytest.fixture
+def a_day_fast(monkeypatch):
+    """Sets this process's clock a day ahead for a block. Neither database reads the time through Python."""
+
+    @contextmanager
+    def ahead():
+        time_ns = time.time_ns
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time_ns", lambda: time_ns() + DAY * 1000)
+            yield
+
+    return ahead

@@ -8,8 +8,8 @@ from queue import Queue
 import pytest
 from httpx2 import Response
 
-from support.backups import back_up, restore
-from support.board import Board
+from support.backups import back_up, restore, resume
+from support.board import Board, refused
 from support.client import SubscriptionFailed
 from support.contents import contents, run_sql
 from support.streams import assert_unbroken
@@ -18,14 +18,6 @@ from support.workplaces import kept_folders
 from wipline.plugins.testing import local_service
 
 pytestmark = pytest.mark.slow
-
-
-async def resume(board):
-    found = await board.client.query(
-        "query($id: ID!) { workspace(id: $id) { agentProfiles { id } } }", id=board.id
-    )
-    for profile in found["workspace"]["agentProfiles"]:
-        await board.client.mutate("agentProfileResume", id=profile["id"])
 
 
 async def test_no_prompt_goes_out_until_a_person_resumes(
@@ -47,29 +39,31 @@ async def test_no_prompt_goes_out_until_a_person_resumes(
     assert (rows["leases"], rows["tokens"]) == ([], [])
     assert [each["state"] for each in rows["turns"]] == ["INTERRUPTED"]
     restored = board.through(await target.start())
-    assert [task.waitReason for task in await restored.tasks()] == ["PROFILE_PAUSED"] * 2
-    address = f"{restored.client.url}/workspaces/{board.id}/needs-you"
-    page = await restored.client.http.get(
-        address, headers={"Authorization": f"Bearer {restored.client.token}"}
-    )
-    assert "restored from a backup" in page.text
+    assert [task.waitReason for task in await restored.tasks()] == ["WORKSPACE_PAUSED"] * 2
+    with refused("SESSION_NOT_PROMPTABLE") as refusal:
+        await restored.client.mutate("queueSendNow", sessionId=session.id, scope="ALL")
+    assert "restored from a backup" in refusal.value.message
     await resume(restored)
     prompts = await finish_turns(agents, 3)
     assert {"Starting", "Then this."} < set(prompts) and "Running" not in prompts
 
 
-async def test_a_pause_that_would_have_ended_by_itself_does_not(
+async def test_a_profiles_pause_outlasts_the_restore_and_the_resume(
     servers, board, agents, cluster, elsewhere, tmp_path
 ):
     session, turn = await busy_session(agents, board)
     turn.tell(error="Authentication required", code=-32000)
     await board.until_task(session.task, lambda now: now.waitReason == "PROFILE_PAUSED")
-    assert len((await contents(servers.settings.database()))["jobs"]) == 1
+    before = await contents(servers.settings.database())
 
     await restore(target := await elsewhere(cluster), await back_up(servers, tmp_path / "backup"))
 
     rows = await contents(target.settings.database())
-    assert (rows["jobs"], rows["agent_profiles"][0]["resumes_at"]) == ([], None)
+    assert (rows["jobs"], rows["agent_profiles"]) == (before["jobs"], before["agent_profiles"])
+    restored = board.through(await target.start())
+    assert (await restored.task(session.task)).waitReason == "WORKSPACE_PAUSED"
+    await resume(restored)
+    assert (await restored.task(session.task)).waitReason == "PROFILE_PAUSED"
 
 
 async def test_a_cursor_from_after_the_backup_is_refused_however_far_the_log_grows(
@@ -98,24 +92,64 @@ async def test_a_cursor_from_after_the_backup_is_refused_however_far_the_log_gro
 
 
 async def test_a_transcripts_cursor_from_after_the_backup_misses_nothing_new(
-    servers, board, agents, cluster, elsewhere, tmp_path
+    servers, board, agents, cluster, elsewhere, tmp_path, a_day_fast
 ):
     session, _ = await busy_session(agents, board)
     await back_up(servers, tmp_path / "backup")
     await board.client.stop()
     again = board.through(await servers.start())
-    await say_and_store(session.through(again), await agents.next_turn(), "Lost.")
-    async with again.client.subscribe(ENTRIES, id=session.id) as entries:
-        while (ahead := await entries.next())["text"] != "Lost.":
-            pass
-    await again.client.stop()
 
-    await restore(target := await elsewhere(cluster), tmp_path / "backup")
+    async def last_cursor(board, after=None):
+        await say_and_store(session.through(board), await agents.next_turn(), "Lost.")
+        async with board.client.subscribe(ENTRIES, id=session.id, after=after) as entries:
+            seen = [await entries.next()]
+            while seen[-1]["text"] != "Lost.":
+                seen.append(await entries.next())
+        await board.client.stop()
+        assert after is None or [each["kind"] for each in seen] == ["PROMPT", "MESSAGE"]
+        return seen[-1]["cursor"]
 
-    await resume(restored := board.through(await target.start()))
-    (await agents.next_turn()).say("New.")
-    async with restored.client.subscribe(ENTRIES, id=session.id, after=ahead["cursor"]) as entries:
-        assert [each["kind"] for each in await entries.take(2)] == ["PROMPT", "MESSAGE"]
+    async def restored():
+        await restore(target := await elsewhere(cluster), tmp_path / "backup")
+        await resume(copy := board.through(await target.start()))
+        return copy
+
+    ahead = await last_cursor(again)
+    # The second time, the cursor is from the first restored board.
+    for _ in range(2):
+        ahead = await last_cursor(await restored(), ahead)
+
+    # A clock that was fast leaves a cursor which is beyond all that the next restore will write.
+    with a_day_fast():
+        await restore(target := await elsewhere(cluster), tmp_path / "backup")
+    await resume(early := board.through(await target.start()))
+    ahead = await last_cursor(early, ahead)
+    async with (await restored()).client.subscribe(ENTRIES, id=session.id, after=ahead) as entries:
+        with pytest.raises(SubscriptionFailed, match="from before a restore"):
+            await entries.next()
+
+
+async def test_numbers_that_a_fast_clock_left_ahead_are_not_issued_twice(
+    servers, board, cluster, elsewhere, tmp_path, a_day_fast
+):
+    await board.steps("Work")
+    with a_day_fast():
+        await restore(first := await elsewhere(cluster), await back_up(servers, tmp_path / "early"))
+    await back_up(first, tmp_path / "backup")
+    copies = [first, await elsewhere(cluster), await elsewhere(cluster)]
+    for each in copies[1:]:
+        await restore(each, tmp_path / "backup")
+
+    ids, cursors = [], []
+    for each in copies:
+        copy = board.through(await each.start())
+        cursors.append(await copy.cursor())
+        ids += await copy.create(5)
+        for other in cursors[:-1]:
+            with pytest.raises(SubscriptionFailed):
+                await copy.events_since(other)
+
+    assert len(set(ids)) == 15
 
 
 async def test_a_listener_goes_on_from_its_cursor(servers, board, cluster, elsewhere, tmp_path, monkeypatch):
@@ -131,6 +165,7 @@ async def test_a_listener_goes_on_from_its_cursor(servers, board, cluster, elsew
 
         client = await target.start()
         await client.mutate("listenerUpdate", id=made["listener"]["id"], input={"paused": False})
+        await resume(board.through(client))
 
         assert (await asyncio.to_thread(posted.get, timeout=60))["data"]["task"][
             "title"
@@ -141,7 +176,7 @@ async def test_a_restore_that_fails_at_its_very_end_leaves_no_table(
     servers, client, cluster, elsewhere, tmp_path
 ):
     for _ in range(2):
-        await (await Board.new(client)).profile(["agent"])
+        await Board.new(client)
     target = await elsewhere(cluster)
 
     def fail(doing, done, _total):
@@ -153,7 +188,7 @@ async def test_a_restore_that_fails_at_its_very_end_leaves_no_table(
 
     assert await contents(target.settings.database()) == {}
     await restore(target, tmp_path / "backup")
-    paused = "SELECT count(*) FROM agent_profiles WHERE paused_because IS NOT NULL"
+    paused = "SELECT count(*) FROM workspaces WHERE restore_stamp IS NOT NULL"
     assert await run_sql(target.settings.database(), paused) == [(2,)]
 
 

@@ -25,7 +25,7 @@ async def test_the_guides_commands_back_up_restore_and_move_a_board(servers, boa
     async with user.at_a_terminal(f"{back_up} --data-dir {servers.settings.data_dir}") as terminal:
         assert "100%" in await terminal.until("Saved ")
         assert await terminal.status() == 0
-    assert "Agents are paused" in await user.runs(restore, **variables)
+    assert "Every workspace is paused" in await user.runs(restore, **variables)
     await board.client.stop()
     for line in move:
         assert "\x1b" not in await user.runs(line, **variables)
@@ -54,3 +54,19 @@ async def test_a_signal_stops_the_work_at_its_next_row(cluster):
         work()
 
     assert {number: signal.getsignal(number) for number in before} == before
+
+
+async def test_doctor_and_the_token_list_tell_of_the_pause_and_resume_ends_it(servers, board, user, tmp_path):
+    await board.as_a("VIEWER")
+    await user.runs(f"backup {tmp_path}/backup --data-dir {servers.settings.data_dir}")
+    await user.runs(f"restore {tmp_path}/backup --data-dir {tmp_path}/copy")
+    client = await servers.start(data_dir=tmp_path / "copy")
+    copy = {"WIPLINE_URL": client.url, "WIPLINE_TOKEN": client.token}
+
+    assert "Team: It is paused after a restore" in await user.runs(
+        f"doctor --no-agents --data-dir {tmp_path}/copy"
+    )
+    assert "refused until `wipline resume`: VIEWER." in await user.runs("token list", **copy)
+    assert "--yes" in await user.is_refused("resume", **copy)
+    assert "Resumed Team. These tokens work again: VIEWER." in await user.runs("resume --yes", **copy)
+    assert "Team is not paused." in await user.runs("resume", **copy)

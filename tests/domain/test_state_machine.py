@@ -26,6 +26,7 @@ from wipline.domain.commands.moves import MoveTask, MoveTasks
 from wipline.domain.commands.polls import BeginPoll, EndPoll
 from wipline.domain.commands.profiles import CreateProfile, ResumeProfile, UpdateProfile
 from wipline.domain.commands.questions import AnswerQuestion, AskQuestion
+from wipline.domain.commands.restores import PauseRestored, ResumeWorkspace
 from wipline.domain.commands.session_controls import CancelSession, SendNow, SetAutoRun
 from wipline.domain.commands.steps import CreateStep, DeleteStep, UpdateStep
 from wipline.domain.commands.task_controls import ApproveTask, SignalTask, StartTask
@@ -481,6 +482,11 @@ class RandomAgents(RandomBoard):
     @rule(number=picks, turns=st.integers(1, 3), tokens=st.sampled_from([None, 5]))
     def change_budget(self, number, turns, tokens):
         self.run(UpdateProfile(pick(self.profile_ids, number), max_turns=turns, max_tokens_per_task=tokens))
+
+    @rule(is_restored=sometimes)
+    def restore_or_resume(self, is_restored):
+        workspace_id = self.workflow.workspace_id
+        self.run(PauseRestored(workspace_id) if is_restored else ResumeWorkspace(workspace_id))
 
     @rule(number=picks, cap=st.integers(0, 2), resumes=st.booleans())
     def change_profile(self, number, cap, resumes):

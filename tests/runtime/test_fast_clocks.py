@@ -1,7 +1,5 @@
 """A clock that is a day fast for a while leaves the order as it was, and puts nothing off."""
 
-import time
-from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -26,20 +24,6 @@ from wipline.runtime.clocks import correct_for_clocks
 
 FLOW = """query($id: ID!) { workflow(id: $id) { flow {
     completed cycleTime { meanSeconds } steps { timeAdmitted { meanSeconds } } } } }"""
-
-
-@pytest.fixture
-def a_day_fast(monkeypatch):
-    """Sets this process's clock a day ahead for a block. Neither database reads the time through Python."""
-
-    @contextmanager
-    def ahead():
-        time_ns = time.time_ns
-        with monkeypatch.context() as patch:
-            patch.setattr(time, "time_ns", lambda: time_ns() + DAY * 1000)
-            yield
-
-    return ahead
 
 
 def from_now(text):

@@ -139,3 +139,22 @@ async def test_a_restore_does_not_undo_a_later_sign_out(servers, client, tmp_pat
 
         assert not await browser.is_let_in(restored)
         assert await (await Browser.signed_in(restored)).is_let_in(restored)
+
+
+@pytest.mark.slow
+async def test_a_restore_under_a_fast_clock_neither_locks_browsers_out_nor_outlives_the_next(
+    servers, client, tmp_path, a_day_fast
+):
+    backup = await back_up(servers, tmp_path / "backup")
+    async with (
+        aclosing(Servers(tmp_path / "a", None)) as first,
+        aclosing(Servers(tmp_path / "b", None)) as second,
+    ):
+        with a_day_fast():
+            await restore(first, backup)
+        await restore(second, backup)
+
+        browser = await Browser.signed_in(restored := await first.start())
+
+        assert await browser.is_let_in(restored)
+        assert not await browser.is_let_in(await second.start())

@@ -13,5 +13,9 @@ async def back_up(servers, file, progress=unwatched):
 
 
 async def restore(servers, file, progress=unwatched, **options):
-    _, held = await restoring.restore(file, servers.settings.database(), progress, **options)
-    return held
+    _, paused = await restoring.restore(file, servers.settings.database(), progress, **options)
+    return paused
+
+
+async def resume(board):
+    await board.client.mutate("workspaceResume", id=board.id)

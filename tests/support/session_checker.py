@@ -113,6 +113,11 @@ class SessionChecker:
         assert (task.work in ("DUE", "RUNNING", "ASKING")) == (turn is not None)
         assert bool(task.backlog) == bool(queue and (queue.entries or queue.claimed))
         assert all(job_id in jobs for job_id in task.action_job_ids or ())
+        if task.profile_wait == "WORKSPACE_PAUSED":
+            assert not turn and (task.action_job_ids or task.backlog or task.launch_state), (
+                "it waits for nothing"
+            )
+            return
         if task.profile_wait:
             assert not (turn or profiles[task.waits_for_profile_id].can_take_a_turn)
         if turn or task.archived_at:

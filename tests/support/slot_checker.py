@@ -3,6 +3,7 @@
 It goes by the rows that a runner would act on and by the steps' settings, and uses none of the engine's code.
 """
 
+from wipline.domain.core.workspaces import Workspace
 from wipline.domain.model.jobs import Job
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Turn
@@ -20,13 +21,16 @@ class SlotChecker:
     def __init__(self, tasks, steps, stored):
         self.tasks, self.steps = tasks, steps
         self.profiles = stored(AgentProfile)
+        self.is_paused = any(each.restore_stamp for each in stored(Workspace).values())
         self.due_jobs = [job for job in stored(Job).values() if job.due_at is not None]
         self.in_a_turn = {
             turn.task_id for turn in stored(Turn).values() if turn.state in ("DUE", "STARTING", "RUNNING")
         }
 
     def check(self):
+        assert not (self.is_paused and self.in_a_turn), "a paused workspace has a turn"
         for task in self.tasks.values():
+            assert self.is_paused or task.profile_wait != "WORKSPACE_PAUSED", f"it was not resumed: {task}"
             is_stuck = self._holds_a_slot(task) and not (self._goes_on(task) or self._is_left_to_people(task))
             assert not is_stuck or self._is_listed(task), (
                 f"a slot is held for nothing, and nobody is told: {task}"
@@ -59,6 +63,8 @@ class SlotChecker:
         return not (has_loose_ends(task) or any(action.kind in CARRY_ON for action in actions))
 
     def _is_listed(self, task):
-        """Whether Needs you has the task, or the paused profile that it waits for."""
+        """Whether Needs you has the task, or the paused profile or workspace that it waits for."""
         profile = self.profiles.get(task.waits_for_profile_id)
-        return task.attention or (profile and profile.paused_because)
+        return (
+            task.attention or (profile and profile.paused_because) or task.profile_wait == "WORKSPACE_PAUSED"
+        )

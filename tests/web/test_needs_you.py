@@ -4,6 +4,8 @@ from playwright.async_api import expect
 from support.board import step
 from support.turns import busy_session
 from support.watches import Plugin, Source, item, polled_watch
+from wipline.domain.commands.restores import PauseRestored
+from wipline.domain.core.actors import SERVER
 
 
 @pytest.fixture
@@ -113,3 +115,19 @@ async def test_an_untrusted_description_is_shown_as_the_agent_would_read_it(scre
     await screen.open(f"/tasks/{(await board.tasks())[0]}")
 
     await expect(screen.page.locator("#description")).to_contain_text(description)
+
+
+async def test_a_restored_workspace_says_so_until_the_owner_resumes_it(screen, agents, board):
+    await board.steps(step("Work", auto_start=True))
+    await board.client.installation.writer.run(SERVER, PauseRestored(board.id))
+    await board.create(title="Waiting")
+    await screen.open(f"/workflows/{board.workflow_id}")
+    await expect(screen.page.locator("main .chip")).to_contain_text(["Paused after a restore"])
+    await expect(screen.page.locator(".badge")).to_have_text("1")
+
+    await screen.page.get_by_role("link", name="This workspace is paused").click()
+    await screen.page.get_by_role("button", name="Resume the workspace").click()
+    await screen.page.get_by_role("dialog").get_by_role("button", name="Resume the workspace").click()
+
+    await expect(screen.page.get_by_text("Nothing needs you")).to_be_visible()
+    assert "Waiting" in (await agents.next_turn()).prompt

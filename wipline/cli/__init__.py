@@ -22,6 +22,7 @@ from wipline.cli.commands import (
     profiles,
     queues,
     repositories,
+    restores,
     servers,
     tasks,
     tokens,
@@ -47,6 +48,7 @@ def wipline(
 
 app.add_typer(servers.app)
 app.add_typer(maintenance.app)
+app.add_typer(restores.app)
 app.command()(init.init)
 app.command()(board.board)
 app.command()(insights.insights)

@@ -29,13 +29,17 @@ def back_up(file: Path, database_url: str) -> None:
 
 def restore(file: Path, database_url: str, as_is: bool) -> None:
     with show_progress() as progress:
-        manifest, held = asyncio.run(restoring.restore(file, database_url, progress, as_is=as_is))
+        manifest, paused = asyncio.run(restoring.restore(file, database_url, progress, as_is=as_is))
     lines = [f"Restored {manifest.rows:,} rows, as of {manifest.taken_at:%Y-%m-%d %H:%M:%S} UTC."]
-    lines += [f"The log of {each.workspace.name} now begins after {each.first_cursor}." for each in held]
-    if any(each.paused_profiles for each in held):
-        lines.append("Agents are paused. Check the waiting work, then resume them under Needs you.")
-    if held:
-        lines.append("Any token that was revoked since the backup works again. Revoke it again.")
+    lines += [f"The log of {each.workspace.name} now begins after {each.first_cursor}." for each in paused]
+    if paused:
+        lines += [
+            "Every workspace is paused: nothing goes out, no folder changes and no restored token works.",
+            "As the owner, check its waiting work and its tokens. Then resume it under Needs you, "
+            "or with `wipline resume`.",
+        ]
+    elif as_is:
+        lines.append("Nothing was paused. A workspace that was paused in the backup still is.")
     print_lines([*lines, "A backup does not hold the owner's token. A server that has none makes a new one."])
 
 

@@ -20,6 +20,7 @@ from wipline.http.keys import bearer_hash, is_from_our_page
 from wipline.http.limiter import limiter_of
 from wipline.mcp.cancellations import Cancellations
 from wipline.mcp.tools import Caller, race
+from wipline.runtime.credentials import TokenPaused
 from wipline.schema.context import Context, Contexts
 
 if TYPE_CHECKING:
@@ -85,6 +86,8 @@ class McpOverHttp:
         limiter_of(request).count_request(request, secret_hash)
         try:
             context = await self._contexts.of(secret_hash)
+        except TokenPaused as paused:
+            raise HTTPException(403, paused.message) from None
         except Exception as error:
             log.error("A token could not be checked", exc_info=error)
             raise HTTPException(500, SERVER_FAILED) from error

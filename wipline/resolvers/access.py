@@ -6,6 +6,7 @@ import strawberry
 
 from wipline.domain.commands.edits import as_edit
 from wipline.domain.commands.profiles import CreateProfile, DeleteProfile, ResumeProfile, UpdateProfile
+from wipline.domain.commands.restores import ResumeWorkspace
 from wipline.domain.commands.tokens import CreateToken, RevokeToken, UpdateToken
 from wipline.domain.commands.workspaces import CreateWorkspace, DeleteWorkspace, UpdateWorkspace
 from wipline.domain.core.actors import Role
@@ -30,6 +31,10 @@ class AccessMutations:
                 UpdateWorkspace(id, **given(input, name="", message_queue_limit=MESSAGE_QUEUE_LIMIT))
             )
         )
+
+    @mutation("End the pause of a restore: waiting work goes on, and restored tokens work. Owner only.")
+    async def workspace_resume(info: Info, id: Id) -> WorkspacePayload:
+        return WorkspacePayload(workspace=await info.context.run(ResumeWorkspace(id)))
 
     @mutation("Delete a workspace and everything in it, for good. See keptFolders then. Owner only.")
     async def workspace_delete(info: Info, id: Id) -> None:

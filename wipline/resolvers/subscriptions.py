@@ -23,9 +23,8 @@ from wipline.schema.context import Context, Info
 from wipline.schema.events import Event
 from wipline.schema.fields import argument, subscription
 from wipline.schema.messages import MessageQueue
-from wipline.schema.pages import check_page
 from wipline.schema.scalars import Cursor
-from wipline.schema.sessions import TranscriptEntry, entry_cursor
+from wipline.schema.sessions import TranscriptEntry, check_entry_page
 
 T = TypeVar("T")
 
@@ -87,7 +86,7 @@ class Subscription:
         context = info.context
         session = await context.get(Session, session_id, "session_id")
         following = context.installation.transcript_feeds.follow(
-            session.id, check_page(0, after, entry_cursor(session))
+            session.id, await check_entry_page(info, session, 0, after)
         )
         async with _while_allowed(context, following) as pages:
             async for page in pages:

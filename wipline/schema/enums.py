@@ -110,7 +110,8 @@ publish_enum(
     HOST_OFFLINE="Its folder is on a host where no server is running, or nothing that runs agents is up.",
     HELD="It is held in its column.",
     PROFILE_FULL="Its agent profile has as many turns in progress as it allows.",
-    PROFILE_PAUSED="Its agent profile is paused, by a limit, a budget, an outage, sign-in or a restore.",
+    PROFILE_PAUSED="Its agent profile is paused, by a limit, a budget, an outage or sign-in.",
+    WORKSPACE_PAUSED="Its turn or action waits after a restore. workspaceResume releases it.",
     NEEDS_APPROVAL="Its source is not trusted, its move is gated, or it would have more rights than an agent "
     "that made or steered it. taskApprove releases it.",
     NEEDS_ANSWER="Its agent has asked a question.",

@@ -57,9 +57,7 @@ class AgentProfile:
     max_cost_per_task: float | None = field("What they can cost, in the agent's currency. Null for no limit.")
     max_tokens_per_day: int | None = field("The tokens after which it pauses until midnight UTC.")
     max_cost_per_day: float | None = field("The cost after which it pauses until midnight UTC.")
-    paused_because: str | None = field(
-        "Why it is paused: a quota, a budget, sign-in, an outage or a restore."
-    )
+    paused_because: str | None = field("Why it is paused: a quota, a budget, sign-in or an outage.")
     resumes_at: DateTime | None = field("When the pause ends by itself. Null if only a person can end it.")
 
     @resolved(

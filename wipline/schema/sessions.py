@@ -7,6 +7,7 @@ import strawberry
 from strawberry import ID
 from strawberry.scalars import JSON
 
+from wipline.domain.core.refusals import invalid
 from wipline.domain.model.messages import Attachment as AttachmentRow, QueueState
 from wipline.domain.model.permission_requests import request_text
 from wipline.domain.model.sessions import (
@@ -18,7 +19,12 @@ from wipline.domain.model.sessions import (
     Turn as TurnRow,
     TurnState,
 )
-from wipline.domain.model.transcripts import EntryKind, TranscriptEntry as TranscriptEntryRow, output_of
+from wipline.domain.model.transcripts import (
+    EntryKind,
+    TranscriptEntry as TranscriptEntryRow,
+    fence_in,
+    output_of,
+)
 from wipline.domain.queries.transcripts import TranscriptPage
 from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
@@ -128,8 +134,20 @@ class Session:
     async def transcript(
         root: SessionRow, info: Info, first: First = 100, after: After = None
     ) -> Page[TranscriptEntryRow]:
-        page = TranscriptPage(root.id, check_page(first, after, entry_cursor(root)), first + 1)
+        page = TranscriptPage(root.id, await check_entry_page(info, root, first, after), first + 1)
         return Page(await info.context.load.transcript_page.load(page), first, lambda entry: entry.id)
+
+
+async def check_entry_page(info: Info, session: SessionRow, first: int, after: str | None) -> str:
+    """Checks the size and the cursor of a page of this session's transcript, and returns where it starts."""
+    after = check_page(first, after, entry_cursor(session))
+    # The session may be as an old event had it.
+    if (
+        fence_in(after) > session.fence
+        and fence_in(after) > (await info.context.get(SessionRow, session.id)).fence
+    ):
+        raise invalid("That cursor is from before a restore. Read the transcript from its start.", "after")
+    return after
 
 
 def entry_cursor(session: SessionRow) -> str:

@@ -42,6 +42,11 @@ class Token:
     role: Role = field("What it may do.")
     created_at: DateTime = field("When it was made.")
 
+    @resolved(bool, "Whether it is refused, because it came from a backup and its workspace is still paused.")
+    async def paused(root: TokenRow, info: Info) -> bool:
+        workspace = await info.context.find(WorkspaceRow, root.workspace_id)
+        return workspace is not None and workspace.pauses_token(root.id)
+
 
 @strawberry.input(description="A task must match every field that is given.")
 class TaskFilter:
@@ -74,6 +79,7 @@ class Workspace:
     )
 
     message_queue_limit: int = field("The most messages that callers can put in one queue.")
+    paused: bool = field("True from a restore until workspaceResume. Nothing outside the database changes.")
 
     @resolved(
         Cursor, "Subscribe after this cursor and no change that the rest of this response lacks is missed."

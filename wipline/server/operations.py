@@ -16,6 +16,7 @@ from wipline.http.keys import Keys
 from wipline.http.limiter import Footprint, RequestLimiter
 from wipline.internals.graphql_core import MeteredExecutor
 from wipline.internals.strawberry import optimized_is_awaitable
+from wipline.runtime.credentials import TokenPaused
 from wipline.schema.context import Context, Contexts
 from wipline.server.answers import Meter, Meters
 from wipline.server.documents import SCHEMA, Document, Rejected, document_of
@@ -80,7 +81,10 @@ class Operations:
         with _rejecting_failures():
             caller = self._keys.in_authorization(request, authorization)
             self._limiter.count_request(request, caller.secret_hash)
-            return await self._contexts.of(*caller)
+            try:
+                return await self._contexts.of(*caller)
+            except TokenPaused as paused:
+                raise HTTPException(403, paused.message) from None
 
     def check_room_for(self, operation: Operation) -> None:
         """Refuses a subscription that is over the limit, while an HTTP status can still say so."""

@@ -36,6 +36,8 @@ def errors_of(refused: Rejected | HTTPException) -> list[dict[str, Any]]:
         return [{"message": refused.detail, "extensions": extensions}]
     if refused.status_code in (408, 413):
         return [{"message": refused.detail, "extensions": {"code": Code.LIMIT_EXCEEDED}}]
+    if refused.status_code == 403:
+        return [{"message": refused.detail, "extensions": {"code": Code.FORBIDDEN}}]
     return [{"message": refused.detail}]
 
 

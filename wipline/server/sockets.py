@@ -55,7 +55,8 @@ class GraphQLOverSockets(SocketView):
             log.error("A token could not be checked", exc_info=rejected.__cause__)
             raise WebSocketException(WS_1013_TRY_AGAIN_LATER, SERVER_FAILED) from None
         except HTTPException as refused:
-            raise WebSocketException(WS_1013_TRY_AGAIN_LATER, refused.detail) from None
+            code = 4403 if refused.status_code == 403 else WS_1013_TRY_AGAIN_LATER
+            raise WebSocketException(code, refused.detail) from None
         share = limiter_of(context["request"]).authenticated_bytes.share()
         allow_large_messages(context["request"].scope, limits.REQUEST_BYTES, share.hold)
         return await super().on_ws_connect(context)

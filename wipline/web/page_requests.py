@@ -18,13 +18,13 @@ from wipline.domain.core.rows import R
 from wipline.domain.core.workspaces import Workspace
 from wipline.domain.model.listeners import Listener
 from wipline.domain.model.profiles import AgentProfile
-from wipline.domain.model.sign_outs import new_sign_in_id
 from wipline.domain.model.watches import Watch
 from wipline.domain.model.workflows import Step, Workflow
 from wipline.domain.queries.log import last_events
 from wipline.domain.queries.tasks import count_needing_attention
 from wipline.http.keys import Keys
 from wipline.http.limiter import limiter_of
+from wipline.runtime.credentials import TokenPaused
 from wipline.schema.context import Context, Contexts
 from wipline.web.languages import language_of
 from wipline.web.rendering import render
@@ -82,7 +82,7 @@ class Frame:
     @property
     def needs_you(self) -> int:
         others = [*self.failing_watches, *self.failing_listeners, *self.paused_profiles]
-        return self.tasks_needing_you + len(others)
+        return self.tasks_needing_you + len(others) + self.workspace.paused
 
     @property
     def needs_you_text(self) -> str:
@@ -197,18 +197,23 @@ class Endpoints:
     async def sign_in(self, request: Request, response: Response, secret_hash: str) -> None:
         """Sets the cookie. A browser keeps the sign-in that it has, so a sign-out ends all its cookies."""
         sign_in_id = self.keys.in_cookie(request).sign_in_id
-        if sign_in_id is None or await self.contexts.installation.credentials.has_signed_out(sign_in_id):
-            sign_in_id = new_sign_in_id()
+        credentials = self.contexts.installation.credentials
+        if sign_in_id is None or await credentials.has_signed_out(sign_in_id):
+            sign_in_id = await credentials.new_sign_in_id()
         self.keys.set_cookie(request, response, secret_hash, sign_in_id)
 
     async def _serve(self, handler: Handler, request: Request) -> Response:
         bearer = self.keys.in_authorization(request, request.headers.get("authorization", ""))
         caller = bearer if bearer.secret_hash else self.keys.in_cookie(request)
         limiter_of(request).count_request(request, caller.secret_hash)
-        context = await self.contexts.of(*caller)
+        status, problem = 401, None
+        try:
+            context = await self.contexts.of(*caller)
+        except TokenPaused:
+            context, status, problem = None, 403, "paused"
         if context is None:
             here = request.url.replace(scheme="", netloc="")
-            return await html(request, "sign_in.html", 401, problem=None, destination=str(here))
+            return await html(request, "sign_in.html", status, problem=problem, destination=str(here))
         page = PageRequest(request, context, self.keys.of_pages(context.secret_hash))
         try:
             response = await handler(page)

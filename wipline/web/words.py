@@ -56,6 +56,7 @@ WAITS = {
     WaitReason.HELD: ("quiet", N_("Held")),
     WaitReason.PROFILE_FULL: ("queued", N_("Waiting for a free agent")),
     WaitReason.PROFILE_PAUSED: ("attention", N_("Agent paused")),
+    WaitReason.WORKSPACE_PAUSED: ("attention", N_("Paused after a restore")),
     WaitReason.NEEDS_APPROVAL: ("attention", N_("Needs approval")),
     WaitReason.NEEDS_ANSWER: ("attention", N_("Needs an answer")),
     WaitReason.NEEDS_SIGNAL: ("attention", N_("Needs a signal")),

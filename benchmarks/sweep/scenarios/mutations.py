@@ -33,6 +33,8 @@ async def settings(probe: Probe) -> None:
 async def new_workspace(probe: Probe) -> None:
     id = await probe.create("workspace", name="Passing")
     await probe.mutate("workspaceUpdate", id=id, input={"name": "Renamed"})
+    await probe.mutate("workspaceResume", "one that is not paused", id=id)
+    await probe.command("resume", showing="is not paused")
     await probe.mutate("workspaceDelete", "an empty one", id=id)
     first = {
         "profile": {"name": "Idle", "command": probe.agents.command},

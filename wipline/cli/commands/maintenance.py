@@ -39,7 +39,7 @@ def restore(
         ),
     ] = False,
 ) -> None:
-    """Fill an empty database from a backup. Agents stay paused until you resume them."""
+    """Fill an empty database from a backup. Each workspace stays paused until you resume it."""
     from wipline.cli import backups
 
     backups.restore(file, _database(data_dir, database_url), as_is)

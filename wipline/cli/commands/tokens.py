@@ -15,7 +15,7 @@ from wipline.cli.client.output import in_words, table
 
 app = Group("Give people and programs access to one workspace.")
 
-_TOKEN = "id name role createdAt"
+_TOKEN = "id name role createdAt paused"
 
 
 class Role(StrEnum):
@@ -29,7 +29,10 @@ def list_tokens(cli: Invocation) -> None:
     """List the tokens, without their secrets."""
     tokens = _tokens(cli)
     rows = [(each["id"], each["name"], in_words(each["role"]), each["createdAt"]) for each in tokens]
-    cli.show(tokens, table(("ID", "NAME", "ROLE", "CREATED"), rows))
+    lines = [*table(("ID", "NAME", "ROLE", "CREATED"), rows)]
+    if paused := ", ".join(each["name"] for each in tokens if each["paused"]):
+        lines.append(f"Restored from a backup, and refused until `wipline resume`: {paused}.")
+    cli.show(tokens, lines)
 
 
 @app.client_command()

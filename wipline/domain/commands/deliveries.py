@@ -9,7 +9,7 @@ from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.leases import LeaseKey
 from wipline.domain.model.listeners import Listener, ListenerChange
-from wipline.domain.operations import leases
+from wipline.domain.operations import leases, restores
 
 
 class BeginDelivery(Command[tuple[Listener, LeaseKey] | None], frozen=True):
@@ -20,6 +20,7 @@ class BeginDelivery(Command[tuple[Listener, LeaseKey] | None], frozen=True):
     lease_length: Micros
 
     def run(self, tx: Transaction) -> tuple[Listener, LeaseKey] | None:
+        restores.require_resumed(tx)
         listener = tx.get(Listener, self.id)
         if listener.paused or listener.due_at > wall_clock() or leases.is_held(tx, self.id):
             return None

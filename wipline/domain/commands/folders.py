@@ -5,7 +5,7 @@ from wipline.domain.core.refusals import invalid
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.tasks import Task
 from wipline.domain.model.workplaces import Workplace
-from wipline.domain.operations import jobs
+from wipline.domain.operations import jobs, restores
 
 
 class RemoveFolder(Command[None], frozen=True):
@@ -15,6 +15,7 @@ class RemoveFolder(Command[None], frozen=True):
     id: str
 
     def run(self, tx: Transaction) -> None:
+        restores.require_resumed(tx)
         jobs.clean_up(tx, _without_a_task(tx, self.id).id)
 
 

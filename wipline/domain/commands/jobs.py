@@ -13,7 +13,7 @@ from wipline.domain.core.ids import AT_ONCE, SECOND, Micros, wall_clock
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine import transitions
-from wipline.domain.model.jobs import TRIES, Job, JobKind, next_try_at
+from wipline.domain.model.jobs import HARMLESS_TIMERS, TRIES, Job, JobKind, next_try_at
 from wipline.domain.model.leases import LeaseKey
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Session
@@ -22,7 +22,7 @@ from wipline.domain.model.tasks import Task
 from wipline.domain.model.watches import Connection, Watch
 from wipline.domain.model.workflows import Step
 from wipline.domain.model.workplaces import ExecutorProfile, Workplace, WorkplaceSpec
-from wipline.domain.operations import actions, cards, jobs, leases, message_edits, sessions
+from wipline.domain.operations import actions, cards, jobs, leases, message_edits, restores, sessions
 from wipline.domain.operations.workplaces import announce, spec_of
 
 
@@ -57,6 +57,8 @@ class ClaimJob(Command[JobClaim | None], frozen=True):
         job = tx.get(Job, self.id)
         if job.due_at is None or job.due_at > self.due_by or leases.is_held(tx, job.id):
             return None
+        if job.kind not in HARMLESS_TIMERS:
+            restores.require_resumed(tx)
         task = tx.find(Task, job.subject_id)
         if not _needs_a_runner(job, task):
             tx.delete(job)

@@ -13,7 +13,7 @@ from wipline.domain.core.ids import SECOND, Micros, wall_clock
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.watches import Connection, PollCounts, Watch, WatchChange, back_off
-from wipline.domain.operations import leases
+from wipline.domain.operations import leases, restores
 
 LONGEST_RETRY_AFTER = 24 * 60 * 60
 
@@ -30,6 +30,7 @@ class Poll(msgspec.Struct, frozen=True):
 
 
 def poll_of(tx: Transaction, watch: Watch) -> Poll:
+    restores.require_resumed(tx)
     connection = tx.get(Connection, watch.connection_id) if watch.connection_id else None
     is_installed = watch.kind in tx.catalog.kinds(Family.WATCHER)
     follows = is_installed and tx.catalog.watcher(watch.kind).follows_pull_requests
@@ -44,6 +45,7 @@ class FindWatch(Command[Watch], frozen=True):
     id: str
 
     def run(self, tx: Transaction) -> Watch:
+        restores.require_resumed(tx)
         return tx.get(Watch, self.id)
 
 

@@ -14,7 +14,7 @@ from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Session, SessionState, Stop, Turn, TurnState
 from wipline.domain.model.tasks import LaunchState, Task, TurnSource, Work
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import acts, cards, launches, message_queues, prompts, turns
+from wipline.domain.operations import acts, cards, launches, message_queues, prompts, restores, turns
 
 
 class SetAutoRun(SessionCommand[bool], frozen=True):
@@ -122,6 +122,7 @@ def _require_promptable(tx: Transaction, session: Session) -> None:
         (task.needs_approval, "The task awaits approval. Approve it first."),
         (task.spent_budget, "The task's budget is spent. Start the task, or raise its profile's limit."),
         (task.blocked_by_ids, "The task is blocked. Finish what it depends on, or remove the dependency."),
+        (restores.is_paused(tx), restores.PAUSED),
         (profile and profile.paused_because, "The agent's profile is paused. Resume it first."),
         (
             profile and not (profile.can_take_a_turn or session.turn_id),

@@ -12,7 +12,7 @@ from wipline.domain.core.transaction import Transaction
 from wipline.domain.core.workspaces import Workspace, WorkspaceChange
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.workplaces import Workplace, workplaces
-from wipline.domain.operations import jobs
+from wipline.domain.operations import jobs, restores
 
 
 def save_workspace(tx: Transaction, workspace: Workspace) -> Workspace:
@@ -73,6 +73,8 @@ class DeleteWorkspace(Command[None], frozen=True):
         for workplace in folders:
             tx.put(replace(workplace, repository_id=None))
             jobs.clean_up(tx, workplace.id)
+        if workspace.paused:
+            restores.keep_folders(tx)
         tx.delete(workspace)
         tx.record(WorkspaceChange(kind=EventKind.WORKSPACE_CHANGED, workspace=workspace, deleted=True))
         for topic in Topic:

@@ -26,14 +26,13 @@ def advance(tx: Transaction, task_id: str) -> None:
         action = next_action(situation)
         _carry_out(tx, action, situation)
         if action not in _BEFORE_A_TURN:
-            awaited = situation.next_turn.profile if action is NextAction.WAIT_FOR_PROFILE else None
-            _record_profile_wait(tx, tx.get(Task, task_id), awaited)
+            _record_wait(tx, tx.get(Task, task_id), action, situation.next_turn.profile)
             _record_stall(tx, tx.get(Task, task_id), situation.step if action in _AT_REST else None)
             return
 
 
 def _carry_out(tx: Transaction, action: NextAction, situation: Situation) -> None:
-    task, step, session, turn, next_turn = situation
+    task, step, session, turn, next_turn, _ = situation
     match action:
         case NextAction.RUN_TURN_START_ACTIONS:
             _run_turn_start_actions(tx, task, next_turn)
@@ -63,7 +62,7 @@ def _carry_out(tx: Transaction, action: NextAction, situation: Situation) -> Non
         case NextAction.GIVE_UP_SLOT if step:
             _give_up_slot(tx, task, step, session)
         # A wait can be long, and nobody can see the messages that Send Now has claimed.
-        case NextAction.WAIT if task.session_id:
+        case NextAction.WAIT | NextAction.WAIT_FOR_WORKSPACE if task.session_id:
             message_queues.return_claimed(tx, task.session_id)
         case NextAction.WAIT_FOR_PROFILE if (
             session and next_turn.profile and next_turn.profile.paused_because
@@ -106,11 +105,16 @@ def _give_up_slot(tx: Transaction, task: Task, step: Step, session: Session | No
         sessions.save(tx, replace(session, stay=queued.queued_at))
 
 
-def _record_profile_wait(tx: Transaction, task: Task, profile: AgentProfile | None) -> None:
-    if profile:
+def _record_wait(tx: Transaction, task: Task, action: NextAction, profile: AgentProfile | None) -> None:
+    reason, profile_id = None, None
+    if action is NextAction.WAIT_FOR_WORKSPACE:
+        reason = WaitReason.WORKSPACE_PAUSED
+    elif action is NextAction.WAIT_FOR_PROFILE and profile:
         reason = WaitReason.PROFILE_PAUSED if profile.paused_because else WaitReason.PROFILE_FULL
+        profile_id = profile.id
+    if reason:
         since = task.waits_since or tx.stamp()
-        cards.save(tx, replace(task, profile_wait=reason, waits_for_profile_id=profile.id, waits_since=since))
+        cards.save(tx, replace(task, profile_wait=reason, waits_for_profile_id=profile_id, waits_since=since))
     elif task.profile_wait:
         cards.save(tx, replace(task, profile_wait=None, waits_for_profile_id=None, waits_since=None))
 

@@ -40,6 +40,8 @@ class NextAction(Enum):
     LIFT_BUDGET_STOP = auto()
     """Release a task whose budget has room again, or that has no prompt left to send."""
     WAIT_FOR_PROFILE = auto()
+    WAIT_FOR_WORKSPACE = auto()
+    """Wait with a turn or a plugin's action until the owner resumes a restored workspace."""
     RUN_TURN_START_ACTIONS = auto()
     RESERVE_TURN = auto()
     """Write the turn that a runner will take."""
@@ -68,6 +70,7 @@ class Situation(NamedTuple):
     turn: Turn | None
     """The turn that is reserved or running."""
     next_turn: NextTurn
+    is_workspace_paused: bool = False
 
 
 _ACTIONS = {
@@ -78,8 +81,22 @@ _ACTIONS = {
 }
 
 
+_TOWARDS_THE_OUTSIDE = (
+    NextAction.START_ACTION,
+    NextAction.WAIT_FOR_PROFILE,
+    NextAction.RUN_TURN_START_ACTIONS,
+    NextAction.RESERVE_TURN,
+)
+
+
 def next_action(situation: Situation) -> NextAction:
-    task, step, session, turn, next_turn = situation
+    action = _if_not_paused(situation)
+    must_wait = situation.is_workspace_paused and action in _TOWARDS_THE_OUTSIDE
+    return NextAction.WAIT_FOR_WORKSPACE if must_wait else action
+
+
+def _if_not_paused(situation: Situation) -> NextAction:
+    task, step, session, turn, next_turn, _ = situation
     phase = phase_of(task)
     if phase is Phase.ARCHIVED:
         return NextAction.NOTHING

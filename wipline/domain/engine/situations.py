@@ -9,7 +9,7 @@ from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.sessions import Launch, Session, SessionState, Turn
 from wipline.domain.model.tasks import Backlog, LaunchState, Task, TurnSource
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import budgets, ceilings, launches, layout, message_queues, sessions
+from wipline.domain.operations import budgets, ceilings, launches, layout, message_queues, restores, sessions
 
 
 def situation_of(tx: Transaction, task: Task) -> Situation:
@@ -19,7 +19,7 @@ def situation_of(tx: Transaction, task: Task) -> Situation:
     if task.spent_budget and (task.launch_id or task.backlog):
         profile = tx.find(AgentProfile, task.spent_budget.profile_id)
         next_turn = NextTurn(spent_budget=budgets.spent_under(tx, task, profile))
-    return Situation(task, step, session, turn, next_turn)
+    return Situation(task, step, session, turn, next_turn, restores.is_paused(tx))
 
 
 def has_worked_in_this_step(session: Session, task: Task) -> bool:

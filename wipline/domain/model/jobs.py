@@ -18,6 +18,10 @@ class JobKind(StrEnum):
     EXPIRE_EDITS = "EXPIRE_EDITS"
 
 
+HARMLESS_TIMERS = (JobKind.RESUME_PROFILE, JobKind.EXPIRE_EDITS)
+"""The only jobs that run in a paused workspace. Each ends a wait, and touches no card's place or folder."""
+
+
 class Job(Row, frozen=True, kw_only=True):
     """Work that is written in one transaction and done after it: an action, a clean-up, a diff or a timer."""
 

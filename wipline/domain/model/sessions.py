@@ -119,7 +119,10 @@ class Session(Row, frozen=True, kw_only=True):
     """What the agent says that the conversation has cost so far. A turn's cost is the difference."""
 
     fence: int = 0
-    """The fence of its latest lease. It counts up, since transcripts are ordered by it."""
+    """The fence of its latest lease. It counts up, since transcripts are ordered by it.
+
+    A restore sets it to a stamp.
+    """
     token_id: str | None = None
     """Its agent's token, which exists exactly while a runner holds the lease."""
 

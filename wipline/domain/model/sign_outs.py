@@ -2,14 +2,14 @@
 
 import secrets
 
-from wipline.domain.core.ids import DAY, NO_WORKSPACE, Micros, id_at, wall_clock
+from wipline.domain.core.ids import DAY, NO_WORKSPACE, Micros, id_at
 from wipline.domain.core.rows import Row, table_of
 
 SIGN_IN_LENGTH = 30 * DAY
 """How long a cookie lasts."""
 
 EVERY_SIGN_IN = f"{NO_WORKSPACE}-f"
-"""The id of the sign-out that a restore writes, which ends every sign-in that began before it."""
+"""The id of the sign-out that a restore writes, which ends every sign-in whose id does not name it."""
 
 
 class SignOut(Row, frozen=True, kw_only=True):
@@ -19,13 +19,18 @@ class SignOut(Row, frozen=True, kw_only=True):
     ended_at: Micros
 
     def ends(self, sign_in_id: str) -> bool:
-        is_earlier = sign_in_id < id_at(NO_WORKSPACE, self.ended_at)
-        return self.id == sign_in_id or (self.id == EVERY_SIGN_IN and is_earlier)
+        if self.id == EVERY_SIGN_IN:
+            return not sign_in_id.startswith(_prefix_after(self))
+        return self.id == sign_in_id
 
 
 sign_outs = table_of(SignOut, "sign_outs", "sign-in")
 
 
-def new_sign_in_id() -> str:
-    """Returns an id for one browser's sign-in. Such ids sort by when they were made."""
-    return id_at(NO_WORKSPACE, wall_clock()) + secrets.token_hex(9)
+def new_sign_in_id(last_restore: SignOut | None = None) -> str:
+    """Returns an id for one browser's sign-in. It names the last restore, so that no clocks are compared."""
+    return _prefix_after(last_restore) + secrets.token_hex(9)
+
+
+def _prefix_after(restore: SignOut | None) -> str:
+    return id_at(NO_WORKSPACE, restore.ended_at if restore else 0)

@@ -91,6 +91,7 @@ class WaitReason(StrEnum):
     HOST_OFFLINE = "HOST_OFFLINE"
     LOOP_GUARD = "LOOP_GUARD"
     BUDGET_SPENT = "BUDGET_SPENT"
+    WORKSPACE_PAUSED = "WORKSPACE_PAUSED"
 
 
 class Attention(StrEnum):
@@ -304,7 +305,7 @@ class Task(Row, frozen=True, kw_only=True):
     resets_context: bool = False
     """Whether its next turn begins a new conversation."""
     profile_wait: WaitReason | None = None
-    """Set, with the next two fields, while its profile is full or paused."""
+    """Set, with the next two fields, while its profile is full or paused. A paused workspace names none."""
     waits_for_profile_id: str | None = None
     waits_since: Stamp | None = None
     result_id: str | None = None

@@ -65,4 +65,10 @@ def output_of(entry: TranscriptEntry) -> str | None:
 
 def entry_id(lease: LeaseKey, count: int) -> str:
     """Returns the session's id, the fence and a count, so that ids sort in the order of the transcript."""
+    # A restore makes the fence a stamp. That has more digits, and begins with a higher one than any count.
     return f"{lease[0]}.{lease[1]:06x}{count:08x}"
+
+
+def fence_in(entry_id: str) -> int:
+    """Returns the fence that an entry was written under, or 0 if the text is too short to have one."""
+    return int(entry_id.partition(".")[2][:-8] or "0", 16)

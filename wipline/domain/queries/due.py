@@ -7,7 +7,8 @@ import sqlalchemy as sa
 from wipline.domain.core.events import heads
 from wipline.domain.core.ids import Micros
 from wipline.domain.core.storage.lookups import looked_up
-from wipline.domain.model.jobs import JobKind, jobs
+from wipline.domain.core.workspaces import workspaces
+from wipline.domain.model.jobs import HARMLESS_TIMERS, JobKind, jobs
 from wipline.domain.model.leases import leases
 from wipline.domain.model.listeners import listeners
 from wipline.domain.model.sessions import turns
@@ -18,6 +19,10 @@ from wipline.domain.model.workplaces import workplaces
 
 def _is_free(row_id: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
     return looked_up(leases.c.id, leases.c.id == row_id).is_(None)
+
+
+def _is_resumed(workspace_id: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    return looked_up(workspaces.c.restore_stamp, workspaces.c.id == workspace_id).is_(None)
 
 
 _DUE = (
@@ -50,7 +55,8 @@ def due_jobs(
     )
     anywhere = jobs.c.host_id.is_(None)
     ours = anywhere | (jobs.c.host_id == host_id) if host_id else anywhere & ~needs_a_workplace
-    due = sa.select(jobs.c.id).where(ours, jobs.c.due_at <= now, _is_free(jobs.c.id))
+    may_run = jobs.c.kind.in_(HARMLESS_TIMERS) | _is_resumed(jobs.c.workspace_id)
+    due = sa.select(jobs.c.id).where(ours, may_run, jobs.c.due_at <= now, _is_free(jobs.c.id))
     later = sa.select(sa.func.min(jobs.c.due_at)).where(jobs.c.due_at > now)
     return list(connection.scalars(due.order_by(jobs.c.due_at).limit(limit))), connection.scalar(later)
 
@@ -58,7 +64,10 @@ def due_jobs(
 def due_polls(connection: sa.Connection, now: Micros) -> tuple[list[str], Micros | None]:
     """The watches that are due, and when the first of the others will be."""
     due = sa.select(watches.c.id).where(
-        watches.c.next_poll_at <= now, ~watches.c.paused, _is_free(watches.c.id)
+        watches.c.next_poll_at <= now,
+        ~watches.c.paused,
+        _is_resumed(watches.c.workspace_id),
+        _is_free(watches.c.id),
     )
     later = sa.select(sa.func.min(watches.c.next_poll_at)).where(watches.c.next_poll_at > now)
     return list(connection.scalars(due)), connection.scalar(later)
@@ -76,7 +85,7 @@ _LISTENER_STATUSES = sa.select(
     listeners.c.workspace_id,
     listeners.c.due_at,
     listeners.c.delivered_up_to < looked_up(heads.c.last_event, heads.c.id == listeners.c.workspace_id),
-).where(~listeners.c.paused, _is_free(listeners.c.id))
+).where(~listeners.c.paused, _is_resumed(listeners.c.workspace_id), _is_free(listeners.c.id))
 
 
 def listener_statuses(connection: sa.Connection) -> list[ListenerStatus]:

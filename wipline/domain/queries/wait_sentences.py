@@ -41,6 +41,10 @@ class Sentence(Enum):
         "It tries again later, or when it is resumed."
     )
     PROFILE_STOPPED = N_("The profile %(profile)s is paused until a person resumes it.")
+    WORKSPACE_PAUSED = N_(
+        "The workspace was restored from a backup, and this work may have been done since. "
+        "It goes on when the server's owner resumes the workspace."
+    )
     HOST_OFFLINE = N_(
         "Its folder is on %(host)s, where no server is running. Start one, or give the folder up."
     )

@@ -37,6 +37,7 @@ def upgrade() -> None:
     _add_rights_and_budgets()
     _add_sign_outs()
     _add_stamps()
+    _add_columns("workspaces", sa.Column("restore_stamp", sa.BigInteger))
     _add_owners_of_texts()
     _add_past_limits()
     _check_watches_of_deleted_steps()

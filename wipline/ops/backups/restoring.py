@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from wipline.domain.commands.restores import HoldAgents, renumber_log, sign_everyone_out
+from wipline.domain.commands.restores import PauseRestored, renumber, sign_everyone_out
 from wipline.domain.core.actors import SERVER
-from wipline.domain.core.events import cursor_at
-from wipline.domain.core.ids import wall_clock
-from wipline.domain.core.rows import fetch
+from wipline.domain.core.events import cursor_at, heads
+from wipline.domain.core.ids import NO_WORKSPACE, wall_clock
 from wipline.domain.core.storage import snapshots
 from wipline.domain.core.storage.database import Database, ExplicitTransaction, Unavailable
 from wipline.domain.core.storage.urls import database_at, sqlite_path
@@ -24,16 +23,15 @@ from wipline.plugins.registry import Plugins
 from wipline.runtime.catalog import PluginCatalog
 
 
-class Held(NamedTuple):
+class Paused(NamedTuple):
     workspace: Workspace
     first_cursor: str
-    paused_profiles: int
 
 
 async def restore(
     path: Path, database_url: str, progress: Progress, *, as_is: bool = False
-) -> tuple[Manifest, list[Held]]:
-    """Restores a backup. Unless `as_is`, it then pauses each workspace's profiles and renumbers its log."""
+) -> tuple[Manifest, list[Paused]]:
+    """Restores a backup. Unless `as_is`, it then pauses each workspace and renumbers its log."""
     with archives.opened(path) as archive, explained("restore into the database"):
         manifest = archive.manifest()
         # Damage is found before the database is so much as created.
@@ -64,7 +62,7 @@ def _fill(
     manifest: Manifest,
     progress: Progress,
     as_is: bool,
-) -> list[Held]:
+) -> list[Paused]:
     with (explicit := database.transaction(connection)):
         snapshots.allow_bulk_work(connection)
         # A server that starts meanwhile waits here, and then finds the whole board.
@@ -78,13 +76,16 @@ def _fill(
             if part.rows > snapshots.ROWS_AT_ONCE:
                 snapshots.gather_statistics(connection, part.table)
         upgrade(connection)
-        workspaces = [] if as_is else fetch(connection, Workspace, Workspace.table.select())
-        held = [_hold(connection, database, explicit, workspace) for workspace in workspaces]
+        # A deleted workspace keeps its head, and can still have folders to clean up.
+        ids = (
+            [] if as_is else connection.scalars(sa.select(heads.c.id).where(heads.c.id != NO_WORKSPACE)).all()
+        )
+        paused = [each for one in ids if (each := _pause(connection, database, explicit, one))]
         if not as_is:
             sign_everyone_out(connection)
         # The last chance to be stopped with nothing changed.
         progress("Finishing", 1, 1)
-        return held
+        return paused
 
 
 def _require_empty(connection: sa.Connection) -> None:
@@ -119,16 +120,17 @@ def _bounded(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
         yield batch
 
 
-def _hold(
-    connection: sa.Connection, database: Database, explicit: ExplicitTransaction, workspace: Workspace
-) -> Held:
-    start = renumber_log(connection, workspace.id)
+def _pause(
+    connection: sa.Connection, database: Database, explicit: ExplicitTransaction, workspace_id: str
+) -> Paused | None:
+    start = renumber(connection, workspace_id)
     # Not through the writer, whose commit would leave a moment at which a server could send a prompt.
     catalog = PluginCatalog(Plugins(installed=False))
-    tx = Transaction(connection, database, workspace.id, catalog, wall_clock, explicit)
+    tx = Transaction(connection, database, workspace_id, catalog, wall_clock, explicit)
     tx.actor = SERVER
     tx.start(None)
-    paused = HoldAgents(workspace.id).run(tx)
+    PauseRestored(workspace_id).run(tx)
     settle(tx)
     tx.flush()
-    return Held(workspace, cursor_at(workspace.id, start), paused)
+    workspace = tx.find(Workspace, workspace_id)
+    return Paused(workspace, cursor_at(workspace_id, start)) if workspace else None

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import httpx2
 
+from wipline.domain.core.workspaces import Workspace
 from wipline.domain.model.listeners import Listener
 from wipline.domain.model.watches import Connection, Watch
 from wipline.domain.model.workflows import Workflow
@@ -59,6 +60,9 @@ class _TestPoll:
         self._pull_request = config.pull_requests.get(watch.workflow_id)
         self._statuses: list[int] = []
         self._notes = Notes(watch, self.connection)
+        self._is_restored = any(
+            each.paused for each in config.all(Workspace) if each.id == watch.workspace_id
+        )
 
     async def run(self) -> None:
         watch, kind = self._watch, self._kind
@@ -68,7 +72,10 @@ class _TestPoll:
         check_webhook_secret(kind.plugin, watch.webhook_secret_variable)
         if not (self.connection and implements(kind.plugin, "poll")):
             return
-        async with Client(service_of(self.connection), secret_in(self.connection.secret_variable)) as http:
+        secret = secret_in(self.connection.secret_variable)
+        if self._is_restored:
+            return
+        async with Client(service_of(self.connection), secret) as http:
             http.event_hooks["response"].append(self._record_status)
             follows = self._pull_request and kind.plugin.follows_pull_requests
             context = PollContext(
@@ -94,6 +101,8 @@ class _TestPoll:
             variable = self._watch.webhook_secret_variable
             return Verdict.OK, f"{variable} is set." if variable else "It needs no connection."
         host, variable = httpx2.URL(self.connection.url).host, self.connection.secret_variable
+        if self._is_restored:
+            return Verdict.NOTE, f"Its workspace is paused, so {host} was not asked."
         if not self._statuses:
             known = f"{variable} is set, but the" if variable else "The"
             return Verdict.NOTE, f"{known} watcher had nothing to ask {host}."

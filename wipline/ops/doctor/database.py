@@ -25,6 +25,9 @@ from wipline.ops.doctor.results import CheckResult, Verdict
 
 LEAST_FREE_BYTES = 100 * 10**6
 
+_PAUSED = (
+    "It is paused after a restore. Check its work and its tokens, then run `wipline resume` as the owner."
+)
 _READ = (Workspace, Workflow, AgentProfile, ExecutorProfile, Repository, Connection, Watch, Listener)
 
 
@@ -82,7 +85,13 @@ def _check_connection(connection: sa.Connection) -> tuple[list[CheckResult], Con
     first_open = sa.select(tasks.c.workflow_id, sa.func.min(opened)).where(opened.is_not(None))
     pull_requests = dict(connection.execute(first_open.group_by(tasks.c.workflow_id)).all())
     reached = _result(Verdict.OK, f"{name} answers, at revision {revision}.")
-    return [reached, *faults], Configuration({row.id: row for row in rows}, pull_requests)
+    config = Configuration({row.id: row for row in rows}, pull_requests)
+    paused = [
+        CheckResult(Verdict.NOTE, f"workspace {each.name}", _PAUSED)
+        for each in config.all(Workspace)
+        if each.paused
+    ]
+    return [reached, *faults, *paused], config
 
 
 def _check_file(file: Path) -> list[CheckResult]:

@@ -14,6 +14,7 @@ from wipline.domain.core.actors import SERVER, hash_of
 from wipline.domain.core.workspaces import Workspace
 from wipline.http.bodies import body_of
 from wipline.http.keys import clear_cookie, is_from_our_page
+from wipline.runtime.credentials import TokenPaused
 from wipline.runtime.presets import PRESETS
 from wipline.web.page_requests import Endpoints, PageRequest, html
 
@@ -31,7 +32,11 @@ async def sign_in(endpoints: Endpoints, request: Request) -> Response:
         secret_hash, problem = endpoints.keys.in_ticket(ticket), "ticket"
     destination = form.get("destination", "")
     destination = destination if re.fullmatch(r"/[a-z][!-~]*", destination) else "/"
-    if secret_hash and await endpoints.contexts.of(secret_hash):
+    try:
+        context = await endpoints.contexts.of(secret_hash)
+    except TokenPaused:
+        return await html(request, "sign_in.html", 403, problem="paused", destination=destination)
+    if secret_hash and context:
         response = RedirectResponse(destination, 303)
         await endpoints.sign_in(request, response, secret_hash)
         return response
