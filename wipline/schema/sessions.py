@@ -142,10 +142,9 @@ async def check_entry_page(info: Info, session: SessionRow, first: int, after: s
     """Checks the size and the cursor of a page of this session's transcript, and returns where it starts."""
     after = check_page(first, after, entry_cursor(session))
     # The session may be as an old event had it.
-    if (
-        fence_in(after) > session.fence
-        and fence_in(after) > (await info.context.get(SessionRow, session.id)).fence
-    ):
+    if fence_in(after) > session.fence:
+        session = await info.context.get(SessionRow, session.id, "session_id")
+    if fence_in(after) > session.fence:
         raise invalid("That cursor is from before a restore. Read the transcript from its start.", "after")
     return after
 

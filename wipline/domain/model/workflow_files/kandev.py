@@ -93,7 +93,7 @@ class _Workflow:
         self._left_out.setdefault(what, {}).update({step.text()[: limits.NAME]: None} if step else {})
 
     def _keep_one_start_and_end(self, steps: Sequence[dict[str, Node]]) -> None:
-        """Drops the marks that Kandev ignores: there, the last start counts, and only the last step completes."""
+        """Drops the marks that Kandev ignores: its last start counts, and only its last step completes."""
         for step in [each for each in steps if _is_true(each, "is_start")][:-1]:
             del step["is_start"]
             self._leave_out("is_start_step, which a later step has too", step["name"])
