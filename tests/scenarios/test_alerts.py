@@ -131,7 +131,7 @@ async def test_an_alert_and_the_history_say_what_a_permission_is_for(board, agen
 
     for call in (
         {"title": "bash", "rawInput": {"why": "w" * 500, "command": "make " + "x" * 500}},
-        {"title": "edit", "content": [edit]},
+        {"toolCallId": "another", "title": "edit", "content": [edit]},
     ):
         turn.tell(ask=call)
         await session.until_state("NEEDS_ANSWER")

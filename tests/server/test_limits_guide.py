@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 
 from wipline.cli.commands.servers import RATE_LIMIT
+from wipline.domain.commands.watches import USUAL_NAME
 from wipline.domain.core import limits
+from wipline.domain.model.workflow_files.kandev import MOST_LISTED
 from wipline.domain.model.workflow_files.nodes import MOST_NODES
 from wipline.domain.operations.prompts import MOST_REPEATS
 from wipline.http import limits as http_limits
@@ -19,7 +21,9 @@ NAMES = vars(limits) | vars(http_limits)
 CONSTANTS = {name: value for name, value in NAMES.items() if name.isupper() and name[0] != "_"}
 ELSEWHERE = {
     "RATE": Settings.rate_limit,
+    "USUAL_NAME": USUAL_NAME,
     "NODES": MOST_NODES,
+    "UNSUPPORTED": MOST_LISTED,
     "REPEATS": MOST_REPEATS,
     "PARSED": LONGEST_PARSED,
     "ASKED": MOST_CHARACTERS,
@@ -32,8 +36,8 @@ ROWS = """
     PIPELINED_REQUESTS REQUEST_BYTES JSON_VALUES WEBHOOK_BYTES SMALL_REQUEST_BYTES SIGN_IN_SECONDS
     BYTES_AT_ONCE ANONYMOUS_BYTES_AT_ONCE DOCUMENT DOCUMENT_TOKENS DOCUMENT_OPERATIONS SELECTIONS ALIASES
     DEPTH COMPARISONS COST ANSWER_COST ANSWER_COST_AT_ONCE ANSWER_CHARACTERS PAGE BULK STEPS LIST QUEUE NAME
-    TITLE EXTERNAL_ID URL COMMAND LONG_TEXT ATTACHMENTS ATTACHMENT_BYTES NODES REPEATS PARSED
-    ASKED ASKED_LINES
+    USUAL_NAME TITLE EXTERNAL_ID URL COMMAND LONG_TEXT ATTACHMENTS ATTACHMENT_BYTES EDIT_SECONDS NODES
+    UNSUPPORTED REPEATS PARSED ASKED ASKED_LINES
 """
 
 
