@@ -135,17 +135,25 @@ async def test_a_change_during_a_poll_is_polled_next_and_from_the_beginning(serv
     assert (source.settings.team, source.contexts[1].place) == ("new", None)
 
 
-@pytest.mark.parametrize("change", ["connection", "address", "settings"])
-async def test_a_poll_that_never_ends_is_stopped_when_the_watch_gets_another_source(servers, change):
-    stopped = threading.Event()
+class Trickle:
+    """A part of a poll that never ends by itself."""
 
-    async def trickle(context):
+    def __init__(self):
+        self._stopped = threading.Event()
+
+    async def __call__(self, context):
         try:
             await asyncio.Future()
         finally:
-            stopped.set()
+            self._stopped.set()
 
-    source = Source(item("old"), trickle)
+    async def was_stopped(self):
+        return await asyncio.to_thread(self._stopped.wait, 30)
+
+
+@pytest.mark.parametrize("change", ["connection", "address", "settings"])
+async def test_a_poll_that_never_ends_is_stopped_when_the_watch_gets_another_source(servers, change):
+    source = Source(item("old"), trickle := Trickle())
     board = await board_with(servers, source, poll=3600)
     old, good = await connect(board, "http://127.0.0.1/old"), await connect(board, "http://127.0.0.1/good")
     watch = await create_watch(board, connectionId=old)
@@ -161,7 +169,18 @@ async def test_a_poll_that_never_ends_is_stopped_when_the_watch_gets_another_sou
 
     assert (await asyncio.wait_for(asked, 60)).lastError is None
     assert titles(await board.tasks()) == ["new"]
-    assert await asyncio.to_thread(stopped.wait, 60)
+    assert await trickle.was_stopped()
+
+
+async def test_a_poll_that_never_ends_is_stopped_when_its_watch_is_deleted(servers):
+    source = Source(trickle := Trickle())
+    board = await board_with(servers, source, poll=3600)
+    watch = await create_watch(board)
+    await source.polls_begun()
+
+    await board.client.mutate("watchDelete", id=watch)
+
+    assert await trickle.was_stopped()
 
 
 async def test_a_watch_that_is_deleted_during_a_poll_creates_nothing_more(servers):

@@ -85,6 +85,7 @@ class DeleteWatch(Command[None], frozen=True):
         tx.delete(watch)
         leases.revoke(tx, self.id)
         tx.record(WatchChange(kind=EventKind.WATCH_CHANGED, watch=watch, deleted=True))
+        tx.wake(Topic.WATCHES)
 
 
 def _save(tx: Transaction, watch: Watch) -> Watch:
