@@ -125,6 +125,22 @@ async def test_each_part_is_posted_once_whichever_answer_is_lost(github, pull, l
     assert len(pull.reviews) == 1 + (is_submitted and lost < 4)
 
 
+@pytest.mark.parametrize("failure", [Failure.LOST_ANSWER, Failure.RETRY_AFTER_403])
+@pytest.mark.parametrize("after", [2, 3, 5])
+async def test_a_comment_that_is_never_shown_does_not_pass_for_posted_at_the_next_try(
+    github, edit, failure, after
+):
+    github.outside_the_diff = "never shown"
+    review = "- b.py:2 Far.\n- a.py:1 New."
+    github.fail(failure, after=after)
+    with pytest.raises(Failed):
+        await post(github, edit, review)
+
+    await post(github, edit, review)
+
+    assert texts_of(*edit.reviews) == [("b.py", None, "b.py:2 Far."), ("a.py", 1, "a.py:1 New.")]
+
+
 async def test_a_later_run_replaces_its_own_untouched_draft_and_follows_a_submitted_one(github, pull):
     await post(github, pull, "<!-- wipline run:a text:b --> " + "r" * 99_000, run_id="1")
     await post(github, pull, "Second", run_id="2")

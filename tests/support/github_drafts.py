@@ -79,7 +79,7 @@ class Drafts:
         if is_outside and github.outside_the_diff == "no thread":
             return {"thread": None}
         head = github.head_commit(pull)
-        thread = github.thread(pull, input["path"], line, start_line=start, outdated=is_outside)
+        thread = github.thread(pull, input["path"], line, start_line=start, commit=head, outdated=is_outside)
         comment = LineComment(id=f"{thread.id}-comment", body=input["body"], thread=thread)
         thread.comments.append(comment)
         review.comments.append(comment)

@@ -263,6 +263,8 @@ def _line_comments(holder):
             "path": thread.path,
             "line": None if thread.outdated else thread.line,
             "originalLine": thread.line,
+            "originalCommit": thread.commit and {"oid": thread.commit},
+            "subjectType": "LINE" if thread.line else "FILE",
         }
 
     return _connection(lambda: [node(comment) for comment in holder.comments])

@@ -74,6 +74,7 @@ class Thread:
     path: str
     line: int | None
     start_line: int | None = None
+    commit: str | None = None
     outdated: bool = False
     resolved: bool = False
     comments: list = field(default_factory=list)

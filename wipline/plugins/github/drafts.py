@@ -6,7 +6,7 @@ from typing import Self
 
 from wipline.plugins.github.api import LONGEST_BODY, GitHub, Json, Refused, cut
 from wipline.plugins.github.findings import Finding, Place
-from wipline.plugins.github.marks import marked
+from wipline.plugins.github.marks import is_as_we_left_it, marked
 
 # With no event, the review stays pending.
 BEGIN = """mutation($input: AddPullRequestReviewInput!) {
@@ -26,19 +26,28 @@ ADD_COMMENT = """mutation($input: AddPullRequestReviewThreadInput!) {
 DELETE_COMMENT = (
     "mutation($id: ID!) { deletePullRequestReviewComment(input: {id: $id}) { clientMutationId } }"
 )
+COMMENT = "id body subjectType line originalCommit { oid }"
 LONGEST_TEXT = LONGEST_BODY - 500
 
 
 class Draft:
     """The pending review of the token's user, about one commit of a pull request."""
 
-    def __init__(self, github: GitHub, review: Json, commit: str, head: str, paths: Sequence[str]) -> None:
+    def __init__(
+        self,
+        github: GitHub,
+        review: Json,
+        commit: str,
+        head: str,
+        paths: Sequence[str],
+        misplaced: Sequence[Json] = (),
+    ) -> None:
         self._github = github
         self._id, self._body = review["id"], review["body"]
         self._commit = commit
         self._is_at_the_head = commit == head
         self._paths = paths
-        self._misplaced: list[str] = []
+        self._misplaced: list[str] = [comment["id"] for comment in misplaced]
 
     @classmethod
     async def begin(cls, github: GitHub, pull: Json, key: str, commit: str, paths: Sequence[str]) -> Self:
@@ -55,13 +64,12 @@ class Draft:
             github, begun["addPullRequestReview"]["pullRequestReview"], commit, pull["headRefOid"], paths
         )
 
-    async def add(self, key: str, finding: Finding) -> None:
-        await self._place(key, finding)
-        # Only now, since GitHub deletes a pending review with its last comment.
-        while self._misplaced:
-            await self._github.query(DELETE_COMMENT, {"id": self._misplaced.pop()})
+    async def remove_misplaced(self) -> None:
+        """Deletes the comments that missed their places. Call it last: an emptied review is deleted."""
+        for comment_id in self._misplaced:
+            await self._github.query(DELETE_COMMENT, {"id": comment_id})
 
-    async def _place(self, key: str, finding: Finding) -> None:
+    async def add(self, key: str, finding: Finding) -> None:
         """Puts a finding as near to its place as GitHub allows: on its lines, its file, or the first file.
 
         The body is the last resort, since GitHub's Submit dialog can replace it.
@@ -99,10 +107,22 @@ class Draft:
         if not (thread and lines):
             return bool(thread)
         (comment,) = thread["comments"]["nodes"]
-        if thread["line"] and (comment["originalCommit"] or {}).get("oid") == self._commit:
+        if thread["line"] and _commit_of(comment) == self._commit:
             return True
         self._misplaced.append(comment["id"])
         return False
+
+
+def is_misplaced(comment: Json, commit: str, head: str) -> bool:
+    """Tells whether an unedited comment, which selects `COMMENT`, missed its line in that commit."""
+    if comment["subjectType"] != "LINE" or not is_as_we_left_it(comment["body"]):
+        return False
+    # After a push, a comment that was well placed can have no line either.
+    return _commit_of(comment) != commit or (commit == head and not comment["line"])
+
+
+def _commit_of(comment: Json) -> str | None:
+    return (comment["originalCommit"] or {}).get("oid")
 
 
 def _lines_to_try(place: Place) -> list[Json]:

@@ -7,10 +7,10 @@ from pydantic import BaseModel
 from wipline.plugins import ActionContext, Failed, StepAction
 from wipline.plugins.github import marks
 from wipline.plugins.github.api import GitHub, Json, first_page
-from wipline.plugins.github.drafts import DISCARD, Draft
+from wipline.plugins.github.drafts import COMMENT, DISCARD, Draft, is_misplaced
 from wipline.plugins.github.findings import Finding, findings_in
 
-REVIEW = f"state body viewerDidAuthor {first_page('comments', 50, 'body')}"
+REVIEW = f"state body viewerDidAuthor {first_page('comments', 50, COMMENT)}"
 PULL = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{ ... on PullRequest {{
   url headRefOid {first_page("files", 100, "path")} {first_page("reviews", 50, REVIEW)}
 }} }} }}"""
@@ -47,22 +47,26 @@ class PostReview(StepAction[PostReviewSettings]):
 async def _post(github: GitHub, pull: Json, text: str, context: ActionContext) -> None:
     """Posts those parts of the review that an earlier try of this run has not."""
     paths = [each["path"] for each in await github.all_nodes(pull, "files", "path")] if pull["files"] else []
+    commit, head = _commit_read(text, context) or pull["headRefOid"], pull["headRefOid"]
     posted: set[str] = set()
+    misplaced: list[Json] = []
     pending, is_untouched, key = None, True, marks.key_of(context.run_id)
     for review in await github.all_nodes(pull, "reviews", REVIEW):
         if review["viewerDidAuthor"]:
-            comments = await github.all_nodes(review, "comments", "body")
-            bodies = [review["body"], *(each["body"] for each in comments)]
-            posted.update(*map(marks.keys_in, bodies))
+            comments = await github.all_nodes(review, "comments", COMMENT)
             if review["state"] == "PENDING":
-                pending, is_untouched = review, all(map(marks.is_as_we_left_it, bodies))
+                pending = review
+                is_untouched = all(marks.is_as_we_left_it(each["body"]) for each in (review, *comments))
+                if key in marks.keys_in(review["body"]):
+                    misplaced = [each for each in comments if is_misplaced(each, commit, head)]
+            for each in (review, *(comment for comment in comments if comment not in misplaced)):
+                posted |= marks.keys_in(each["body"])
     parts = {marks.key_of(context.run_id, n): each for n, each in enumerate(_parts_of(text, paths))}
-    if parts.keys() <= posted:
+    if parts.keys() <= posted and not misplaced:
         return
 
-    commit = _commit_read(text, context) or pull["headRefOid"]
     if pending and key in marks.keys_in(pending["body"]):
-        draft = Draft(github, pending, commit, pull["headRefOid"], paths)
+        draft = Draft(github, pending, commit, head, paths, misplaced)
     else:
         if not is_untouched:
             raise Failed(
@@ -75,6 +79,7 @@ async def _post(github: GitHub, pull: Json, text: str, context: ActionContext) -
     for part_key, finding in parts.items():
         if part_key not in posted:
             await draft.add(part_key, finding)
+    await draft.remove_misplaced()
 
 
 def _parts_of(text: str, paths: list[str]) -> list[Finding]:
