@@ -92,7 +92,7 @@ async def test_a_cursor_from_after_the_backup_is_refused_however_far_the_log_gro
 
 
 async def test_a_transcripts_cursor_from_after_the_backup_misses_nothing_new(
-    servers, board, agents, cluster, elsewhere, tmp_path, a_day_fast
+    servers, board, agents, cluster, elsewhere, tmp_path
 ):
     session, _ = await busy_session(agents, board)
     await back_up(servers, tmp_path / "backup")
@@ -109,24 +109,35 @@ async def test_a_transcripts_cursor_from_after_the_backup_misses_nothing_new(
         assert after is None or [each["kind"] for each in seen] == ["PROMPT", "MESSAGE"]
         return seen[-1]["cursor"]
 
-    async def restored():
-        await restore(target := await elsewhere(cluster), tmp_path / "backup")
-        await resume(copy := board.through(await target.start()))
-        return copy
-
     ahead = await last_cursor(again)
-    # The second time, the cursor is from the first restored board.
-    for _ in range(2):
-        ahead = await last_cursor(await restored(), ahead)
+    await restore(target := await elsewhere(cluster), tmp_path / "backup")
+    await resume(copy := board.through(await target.start()))
 
-    # A clock that was fast leaves a cursor which is beyond all that the next restore will write.
-    with a_day_fast():
-        await restore(target := await elsewhere(cluster), tmp_path / "backup")
-    await resume(early := board.through(await target.start()))
-    ahead = await last_cursor(early, ahead)
-    async with (await restored()).client.subscribe(ENTRIES, id=session.id, after=ahead) as entries:
-        with pytest.raises(SubscriptionFailed, match="from before a restore"):
-            await entries.next()
+    await last_cursor(copy, ahead)
+
+
+@pytest.mark.parametrize("second", ["older", "newer"])
+async def test_a_transcripts_cursor_from_one_restore_is_refused_after_another(
+    servers, board, agents, cluster, elsewhere, tmp_path, second
+):
+    session, turn = await busy_session(agents, board)
+    await back_up(servers, tmp_path / "older")
+    await say_and_store(session, turn, "Only in the newer backup.")
+    await back_up(servers, tmp_path / "newer")
+    await board.client.stop()
+    await restore(target := await elsewhere(cluster), tmp_path / "older")
+    await resume(first := board.through(await target.start()))
+    await say_and_store(session.through(first), await agents.next_turn(), "Lost.")
+    page = """query($id: ID!, $after: String) {
+        session(id: $id) { transcript(after: $after) { pageInfo { endCursor } } } }"""
+    cursor = (await first.client.query(page, id=session.id))["session"]["transcript"]["pageInfo"]["endCursor"]
+    await first.client.query(page, id=session.id, after=cursor)
+    await first.client.stop()
+
+    await restore(target := await elsewhere(cluster), tmp_path / second)
+
+    answer = await (await target.start()).post(page, id=session.id, after=cursor)
+    assert "from before a restore" in answer.text
 
 
 async def test_numbers_that_a_fast_clock_left_ahead_are_not_issued_twice(

@@ -20,6 +20,7 @@ from wipline.domain.model.sessions import (
     TurnState,
 )
 from wipline.domain.model.transcripts import (
+    HIGHEST_COUNTED_FENCE,
     EntryKind,
     TranscriptEntry as TranscriptEntryRow,
     fence_in,
@@ -141,10 +142,9 @@ class Session:
 async def check_entry_page(info: Info, session: SessionRow, first: int, after: str | None) -> str:
     """Checks the size and the cursor of a page of this session's transcript, and returns where it starts."""
     after = check_page(first, after, entry_cursor(session))
-    # The session may be as an old event had it.
-    if fence_in(after) > session.fence:
-        session = await info.context.get(SessionRow, session.id, "session_id")
-    if fence_in(after) > session.fence:
+    # A restored board's entries can lie beyond some that it lacked, and that a later restore has brought.
+    may_skip = fence_in(after) > min(session.fence, HIGHEST_COUNTED_FENCE)
+    if may_skip and not await info.context.load.row(TranscriptEntryRow, after):
         raise invalid("That cursor is from before a restore. Read the transcript from its start.", "after")
     return after
 

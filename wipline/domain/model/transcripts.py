@@ -10,6 +10,9 @@ from wipline.domain.core.ids import Micros
 from wipline.domain.core.rows import Row, table_of
 from wipline.domain.model.leases import LeaseKey
 
+HIGHEST_COUNTED_FENCE = 0xFFFFFF
+"""A higher fence comes from the stamp that a restore gave its session."""
+
 
 class EntryKind(StrEnum):
     PROMPT = "PROMPT"
