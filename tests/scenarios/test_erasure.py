@@ -65,3 +65,22 @@ async def test_its_texts_are_in_no_table_and_no_replay(scripted, servers, delete
         assert numbers == list(range(numbers[0], numbers[0] + len(replay)))
         assert [event["kind"] for event in replay[: len(before)]] == [event["kind"] for event in before]
         assert {each["task"]["title"] for each in replay if each.get("task")} == {"stays", "(deleted)"}
+
+
+@pytest.mark.parametrize("is_followed", [True, False])
+async def test_a_replay_does_not_reach_it_through_another_tasks_events(board, is_followed):
+    selection = "cursor ... on TaskEvent { task { dependsOn { description } } }"
+    await board.steps("Todo")
+    start = await board.cursor()
+    blocker = await board.create(description="s3cret")
+    await board.create(blockedBy=[blocker])
+    # The owner's subscriptions share what has been rendered, whichever workspace they follow.
+    followed = board if is_followed else await Board.new(board.client)
+    async with followed.events(await followed.cursor(), selection) as staying:
+        await followed.steps("Other")
+        await staying.next()
+        assert "s3cret" in str(await board.events_since(start, selection))
+
+        await board.delete(blocker)
+
+        assert "s3cret" not in str(await board.events_since(start, selection))

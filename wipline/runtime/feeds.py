@@ -1,7 +1,7 @@
 """Follows each workspace's log once, for all of this server's subscribers to it."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from functools import partial
 
 from wipline.domain.core.events import Event, EventKind, Notice
@@ -22,6 +22,8 @@ class Feeds:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._feeds: dict[str, _Feed] = {}
+        self.erasures = 0
+        """Goes up whenever a task has been deleted, or may have been with no feed to see it."""
 
     def on_notice(self, notice: Notice) -> None:
         if notice.transcript_of:
@@ -41,7 +43,8 @@ class Feeds:
         Nothing is pushed: a follower that stops reading holds only its cursor.
         """
         if workspace_id not in self._feeds:
-            self._feeds[workspace_id] = _Feed(self._database, workspace_id, last_event)
+            self._feeds[workspace_id] = _Feed(self._database, workspace_id, last_event, self._count_erasure)
+            self._count_erasure()
         feed = self._feeds[workspace_id]
         feed.followers += 1
         try:
@@ -61,13 +64,19 @@ class Feeds:
                 feed.close()
                 del self._feeds[workspace_id]
 
+    def _count_erasure(self) -> None:
+        self.erasures += 1
+
 
 class _Feed:
-    def __init__(self, database: Database, workspace_id: str, last_event: int) -> None:
+    def __init__(
+        self, database: Database, workspace_id: str, last_event: int, on_erasure: Callable[[], None]
+    ) -> None:
         self.followers = 0
         self.changed = asyncio.Event()
         self._database = database
         self._workspace_id = workspace_id
+        self._on_erasure = on_erasure
         self._last = last_event
         self._recent: list[Event] = []
         self._last_woken_for = last_event
@@ -111,10 +120,12 @@ class _Feed:
     def _extend(self, events: Sequence[Event]) -> None:
         if events[0].number != self._last + 1:
             self._recent.clear()
+            self._on_erasure()
         self._recent += events
         del self._recent[:-RECENT]
         if deleted := {event.task_id for event in events if event.change.kind is EventKind.TASK_DELETED}:
             self._recent = [erased(event) if event.task_id in deleted else event for event in self._recent]
+            self._on_erasure()
         self._last = events[-1].number
         self._wake_followers()
 

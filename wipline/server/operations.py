@@ -75,7 +75,7 @@ class Operations:
         self._keys = keys
         self._limiter = limiter
         self._meters = Meters()
-        self._renderings = Renderings(self._installation.database)
+        self._renderings = Renderings(self._installation.database, lambda: self._installation.feeds.erasures)
 
     async def sign_in(self, request: HTTPConnection, authorization: str) -> Context | None:
         with _rejecting_failures():

@@ -36,8 +36,9 @@ class Root(Protocol):
 class Renderings:
     """One server's renderings. It bounds what they take together, since each subscriber can have its own."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, erasures: Callable[[], int]) -> None:
         self._database = database
+        self._erasures = erasures
         self._by_key: WeakValueDictionary[object, Rendering] = WeakValueDictionary()
         self._with_payloads: WeakSet[Rendering] = WeakSet()
         self._characters = 0
@@ -45,7 +46,9 @@ class Renderings:
 
     def shared(self, key: object, new_executor: NewExecutor, is_large: bool) -> "Rendering":
         lock = self._one_large_at_a_time if is_large else None
-        return self._by_key.setdefault(key, Rendering(new_executor, self._database, lock, self._count))
+        return self._by_key.setdefault(
+            key, Rendering(new_executor, self._database, lock, self._count, self._erasures)
+        )
 
     def _count(self, latest: "Rendering", added: int) -> None:
         self._with_payloads.add(latest)
@@ -58,7 +61,10 @@ class Renderings:
 
 
 class Rendering:
-    """Turns events into JSON payloads for one selection of fields, and caches the latest."""
+    """Turns events into JSON payloads for one selection of fields, and caches the latest.
+
+    The cache lasts until `erasures` goes up, since any payload can quote a task that is then deleted.
+    """
 
     def __init__(
         self,
@@ -66,6 +72,7 @@ class Rendering:
         database: Database,
         lock: asyncio.Lock | None = None,
         on_cached: Callable[["Rendering", int], None] = lambda *_: None,
+        erasures: Callable[[], int] = lambda: 0,
     ) -> None:
         self._new_executor = new_executor
         self._database = database
@@ -73,6 +80,8 @@ class Rendering:
         self._characters = 0
         self._rendering = lock or asyncio.Lock()
         self._on_cached = on_cached
+        self._erasures = erasures
+        self._erasures_seen = erasures()
 
     def forget(self) -> None:
         self._payloads.clear()
@@ -87,11 +96,16 @@ class Rendering:
 
     async def _of(self, events: Sequence[Root]) -> list[str]:
         payloads = self._payloads
-        try:
-            return [payloads[event.identity] for event in events]
-        except KeyError:
-            pass
+        if self._erasures_seen == self._erasures():
+            try:
+                return [payloads[event.identity] for event in events]
+            except KeyError:
+                pass
         async with self._rendering:
+            # Under the lock, so that what was being rendered during a delete goes too.
+            if self._erasures_seen != self._erasures():
+                self._erasures_seen = self._erasures()
+                self.forget()
             return self._ready(events) or await self._render(
                 [event for event in events if event.identity not in payloads], events
             )
