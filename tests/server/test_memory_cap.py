@@ -14,7 +14,8 @@ from websockets.frames import Frame, Opcode
 from websockets.uri import parse_uri
 
 from support.board import EVENT, Board
-from support.streams import bare_socket, events_document, receive, send_subscribe
+from support.streams import assert_unbroken, bare_socket, events_document, receive, send_subscribe
+from support.turns import ENTRIES, busy_session, say_and_store
 from wipline.domain.core.limits import LONG_TEXT
 from wipline.http import limits
 from wipline.server.serving import allow_many_connections
@@ -297,6 +298,47 @@ async def test_large_events_reach_all_who_read_them_and_are_not_kept(board, clie
     async with AsyncExitStack() as stack:
         assert min(await asyncio.gather(*map(size_read_by, range(30)))) >= 20 * LONG_TEXT
         assert server.memory_info().rss - before < 300 * MEGABYTE
+
+
+async def test_those_who_stop_reading_a_long_transcript_do_not_each_keep_it(board, client, scripted, stall):
+    await board.profile(scripted.command)
+    session, turn = await busy_session(scripted, board)
+    for number in range(400):
+        turn.tell(update={"sessionUpdate": "tool_call", "toolCallId": str(number), "title": "x" * 50_000})
+    await say_and_store(session, turn, "Done.")
+    server = psutil.Process(client.process.pid)
+    before = server.memory_info().rss
+
+    for _ in range(20):
+        await stall("stream", {"query": ENTRIES, "variables": {"id": session.id}})
+
+    assert server.memory_info().rss - before < 150 * MEGABYTE
+
+
+async def test_those_who_stop_reading_a_replay_do_not_each_keep_it(board, client, scripted, stall):
+    await board.profile(scripted.command)
+    variables = {"id": board.id, "after": await board.cursor()}
+    session, turn = await busy_session(scripted, board)
+    for number in range(40):
+        turn.tell(
+            ask={
+                "toolCallId": str(number),
+                "title": "Write",
+                "kind": "execute",
+                "rawInput": {"text": "x" * 500_000},
+            }
+        )
+        await session.answer("allow_once")
+    document = events_document("... on SessionEvent { session { question { detail } } }")
+    server = psutil.Process(client.process.pid)
+    before = server.memory_info().rss
+
+    for _ in range(20):
+        await stall("stream", {"query": document, "variables": variables})
+
+    assert server.memory_info().rss - before < 150 * MEGABYTE
+    replay = await board.events_since(variables["after"])
+    assert_unbroken(replay, variables["after"])
 
 
 async def test_different_large_subscriptions_are_refused_before_they_fill_the_memory(board, client, connect):

@@ -9,7 +9,7 @@ from wipline.domain.core.ids import NO_WORKSPACE
 from wipline.domain.core.refusals import Code, Refusal
 from wipline.domain.core.storage.database import Database
 from wipline.domain.model.erasure import erased
-from wipline.domain.queries.log import events_after
+from wipline.domain.queries.log import events_after, page_of_events
 from wipline.runtime.loops import Loop, retry_forever
 
 PAGE = 256
@@ -40,7 +40,7 @@ class Feeds:
     ) -> AsyncGenerator[Sequence[Event], None]:
         """Yields every event after a number, in pages. An empty page says that something else has changed.
 
-        Nothing is pushed: a follower that stops reading holds only its cursor.
+        Nothing is pushed: a follower that stops reading holds only its cursor and one page.
         """
         if workspace_id not in self._feeds:
             self._feeds[workspace_id] = _Feed(self._database, workspace_id, last_event, self._count_erasure)
@@ -52,8 +52,9 @@ class Feeds:
                 changed = feed.changed
                 page = await feed.page_after(after)
                 after += len(page)
+                is_behind = after < feed.last
                 yield page
-                if len(page) == PAGE:
+                if is_behind:
                     # A long replay from memory would otherwise keep the event loop to itself.
                     await asyncio.sleep(0)
                 else:
@@ -77,7 +78,7 @@ class _Feed:
         self._database = database
         self._workspace_id = workspace_id
         self._on_erasure = on_erasure
-        self._last = last_event
+        self.last = last_event
         self._recent: list[Event] = []
         self._last_woken_for = last_event
         self._rest: asyncio.Task[None] | None = None
@@ -91,34 +92,33 @@ class _Feed:
 
     def on_notice(self, events: Sequence[Event]) -> None:
         # A large commit is read in pages, so that followers keep pace and none falls out of what is recent.
-        if 0 < len(events) <= RECENT // 2 and events[0].number == self._last + 1:
+        if 0 < len(events) <= RECENT // 2 and events[0].number == self.last + 1:
             self._extend(events)
         else:
             self._catching_up.wake()
             self._wake_followers()
 
     async def page_after(self, number: int) -> Sequence[Event]:
-        start = len(self._recent) - (self._last - number)
+        start = len(self._recent) - (self.last - number)
         if start >= 0:
             return self._recent[start : start + PAGE]
-        page = await retry_forever(partial(self._read, number))
+        page = await retry_forever(
+            partial(self._database.read, page_of_events, self._workspace_id, number, PAGE)
+        )
         if not page or page[-1].number != number + len(page):
             message = "The log no longer goes back to that cursor. Query again, and use Workspace.cursor."
             raise Refusal(Code.CURSOR_EXPIRED, message, "after")
         return page
 
-    async def _read(self, after: int) -> list[Event]:
-        return await self._database.read(events_after, self._workspace_id, after, PAGE)
-
     async def _catch_up(self) -> None:
-        page = await self._read(self._last)
-        if unseen := [event for event in page if event.number > self._last]:
+        page = await self._database.read(events_after, self._workspace_id, self.last, PAGE)
+        if unseen := [event for event in page if event.number > self.last]:
             self._extend(unseen)
         if len(page) == PAGE:
             self._catching_up.wake()
 
     def _extend(self, events: Sequence[Event]) -> None:
-        if events[0].number != self._last + 1:
+        if events[0].number != self.last + 1:
             self._recent.clear()
             self._on_erasure()
         self._recent += events
@@ -126,15 +126,15 @@ class _Feed:
         if deleted := {event.task_id for event in events if event.change.kind is EventKind.TASK_DELETED}:
             self._recent = [erased(event) if event.task_id in deleted else event for event in self._recent]
             self._on_erasure()
-        self._last = events[-1].number
+        self.last = events[-1].number
         self._wake_followers()
 
     def _wake_followers(self) -> None:
         """Wakes the followers. Many are then left until a page has gathered, or commits have had time."""
-        self._owes_a_wake_up = self._rest is not None and self._last - self._last_woken_for < PAGE
+        self._owes_a_wake_up = self._rest is not None and self.last - self._last_woken_for < PAGE
         if self._owes_a_wake_up:
             return
-        self._last_woken_for = self._last
+        self._last_woken_for = self.last
         self.changed.set()
         self.changed = asyncio.Event()
         if self._rest is None and (milliseconds := self.followers // FOLLOWERS_PER_MILLISECOND):

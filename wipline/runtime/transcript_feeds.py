@@ -8,10 +8,11 @@ from weakref import WeakValueDictionary
 from wipline.domain.core.events import Notice, Topic
 from wipline.domain.core.storage.database import Database
 from wipline.domain.model.transcripts import TranscriptEntry
-from wipline.domain.queries.transcripts import TranscriptPage, transcript_pages
+from wipline.domain.queries.transcripts import TranscriptPage, page_of_entries
 from wipline.runtime.loops import retry_forever
 
 PAGE = 500
+SMALLEST_PAGE = 16
 
 
 class TranscriptFeeds:
@@ -28,11 +29,14 @@ class TranscriptFeeds:
                 grown.set()
 
     async def follow(self, session_id: str, after_id: str) -> AsyncGenerator[list[TranscriptEntry], None]:
+        limit = SMALLEST_PAGE
         while True:
             grown = self._grown.setdefault(session_id, asyncio.Event())
-            pages = [TranscriptPage(session_id, after_id, PAGE)]
-            (page,) = await retry_forever(partial(self._database.read, transcript_pages, pages))
+            wanted = TranscriptPage(session_id, after_id, limit)
+            page, has_more = await retry_forever(partial(self._database.read, page_of_entries, wanted))
             after_id = page[-1].id if page else after_id
+            # Large entries are read a few at a time, since those that do not fit are read again.
+            limit = min(max(2 * len(page), SMALLEST_PAGE), PAGE)
             yield page
-            if len(page) < PAGE:
+            if not has_more:
                 await grown.wait()

@@ -1,13 +1,17 @@
-"""Reads many pages of rows with one statement."""
+"""Reads many pages of rows with one statement, and bounds the size of a page."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import sqlalchemy as sa
 
 from wipline.domain.core.rows import R, as_dicts
+
+T = TypeVar("T")
+
+CHARACTERS_IN_A_PAGE = 500_000
 
 
 def union_pages(selects: Iterable[sa.Select[Any]]) -> sa.Executable:
@@ -30,3 +34,12 @@ def fetch_pages(
     for row in as_dicts(connection.execute(statement, parameters)):
         pages[row["page"]].append(msgspec.convert(row, row_type))
     return [sorted(page, key=attrgetter("id")) for page in pages]
+
+
+def one_page_of(rows: Iterable[T], length_of: Callable[[T], int]) -> Iterator[T]:
+    """Yields rows until they fill a page. A subscriber that has stopped reading keeps its page in memory."""
+    characters = 0
+    for row in rows:
+        yield row
+        if (characters := characters + length_of(row)) >= CHARACTERS_IN_A_PAGE:
+            return

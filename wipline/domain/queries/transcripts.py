@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from wipline.domain.core.pages import fetch_pages, union_pages
+from wipline.domain.core.pages import fetch_pages, one_page_of, union_pages
 from wipline.domain.core.rows import fetch
 from wipline.domain.model.transcripts import EntryKind, TranscriptEntry, transcript
 
@@ -27,6 +27,13 @@ def transcript_pages(
         for session_id, after_id, limit in pages
     )
     return fetch_pages(connection, TranscriptEntry, statement, len(pages))
+
+
+def page_of_entries(connection: sa.Connection, page: TranscriptPage) -> tuple[list[TranscriptEntry], bool]:
+    """Returns a page's entries, or fewer if they are large, and whether more may follow."""
+    (found,) = transcript_pages(connection, [page])
+    kept = list(one_page_of(found, lambda entry: len(entry.text) + len(entry.update_json or "")))
+    return kept, len(kept) < len(found) or len(kept) == page.limit
 
 
 def entries_before(
