@@ -41,7 +41,7 @@ async def test_no_prompt_goes_out_until_a_person_resumes(
     restored = board.through(await target.start())
     assert [task.waitReason for task in await restored.tasks()] == ["WORKSPACE_PAUSED"] * 2
     with refused("SESSION_NOT_PROMPTABLE") as refusal:
-        await restored.client.mutate("queueSendNow", sessionId=session.id, scope="ALL")
+        await session.through(restored).send_now()
     assert "restored from a backup" in refusal.value.message
     await resume(restored)
     prompts = await finish_turns(agents, 3)
