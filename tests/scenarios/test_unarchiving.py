@@ -7,6 +7,7 @@ from support.alerts import alerts_since, history_of
 from support.board import refused, step
 from support.moves import NEXT, arrived, ended, waiting_for, work
 from support.queues import Session
+from support.turns import at_rest, busy_session, finish_turns
 from wipline.domain.core.rows import fetch_where
 from wipline.domain.model.history import Visit
 from wipline.domain.model.jobs import Job
@@ -166,6 +167,55 @@ async def test_a_cancelled_message_is_sent_again_and_auto_run_is_as_it_was(board
 
     assert (await agents.next_turn()).prompt.endswith("Add a test")
     assert (await session.auto_run(), await session.waiting()) == (auto_run, ["Then push"])
+
+
+async def test_auto_run_stays_on_for_a_task_that_was_waiting_for_an_edit(board, agents, bring_back):
+    session, turn = await busy_session(agents, board)
+    entry = (await session.enqueue("A"))["A"]
+    await session.change("messageEditBegin", entryId=entry)
+    turn.finish()
+    await waiting_for(board, session.task, "MESSAGE_BEING_EDITED")
+    await board.archive(session.task)
+
+    assert (await bring_back(session.task)).waitReason == "MESSAGE_BEING_EDITED"
+
+    await session.change("messageEdit", entryId=entry, text="Edited")
+    assert (await agents.next_turn()).prompt.endswith("Edited")
+
+
+async def test_what_send_now_had_chosen_still_goes_first(board, scripted, bring_back):
+    await board.profile(scripted.command)
+    session, _ = await busy_session(scripted, board)
+    await session.send_now((await session.enqueue("A", "B"))["B"])
+    await board.archive(session.task)
+
+    await bring_back(session.task)
+
+    assert [prompt[-1] for prompt in await finish_turns(scripted, 2)] == ["B", "A"]
+
+
+@pytest.mark.parametrize("is_reserved", [False, True], ids=["profile full", "agent starting"])
+async def test_a_retry_that_had_not_begun_is_sent_and_leaves_auto_run_off(board, agents, is_reserved):
+    await board.profile(agents.command, maxConcurrentSessions=1)
+    session, turn = await busy_session(agents, board)
+    await session.enqueue("Again", "Not yet")
+    turn.finish()
+    (await agents.next_turn()).tell(exit=1)
+    await session.until_state("FAILED")
+    await session.set_auto_run(False)
+    if is_reserved:
+        agents.may_start.clear()
+    else:
+        _, other = await busy_session(agents, board)
+    await board.start(session.task)
+    await board.archive(session.task)
+
+    await board.undo_archive(session.task)
+
+    agents.may_start.set() if is_reserved else other.finish()
+    (prompt,) = await finish_turns(agents, 1)
+    assert prompt.endswith("Again")
+    assert await at_rest(session) == (False, ["Not yet"])
 
 
 async def test_a_turn_that_a_person_had_cancelled_stays_cancelled(board, agents):

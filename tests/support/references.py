@@ -107,6 +107,7 @@ RULES = {
     "Step.workflow_id": goes_with("Workflow"),
     "StoredDiff.task_id": goes_with("Task"),
     "Task.action_job_ids": goes_with("Job"),
+    "Task.before_archive.claimed_ids": NO_REFERENCE,  # Messages are not rows.
     "Task.before_archive.cut_turn_id": goes_with("Turn"),
     "Task.before_archive.launch_id": goes_with("Launch"),
     "Task.before_archive.step_id": outlives("Step", "the task then comes back as a newcomer"),

@@ -54,9 +54,7 @@ class SendNow(SessionCommand[int], frozen=True):
         chosen = queue.entries if self.entry_id is None else (self.entry(queue, self.entry_id),)
         if not chosen:
             raise Refusal(Code.QUEUE_EMPTY, "The queue is empty, so there is nothing to send.")
-        rest = tuple(message for message in queue.entries if message not in chosen)
-        claimed = tuple(replace(message, editing_until=None) for message in chosen)
-        message_queues.save(tx, replace(queue, entries=rest, claimed=claimed), run=True)
+        message_queues.save(tx, message_queues.with_claimed(queue, chosen), run=True)
         turns.interrupt(tx, session.task_id, Stop.REPLACED)
         resume_after_failure(tx, session.task_id)
         # Now, or settling would give the stopped turn's slot to a task that waits for the profile.

@@ -4,9 +4,9 @@ from wipline.domain.core.ids import Micros
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.engine.situations import has_worked_in_this_step
-from wipline.domain.model.sessions import SessionState, Stop, Turn
+from wipline.domain.model.messages import Message
+from wipline.domain.model.sessions import Session, SessionState, Stop, Turn
 from wipline.domain.model.tasks import (
-    Backlog,
     BeforeArchive,
     LaunchState,
     Lifetime,
@@ -76,12 +76,18 @@ def _before_archive(tx: Transaction, task: Task, turn: Turn | None) -> BeforeArc
         turn_begun=turn_begun if launch_id or turn_begun is TurnSource.MESSAGE else None,
         cut_turn_id=cut.id if cut and cut.is_handed_over and not cut_launch_id else None,
         had_worked=session is not None and has_worked_in_this_step(session, task),
+        claimed_ids=tuple(message.id for message in _claimed(tx, session, cut)) if session else (),
         was_flowing=session is not None
         and session.state is not SessionState.FAILED
-        and (
-            task.backlog is Backlog.FLOWING or (cut is not None and message_queues.auto_run(tx, session.id))
-        ),
+        and message_queues.auto_run(tx, session.id),
     )
+
+
+def _claimed(tx: Transaction, session: Session, cut: Turn | None) -> tuple[Message, ...]:
+    """Returns the messages that Send Now or a retry has put first, and that no agent has been given."""
+    if cut and cut.sent_now and not cut.is_handed_over:
+        return cut.messages
+    return message_queues.of(tx, session.id).claimed
 
 
 def _end_session(tx: Transaction, task: Task) -> None:

@@ -149,11 +149,11 @@ def _reopen_session(tx: Transaction, task: Task, before: BeforeArchive) -> None:
     # If it has to wait, its next stay will remember this time as `waited_since`.
     stay = (task.admitted_at or task.queued_at) if before.had_worked else session.stay
     sessions.save(tx, replace(session, state=SessionState.IDLE, error=None, stay=stay))
-    if before.was_flowing:
-        message_queues.save(tx, message_queues.of(tx, session.id), run=True)
+    queue = message_queues.of(tx, session.id)
+    claimed = [each for each in queue.entries if each.id in before.claimed_ids]
     if before.cut_turn_id:
         # Claimed, as by Send Now: Auto-run holds back only the messages after this turn.
-        again = retries.copy_messages(tx, tx.get(Turn, before.cut_turn_id).messages)
-        message_queues.save(tx, replace(message_queues.of(tx, session.id), claimed=tuple(again)))
+        claimed = retries.copy_messages(tx, tx.get(Turn, before.cut_turn_id).messages)
+    message_queues.save(tx, message_queues.with_claimed(queue, claimed), run=before.was_flowing or None)
     if (workplace := tx.find(Workplace, task.id)) and workplace.kept_because == FOLDER_IS_NEEDED:
         tx.put(replace(workplace, kept_because=None))

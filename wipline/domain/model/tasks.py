@@ -134,10 +134,12 @@ class BeforeArchive(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tru
     turn_begun: TurnSource | None = None
     cut_turn_id: str | None = None
     """The turn that was running for a message."""
+    claimed_ids: tuple[str, ...] = ()
+    """The messages that were to run next, whatever Auto-run said."""
     had_worked: bool = False
     """Whether its session had had a turn in this step."""
     was_flowing: bool = False
-    """Whether its messages were starting by themselves."""
+    """Whether its Auto-run was on, and no failure had stopped its messages."""
 
 
 class Ceiling(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -1,6 +1,6 @@
 """Reads and writes a session's message queue and its Auto-run. No other module writes them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
 from wipline.domain.core import texts
@@ -90,6 +90,13 @@ def with_restored(queue: Queue, messages: Iterable[Message]) -> Queue:
 def with_changed(queue: Queue, message: Message) -> Queue:
     """Returns the queue with this message in place of the entry that has its id."""
     return replace(queue, entries=tuple(message if each.id == message.id else each for each in queue.entries))
+
+
+def with_claimed(queue: Queue, messages: Sequence[Message]) -> Queue:
+    """Returns the queue with these messages out of its entries, to run next whatever Auto-run says."""
+    rest = tuple(each for each in queue.entries if each not in messages)
+    claimed = tuple(replace(each, editing_until=None) for each in messages)
+    return replace(queue, entries=rest, claimed=claimed)
 
 
 def unclaimed(queue: Queue) -> Queue:

@@ -38,8 +38,7 @@ def take_up(tx: Transaction, task: Task) -> bool:
     else:
         return False
     cards.save(tx, _taken_up(task))
-    rest = tuple(each for each in queue.entries if each not in messages)
-    message_queues.save(tx, replace(queue, entries=rest, claimed=tuple(messages)))
+    message_queues.save(tx, message_queues.with_claimed(queue, messages))
     return True
 
 
