@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from support.actions import note
-from support.board import Board, step
+from support.board import Board, refused, step
 from support.moves import work
 from support.queues import Session
 from support.sessions import take_over
@@ -135,6 +135,24 @@ async def test_a_message_whose_agent_could_not_start_is_sent_in_place_of_an_earl
     (prompt,) = await finish_turns(scripted, 1)
     assert prompt.endswith("\n\nInstead")
     assert await at_rest(session) == (True, [])
+
+
+async def test_start_does_not_send_a_message_that_is_being_edited(scripted, board):
+    profile = await board.profile(scripted.command)
+    session, turn = await busy_session(scripted, board)
+    await end_badly(session, turn)
+    await update_profile(board, profile, command=[sys.executable, "-IS", "-c", "raise SystemExit(1)"])
+    await session.enqueue("Half a thought")
+    (entry,) = (await session.until_state("FAILED")).messageQueue["entries"]
+    await update_profile(board, profile, command=scripted.command)
+    await session.change("messageEditBegin", entryId=entry["id"])
+
+    with refused("INVALID", "id"):
+        await board.start(session.task)
+
+    await session.change("messageEdit", entryId=entry["id"], text="All of it")
+    await board.start(session.task)
+    assert (await scripted.next_turn()).prompt.endswith("All of it")
 
 
 async def test_the_text_that_sent_a_task_back_is_sent_again(agents, board, notes):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from wipline.domain.core.refusals import invalid
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
 from wipline.domain.model.messages import Message, Origin
@@ -32,6 +33,8 @@ def take_up(tx: Transaction, task: Task) -> bool:
     if turn:
         messages = copy_messages(tx, turn.messages)
     elif queue.entries and (is_stopped or queue.entries[0].origin in (Origin.SERVER, Origin.WORKFLOW)):
+        if queue.entries[0].editing_until:
+            raise invalid("Its next message is being edited. Try again once that is saved.", "id")
         messages = queue.entries[:1]
     elif is_stopped and task.awaits_signal and task.reminded:
         messages = [message_queues.new_message(tx, task.id, prompts.REMINDER, Origin.WORKFLOW, at_head=True)]
