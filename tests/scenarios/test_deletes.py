@@ -123,6 +123,26 @@ async def test_an_items_task_holds_its_repository_by_name_and_keeps_the_one_that
     await board.client.mutate("repositoryDelete", id=named)
 
 
+async def test_a_repository_that_is_renamed_keeps_the_tasks_that_know_it_by_name(
+    agents, board, source, tmp_path
+):
+    _, work = await board.steps("Backlog", step("Work", limit=1, auto_start=True))
+    shop = await add_repository(board, "Shop", path=str(new_repository(tmp_path / "shop")))
+    source.reports = [
+        item(key, repository=Repository(name=name)) for key, name in (("a", "shop"), ("b", "x"))
+    ]
+    watch = await polled_watch(board)
+    task, other = await board.tasks()
+
+    await board.client.mutate("repositoryUpdate", id=shop, input={"name": "Store"})
+    await poll(board, watch)
+
+    assert await source_of(board, task) == {"repositoryId": shop}
+    assert await source_of(board, other) == {"repositoryName": "x"}
+    await board.move(task, to=work)
+    await agents.next_turn()
+
+
 async def test_a_step_that_a_watch_feeds_or_a_step_moves_to_goes_only_with_an_heir(board, source):
     work, review, heir = await board.steps(
         step("Work", on_complete=[{"kind": "MOVE_TO_STEP", "step": "Review"}], failureStep="Review"),

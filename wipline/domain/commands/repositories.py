@@ -58,7 +58,11 @@ class UpdateRepository(Command[Repository], frozen=True):
     check_timeout_seconds: int | Unset = UNSET
 
     def run(self, tx: Transaction) -> Repository:
-        return _save(tx, replace(tx.get(Repository, self.id), **self.given(*self.__struct_fields__)))
+        before = tx.get(Repository, self.id)
+        repository = _save(tx, replace(before, **self.given(*self.__struct_fields__)))
+        if repository.name.casefold() != before.name.casefold():
+            sources.link_by_id(tx, before)
+        return repository
 
 
 class DeleteRepository(Command[None], frozen=True):

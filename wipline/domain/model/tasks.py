@@ -176,7 +176,7 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     ref: str | None = None
     revision: str = ""
     is_chosen: bool = False
-    """True if a person chose the repository, in place of the one that a watched item names."""
+    """True if a person chose or renamed the repository, so that a watched item's name for it is not used."""
 
     def names(self, repository_id: str, name: str) -> bool:
         """Whether it stands for the repository that has this id and this name."""

@@ -102,11 +102,7 @@ def _of_workflow(connection: sa.Connection, workflow: Workflow) -> list[Dependen
 
 def _of_repository(connection: sa.Connection, repository: Repository) -> list[Dependents]:
     own = in_workspace(repository.workspace_id, tasks.c.id)
-    name = tasks.c.source["repository_name"].as_string()
-    # The two databases fold letter case differently, and neither as Python does.
-    given = connection.scalars(sa.select(name).where(own, name.is_not(None)).distinct())
-    spellings = [each for each in given if each.strip().casefold() == repository.name.casefold()]
-    names_it = own & (has_repository_id(repository) | among(name, spellings))
+    names_it = own & (has_repository_id(repository) | has_repository_name(connection, repository))
     on_the_board = _titles(connection, names_it, tasks.c.archived_at.is_(None))
     is_in_use = (workplaces.c.repository_id == repository.id) & workplaces.c.kept_because.is_(None)
     workflows = fetch_where(connection, Workflow, "repository_id", [repository.id])
@@ -124,6 +120,15 @@ def has_repository_id(repository: Repository) -> sa.ColumnElement[bool]:
     """Makes the condition that a task names the repository by its id."""
     repository_id: sa.ColumnElement[str] = tasks.c.source["repository_id"].as_string()
     return repository_id == repository.id
+
+
+def has_repository_name(connection: sa.Connection, repository: Repository) -> sa.ColumnElement[bool]:
+    """Makes the condition that a task names the repository by its name."""
+    own = in_workspace(repository.workspace_id, tasks.c.id)
+    name = tasks.c.source["repository_name"].as_string()
+    # The two databases fold letter case differently, and neither as Python does.
+    given = connection.scalars(sa.select(name).where(own, name.is_not(None)).distinct())
+    return among(name, [each for each in given if each.strip().casefold() == repository.name.casefold()])
 
 
 def _of_profile(connection: sa.Connection, profile: AgentProfile) -> list[Dependents]:

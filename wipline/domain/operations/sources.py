@@ -9,7 +9,7 @@ from wipline.domain.model.sessions import TurnState
 from wipline.domain.model.tasks import Source, Task, tasks
 from wipline.domain.model.workplaces import Repository, Workplace, workplaces
 from wipline.domain.operations import cards, turns
-from wipline.domain.operations.dependents import has_repository_id
+from wipline.domain.operations.dependents import has_repository_id, has_repository_name
 from wipline.domain.operations.workplaces import repository_of
 
 
@@ -21,7 +21,7 @@ def with_repository(tx: Transaction, task: Task, repository_id: str | None) -> T
     if present.id == repository_id if present else not (task.source or repository_id):
         return task
     _require_not_begun(tx, task, "repository_id", has_lost_its_own=bool(task.source and not present))
-    is_an_items = bool(before.is_chosen or (before.repository_name and task.external_id))
+    is_an_items = _is_an_items(task)
     if repository_id is None:
         if is_an_items:
             raise invalid("Its watched item is about a repository. Choose one.", "repository_id")
@@ -42,6 +42,14 @@ def with_base_branch(tx: Transaction, task: Task, base_branch: str | None) -> Ta
     return replace(task, source=replace(task.source, base_branch=base_branch))
 
 
+def link_by_id(tx: Transaction, repository: Repository) -> None:
+    """Gives a repository's id to the tasks that know it only by a name that it is losing."""
+    own = in_workspace(tx.workspace_id, tasks.c.id)
+    for task in tx.select(Task, tasks.select().where(own, has_repository_name(tx.flush(), repository))):
+        by_id = replace(task.source or Source(), repository_id=repository.id, repository_name=None)
+        cards.save(tx, replace(task, source=replace(by_id, is_chosen=_is_an_items(task))))
+
+
 def unlink(tx: Transaction, repository: Repository) -> None:
     """Leaves archived tasks with the name of a repository that goes, so that adding it again mends them."""
     own = in_workspace(tx.workspace_id, tasks.c.id)
@@ -51,6 +59,12 @@ def unlink(tx: Transaction, repository: Repository) -> None:
     kept = workplaces.select().where(in_workspace(tx.workspace_id, workplaces.c.id))
     for workplace in tx.select(Workplace, kept.where(workplaces.c.repository_id == repository.id)):
         tx.put(replace(workplace, repository_id=None))
+
+
+def _is_an_items(task: Task) -> bool:
+    """Whether the task's code is that of a watched item."""
+    source = task.source or Source()
+    return bool(source.is_chosen or (source.repository_name and task.external_id))
 
 
 def _require_not_begun(tx: Transaction, task: Task, field: str, *, has_lost_its_own: bool) -> None:
