@@ -159,6 +159,42 @@ async def test_a_move_waits_for_a_slow_range_and_a_cut_one_is_told(screen, board
     await expect(screen.titles(doing)).to_have_count(4)
 
 
+@at_a_desk
+async def test_a_move_that_waited_for_a_range_which_was_cut_moves_nothing(screen, board):
+    _, doing, done = await board.steps("To do", "Doing", "Done")
+    tasks = await open_with(screen, board, 4)
+    requests = asyncio.Queue()
+    await screen.page.route("**/steps/*/cards?*", requests.put)
+    await tick(screen, tasks[0])
+    await tick(screen, tasks[3], modifiers=["Shift"])
+    await move_selection(screen, "Doing")
+
+    await (await requests.get()).abort("connectionreset")
+
+    await expect(screen.page.locator("#problem")).to_contain_text("The server did not answer")
+    await move_selection(screen, "Done")
+    await expect(screen.titles(done)).to_have_count(2)
+    assert await board.column(doing) == []
+
+
+@at_a_desk
+async def test_a_select_all_that_is_taken_back_on_a_slow_link_selects_nothing(screen, board):
+    _, doing, done = await board.steps("To do", "Doing", "Done")
+    other = await board.create(into=doing)
+    await open_with(screen, board, 3)
+    requests = asyncio.Queue()
+    await screen.page.route("**/steps/*/cards?*", requests.put)
+    await tick(screen, other)
+
+    for _ in range(2):
+        await screen.press(screen.page.get_by_label("Select every card in To do"))
+    await move_selection(screen, "Done")
+    await (await requests.get()).continue_()
+
+    await expect(screen.titles(doing)).to_have_count(0)
+    assert await board.column(done) == [other]
+
+
 async def test_the_selection_bar_leaves_the_last_card_in_full_view(screen, board):
     todo, *_ = await board.steps("To do", "Doing", "Done")
     *_, last = await open_with(screen, board, 30)

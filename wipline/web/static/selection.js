@@ -14,6 +14,7 @@ const selected = new Map();
 let lastTicked;
 // What is asked for while a range is on its way waits for it.
 let loading = Promise.resolve();
+let failedLoads = 0;
 
 const entryOf = (card) => ({ stepId: columnOf(card).dataset.step, mark: card.dataset.mark });
 const most = () => Number(byId("selection").dataset.most);
@@ -54,7 +55,10 @@ function setRange(stepId, range, isSelected) {
     .then(async () => {
       for (const [id, mark] of await cardsOf(stepId, range)) set(id, { stepId, mark }, isSelected);
     })
-    .catch(showProblem)
+    .catch((refusal) => {
+      failedLoads += 1;
+      showProblem(refusal);
+    })
     .then(show);
 }
 
@@ -81,8 +85,10 @@ on("click", ".card .pick input", (box, event) => toggle(box.closest(".card"), ev
 on("click", ".pick-all input", (box) => {
   const stepId = columnOf(box).dataset.step;
   if (box.checked) return setRange(stepId, {}, true);
-  for (const [id, entry] of selected) if (entry.stepId === stepId) selected.delete(id);
-  show();
+  loading = loading.then(() => {
+    for (const [id, entry] of selected) if (entry.stepId === stepId) selected.delete(id);
+    show();
+  });
 });
 
 afterEachPaint(show);
@@ -125,7 +131,10 @@ async function moveSelection(stepId) {
 }
 
 on("click", "[data-selection]", async ({ dataset: { selection }, value: stepId }) => {
+  const failedBefore = failedLoads;
   await loading;
+  // Only a part of what was meant is selected.
+  if (failedLoads > failedBefore && selection !== "clear") return;
   if (selection === "archive") await archive(idsInBoardOrder(), byId("selection"));
   else if (selection === "move") await moveSelection(stepId);
   else selected.clear();
