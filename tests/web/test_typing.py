@@ -186,6 +186,58 @@ async def test_steps_typed_quickly_are_added_in_order(screen, board):
     await expect(on_its_way(screen)).to_have_count(0)
 
 
+async def test_a_step_whose_answer_was_lost_is_not_said_to_be_refused(screen, board):
+    await board.steps("Work")
+    await screen.open(f"/workspaces/{board.id}/settings/workflows?edit={board.workflow_id}")
+    link = await screen.hold("stepCreate")
+    await screen.page.get_by_label("New step").focus()
+
+    await enter(screen, "Check", "Ship")
+    await lose_the_answer(link)
+    await link.restore()
+
+    await expect(screen.page.locator(".row .title")).to_have_text(["Work", "Check", "Ship"])
+    await expect(on_its_way(screen)).to_have_count(0)
+
+
+async def test_subtasks_typed_quickly_keep_their_words_and_steps_and_are_made_once(screen, board):
+    plans, work = await board.steps("Plans", "Work")
+    parent = await board.create(title="Parent")
+    await screen.open(f"/tasks/{parent}?view=details")
+    link, field = await screen.hold("taskCreate"), screen.page.get_by_label("New subtask")
+    await screen.page.get_by_label("Where it begins").select_option(label="Work")
+    await field.focus()
+
+    await enter(screen, "One", "Two", "Three")
+    await screen.page.keyboard.type("Fo")
+    await lose_the_answer(link)
+    await link.restore()
+
+    await expect(screen.page.locator("#subtasks .title")).to_have_text(["One", "Two", "Three"])
+    assert [task.title for task in await board.column(work)] == ["One"]
+    assert [task.title for task in await board.column(plans)] == ["Parent", "Two", "Three"]
+    await screen.press(screen.link("History"))
+    await expect(field).to_have_count(0)
+    await screen.press(screen.link("Details"))
+    await expect(field).to_have_value("Fo")
+
+
+async def test_a_refused_subtask_is_taken_back_with_its_step(screen, board):
+    await board.steps(step("Plans", limit=1), step("Work", limit=1, pull_from="Plans"))
+    parent, _ = await board.create(2)
+    await screen.open(f"/tasks/{parent}?view=details")
+    field, where = screen.page.get_by_label("New subtask"), screen.page.get_by_label("Where it begins")
+    await where.select_option(label="Work")
+    await field.focus()
+
+    await enter(screen, "One")
+
+    await expect(on_its_way(screen, "state")).to_contain_text("full")
+    await screen.press(screen.button("Edit", screen.page.locator(".outgoing")))
+    await expect(field).to_have_value("One")
+    await expect(where.locator("option:checked")).to_have_text("Work")
+
+
 async def test_what_is_typed_while_a_form_is_saved_stays_for_the_next_save(screen, board):
     await board.steps("Work")
     task = await board.create(title="Old")

@@ -1,4 +1,5 @@
 import "./actions.js";
+import "./adding.js";
 import "./alerts.js";
 import "./archiving.js";
 import "./answers.js";
@@ -10,7 +11,6 @@ import "./copying.js";
 import "./dependents.js";
 import "./dragging.js";
 import "./folding.js";
-import "./new_step.js";
 import "./new_task.js";
 import "./outbox_rows.js";
 import "./overlays.js";

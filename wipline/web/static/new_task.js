@@ -1,28 +1,16 @@
 // The dialog for a new task. It hands the task to the outbox and closes, so the next can be typed at once.
 
-import { clearProblem, showProblem } from "./notices.js";
+import { showProblem } from "./notices.js";
 import { post, withdraw } from "./outbox.js";
 import { byId, on } from "./page.js";
+import { fieldsOf, fill } from "./typed_fields.js";
 import { controlAt, valuesOf } from "./values.js";
 
 const DRAFT = `new-task:${location.pathname}`;
 
-const controlsIn = (form) => [...form.querySelectorAll(":is(input, textarea, select)[name]")];
-const fieldsOf = (form) => Object.fromEntries(controlsIn(form).map(({ name, value }) => [name, value]));
 const isBlank = ({ title = "", description = "" }) => !(title + description).trim();
 const draft = () => JSON.parse(sessionStorage.getItem(DRAFT) ?? "{}");
 const keepDraft = (form) => sessionStorage.setItem(DRAFT, JSON.stringify(fieldsOf(form)));
-
-// A field that is not given, or a choice that no longer exists, has its default.
-function fill(form, fields) {
-  form.reset();
-  clearProblem(form);
-  for (const control of controlsIn(form)) {
-    const value = fields[control.name];
-    const isOffered = !control.options || [...control.options].some((option) => option.value === value);
-    if (value !== undefined && isOffered) control.value = value;
-  }
-}
 
 function entryOf(form) {
   const fields = fieldsOf(form);

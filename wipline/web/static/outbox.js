@@ -1,7 +1,8 @@
-// Sends messages, new tasks and new steps in order, each once, and keeps each in the browser until the server has it.
+// Sends messages, new tasks, subtasks and steps in order, each once, and keeps each in the browser until the server has it.
 //
 // An entry has a `mutation` with its `variables`, the `text` that stands for it, and its `files`. Entries of one
 // `line` go one after another. Every try has the same key, so any page and any tab can send an entry again.
+// A mutation that takes no key has a `unique` field instead, whose refusal shows that an earlier try arrived.
 
 import { mutate, newKey, Refusal } from "./api.js";
 import { dropFile, uploadOf } from "./kept_files.js";
@@ -98,6 +99,7 @@ function pause(milliseconds) {
 // Resolves to whether the server answered.
 async function send(entry) {
   try {
+    update(entry, { wasTried: true });
     const attachments = entry.files.length ? await Promise.all(entry.files.map(uploadOf)) : undefined;
     const variables = { ...entry.variables, attachments, idempotencyKey: entry.key };
     await mutate(entry.mutation, variables, PATIENCE_MS + Math.ceil(JSON.stringify(variables).length / SLOWEST_CHARACTERS_A_MS));
@@ -106,9 +108,12 @@ async function send(entry) {
       update(entry, { isUnanswered: true });
       return false;
     }
-    update(entry, { problem: { code, message, field } });
-    if (stored(entry.key)) announce("refused", stored(entry.key));
-    return true;
+    const isARepeat = entry.wasTried && entry.unique && field?.at(-1) === entry.unique;
+    if (!isARepeat) {
+      update(entry, { problem: { code, message, field }, wasTried: false });
+      if (stored(entry.key)) announce("refused", stored(entry.key));
+      return true;
+    }
   }
   arrived.add(entry);
   discard(entry);
