@@ -1,6 +1,8 @@
+import pytest
 from playwright.async_api import expect
 
 from support.board import step
+from support.workplaces import add_repository
 
 
 async def test_subtasks_are_made_on_their_parents_page_and_each_card_follows_its_relatives(screen, board):
@@ -32,6 +34,25 @@ async def test_subtasks_are_made_on_their_parents_page_and_each_card_follows_its
     await expect(screen.card(parent)).to_contain_text("Subtasks done: 1 of 1")
     await board.update(parent, title="Whole")
     await expect(screen.card(first)).to_contain_text("Part of Whole")
+
+
+@pytest.mark.parametrize("device", ["desk"], indirect=True)
+async def test_a_subtask_works_in_a_repository_that_its_parent_knows_by_name(screen, board):
+    await board.steps("To do")
+    shop = await add_repository(board, "Shop", url="https://git.example.com/shop.git")
+    parent = await board.create(repositoryId=shop)
+    await board.archive(parent)
+    await board.client.mutate("repositoryDelete", id=shop)
+    await add_repository(board, "Shop", url="https://git.example.com/shop.git")
+    await board.unarchive(parent)
+    await screen.open(f"/tasks/{parent}?view=details")
+
+    await screen.page.get_by_label("New subtask").fill("A part")
+    await screen.press(screen.button("Create"))
+
+    await screen.press(screen.link("A part", screen.page.locator("#subtasks")))
+    await screen.press(screen.link("Details"))
+    await expect(screen.page.locator("[name=repositoryId] option:checked")).to_have_text("Shop")
 
 
 async def test_a_viewer_sees_the_subtasks_and_no_form(screen, board):
