@@ -95,7 +95,7 @@ class DeleteStep(Command[None], frozen=True):
         if left and destination is None:
             message = f"{step.name} still has cards ({left:,}). Move them, or name a step for them."
             raise Refusal(Code.STEP_NOT_EMPTY, message, "move_tasks_to_step_id")
-        heir = destination if destination and destination.workflow_id == step.workflow_id else None
+        heir = _heir_of(step, destination)
         found = dependents.of_step(tx.flush(), step, heir)
         dependents.require_no_obstacle(step.name, found, "move_tasks_to_step_id")
 
@@ -141,10 +141,15 @@ def reshape(
     admission.mark_for_promotion(tx, workflow_id)
 
 
+def _heir_of(step: Step, destination: Step | None) -> Step | None:
+    """Returns the step that takes a deleted one's place: where its cards go, if that is in its workflow."""
+    return destination if destination and destination.workflow_id == step.workflow_id else None
+
+
 def _delete(tx: Transaction, step: Step, unlinked: list[Step], destination: Step | None) -> None:
     """Deletes a step. `unlinked` is the rest of its workflow, as that will be without it."""
     others = _others(tx, step)
-    heir = destination if destination and destination.workflow_id == step.workflow_id else None
+    heir = _heir_of(step, destination)
     # Off the board first, so that no one is promoted into it on the way out.
     arrange(tx, step.workflow_id, unlinked)
     for task in cards.parked_for(tx, step.id):

@@ -6,6 +6,12 @@ export const authorization = `Page ${given.key}`;
 
 export const byId = (id) => document.getElementById(id);
 
+export function element(tag, className, ...children) {
+  const made = Object.assign(document.createElement(tag), { className });
+  made.append(...children);
+  return made;
+}
+
 export function words(key, values = {}) {
   return given.words[key].replace(/\{(\w+)\}/g, (_, name) => values[name]);
 }

@@ -2,7 +2,7 @@
 
 import { attempt } from "./actions.js";
 import { query, answerIn } from "./api.js";
-import { byId, on, words } from "./page.js";
+import { byId, element, on, words } from "./page.js";
 import { valuesOf } from "./values.js";
 
 const PREVIEW = `mutation($id: ID, $input: WatchCreateInput) {
@@ -11,8 +11,6 @@ const PREVIEW = `mutation($id: ID, $input: WatchCreateInput) {
     preview { isCut known heldBack problems notes tasks { title needsApproval } }
   }
 }`;
-
-const element = (tag, className, textContent) => Object.assign(document.createElement(tag), { className, textContent });
 
 function show({ tasks, isCut, known, heldBack, problems, notes }) {
   const dialog = byId("preview");

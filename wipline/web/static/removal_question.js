@@ -1,7 +1,7 @@
 // The question before a delete, and before an archive of tasks that have subtasks.
 
 import { query } from "./api.js";
-import { byId, numberText, words } from "./page.js";
+import { byId, element, numberText, words } from "./page.js";
 
 const DESCENDANTS = `query($workspace: ID!, $taskIds: [ID!]!, $includeArchived: Boolean!) {
   workspace(id: $workspace) {
@@ -38,10 +38,4 @@ async function ask(question, { nodes, totalCount, slotCount }) {
 function rowOf({ task, step, holdsSlot }) {
   const place = holdsSlot ? words("holdsSlot", { step: step.name }) : task.archivedAt ? words("isArchived") : (step?.name ?? "");
   return element("li", "", element("span", "", task.title), " ", element("span", holdsSlot ? "chip attention" : "hint", place));
-}
-
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
 }

@@ -5,15 +5,13 @@ import { mutate, Refusal } from "./api.js";
 import { leaveAfter } from "./live.js";
 import { freeze } from "./morph.js";
 import { clearProblem, showProblem } from "./notices.js";
-import { byId, on } from "./page.js";
+import { byId, element, on } from "./page.js";
 import { valuesOf } from "./values.js";
 
 const LIST = "workflows";
 const KINDS_OF_LINES = { "+": "added", "-": "removed", "@": "hunk" };
 // PowerShell writes UTF-16, with a byte order mark.
 const ENCODINGS_OF_MARKS = { "255,254": "utf-16le", "254,255": "utf-16be" };
-
-const element = (tag, textContent, className = "") => Object.assign(document.createElement(tag), { textContent, className });
 
 async function textOf(file) {
   const bytes = new Uint8Array(await file.arrayBuffer());
@@ -38,7 +36,7 @@ function send(form, work) {
 
 function showWithLeftOut(dialog, unsupported) {
   dialog.querySelector(".left-out").hidden = !unsupported.length;
-  dialog.querySelector(".left-out ul").replaceChildren(...unsupported.map((each) => element("li", each)));
+  dialog.querySelector(".left-out ul").replaceChildren(...unsupported.map((each) => element("li", "", each)));
   dialog.showModal();
 }
 
@@ -47,8 +45,8 @@ async function preview(form) {
   const dialog = byId("file-preview");
   const lines = document.createDocumentFragment();
   for (const line of diff.trimEnd().split("\n")) {
-    if (line.startsWith("+++ ")) lines.append(element("span", line.split("\t")[1], "name"));
-    else if (!line.startsWith("--- ")) lines.append(element("span", line, KINDS_OF_LINES[line[0]]));
+    if (line.startsWith("+++ ")) lines.append(element("span", "name", line.split("\t")[1] ?? ""));
+    else if (!line.startsWith("--- ")) lines.append(element("span", KINDS_OF_LINES[line[0]] ?? "", line));
   }
   dialog.querySelector("pre").replaceChildren(lines);
   dialog.querySelector(".no-changes").hidden = Boolean(diff);
