@@ -6,6 +6,7 @@ from graphlib import TopologicalSorter
 from support.session_checker import SessionChecker
 from support.slot_checker import SlotChecker
 from wipline.domain.core.rows import fetch_where
+from wipline.domain.core.workspaces import Workspace
 from wipline.domain.model.tasks import Dependency, Task, TaskChange
 from wipline.domain.model.workflows import Step, StepChange
 from wipline.domain.queries.log import events_after
@@ -42,9 +43,8 @@ class Checker:
 
         @cache
         def stored(row_type):
-            return {
-                row.id: row for row in fetch_where(connection, row_type, "workspace_id", [self.workspace_id])
-            }
+            column = "id" if row_type is Workspace else "workspace_id"
+            return {row.id: row for row in fetch_where(connection, row_type, column, [self.workspace_id])}
 
         steps = stored(Step)
         assert stored(Task) == self.tasks

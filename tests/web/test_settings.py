@@ -192,6 +192,7 @@ async def test_a_profile_is_created_changed_and_deleted(screen, board):
     (changed,) = await listed(board, "agentProfiles", fields)
     assert (changed.preset, changed.command, changed.allowedTools) == (None, ["my agent", "--acp"], [])
 
+    await board.client.mutate("workspaceUpdate", id=board.id, input={"defaultAgentProfileId": None})
     await screen.press(screen.link("Night"))
     await screen.press(screen.button("Delete"))
     await screen.press(screen.button("Delete", page.get_by_role("dialog")))
@@ -321,7 +322,7 @@ async def test_a_listener_that_fails_is_on_the_needs_you_list(screen, board):
     await page.locator("[name=kind]").select_option(label="webhook")
     await page.locator("[name='.url']").fill("http://127.0.0.1/events")
     await page.locator("[name=secretVariable]").fill("NO_SUCH_VARIABLE")
-    await screen.press(page.get_by_role("checkbox", name="WORKFLOW_CHANGED"))
+    await screen.press(page.get_by_role("checkbox", name="Workflow changed"))
     await save(screen, "Create")
     await screen.press(page.locator("#needs-you"))
 
