@@ -128,6 +128,22 @@ def test_failure_moves_and_approvals_carry_over_and_a_move_never_loses_its_condi
     ]
 
 
+def test_a_move_to_a_step_that_is_named_only_by_its_id_is_listed():
+    moves = [{"type": "move_to_step", "config": {"step_id": "7c1e"}}]
+
+    (first, _), unsupported = read({"events": {"on_turn_complete": moves}}, {})
+
+    assert first.on_turn_complete == ()
+    assert unsupported == ["W: a move_to_step in on_turn_complete that has no step_position (in A)"]
+
+
+def test_a_prompt_that_messages_a_task_is_told_of_the_other_argument():
+    (plan,), (line,) = read({"prompt": "Answer with message_task_kandev."})
+
+    assert plan.prompt == "Answer with message_session."
+    assert "message_session takes a session_id" in line
+
+
 def test_only_the_last_start_and_the_last_steps_completion_count():
     both = {"is_start_step": True, "complete_task_on_enter": True}
 

@@ -189,7 +189,9 @@ class _Workflow:
             if kind is not ActionKind.MOVE_TO_STEP:
                 yield fields["type"]
             elif "step_position" not in config:
-                raise action.refusal("A move_to_step needs a step_position in its config.")
+                # A step_id means nothing outside the installation that it came from.
+                self._leave_out(f"a move_to_step in {event} that has no step_position", name)
+                continue
             elif (destination := self._name_at(config.pop("step_position"))).value != name.value:
                 yield action.holding({"move_to_step": destination})
             else:

@@ -47,3 +47,5 @@ def lacked_in(prompt: str) -> Iterator[str]:
             yield f"the tool {found[1]}_kandev"
     if "move_task_kandev" in prompt and _PROMPT_ARGUMENT.search(prompt):
         yield "the argument prompt of move_task"
+    if "message_task_kandev" in prompt:
+        yield "the argument task_id of message_task, as message_session takes a session_id,"
