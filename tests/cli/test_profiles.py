@@ -118,7 +118,9 @@ async def test_the_transcript_shows_output_and_a_failed_turn_goes_on_in_a_new_co
     await session.until_state("FAILED")
 
     transcript = await user.runs(f"task transcript {session.task}")
-    assert transcript.endswith("  pytest (completed)\n    | 3 passed\n")
+    assert transcript.endswith(
+        "  pytest (completed)\n    | 3 passed\nTurn failed\n  The agent reached its limit of tokens.\n"
+    )
     assert "new conversation now" in await user.runs(f"task reset {session.task}")
 
     again = await agents.next_turn()

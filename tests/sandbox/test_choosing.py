@@ -202,7 +202,10 @@ async def test_the_servers_own_folders_stay_hidden_inside_a_path_that_can_be_rea
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("field", "name", "words"),
-    [("sandboxWritePaths", "", "holds the server's own files"), ("sandboxReadPaths", "gone", "There is no")],
+    [
+        ("sandboxWritePaths", "", "holds the server's own files. Take it out of the paths to write."),
+        ("sandboxReadPaths", "gone", "Make it, or take it out of the profile's paths to read."),
+    ],
 )
 async def test_a_path_that_cannot_be_given_fails_the_launch(
     servers, board, scripted, tmp_path, field, name, words
@@ -212,7 +215,7 @@ async def test_a_path_that_cannot_be_given_fails_the_launch(
 
     error = (await launch_failed(board, await board.create())).launch["error"]
 
-    assert words in error and field in error
+    assert words in error and str(tmp_path / name) in error
 
 
 @pytest.mark.slow

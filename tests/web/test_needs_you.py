@@ -125,9 +125,9 @@ async def test_a_restored_workspace_says_so_until_the_owner_resumes_it(screen, a
     await expect(screen.page.locator("main .chip")).to_contain_text(["Paused after a restore"])
     await expect(screen.page.locator(".badge")).to_have_text("1")
 
-    await screen.page.get_by_role("link", name="This workspace is paused").click()
-    await screen.page.get_by_role("button", name="Resume the workspace").click()
-    await screen.page.get_by_role("dialog").get_by_role("button", name="Resume the workspace").click()
+    await screen.press(screen.page.get_by_role("link", name="This workspace is paused"))
+    await screen.press(screen.button("Resume the workspace"))
+    await screen.press(screen.button("Resume the workspace", screen.page.get_by_role("dialog")))
 
     await expect(screen.page.get_by_text("Nothing needs you")).to_be_visible()
     assert "Waiting" in (await agents.next_turn()).prompt
