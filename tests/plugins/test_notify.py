@@ -12,7 +12,7 @@ from support.board import Board, refused, step
 from support.watches import listed
 from wipline.plugins.testing import local_service
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.one_database]
 
 TOKEN = "s3cr3tT0kenOfTheService"
 

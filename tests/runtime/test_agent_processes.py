@@ -20,6 +20,8 @@ from support.turns import (
 )
 from wipline.runtime.acp import transport
 
+pytestmark = pytest.mark.one_database
+
 
 async def test_an_idle_process_ends_and_its_conversation_is_resumed_through_the_protocol(scripted, servers):
     board = await board_with(servers, [*scripted.command, "--resumes"], idle=0.05)

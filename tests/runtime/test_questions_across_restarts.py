@@ -8,7 +8,7 @@ from support.board import Board, refused
 from support.sessions import let_leases_run_out
 from support.turns import busy_session
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.one_database]
 
 REQUEST = {"title": "make deploy", "kind": "execute"}
 

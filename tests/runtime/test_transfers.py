@@ -1,5 +1,7 @@
 """A task's session, and its messages, from one step to the next."""
 
+import pytest
+
 from support.board import refused, step
 from support.moves import let_agents_change_the_board
 from support.queues import Session
@@ -14,6 +16,8 @@ from support.turns import (
     picture,
     pictures_in,
 )
+
+pytestmark = pytest.mark.one_database
 
 
 async def test_a_task_keeps_its_session_and_its_process_in_a_step_with_the_same_profile(agents, board):

@@ -9,6 +9,8 @@ from support.sessions import launch_failed, task_once, transcript, transcript_pa
 from support.turns import board_with
 from support.watches import connect
 
+pytestmark = pytest.mark.one_database
+
 WORK = step("Work", auto_start=True)
 
 

@@ -20,6 +20,8 @@ from support.watches import (
 from wipline.domain.commands.previews import MOST_SHOWN
 from wipline.plugins import Checkpoint, Closed, Failed, PollAgain, Service
 
+pytestmark = pytest.mark.one_database
+
 PREVIEW = """preview { known heldBack isCut problems
     tasks { externalId title description workflowStepId queuedForStepId needsApproval } }"""
 

@@ -24,6 +24,8 @@ from support.watches import (
 )
 from wipline.plugins import Checkpoint, Failed
 
+pytestmark = pytest.mark.one_database
+
 
 async def board_with(servers, *sources, **timing):
     board = await Board.new(await servers.start(Plugin(*sources), timing=replace(QUICK, **timing)))

@@ -19,6 +19,8 @@ from support.watches import (
 )
 from wipline.plugins import Checkpoint, Service
 
+pytestmark = pytest.mark.one_database
+
 SECRET = "s3cret-of-the-tracker"
 
 

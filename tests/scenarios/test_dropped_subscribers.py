@@ -5,10 +5,13 @@ import gc
 import sys
 
 import psutil
+import pytest
 
 from support.client import PATIENCE_SECONDS
 from support.streams import events_document, receive, send_subscribe
 from wipline.domain.core.storage.postgres import CONNECTIONS
+
+pytestmark = pytest.mark.one_database
 
 ON_EACH_SOCKET = 40
 

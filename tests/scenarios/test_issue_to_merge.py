@@ -15,6 +15,8 @@ from support.turns import limit_queues
 from support.watches import create_watch, poll, seconds_between_polls, update_watch
 from support.workplaces import workplace_of
 
+pytestmark = [pytest.mark.slow, pytest.mark.one_database]
+
 GUIDE = Path(__file__).parents[2] / "docs" / "github.md"
 REPOSITORY = "my-org/my-app"
 

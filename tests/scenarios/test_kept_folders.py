@@ -11,7 +11,7 @@ from support.sessions import task_once
 from support.watches import connect
 from support.workplaces import add_repository, cleaned_up, kept_folders, work_in
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.one_database]
 WORK = step("Work", auto_start=True)
 
 

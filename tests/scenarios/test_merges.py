@@ -23,7 +23,7 @@ from support.workplaces import cleaned_up, executor_profile, task_folders
 from wipline.domain.core.ids import SECOND
 from wipline.domain.operations import jobs
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.one_database]
 on_sqlite = pytest.mark.parametrize("cluster", ["sqlite"], indirect=True)
 
 NOT_BOTH = "! { test -e left && test -e right; } || { echo left and right; exit 1; }"

@@ -29,6 +29,8 @@ from wipline.plugins import Repository, hookimpl
 from wipline.plugins.local.executor import LocalExecutor
 from wipline.runtime.roles import ProcessRoles
 
+pytestmark = pytest.mark.one_database
+
 WORK = step("Work", auto_start=True)
 PUSHING = step("Work", auto_start=True, on_complete=[COMMIT_AND_PUSH, "MOVE_TO_NEXT"])
 DONE = step("Done", completesTask=True)

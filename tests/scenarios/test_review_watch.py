@@ -14,6 +14,8 @@ from support.sessions import task_once
 from support.watches import connect, create_watch, listed, poll, seconds_between_polls
 from support.workplaces import task_folders, workplace_of
 
+pytestmark = pytest.mark.one_database
+
 DONE = step("Done", completesTask=True)
 
 

@@ -15,7 +15,7 @@ from wipline.domain.core.rows import metadata, replace
 from wipline.domain.model.tasks import Task
 from wipline.domain.operations import cards
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.one_database]
 
 BASE = "seq 100 > code.txt; seq 200 240 > moved.txt; echo gone > gone.txt; echo run > run.sh; echo x > link"
 ODD_WORK = r"""

@@ -1,9 +1,13 @@
 """An action sends a task back to its agent, and a step moves a task on when it enters."""
 
+import pytest
+
 from support.actions import note
 from support.board import refused, step
 from support.moves import NEXT, arrived, waiting_for, work
 from support.queues import Session
+
+pytestmark = pytest.mark.one_database
 
 DONE = step("Done", completesTask=True)
 

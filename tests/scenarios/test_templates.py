@@ -9,6 +9,8 @@ from support.git import git
 from support.github_com import as_github_com
 from support.watches import listed, poll
 
+pytestmark = pytest.mark.one_database
+
 REPOSITORY = "my-org/my-app"
 
 

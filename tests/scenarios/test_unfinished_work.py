@@ -7,6 +7,8 @@ from support.board import step
 from support.moves import arrived, ended, move_to, waiting_for, work
 from support.queues import Session
 
+pytestmark = pytest.mark.one_database
+
 
 class TestAPullPassesOver:
     """Each task stands in a feeder whose puller has room."""

@@ -15,6 +15,8 @@ from support.streams import assert_unbroken, events_document, over_sse, receive,
 from wipline.domain.core.limits import TITLE
 from wipline.domain.core.storage.postgres import CONNECTIONS
 
+pytestmark = pytest.mark.one_database
+
 
 def live_allocations():
     gc.collect()

@@ -12,6 +12,19 @@ def pytest_addoption(parser):
     parser.addoption(
         "--all", action="store_true", help="also run the slow tests, which need more than Python and git"
     )
+    parser.addoption("--both-databases", action="store_true", help="ignore the mark one_database")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_generate_tests(metafunc):
+    """Puts a `one_database` test on PostgreSQL if it is slow anyway, and otherwise on SQLite."""
+    test = metafunc.definition
+    if not test.get_closest_marker("one_database") or metafunc.config.option.both_databases:
+        return
+    has_chosen = any("cluster" in mark.args[0] for mark in test.iter_markers("parametrize"))
+    if "cluster" in metafunc.fixturenames and not has_chosen:
+        database = "postgres" if is_slow(test) else "sqlite"
+        test.add_marker(pytest.mark.parametrize("cluster", [database], indirect=True))
 
 
 def needs_a_program(item):
