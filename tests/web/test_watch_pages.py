@@ -100,6 +100,7 @@ async def test_the_list_has_names_and_next_runs_and_needs_you_names_the_failing_
 
     await expect(page.locator(".row .title")).to_have_text(["schedule: Audit", "<b>Alerts"])
     await expect(page.locator(".next-run")).to_contain_text(re.compile(r"February 29, \d+, 9:30:00\sAM UTC"))
+    await expect(page.locator(".row", has_text="Failing")).to_contain_text("HOOK_SECRET is not set")
     await screen.press(page.locator("#needs-you"))
     await expect(page.get_by_role("region", name="Failing watches").locator(".title")).to_have_text(
         "<b>Alerts"
