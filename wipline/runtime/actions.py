@@ -22,7 +22,7 @@ from wipline.runtime.agents.processes import MARK_VARIABLE, inherited, secrets_t
 from wipline.runtime.agents.workplaces import DIFF_SECONDS
 from wipline.runtime.context import RunnerContext, checkout_of, plugin_workplace, reason_for
 from wipline.runtime.diffs import read_diff
-from wipline.runtime.loops import retry_forever, within_seconds
+from wipline.runtime.loops import within_seconds
 from wipline.runtime.presets import preset_for
 from wipline.runtime.secrets import masked, secret_in, service_of
 
@@ -93,7 +93,7 @@ class ActionRunner(plugins.Runner):
         await context.report(ShowChanges(*claim.lease, claim.task.version, diff, conflicts))
 
     async def tasks_ahead(self) -> Sequence[str]:
-        return await retry_forever(partial(self._context.database.read, tasks_ahead, self._claim.job))
+        return await self._context.read(tasks_ahead, self._claim.job)
 
     async def agent_environment(self) -> plugins.AgentEnvironment:
         context, claim = self._context, self._claim

@@ -2,14 +2,15 @@
 
 import asyncio
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 from weakref import WeakValueDictionary
 
+import sqlalchemy as sa
 from filelock import FileLock
 
 from wipline import plugins
@@ -29,6 +30,7 @@ from wipline.runtime.secrets import secret_in
 from wipline.runtime.threads import message_for
 from wipline.runtime.timing import Timing
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -70,6 +72,12 @@ class RunnerContext:
     async def report(self, command: Command[T], actor: Actor = SERVER) -> T:
         """Runs a command, and tries again for as long as the database is away."""
         return await retry_forever(partial(self.writer.run, actor, command))
+
+    async def read(
+        self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Runs a query, and tries again for as long as the database is away."""
+        return await retry_forever(partial(self.database.read, query, *args, **kwargs))
 
     def executor(self, kind: str) -> Provided[plugins.Executor[Any]]:
         if kind not in self.plugins.executors:

@@ -101,11 +101,7 @@ class _Delivery:
 
     async def _deliver_page(self, threads: PluginThreads, describe: Describe) -> BaseException | None:
         context, listener = self._context, self._listener
-        page = await retry_forever(
-            partial(
-                context.database.read, events_after, listener.workspace_id, listener.delivered_up_to, PAGE
-            )
-        )
+        page = await context.read(events_after, listener.workspace_id, listener.delivered_up_to, PAGE)
         if not page or page[-1].number != listener.delivered_up_to + len(page):
             return plugins.Failed("The log no longer goes back to this listener's cursor. Give it another.")
         wanted = [event for event in page if listener.wants(event.change.kind)]

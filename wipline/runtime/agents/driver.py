@@ -180,7 +180,7 @@ class SessionDriver:
         await start.run(self._stack)
         recap = None
         if session.agent_session_id and not start.has_resumed:
-            entries = await context.database.read(
+            entries = await context.read(
                 latest_conversation, session.id, session.context_turn_id, RECAP_ENTRIES
             )
             recap = prompts.recap(entries)
@@ -195,7 +195,7 @@ class SessionDriver:
     async def _files_of(self, claim: TurnClaim) -> list[File]:
         if not claim.attachments:
             return []
-        rows = await self._context.database.read(
+        rows = await self._context.read(
             fetch_where, AttachmentData, "id", [each.id for each in claim.attachments]
         )
         data = {row.id: base64.b64decode(row.base64) for row in rows}

@@ -97,7 +97,8 @@ class Scheduler:
 
         def take(batch: Batch) -> Awaitable[Intake]:
             command = TakeItems(watch.id, poll.fence, batch.items, batch.checkpoint_json, batch.news)
-            return self._writer.run(WATCHER, command)
+            # Our own outage is no failure of the source, and must not put the next poll off.
+            return self._context.report(command, WATCHER)
 
         polling = self._reading[watch.id] = Polling(poll, take, self._context)
         try:
