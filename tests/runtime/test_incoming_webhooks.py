@@ -9,6 +9,7 @@ from functools import partial
 import pytest
 
 from support.board import Board, refused, step
+from support.servers import fail_once
 from support.watches import (
     Latch,
     Plugin,
@@ -21,6 +22,7 @@ from support.watches import (
     update_watch,
 )
 from support.webhooks import SECRET, signed
+from wipline.domain.commands.intake import TakeItems
 from wipline.plugins import Failed
 from wipline.runtime.watches import webhooks
 
@@ -52,6 +54,15 @@ async def watch(board):
 async def post(client, watch, body=TASK, headers=None, id="msg_1"):
     headers = signed(id, body) if headers is None else headers
     return await client.http.post(f"{client.url}{watch.webhookPath}", content=body, headers=headers)
+
+
+async def test_a_post_that_cannot_be_stored_is_to_be_sent_again(board, watch, monkeypatch):
+    fail_once(board.client, monkeypatch, TakeItems)
+
+    first, second = await post(board.client, watch), await post(board.client, watch)
+
+    assert (first.status_code, second.status_code) == (503, 201)
+    assert first.json() == {"message": "The server could not store it. Send it again later."}
 
 
 async def test_a_signed_post_becomes_a_task_that_waits_for_approval_unless_its_sender_vouches(board, watch):

@@ -247,6 +247,15 @@ async def test_it_can_begin_in_the_past_and_never_skips_a_gap_in_silence(board, 
     assert "no longer goes back" in (await until_error(board)).lastError
 
 
+async def test_a_server_that_comes_too_late_begins_no_delivery_of_nothing(board, receiver):
+    listener = await listen(board, receiver.url)
+    await board.steps("Work")
+    while (await listed(board, "listeners", LISTENER))[0].cursor != await board.cursor():
+        await asyncio.sleep(0.01)
+
+    assert await board.client.installation.writer.run(OWNER, BeginDelivery(listener.id, 10**6)) is None
+
+
 async def test_only_the_owner_says_where_events_go_and_only_admins_see_it(board, receiver):
     admin, member = await board.as_a("ADMIN"), await board.as_a("MEMBER")
     listener = await listen(board, receiver.url)

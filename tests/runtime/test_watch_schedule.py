@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from support.board import Board, refused
-from support.servers import QUICK
+from support.servers import QUICK, fail_once
 from support.watches import (
     Latch,
     Plugin,
@@ -22,6 +22,7 @@ from support.watches import (
     until_error,
     update_watch,
 )
+from wipline.domain.commands.intake import TakeItems
 from wipline.plugins import Checkpoint, Failed
 
 pytestmark = pytest.mark.one_database
@@ -59,6 +60,18 @@ async def test_polling_goes_on_after_a_restart(servers):
     board = board.through(await servers.start(Plugin(Source(item("while away")))))
 
     assert titles(await board.until(board.tasks)) == ["while away"]
+
+
+async def test_a_poll_waits_for_the_database_and_does_not_blame_its_source(servers, monkeypatch):
+    board = await board_with(servers, source := Source())
+    watch = await polled_watch(board)
+    failed = fail_once(board.client, monkeypatch, TakeItems)
+    source.reports = [item("a")]
+
+    polled = await poll(board, watch)
+
+    assert len(failed) == 1
+    assert (polled.lastError, polled.failures, titles(await board.tasks())) == (None, 0, ["a"])
 
 
 async def test_a_poll_that_its_server_never_finished_is_made_again_without_waiting_an_interval(servers):

@@ -111,3 +111,18 @@ class Servers:
 
     async def aclose(self):
         await self._stack.aclose()
+
+
+def fail_once(client, monkeypatch, command_type):
+    """Has the server lose its database for the next command of a type. Answers with a list for it."""
+    writer, failed = client.installation.writer, []
+    run = writer.run
+
+    async def run_or_fail(actor, command):
+        if isinstance(command, command_type) and not failed:
+            failed.append(command)
+            raise ConnectionError("unexpected connection_lost() call")
+        return await run(actor, command)
+
+    monkeypatch.setattr(writer, "run", run_or_fail)
+    return failed

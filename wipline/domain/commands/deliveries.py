@@ -24,6 +24,9 @@ class BeginDelivery(Command[tuple[Listener, LeaseKey] | None], frozen=True):
         listener = tx.get(Listener, self.id)
         if listener.paused or listener.due_at > wall_clock() or leases.is_held(tx, self.id):
             return None
+        # Another server may have delivered the rest since this one looked.
+        if listener.delivered_up_to == tx.last_event:
+            return None
         return listener, leases.take(tx, self.id, self.lease_length)
 
 
