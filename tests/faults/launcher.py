@@ -24,6 +24,8 @@ from wipline.runtime.timing import Timing
 _IMPORTED_ONCE = [
     *("wipline.cli.serving", "wipline.cli.commands.servers", "unittest.mock", "pytest", "asyncpg"),
     *("sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite", "wipline.domain.core.storage.postgres"),
+    # A server loads this for its first agent, and under load that takes as long as many servers here live.
+    "wipline.runtime.acp.conversation",
     *(plugin.module for plugin in entry_points(group="wipline")),
 ]
 _ASK_DATETIME_FOR_THE_TIME = (
