@@ -65,7 +65,10 @@ class Caller(_Connection):
         return value
 
     async def post(self, path: str, message: object, headers: str = "") -> Any:
-        return msgspec.json.decode(await self._ask(f"POST {path}", msgspec.json.encode(message), headers))
+        return msgspec.json.decode(await self.post_bytes(path, msgspec.json.encode(message), headers))
+
+    async def post_bytes(self, path: str, body: bytes, headers: str = "") -> bytes:
+        return await self._ask(f"POST {path}", body, headers)
 
     async def get(self, path: str) -> bytes:
         return await self._ask(f"GET {path}", b"", "")

@@ -19,10 +19,11 @@ from benchmarks import (
     open_board,
     over_graphql,
     polls,
+    reads,
     servers,
 )
 from benchmarks.measuring import CALLERS, Trial
-from benchmarks.peers import dbos, pgqueuer, prefect, procrastinate
+from benchmarks.peers import dbos, pgqueuer, postgraphile, prefect, procrastinate
 from benchmarks.results import Database, Figures
 from benchmarks.targets import PGQUEUER, PGQUEUER_WORKERS, WIPLINE
 
@@ -43,6 +44,7 @@ def _on_both(measure: Measure, name: str = WIPLINE, *, once: bool = False) -> li
 
 
 PARTS: dict[str, Sequence[Side]] = {
+    "reads": [*_on_both(reads.rates), Side("PostGraphile", postgraphile.rates)],
     "creates": [
         *_on_both(in_process.creates),
         Side(PGQUEUER[0], partial(pgqueuer.creates, connections=1)),

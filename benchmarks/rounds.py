@@ -24,6 +24,7 @@ import uvloop
 from benchmarks.environment import ROOT
 from benchmarks.measuring import Trial, ask_postgres
 from benchmarks.parts import PARTS, Measure, Side
+from benchmarks.peers import postgraphile
 from benchmarks.results import Database, Figures, PartResults, Results, side_on
 from benchmarks.servers import variables_with
 from tests.support.postgres import Cluster, find_binaries
@@ -139,6 +140,7 @@ def _allow_a_socket_for_each_subscriber() -> None:
 def _conditions(postgres_binaries: Path) -> str:
     postgres = subprocess.check_output([postgres_binaries / "postgres", "--version"], text=True).split()[2]
     peers = ", ".join(f"{package} {version(package)}" for package in PEER_PACKAGES)
+    peers += f", {postgraphile.version()}"
     return (
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, "
         f"Python {platform.python_version()}, PostgreSQL {postgres}, SQLite {sqlite3.sqlite_version},\n"

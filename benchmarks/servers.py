@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 
 import psutil
@@ -93,14 +93,20 @@ def variables_with(**variables: str) -> dict[str, str]:
     } | variables
 
 
+def running(
+    port: int, module: str, *arguments: str, **variables: str
+) -> AbstractAsyncContextManager[psutil.Process]:
+    return running_program(port, [sys.executable, "-m", module, *arguments], **variables)
+
+
 @asynccontextmanager
-async def running(port: int, module: str, *arguments: str, **variables: str) -> AsyncIterator[psutil.Process]:
-    command, env = [sys.executable, "-m", module, *arguments], variables_with(**variables)
+async def running_program(port: int, command: list[str], **variables: str) -> AsyncIterator[psutil.Process]:
+    env = variables_with(**variables)
     with subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as child:
         try:
             process = psutil.Process(child.pid)
             while not _listens(process, port):
-                expect(f"The exit status of {module}", child.poll(), None)
+                expect(f"The exit status of {command}", child.poll(), None)
                 await asyncio.sleep(0.05)
             yield process
         finally:

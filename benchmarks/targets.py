@@ -66,17 +66,21 @@ _CREATORS = (*PGQUEUER, *OTHER_QUEUES)
 _WORKERS = (*PGQUEUER_WORKERS, *OTHER_QUEUES, "Procrastinate, deleting")
 
 RATIOS = (
-    Rate("Creates in process, 16 callers", "creates", "16 callers", _CREATORS, 2),
-    Rate("Creates in process, one caller", "creates", "one caller", _CREATORS),
+    Rate("A page of 100 cards over GraphQL, 16 clients", "reads", "page", ["PostGraphile"], 2),
+    Rate("One task over GraphQL, 16 clients", "reads", "task", ["PostGraphile"], 1.3),
+    Rate("A board of 100 cards with wait reasons and places", "reads", "board", ["PostGraphile"]),
+    Rate("A transcript's page of 100 entries", "reads", "transcript", ["PostGraphile"]),
+    Rate("Creates in process, 16 callers", "creates", "16 callers", _CREATORS, 4),
+    Rate("Creates in process, one caller", "creates", "one caller", _CREATORS, 1),
     Rate("Hand-offs at a limit of 2", "hand-offs", "a second", _WORKERS, 2),
     Rate(
         "Hand-offs that write a launch", "hand-offs", "a second", _WORKERS, 2, side="Wipline, with launches"
     ),
-    Rate("Creates over GraphQL, 16 clients", "http", "16 callers", ["Strawberry"], 3),
+    Rate("Creates over GraphQL, 16 clients", "http", "16 callers", ["Strawberry"], 6),
     Rate("Creates over GraphQL, one client", "http", "one caller", ["Strawberry"]),
     Rate("Creates beside Prefect, 16 clients", "http", "16 callers", ["Prefect"]),
     Rate("Creates beside Prefect, one client", "http", "one caller", ["Prefect"]),
-    Rate("Deliveries to 200 subscribers", "events", "a second", ["Strawberry"], 10),
+    Rate("Deliveries to 200 subscribers", "events", "a second", ["Strawberry"], 20),
     OwnRate("Creates over MCP 2025-11-25", "mcp", "2025-11-25", "GraphQL", 0.5),
     OwnRate("Creates over MCP 2026-07-28", "mcp", "2026-07-28", "GraphQL", 0.5),
     OwnRate("A poll of 10,000 new items", "poll", "A poll", "One bulk create", 0.5),

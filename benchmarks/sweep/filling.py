@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -79,7 +79,7 @@ class Landmarks(msgspec.Struct):
     most_dependent: str = ""
 
 
-class _NoteWork(Command[Task], frozen=True):
+class NoteWork(Command[Task], frozen=True):
     """Leaves what an agent's turn leaves, since starting so many agents would take an hour."""
 
     about = Task
@@ -136,7 +136,9 @@ class Filling:
         await self._create("Stage 1", "Pipeline", self._size.share(10))
         await self._neighbours()
         await self._database.write(self._lengthen_log)
-        await self._database.write(self._lengthen_transcript)
+        self._ids.mid_transcript = await self._database.write(
+            write_transcript, self._database, self._ids.long_session, self._size.chunks, wall_clock
+        )
         return self._ids
 
     async def _run(self, commands: Iterable[Command[Any]]) -> list[Any]:
@@ -188,7 +190,7 @@ class Filling:
         for self._days_ago in range(DAYS_OF_HISTORY, 0, -1):
             made = await self._create("Review", "Finished", self._size.share(40) // DAYS_OF_HISTORY)
             await self._run(MoveTasks(self._steps["Done"].id, [each]) for each in made)
-            *_, last = await self._run(map(_NoteWork, made))
+            *_, last = await self._run(map(NoteWork, made))
             if self._days_ago > DAYS_OF_HISTORY // 2:
                 await self._run(map(ArchiveTask, made))
             if self._days_ago == DAYS_OF_HISTORY:
@@ -250,15 +252,18 @@ class Filling:
             last += missing
         connection.execute(heads.update().where(heads.c.id == workspace_id).values(last_event=last))
 
-    def _lengthen_transcript(self, connection: sa.Connection) -> None:
-        session_id = self._ids.long_session
-        (turn,) = fetch_where(connection, Turn, "session_id", [session_id])
-        entries: Sequence[TranscriptEntry] = [_chunk(turn, n) for n in range(self._size.chunks)]
-        self._database.upsert(connection, transcript, entries)
-        self._ids.mid_transcript = entries[len(entries) // 2].id
+
+def write_transcript(
+    connection: sa.Connection, database: Database, session_id: str, chunks: int, clock: Callable[[], int]
+) -> str:
+    """Gives a session's one turn a transcript, and returns the id of its middle entry."""
+    (turn,) = fetch_where(connection, Turn, "session_id", [session_id])
+    entries = [_chunk(turn, number, clock()) for number in range(chunks)]
+    database.upsert(connection, transcript, entries)
+    return entries[chunks // 2].id
 
 
-def _chunk(turn: Turn, number: int) -> TranscriptEntry:
+def _chunk(turn: Turn, number: int, now: int) -> TranscriptEntry:
     call = {"toolCallId": str(number), "title": "Run the tests", "status": "completed", "rawOutput": "ok"}
     is_a_call = number % 25 == 0
     return TranscriptEntry(
@@ -269,5 +274,5 @@ def _chunk(turn: Turn, number: int) -> TranscriptEntry:
         kind=EntryKind.TOOL_CALL if is_a_call else EntryKind.MESSAGE,
         text="Run the tests" if is_a_call else "A few **more** words of the answer. ",
         update_json=json.dumps(call) if is_a_call else None,
-        occurred_at=wall_clock(),
+        occurred_at=now,
     )
