@@ -3,9 +3,8 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import count
 from random import Random
 from typing import Any, NamedTuple
 
@@ -79,6 +78,7 @@ class BusyBoard:
     trial: Trial
     filled: Filled
     server: Server
+    dice: Random = field(default_factory=partial(Random, 0))
 
     @property
     def database_url(self) -> str:
@@ -122,11 +122,11 @@ class BusyBoard:
         }
 
     async def _keep_writing(self, stack: AsyncExitStack) -> None:
-        caller, dice = await Caller.to(self.server, stack), Random(0)
-        for number in count():
+        caller, dice = await Caller.to(self.server, stack), self.dice
+        while True:
             pause = asyncio.create_task(asyncio.sleep(1 / WRITES_A_SECOND))
-            task_id = dice.choice(self.filled.card_ids if number % 2 else self.filled.task_ids)
-            await caller.change(_RENAME, id=task_id, title=f"Retry the upload, take {number}")
+            task_id = dice.choice(self.filled.card_ids if dice.random() < 0.5 else self.filled.task_ids)
+            await caller.change(_RENAME, id=task_id, title=f"Retry the upload, take {dice.getrandbits(32)}")
             await pause
 
 

@@ -52,6 +52,11 @@ def validate(
     return errors
 
 
+def characters_in(leaf: object) -> int:
+    """Returns the length of a serialised value, or 0 if it is of a kind that is always short."""
+    return len(str(leaf)) if isinstance(leaf, _OF_ANY_LENGTH) else 0
+
+
 class Meter(Protocol):
     """The running size of an answer. `check` is called when it passes a bound, and raises to stop it."""
 
@@ -94,11 +99,10 @@ class MeteredExecutor(Executor[Any], Generic[M]):
         value = return_type.coerce_output_value(result)
         if value is None or value is Undefined:
             return Executor.complete_leaf_value(return_type, result)
-        if isinstance(value, _OF_ANY_LENGTH):
-            meter = self.meter
-            meter.characters += len(str(value))
-            if meter.characters > meter.most_characters:
-                meter.check()
+        meter = self.meter
+        meter.characters += characters_in(value)
+        if meter.characters > meter.most_characters:
+            meter.check()
         return value
 
     def handle_field_error(self, raw_error: Exception, return_type: Any, nodes: Any, path: Any) -> None:

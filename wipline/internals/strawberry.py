@@ -9,19 +9,21 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import suppress
 from enum import Enum
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import strawberry
-from graphql import GraphQLSchema
+from graphql import GraphQLField, GraphQLSchema
 from starlette.exceptions import WebSocketException
 from starlette.websockets import WebSocketDisconnect, WebSocketState
 from strawberry.asgi import ASGIWebSocketAdapter, GraphQL
 from strawberry.execution.is_awaitable import optimized_is_awaitable as optimized_is_awaitable
 from strawberry.http.exceptions import NonJsonMessageReceived, NonTextMessageReceived, WebSocketDisconnected
 from strawberry.http.ides import get_graphql_ide_html as get_graphql_ide_html
+from strawberry.schema.schema_converter import GraphQLCoreConverter
 from strawberry.subscriptions.protocols.graphql_transport_ws import handlers
 from strawberry.types import get_object_definition
-from strawberry.types.arguments import InputContext
+from strawberry.types.arguments import InputContext, convert_argument
 from strawberry.utils.str_converters import to_camel_case as to_camel_case
 
 T = TypeVar("T")
@@ -30,6 +32,8 @@ Connection = dict[str, Any]
 """Strawberry's context for one socket, with its `request` and its `connection_params`."""
 
 LONGEST_CLOSE_REASON = 123
+
+_DECLARATION = GraphQLCoreConverter.DEFINITION_BACKREF
 
 
 def graphql_schema_of(schema: strawberry.Schema) -> GraphQLSchema:
@@ -72,6 +76,52 @@ def fast_input(input_type: type[T]) -> type[T]:
 
 def _has_inputs(value: object) -> bool:
     return any(map(_has_inputs, value)) if isinstance(value, list) else isinstance(value, dict)
+
+
+def attribute_of(field: GraphQLField) -> str | None:
+    """Returns the attribute that a field is read from, or None if it has a resolver."""
+    declared = field.extensions.get(_DECLARATION)
+    return declared.python_name if declared and declared.is_basic_field else None
+
+
+class _InfoWithAttributes(strawberry.Info[Any, Any]):
+    attributes_at: Callable[..., frozenset[str] | None]
+
+
+def attributes_read(info: strawberry.Info[Any, Any], *path: str) -> frozenset[str] | None:
+    """Returns the attributes that the selection reads from a resolver's result, or from a field of that.
+
+    None means that it may read any.
+    """
+    return info.attributes_at(*path) if isinstance(info, _InfoWithAttributes) else None
+
+
+def resolver_of(field: GraphQLField) -> Callable[..., Callable[[Any], Any]]:
+    """Returns a function that binds a field's resolver to its arguments, to be called for many objects.
+
+    Strawberry's own wrapper makes an Info and converts every argument again for each object.
+    """
+    declared, wrapper = field.extensions.get(_DECLARATION), cast(Any, field.resolve)
+    if declared is None or declared.extensions or declared.base_resolver.self_parameter:
+        return lambda raw_info, given, _: lambda source: wrapper(source, raw_info, **given)
+    resolver = declared.base_resolver
+    function, root, takes_info = resolver.wrapped_func, resolver.root_parameter, resolver.info_parameter
+    arguments = {name: each.extensions[_DECLARATION] for name, each in field.args.items()}
+
+    def bind(raw_info: Any, given: Mapping[str, Any], attributes_at: Any) -> Callable[[Any], Any]:
+        info = _InfoWithAttributes(raw_info, declared)
+        info.attributes_at = attributes_at
+        bound = {takes_info.name: info} if takes_info else {}
+        for name, value in given.items():
+            if isinstance(value, dict | list):
+                scalars, config = info.schema.schema_converter.scalar_registry, info.schema.config
+                value = convert_argument(value, arguments[name].type, scalars, config, info, path=(name,))
+            bound[arguments[name].python_name] = value
+        return partial(function, **bound) if root else lambda _: function(**bound)
+
+    if root and next(iter(resolver.signature.parameters)) != root.name:
+        raise TypeError(f"Make `root` the first parameter of {function.__name__}.")
+    return bind
 
 
 class OperationFailed(Exception):

@@ -5,13 +5,14 @@ from typing import Annotated, Any
 
 import strawberry
 
-from wipline.domain.core.rows import Row
+from wipline.domain.core.rows import Row, only
 from wipline.domain.core.workspaces import Workspace as WorkspaceRow
 from wipline.domain.model.sessions import Session as SessionRow
 from wipline.domain.model.tasks import Task as TaskRow
 from wipline.domain.model.watches import Watch as WatchRow
 from wipline.domain.model.workflow_files.template_list import TEMPLATES, Template
 from wipline.domain.model.workflows import Step as StepRow, Workflow as WorkflowRow
+from wipline.internals.strawberry import attributes_read
 from wipline.resolvers.translation import Id
 from wipline.runtime.presets import PRESETS
 from wipline.runtime.presets.base import Preset
@@ -30,7 +31,7 @@ from wipline.schema.workspaces import Workspace
 
 def _by_id(graphql_type: Any, row_type: type[Row]) -> Any:
     def find(info: Info, id: Id) -> Awaitable[Row | None]:
-        return info.context.find(row_type, id)
+        return info.context.find(only(row_type, attributes_read(info)), id)
 
     return resolved(graphql_type | None, f"The {row_type.noun} with this id.")(find)
 

@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any, TypeVar, get_args
 
@@ -16,7 +16,7 @@ from wipline.domain.core.actors import SERVER, Actor, Role
 from wipline.domain.core.command import Command
 from wipline.domain.core.ids import Micros, wall_clock
 from wipline.domain.core.refusals import not_found
-from wipline.domain.core.rows import R, Row, fetch_by_id, fetch_where
+from wipline.domain.core.rows import SHAPES_CACHED, R, Row, fetch_by_id, fetch_where
 from wipline.domain.core.storage.database import Database
 from wipline.domain.core.texts import LongText
 from wipline.domain.core.workspaces import Workspace
@@ -24,10 +24,11 @@ from wipline.domain.model.budgets import SharedBudget, Tally
 from wipline.domain.model.dependents import Dependents
 from wipline.domain.model.reviews import Comment, LastReview, own_in_order, reviewer_key
 from wipline.domain.model.tasks import Task
+from wipline.domain.model.transcripts import TranscriptEntry
 from wipline.domain.model.workflows import Step, Workflow
 from wipline.domain.operations.dependents import Deletable, dependents_of
 from wipline.domain.queries.acts import history_pages
-from wipline.domain.queries.areas import area_pages
+from wipline.domain.queries.areas import AreaPage, area_pages
 from wipline.domain.queries.estimates import estimates_of
 from wipline.domain.queries.flow import Flow, flow_of
 from wipline.domain.queries.flow_records import period_of, records_of
@@ -35,7 +36,7 @@ from wipline.domain.queries.folders import KeptFolder, kept_folders
 from wipline.domain.queries.messages import stored_states
 from wipline.domain.queries.queue_places import queue_places
 from wipline.domain.queries.tasks import search_counts, search_pages
-from wipline.domain.queries.transcripts import transcript_pages
+from wipline.domain.queries.transcripts import TranscriptPage, transcript_pages
 from wipline.domain.queries.waits import waits_of
 from wipline.domain.queries.workspaces import all_workspaces
 from wipline.runtime.answers import run_once_allowed
@@ -48,21 +49,27 @@ T = TypeVar("T")
 IDS_PER_STATEMENT = 5_000
 PAGES_PER_STATEMENT = 100
 
+_cached = lru_cache(maxsize=SHAPES_CACHED)
+
 
 class Loaders:
     """Batches the reads of all of a server's requests. It caches nothing and checks no rights."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._loader_of_rows = cache(lambda read, *which: self._loader(partial(read, *which)))
-        self.area_page = self._loader(area_pages, PAGES_PER_STATEMENT)
+        self._loader_of_rows = _cached(lambda read, *which: self._loader(partial(read, *which)))
+        self._loader_of_pages = _cached(
+            lambda read, names: self._loader(partial(read, names=names), PAGES_PER_STATEMENT)
+        )
+        self.area_page = self.area_page_with(None)
         self.search_page = self._loader(search_pages, PAGES_PER_STATEMENT)
         self.search_count = self._loader(search_counts, PAGES_PER_STATEMENT)
-        self.transcript_page = self._loader(transcript_pages, PAGES_PER_STATEMENT)
         self.history_page = self._loader(history_pages, PAGES_PER_STATEMENT)
         self.queue = self._loader(stored_states)
         self.queue_place = self._loader(queue_places)
         self.wait = self._loader(partial(waits_of, database))
+        self.wait_reason = self._loader(partial(_of_waits, "reason", database))
+        self.wait_message = self._loader(partial(_of_waits, "message", database))
         self.estimate = self._loader(estimates_of)
         self._changes = _once_each(lambda ids: read_changes(database, *ids))
         self.diff_text = _once_each(partial(read_text, database))
@@ -72,6 +79,15 @@ class Loaders:
 
     def rows(self, row_type: type[R], column: str, value: str) -> Awaitable[list[R]]:
         return self._loader_of_rows(_grouped, row_type, column).load(value)
+
+    def area_page_with(self, names: frozenset[str] | None) -> DataLoader[AreaPage, list[Task]]:
+        """Returns a loader of pages whose cards need have only these fields."""
+        return self._loader_of_pages(area_pages, names)
+
+    def transcript_page_with(
+        self, names: frozenset[str] | None
+    ) -> DataLoader[TranscriptPage, list[TranscriptEntry]]:
+        return self._loader_of_pages(transcript_pages, names)
 
     async def steps(self, workflow_id: str) -> list[Step]:
         """Loads a workflow's steps, in board order."""
@@ -123,6 +139,12 @@ def _once_each(read: Callable[[Any], Awaitable[T]]) -> DataLoader[Any, T]:
         return [found[key] for key in keys]
 
     return DataLoader(load, cache=False)
+
+
+def _of_waits(
+    part: str, database: Database, connection: sa.Connection, tasks: Sequence[Task]
+) -> list[object]:
+    return [wait and getattr(wait, part) for wait in waits_of(database, connection, tasks)]
 
 
 def _by_id(row_type: type[R], connection: sa.Connection, ids: Sequence[str]) -> Sequence[R | None]:

@@ -27,6 +27,7 @@ from wipline.domain.model.transcripts import (
     output_of,
 )
 from wipline.domain.queries.transcripts import TranscriptPage
+from wipline.internals.strawberry import attributes_read
 from wipline.schema.context import Info
 from wipline.schema.fields import field, resolved
 from wipline.schema.messages import Attachment, MessageQueue
@@ -136,7 +137,8 @@ class Session:
         root: SessionRow, info: Info, first: First = 100, after: After = None
     ) -> Page[TranscriptEntryRow]:
         page = TranscriptPage(root.id, await check_entry_page(info, root, first, after), first + 1)
-        return Page(await info.context.load.transcript_page.load(page), first, lambda entry: entry.id)
+        found = await info.context.load.transcript_page_with(attributes_read(info, "nodes")).load(page)
+        return Page(found, first, lambda entry: entry.id)
 
 
 async def check_entry_page(info: Info, session: SessionRow, first: int, after: str | None) -> str:

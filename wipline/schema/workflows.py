@@ -14,6 +14,7 @@ from wipline.domain.model.workflows import ActionKind, Step as StepRow, Workflow
 from wipline.domain.model.workplaces import Repository
 from wipline.domain.queries import flow
 from wipline.domain.queries.areas import AreaPage, Listing, as_on_the_board
+from wipline.internals.strawberry import attributes_read
 from wipline.schema.context import Context, Info, Loaders
 from wipline.schema.fields import argument, field, resolved
 from wipline.schema.flow import Flow, Since, Until
@@ -58,11 +59,21 @@ class Step:
         ] = False,
     ) -> TaskPage:
         areas = [area] if area else list(Area)
-        return await column_page(info.context.load, root, areas, first, after, newest_first=newest_first)
+        names = attributes_read(info, "nodes")
+        return await column_page(
+            info.context.load, root, areas, first, after, newest_first=newest_first, names=names
+        )
 
 
 async def column_page(
-    load: Loaders, step: StepRow, areas: list[Area], first: int, after: str | None, *, newest_first: bool
+    load: Loaders,
+    step: StepRow,
+    areas: list[Area],
+    first: int,
+    after: str | None,
+    *,
+    newest_first: bool,
+    names: frozenset[str] | None = None,
 ) -> TaskPage:
     counts = {Area.ACTIVE: step.active_count, Area.QUEUED: step.queued_here_count}
     after_area, _, after_key = check_page(first, after, rf"({'|'.join(areas)}):[0-9a-f]+").partition(":")
@@ -70,15 +81,18 @@ async def column_page(
     if newest_first and step.completes_task:
         steps = await load.steps(step.workflow_id)
         listings = {each: as_on_the_board(step, each, steps) for each in areas}
-    pages = await load.area_page.load_many(
+    asked = [
         AreaPage(listings[each], after_key if each == after_area else "", first + 1)
         for each in areas
         if each >= after_area
-    )
+    ]
+    pages = await load.area_page_with(names).load_many(asked)
     found = [task for page in pages for task in page]
 
-    def cursor_of(task: Task) -> str:
-        return f"{task.area}:{listings[task.area or Area.ACTIVE].key_of(task)}"
+    def cursor_of(last: Task) -> str:
+        is_in_the_first_area = len(pages[0]) >= min(first, len(found))
+        listing = asked[0 if is_in_the_first_area else 1].listing
+        return f"{listing.area}:{listing.key_of(last)}"
 
     return TaskPage(found, first, cursor_of, lambda: sum(counts[each] for each in areas))
 

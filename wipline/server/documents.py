@@ -17,6 +17,7 @@ from wipline.domain.core.refusals import Refusal
 from wipline.http import limits
 from wipline.http.bodies import has_too_many_values
 from wipline.internals import graphql_core
+from wipline.internals.graphql_plans import Plans
 from wipline.internals.strawberry import graphql_schema_of
 from wipline.resolvers import schema
 from wipline.server.costs import cost_of
@@ -27,6 +28,8 @@ SCHEMA = graphql_schema_of(schema)
 LONGEST_CACHED = 20_000
 CHARACTERS_CACHED = 250_000
 BYTES_OF_A_TOKEN = 500
+PLANS_CACHED = 2
+"""For each document."""
 
 _USE_VARIABLES = "Pass long texts and lists as variables."
 
@@ -50,7 +53,7 @@ class Document:
             raise _over_a_limit(f"The document is over {limits.DOCUMENT:,} characters. {_USE_VARIABLES}")
         try:
             self.node = graphql_core.parse(_Source(text), limits.DOCUMENT_TOKENS)
-            uses = check_size(self.node).uses_of_variables
+            size = check_size(self.node)
             errors = graphql_core.validate(SCHEMA, self.node, limits.COMPARISONS)
         except GraphQLError as error:
             errors = [error]
@@ -71,7 +74,10 @@ class Document:
             )
         self.memory = BYTES_OF_A_TOKEN * self.node.token_count + 3 * len(text)
         """About how many bytes it takes. A text is kept in the source, in its node, and in `event_shape`."""
-        self._repeated = [(name, count) for name, count in uses.items() if count > 1]
+        self._repeated = [(name, count) for name, count in size.uses_of_variables.items() if count > 1]
+        self._plans: dict[object, Plans] = {}
+        # Fragments can make a plan far larger than its document, by whose length the cache is bounded.
+        self._keeps_plans = size.selections <= self.node.token_count
         self._may_cost_too_much = any(
             cost_of(SCHEMA, self.node, each, None) > limits.COST
             for each in self.node.definitions
@@ -105,6 +111,13 @@ class Document:
                 f"The operation costs {cost:,}, and the limit is {limits.COST:,}. "
                 "Ask for smaller pages with `first`, or for fewer lists inside lists."
             )
+
+    def plans_for(self, operation: OperationDefinitionNode, variables: Mapping[str, object]) -> Plans:
+        """Returns the plans that requests share if `@skip` and `@include` leave them the same fields."""
+        key = (id(operation), *(each for each in variables.items() if isinstance(each[1], bool)))
+        if key not in self._plans and len(self._plans) >= PLANS_CACHED:
+            del self._plans[next(iter(self._plans))]
+        return self._plans.setdefault(key, {}) if self._keeps_plans else {}
 
     @cached_property
     def asks_for_a_cursor(self) -> bool:

@@ -15,6 +15,7 @@ from wipline.http.bodies import memory_to_decode
 from wipline.http.keys import Keys
 from wipline.http.limiter import Footprint, RequestLimiter
 from wipline.internals.graphql_core import MeteredExecutor
+from wipline.internals.graphql_plans import PlannedExecutor
 from wipline.internals.strawberry import optimized_is_awaitable
 from wipline.runtime.credentials import TokenPaused
 from wipline.schema.context import Context, Contexts
@@ -52,7 +53,7 @@ class Operation:
         return Footprint(self.document, self.document.memory, memory_to_decode(given))
 
     def new_executor(self) -> MeteredExecutor[Meter]:
-        executor: Any = MeteredExecutor.build(
+        executor: Any = PlannedExecutor.build(
             SCHEMA,
             self.document.node,
             context_value=self.context,
@@ -63,6 +64,7 @@ class Operation:
         if isinstance(executor, list):
             raise Rejected(*(GraphQLError(error.message, error.nodes) for error in executor))
         executor.meter = Meter()
+        executor.plans = self.document.plans_for(executor.operation, executor.variable_values.coerced)
         return cast("MeteredExecutor[Meter]", executor)
 
 

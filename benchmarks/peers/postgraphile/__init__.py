@@ -35,7 +35,9 @@ DOCUMENTS = Documents(
       } }
     } }""",
     transcript=f"""query($id: String!, $first: Int!, $after: Cursor) {{
-      allTranscriptEntries(condition: {{sessionId: $id}}, orderBy: ROW_ID_ASC, first: $first, after: $after) {{
+      allTranscriptEntries(
+        condition: {{sessionId: $id}}, orderBy: ROW_ID_ASC, first: $first, after: $after
+      ) {{
         nodes {{ rowId turnId kind text occurredAt }} {_PAGE_INFO}
       }}
     }}""",

@@ -1,13 +1,14 @@
 """Reads many pages of rows with one statement, and bounds the size of a page."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, TypeVar
 
 import msgspec
 import sqlalchemy as sa
 
-from wipline.domain.core.rows import R, as_dicts
+from wipline.domain.core.rows import R, as_dicts, converted
+from wipline.domain.core.storage.batches import Request, select_each
 
 T = TypeVar("T")
 
@@ -20,6 +21,12 @@ def union_pages(selects: Iterable[sa.Select[Any]]) -> sa.Executable:
     return sa.union_all(
         *(sa.select(page, sa.literal_column(str(i)).label("page")) for i, page in enumerate(pages))
     )
+
+
+def fetch_each(connection: sa.Connection, row_type: type[R], requests: Sequence[Request]) -> list[list[R]]:
+    """Answers many requests with one statement, and returns each one's rows in no order."""
+    names, pages = select_each(connection, requests)
+    return [converted(page, names, row_type) for page in pages]
 
 
 def fetch_pages(

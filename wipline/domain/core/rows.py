@@ -1,10 +1,11 @@
 """Domain objects are frozen structs, and each has a table whose columns are its fields."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import lru_cache
+from itertools import chain, starmap
 from operator import attrgetter
 from types import NoneType, UnionType
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar, Union, cast, get_args, get_origin
 
 import msgspec
 import sqlalchemy as sa
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
     from dataclasses import replace as replace
 else:
     from msgspec.structs import replace as replace  # noqa: TID251
+
+SHAPES_CACHED = 256
+"""The bound on each cache of types or statements, since clients choose the columns that are read."""
+ROWS_AT_ONCE = 200
 
 metadata = sa.MetaData()
 
@@ -100,7 +105,47 @@ def fetch(
 
 
 def as_rows(result: sa.CursorResult[Any], row_type: type[R]) -> Iterator[R]:
-    return (msgspec.convert(row, row_type) for row in as_dicts(result))
+    """Yields a result's rows as structs. It makes a few at a time, so that a long read can give way."""
+    names = tuple(result.keys())
+    return chain.from_iterable(converted(some, names, row_type) for some in result.partitions(ROWS_AT_ONCE))
+
+
+def converted(rows: Iterable[Sequence[object]], names: tuple[str, ...], row_type: type[R]) -> list[R]:
+    """Turns rows with these columns into structs."""
+    records = list(starmap(_record_of(names), rows))
+    return cast(list[R], msgspec.convert(records, list[row_type], from_attributes=True))  # type: ignore[valid-type]
+
+
+@lru_cache(maxsize=SHAPES_CACHED)
+def _record_of(names: tuple[str, ...]) -> type[msgspec.Struct]:
+    """Returns a struct for a row as the driver gives it, which takes half the time of a dict."""
+    return msgspec.defstruct("Record", list(map(str, names)), gc=False)
+
+
+@lru_cache(maxsize=SHAPES_CACHED)
+def only(row_type: type[R], names: frozenset[str] | None) -> type[R]:
+    """Returns a type of row that has only its id and these fields, and is read from only their columns.
+
+    It is the whole type if `names` is None, or has anything that is worked out from other fields.
+    """
+    fields = {field.name: field for field in msgspec.structs.fields(row_type)}
+    if names is None or not names <= fields.keys():
+        return row_type
+    kept = [
+        (name, field.type, msgspec.field(name=field.encode_name))
+        for name, field in fields.items()
+        if name in names - {"id"}
+    ]
+    about = {"table": row_type.table, "noun": row_type.noun}
+    part = msgspec.defstruct(
+        row_type.__name__, kept, bases=(Row,), namespace=about, frozen=True, kw_only=True
+    )
+    return cast(type[R], part)
+
+
+def select_rows(row_type: type[Row]) -> sa.Select[Any]:
+    """Selects the columns of a type's fields."""
+    return sa.select(*(row_type.table.c[name] for name in row_type.__struct_fields__))
 
 
 def as_dicts(result: sa.CursorResult[Any]) -> Iterator[dict[str, Any]]:
@@ -124,8 +169,7 @@ def fetch_by_id(connection: sa.Connection, row_type: type[R], ids: Sequence[str]
     return [found.get(row_id) for row_id in ids]
 
 
-@cache
+@lru_cache(maxsize=SHAPES_CACHED)
 def where_among(row_type: type[Row], column: str) -> sa.Executable:
     """Returns a select of the rows whose `column` is in the parameter `values`."""
-    table = row_type.table
-    return table.select().where(among(table.c[column], "values"))
+    return select_rows(row_type).where(among(row_type.table.c[column], "values"))

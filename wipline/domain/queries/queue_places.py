@@ -6,13 +6,12 @@ the steps' kept counts give the rest. So the first page and a newcomer cost the 
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from wipline.domain.core.rows import Key
-from wipline.domain.core.storage.lookups import among
+from wipline.domain.core.storage.batches import Given, Request, select_each
+from wipline.domain.core.storage.lookups import TEXTS, among
 from wipline.domain.model import placement
 from wipline.domain.model.tasks import Task, tasks
 from wipline.domain.model.workflows import steps
@@ -61,44 +60,37 @@ def queue_places(connection: sa.Connection, queued: Sequence[Task]) -> list[Plac
 def _look_from_both_ends(
     connection: sa.Connection, lines: dict[_Line, dict[str, str]], reach: int
 ) -> tuple[dict[str, Place], set[_Line]]:
-    parameters: dict[str, object] = {"reach": reach}
-    for index, (line, keys) in enumerate(lines.items()):
-        parameters |= {f"step{index}": line.step_id, f"ids{index}": list(keys)}
+    requests = []
+    for line, keys in lines.items():
         pool = placement.parked_for if line.parked else placement.own_queue
-        parameters[f"pool{index}"] = pool(line.step_id)
-        parameters[f"free{index}"] = placement.free_to_leave(line.column_id)
-        parameters |= {f"low{index}": min(keys.values()), f"high{index}": max(keys.values())}
-    in_order = list(lines)
-    places, ends_reached = {}, dict.fromkeys(in_order, 0)
-    rows = connection.execute(_both_ends(tuple(line.parked for line in in_order)), parameters)
-    for index, task_id, distance, position, size in rows:
-        # The task at the reach is there to say that the line goes on.
-        if task_id in lines[in_order[index]]:
-            places[task_id] = Place(position, size)
-        ends_reached[in_order[index]] += distance == reach
-    return places, {line for line, ends in ends_reached.items() if ends == 2}
+        values = {"step": line.step_id, "ids": list(keys), "reach": reach, "pool": pool(line.step_id)}
+        values["free"] = placement.free_to_leave(line.column_id)
+        for from_front, furthest in ((True, max), (False, min)):
+            bound = {"bound": furthest(keys.values())}
+            requests.append(Request(_one_end, (line.parked, from_front), values | bound))
+    _, ends = select_each(connection, requests)
+    places, out_of_reach = {}, set()
+    for (line, keys), front, back in zip(lines.items(), ends[::2], ends[1::2], strict=True):
+        ends_reached = 0
+        for task_id, distance, position, size, _ in front + back:
+            # The task at the reach is there to say that the line goes on.
+            if task_id in keys:
+                places[task_id] = Place(position, size)
+            ends_reached += distance == reach
+        if ends_reached == 2:
+            out_of_reach.add(line)
+    return places, out_of_reach
 
 
-@lru_cache(maxsize=128)
-def _both_ends(parked: tuple[bool, ...]) -> sa.Executable:
-    return sa.union_all(
-        *(
-            _one_end(index, is_parked, front)
-            for index, is_parked in enumerate(parked)
-            for front in (True, False)
-        )
-    )
-
-
-def _one_end(index: int, parked: bool, from_front: bool) -> sa.Select[*tuple[Any, ...]]:
-    step_id, reach = sa.bindparam(f"step{index}", type_=Key), sa.bindparam("reach", type_=sa.Integer)
-    pools: list[sa.ColumnElement[Any]] = [sa.bindparam(f"pool{index}", type_=Key)]
+def _one_end(given: Given, parked: bool, from_front: bool) -> sa.Select[*tuple[Any, ...]]:
+    step_id, reach, bound = given("step", sa.Text), given("reach", sa.Integer), given("bound", sa.Text)
+    pools = [given("pool", sa.Text)]
     if parked:
         # A step with no limit takes only the tasks that are parked for it.
-        free = sa.select(sa.cast(sa.bindparam(f"free{index}"), sa.Text))
+        free = sa.select(given("free", sa.Text))
         pools.append(free.where(steps.c.id == step_id, steps.c.wip_limit > 0).scalar_subquery())
     key, direction = tasks.c.order_key, sa.asc if from_front else sa.desc
-    in_range = key <= sa.bindparam(f"high{index}") if from_front else key >= sa.bindparam(f"low{index}")
+    in_range = key <= bound if from_front else key >= bound
     nearest = sa.select(tasks.c.id, key).where(in_range).order_by(direction(key)).limit(reach)
     near = sa.union_all(
         *(nearest.where(tasks.c.pool_key == pool).subquery().select() for pool in pools)
@@ -112,9 +104,9 @@ def _one_end(index: int, parked: bool, from_front: bool) -> sa.Select[*tuple[Any
     else:
         position = (_WAITER_COUNT if parked else own) + 1 - counted.c.distance
     # Past the reach, one pool may have been cut short, and the other's distances are too small.
-    is_wanted = among(counted.c.id, f"ids{index}") & (counted.c.distance < reach)
+    is_wanted = among(counted.c.id, given("ids", TEXTS)) & (counted.c.distance < reach)
     return (
-        sa.select(sa.literal_column(str(index)), counted.c.id, counted.c.distance, position, _WAITER_COUNT)
+        sa.select(counted.c.id, counted.c.distance, position.label("position"), _WAITER_COUNT.label("size"))
         .join_from(counted, steps, steps.c.id == step_id)
         .where(is_wanted | (counted.c.distance == reach))
     )

@@ -1,12 +1,13 @@
 """Reads transcripts."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from wipline.domain.core.pages import fetch_pages, one_page_of, union_pages
-from wipline.domain.core.rows import fetch
+from wipline.domain.core.pages import fetch_each, one_page_of
+from wipline.domain.core.rows import fetch, oldest_first, only, select_rows
+from wipline.domain.core.storage.batches import Given, Request
 from wipline.domain.model.transcripts import EntryKind, TranscriptEntry, transcript
 
 
@@ -17,16 +18,22 @@ class TranscriptPage(NamedTuple):
 
 
 def transcript_pages(
-    connection: sa.Connection, pages: Sequence[TranscriptPage]
+    connection: sa.Connection, pages: Sequence[TranscriptPage], names: frozenset[str] | None = None
 ) -> list[list[TranscriptEntry]]:
-    statement = union_pages(
-        transcript.select()
-        .where(transcript.c.session_id == session_id, transcript.c.id > after_id)
+    """Answers many requests with one statement. With `names`, the entries have only those fields."""
+    row_type = only(TranscriptEntry, names)
+    requests = [Request(_entries_after, (row_type,), page._asdict()) for page in pages]
+    return list(map(oldest_first, fetch_each(connection, row_type, requests)))
+
+
+def _entries_after(given: Given, row_type: type[TranscriptEntry]) -> sa.Select[Any]:
+    return (
+        select_rows(row_type)
+        .where(transcript.c.session_id == given("session_id", sa.Text))
+        .where(transcript.c.id > given("after_id", sa.Text))
         .order_by(transcript.c.id)
-        .limit(limit)
-        for session_id, after_id, limit in pages
+        .limit(given("limit", sa.Integer))
     )
-    return fetch_pages(connection, TranscriptEntry, statement, len(pages))
 
 
 def page_of_entries(connection: sa.Connection, page: TranscriptPage) -> tuple[list[TranscriptEntry], bool]:

@@ -8,16 +8,21 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-_TEXTS = sa.JSON().with_variant(sa.ARRAY(sa.Text), "postgresql")
+TEXTS = sa.JSON().with_variant(sa.ARRAY(sa.Text), "postgresql")
 
 
-def among(column: sa.ColumnElement[Any], values: str | Iterable[str]) -> sa.ColumnElement[bool]:
+def among(
+    column: sa.ColumnElement[Any], values: str | Iterable[str] | sa.ColumnElement[Any]
+) -> sa.ColumnElement[bool]:
     """Makes an `IN` condition for any number of texts. If `values` is a str, it is a parameter's name.
 
     The texts are one parameter, so that the statement is prepared only once.
     """
-    given = sa.bindparam(values, type_=_TEXTS) if isinstance(values, str) else sa.literal([*values], _TEXTS)
-    return _Among(column, given).as_comparison(1, 2)
+    if isinstance(values, str):
+        values = sa.bindparam(values, type_=TEXTS)
+    elif not isinstance(values, sa.ColumnElement):
+        values = sa.literal([*values], TEXTS)
+    return _Among(column, values).as_comparison(1, 2)
 
 
 class _Among(FunctionElement[bool]):
@@ -77,7 +82,7 @@ def walk(
     statement = (
         f"WITH RECURSIVE reached(id) AS (SELECT {first} UNION SELECT {further}) SELECT id FROM reached"
     )
-    given = sa.bindparam("starts", list(starts), type_=_TEXTS)
+    given = sa.bindparam("starts", list(starts), type_=TEXTS)
     return sorted(connection.scalars(sa.text(statement).bindparams(given)))
 
 
