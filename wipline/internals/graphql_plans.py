@@ -6,7 +6,7 @@ unusual value, graphql-core makes that root field's answer, from the values that
 """
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, ValuesView
 from copy import copy
 from functools import cached_property, partial
 from itertools import chain, compress, count, islice
@@ -22,6 +22,9 @@ from wipline.internals.strawberry import attribute_of, resolver_of
 
 Plans = dict[str, "_Field"]
 """An operation's root fields by their keys. They hold for all requests with the same Boolean variables."""
+
+_LISTS = (list, tuple, ValuesView)
+"""What can be read twice, as it is if graphql-core takes over."""
 
 
 class PlannedExecutor(MeteredExecutor[M]):
@@ -136,7 +139,7 @@ def _around_nulls(
 
 
 def _lists(complete: _Complete, run: "_Run", field: _Field, lists: list[Any]) -> list[Any]:
-    if not set(map(type, lists)) <= {list, tuple}:
+    if not all(isinstance(each, _LISTS) for each in lists):
         raise _Unplanned
     answers = iter(complete(run, field, entries) if (entries := list(chain.from_iterable(lists))) else ())
     return [list(islice(answers, len(each))) for each in lists]
@@ -197,7 +200,7 @@ class _Run:
 
     def __init__(self, executor: Any) -> None:
         self.executor = executor
-        self._cost = self._characters = 0
+        self._cost = self._cost_of_waits = self._characters = 0
         self._resolved: list[tuple[_Field, Sequence[Any], list[Any]]] = []
         self._waiting: list[tuple[_Field, list[Any], list[Any]]] = []
 
@@ -213,7 +216,8 @@ class _Run:
         try:
             while waiting := self._waiting:
                 await _settle([values for _, values, _ in waiting], self.executor.is_awaitable)
-                self._waiting = []
+                # graphql-core would be given these values, and so would not count their waits again.
+                self._waiting, self._cost, self._cost_of_waits = [], self._cost - self._cost_of_waits, 0
                 for field, values, answers in waiting:
                     for answer, value in zip(answers, self._completed(field, values), strict=True):
                         setattr(answer, field.slot, value)
@@ -252,8 +256,8 @@ class _Run:
             raise
         if not (waits := sum(map(executor.is_awaitable, values))):
             return self._completed(field, values)
-        # Not in `_cost`, since graphql-core is given the values and does not wait again.
-        executor.meter.cost += COST_OF_A_READ * waits
+        self._cost_of_waits += COST_OF_A_READ * waits
+        self.count(COST_OF_A_READ * waits, 0)
         self._waiting.append((field, values, answers))
         return [None] * len(values)
 

@@ -102,7 +102,7 @@ def resolver_of(field: GraphQLField) -> Callable[..., Callable[[Any], Any]]:
     Strawberry's own wrapper makes an Info and converts every argument again for each object.
     """
     declared, wrapper = field.extensions.get(_DECLARATION), cast(Any, field.resolve)
-    if declared is None or declared.extensions or declared.base_resolver.self_parameter:
+    if declared is None or field.subscribe or declared.extensions or declared.base_resolver.self_parameter:
         return lambda raw_info, given, _: lambda source: wrapper(source, raw_info, **given)
     resolver = declared.base_resolver
     function, root, takes_info = resolver.wrapped_func, resolver.root_parameter, resolver.info_parameter
