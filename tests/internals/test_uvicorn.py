@@ -188,6 +188,18 @@ async def test_several_messages_go_out_in_one_write(socket_pair):
         assert protocol.transport.write.call_count == 1
 
 
+async def test_the_head_and_the_body_of_an_answer_go_out_in_one_write(serve):
+    async with serve(OK) as server:
+        reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+        (protocol,) = await eventually(lambda: server.server_state.connections)
+        protocol.transport = transport = Mock(wraps=protocol.transport)
+        with closing(writer):
+            writer.write(POST + b"content-length: 0\r\n\r\n")
+
+            assert (await reader.readuntil(b"\r\n\r\nok")).startswith(b"HTTP/1.1 200")
+            assert transport.write.call_count == 1
+
+
 async def test_a_ping_is_not_answered_while_writing_is_paused(socket_pair):
     async with socket_pair() as (client, socket, protocol):
         await (await client.ping())

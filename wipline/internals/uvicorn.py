@@ -18,6 +18,7 @@ from websockets.exceptions import InvalidState
 
 GRACE_SECONDS = 3
 
+_BYTES_WORTH_COPYING = 2**18
 _TEXTS_BEFORE = "wipline.texts_before"
 _PROTOCOL = "wipline.protocol"
 _OUTLET = "wipline.outlet"
@@ -110,6 +111,28 @@ class _WithOutlet(asyncio.Protocol):
         self.outlet.mark_drained()
 
 
+class _HeadWithBody:
+    """A transport that keeps the head of an answer of known length, to send it with the body.
+
+    uvicorn sends each in a system call of its own, which also wakes the client twice.
+    """
+
+    __slots__ = ("_head", "_is_first", "_transport", "close", "is_closing")
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self.close, self.is_closing = transport, transport.close, transport.is_closing
+        self._head, self._is_first = b"", True
+
+    def write(self, data: bytes) -> None:
+        is_first, self._is_first = self._is_first, False
+        if is_first and b"\r\ncontent-length: " in data:
+            self._head = data
+            return
+        head, self._head = self._head, b""
+        for piece in (head + data,) if len(data) < _BYTES_WORTH_COPYING else (head, data):
+            self._transport.write(piece)
+
+
 class _Http(_WithOutlet, HttpToolsProtocol):
     """uvicorn's HTTP protocol, with bounds on what arrives before the app can ask for a token.
 
@@ -160,6 +183,11 @@ class _Http(_WithOutlet, HttpToolsProtocol):
             self.transport.close()
         elif not self.transport.is_closing():
             super().on_headers_complete()
+
+    def _start_asgi_task(self, cycle: Any, app: Any) -> None:
+        if cycle.scope["method"] == "POST":
+            cycle.transport = _HeadWithBody(self.transport)
+        super()._start_asgi_task(cycle, app)
 
     def on_body(self, body: bytes) -> None:
         self._bytes_of_head = 0

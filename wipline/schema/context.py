@@ -68,8 +68,8 @@ class Loaders:
         self.queue = self._loader(stored_states)
         self.queue_place = self._loader(queue_places)
         self.wait = self._loader(partial(waits_of, database))
-        self.wait_reason = self._loader(partial(_of_waits, "reason", database))
-        self.wait_message = self._loader(partial(_of_waits, "message", database))
+        self.part_of_wait = self._loader(partial(_parts_of_waits, database))
+        """Takes a task and `reason` or `message`. It spares each card a coroutine to pick that out."""
         self.estimate = self._loader(estimates_of)
         self._changes = _once_each(lambda ids: read_changes(database, *ids))
         self.diff_text = _once_each(partial(read_text, database))
@@ -141,10 +141,11 @@ def _once_each(read: Callable[[Any], Awaitable[T]]) -> DataLoader[Any, T]:
     return DataLoader(load, cache=False)
 
 
-def _of_waits(
-    part: str, database: Database, connection: sa.Connection, tasks: Sequence[Task]
+def _parts_of_waits(
+    database: Database, connection: sa.Connection, asked: Sequence[tuple[Task, str]]
 ) -> list[object]:
-    return [wait and getattr(wait, part) for wait in waits_of(database, connection, tasks)]
+    waits = waits_of(database, connection, [task for task, _ in asked])
+    return [wait and getattr(wait, part) for wait, (_, part) in zip(waits, asked, strict=True)]
 
 
 def _by_id(row_type: type[R], connection: sa.Connection, ids: Sequence[str]) -> Sequence[R | None]:

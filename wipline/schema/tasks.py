@@ -175,11 +175,11 @@ class Task:
         "Steps and hosts are taken as they are now, even inside an event.",
     )
     def wait_reason(root: TaskRow, info: Info) -> object:
-        return evident_reason(root) or (info.context.load.wait_reason.load(root) if may_wait(root) else None)
+        return evident_reason(root) or _of_its_wait(root, info, "reason")
 
     @resolved(str | None, "In English, what it waits for and what would release it.")
     def wait_message(root: TaskRow, info: Info) -> object:
-        return info.context.load.wait_message.load(root) if may_wait(root) else None
+        return _of_its_wait(root, info, "message")
 
     @resolved(
         EstimatedStart | None,
@@ -223,6 +223,10 @@ class Task:
     @resolved(list[Session], "Its sessions now, even inside an event, oldest first.")
     def sessions(root: TaskRow, info: Info) -> Awaitable[list[SessionRow]]:
         return info.context.load.rows(SessionRow, "task_id", root.id)
+
+
+def _of_its_wait(task: TaskRow, info: Info, part: str) -> Awaitable[object] | None:
+    return info.context.load.part_of_wait.load((task, part)) if may_wait(task) else None
 
 
 class TaskPage(Page[TaskRow]):

@@ -60,7 +60,7 @@ def wait_in(tx: Transaction, task: Task) -> Wait | None:
 
 def may_wait(task: Task) -> bool:
     """Whether the task can have a wait at all. If not, nothing has to be read."""
-    return bool(wait_reason_of(task) or task.pool_key or _needs_a_host(task) or _needs_its_host(task))
+    return bool(task.pool_key or wait_reason_of(task) or _needs_a_host(task) or _needs_its_host(task))
 
 
 def evident_reason(task: Task) -> WaitReason | None:
