@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections import Counter
+from collections import Counter, defaultdict
+from functools import partial
 from inspect import isawaitable
 from random import Random
 
@@ -12,8 +13,9 @@ from support.documents import RandomDocument
 from support.full_board import fill
 from support.statements import statements
 from wipline.domain.core.actors import hash_of
+from wipline.domain.core.events import Head
 from wipline.domain.core.ids import wall_clock
-from wipline.domain.core.rows import fetch_where
+from wipline.domain.core.rows import fetch, fetch_where
 from wipline.domain.model.sessions import Session
 from wipline.domain.queries import estimates
 from wipline.domain.queries.log import events_after
@@ -34,7 +36,7 @@ class Arguments:
     def __init__(self, board, full, session_ids):
         tasks = [str(each) for each in (full.finished, full.busy, full.asking, full.failed, full.queued)]
         steps = [str(each) for each in full.steps]
-        ids = {"workspace": [board.id], "workflow": [board.workflow_id], "watch": [full.watch]}
+        ids = {"workspace": [board.id], "workflow": [board.workflow_id], "watch": [str(full.watch)]}
         ids |= dict.fromkeys(("step", "dependents", "stepUpdate"), steps) | {"session": session_ids}
         self._ids, self._tasks, self._missing = ids, tasks, f"{board.id}-0"
         self._others = {
@@ -55,19 +57,39 @@ class Arguments:
         return self._others.get(argument)
 
 
-async def finished(result):
-    return json.loads(encoded(await result if isawaitable(result) else result), object_pairs_hook=list)
+async def answer_of(executor, event):
+    """The data with its keys in order, and the errors by the place of the null that each has caused."""
+    result = executor.build_per_event_executor(event).execute_operation()
+    text = encoded(await result if isawaitable(result) else result)
+    answer, errors = json.loads(text), defaultdict(set)
+    for error in answer.get("errors", ()):
+        value, depth = answer["data"], 0
+        while value is not None:
+            value, depth = value[error["path"][depth]], depth + 1
+        errors[tuple(error["path"][:depth])].add(json.dumps(error))
+    return json.dumps(answer["data"]), errors
 
 
-async def both_answers(text, variables, context, event):
-    operation = Operation(Request(text, variables=variables), context)
+async def compare(text, variables, context, event):
+    """Returns whether there were errors. It asks again if the board changes, as a mutation's does once."""
+    heads = partial(context.installation.database.read, fetch, Head, Head.table.select())
+    before, operation = await heads(), Operation(Request(text, variables=variables), context)
     stock = graphql.Executor.build(SCHEMA, operation.document.node, None, context, variables)
-    if event:
-        pair = (each.build_per_event_executor(event) for each in (stock, operation.executor))
-        return [await finished(graphql.execute_subscription_event(each)) for each in pair]
-    if operation.type is graphql.OperationType.MUTATION:
-        await finished(operation.new_executor().execute_operation())
-    return [await finished(each.execute_operation()) for each in (stock, operation.executor)]
+    (wanted, possible), (found, errors) = [
+        await answer_of(each, event) for each in (stock, operation.executor)
+    ]
+    nulls = set(possible)
+    if errors != possible:
+        # Of several errors under one null, graphql-core reports whichever come first.
+        stock.error_propagation = False
+        _, possible = await answer_of(stock, event)
+    if await heads() != before:
+        return await compare(text, variables, context, event)
+
+    assert found == wanted, (text, variables)
+    assert set(errors) == nulls, (text, variables)
+    assert set().union(*errors.values()) <= set().union(*possible.values()), (text, variables)
+    return bool(errors)
 
 
 async def test_random_documents_get_graphql_cores_answers_with_its_keys_in_its_order(
@@ -100,16 +122,12 @@ async def test_random_documents_get_graphql_cores_answers_with_its_keys_in_its_o
             variables, before = document.variables(), seen["hand-overs"]
             event = dice.choice(events) if kind == "subscription" else None
             try:
-                wanted, found = map(dict, await both_answers(text, variables, dice.choice(callers), event))
+                has_errors = await compare(text, variables, dice.choice(callers), event)
             except Rejected:
                 seen["rejected"] += 1
                 break
-            assert found["data"] == wanted["data"], (seed, text, variables)
-            assert sorted(found.get("errors", []), key=repr) == sorted(wanted.get("errors", []), key=repr), (
-                seed
-            )
-            assert "errors" in wanted or seen["hand-overs"] == before, (seed, text)
-            seen["errors" if "errors" in wanted else kind] += 1
+            assert has_errors or seen["hand-overs"] == before, text
+            seen["errors" if has_errors else kind] += 1
 
     assert seen["rejected"] < DOCUMENTS / 10
     assert min(seen[each] for each in ("errors", "query", "mutation", "subscription")) > DOCUMENTS / 20, seen
