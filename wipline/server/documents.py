@@ -30,6 +30,8 @@ CHARACTERS_CACHED = 250_000
 BYTES_OF_A_TOKEN = 500
 PLANS_CACHED = 2
 """For each document."""
+LARGEST_PLAN_CACHED = 1_000
+"""In selections, each of which can take 3 KB."""
 
 _USE_VARIABLES = "Pass long texts and lists as variables."
 
@@ -77,7 +79,7 @@ class Document:
         self._repeated = [(name, count) for name, count in size.uses_of_variables.items() if count > 1]
         self._plans: dict[object, Plans] = {}
         # Fragments can make a plan far larger than its document, by whose length the cache is bounded.
-        self._keeps_plans = size.selections <= self.node.token_count
+        self._keeps_plans = size.selections <= min(self.node.token_count, LARGEST_PLAN_CACHED)
         self._may_cost_too_much = any(
             cost_of(SCHEMA, self.node, each, None) > limits.COST
             for each in self.node.definitions
