@@ -12,7 +12,7 @@ import psutil
 
 class Cost(NamedTuple):
     cpu_seconds: float
-    """Of the server, PostgreSQL and any `wipline` command together."""
+    """Of the server, the programs that it has run, PostgreSQL and any `wipline` command together."""
     wall_seconds: float
 
 
@@ -38,6 +38,9 @@ class Stopwatch:
         if self._postgres:
             times = self._postgres.cpu_times()
             spent["parallel workers"] = times.children_user + times.children_system
+        for server in self.servers:
+            with suppress(psutil.NoSuchProcess):
+                spent[f"children of {server.pid}"] = sum(server.cpu_times()[2:4])
         for process in (*self.servers, *self._backends):
             with suppress(OSError, psutil.NoSuchProcess):
                 spent[process.pid] = _cpu_seconds(process)
