@@ -37,8 +37,7 @@ def _carry_out(tx: Transaction, action: NextAction, situation: Situation) -> Non
         case NextAction.RUN_TURN_START_ACTIONS:
             _run_turn_start_actions(tx, task, next_turn)
         case NextAction.RESERVE_TURN:
-            session = session or sessions.open_new(tx, task.id, next_turn.profile_id, SessionState.STARTING)
-            _reserve_turn(tx, session, next_turn)
+            _reserve_turn(tx, task, session, next_turn)
         case NextAction.REST:
             _rest(tx, task, session)
         case NextAction.ASK_FOR_APPROVAL:
@@ -73,20 +72,34 @@ def _carry_out(tx: Transaction, action: NextAction, situation: Situation) -> Non
 def _run_turn_start_actions(tx: Transaction, task: Task, turn: NextTurn) -> None:
     is_the_servers = bool(turn.messages) and turn.messages[0].origin in (Origin.SERVER, Origin.WORKFLOW)
     source = TurnSource.LAUNCH if turn.launch else TurnSource.MESSAGE
-    transitions.run_turn_start_actions(tx, task, source, with_actions=not is_the_servers)
+    task = transitions.run_turn_start_actions(tx, task, source, with_actions=not is_the_servers)
+    begun = situation_of(tx, task)
+    # Unless the actions give it something to wait for, the task is saved once, with its turn.
+    if next_action(begun) is NextAction.RESERVE_TURN:
+        _reserve_turn(tx, task, begun.session, begun.next_turn)
+    else:
+        cards.save(tx, task)
 
 
-def _reserve_turn(tx: Transaction, session: Session, turn: NextTurn) -> None:
+def _reserve_turn(tx: Transaction, task: Task, session: Session | None, turn: NextTurn) -> None:
+    if session is None and task.session_id:
+        cards.save(tx, task)
+        session = sessions.open_new(tx, task.id, turn.profile_id, SessionState.STARTING)
+        task = tx.get(Task, task.id)
+    session = session or sessions.new_session(tx, task, turn.profile_id, SessionState.STARTING)
     queue, launch = message_queues.of(tx, session.id), turn.launch
     if launch and launch.executor_profile_id not in (None, session.executor_profile_id):
-        # A process that is already running is not where this launch asks for.
-        session = replace(sessions.release(tx, session.id), executor_profile_id=launch.executor_profile_id)
-        sessions.save(tx, session)
+        if session.token_id:
+            # A process that is already running is not where this launch asks for.
+            session = sessions.release(tx, session.id)
+        session = replace(session, executor_profile_id=launch.executor_profile_id)
     if launch and launch.plan_mode:
-        cards.save(tx, replace(tx.get(Task, session.task_id), plan_mode=True))
-    turns.reserve(tx, session, launch.id if launch else None, turn.messages, sent_now=bool(queue.claimed))
-    left = tuple(each for each in queue.entries if each not in turn.messages)
-    message_queues.save(tx, replace(queue, claimed=(), entries=left))
+        task = replace(task, plan_mode=True)
+    launch_id = launch.id if launch else None
+    turns.reserve(tx, task, session, launch_id, turn.messages, sent_now=bool(queue.claimed))
+    if turn.messages:
+        left = tuple(each for each in queue.entries if each not in turn.messages)
+        message_queues.save(tx, replace(queue, claimed=(), entries=left))
 
 
 def _rest(tx: Transaction, task: Task, session: Session | None) -> None:

@@ -77,13 +77,13 @@ def skip_failed_action(tx: Transaction, task: Task) -> Task:
     return replace(actions.cancel_pending(tx, task), pending_move=None, error=None)
 
 
-def run_turn_start_actions(tx: Transaction, task: Task, source: TurnSource, *, with_actions: bool) -> None:
-    """Clears the last turn's failure and pending move, and runs the step's turn-start actions."""
+def run_turn_start_actions(tx: Transaction, task: Task, source: TurnSource, *, with_actions: bool) -> Task:
+    """Runs the step's turn-start actions, and returns the task without its last turn's failure or move."""
     # The turn-complete actions stay due until the turn is reserved, since its prompt may yet be taken back.
     is_due = task.turn_complete_due
     task = replace(task.reset(Lifetime.TURN), turn_begun=source, turn_complete_due=is_due, error=None)
     step = step_of(tx, task)
-    cards.save(tx, actions.run(tx, task, step.on_turn_start) if step and with_actions else task)
+    return actions.run(tx, task, step.on_turn_start) if step and with_actions else task
 
 
 def record_turn_success(tx: Transaction, task_id: str) -> None:

@@ -36,12 +36,9 @@ def save(tx: Transaction, session: Session) -> Session:
     return session
 
 
-def open_new(tx: Transaction, task_id: str, profile_id: str | None, state: SessionState) -> Session:
-    """Opens a session in place of the task's last one, and takes over its messages and its Auto-run."""
-    task = tx.get(Task, task_id)
-    if task.session_id:
-        _close(tx, task.session_id)
-    session = Session(
+def new_session(tx: Transaction, task: Task, profile_id: str | None, state: SessionState) -> Session:
+    """Returns a session for the task's present stay, for the caller to save."""
+    return Session(
         id=tx.new_id(),
         workspace_id=tx.workspace_id,
         task_id=task.id,
@@ -50,7 +47,14 @@ def open_new(tx: Transaction, task_id: str, profile_id: str | None, state: Sessi
         agent_profile_id=profile_id,
         stay=task.admitted_at,
     )
-    save(tx, session)
+
+
+def open_new(tx: Transaction, task_id: str, profile_id: str | None, state: SessionState) -> Session:
+    """Opens a session in place of the task's last one, and takes over its messages and its Auto-run."""
+    task = tx.get(Task, task_id)
+    if task.session_id:
+        _close(tx, task.session_id)
+    session = save(tx, new_session(tx, task, profile_id, state))
     cards.save(tx, replace(task, session_id=session.id))
     if task.session_id:
         message_queues.transfer(tx, task.session_id, session.id)

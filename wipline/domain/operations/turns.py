@@ -27,10 +27,19 @@ def require_same_stay(tx: Transaction, task: Task) -> None:
 
 
 def reserve(
-    tx: Transaction, session: Session, launch_id: str | None, messages: tuple[Message, ...], *, sent_now: bool
+    tx: Transaction,
+    task: Task,
+    session: Session,
+    launch_id: str | None,
+    messages: tuple[Message, ...],
+    *,
+    sent_now: bool,
 ) -> None:
-    """Writes a turn that is due at once, and counts it against its profile's cap and its task's budget."""
-    task = budgets.count_turns(tx, tx.get(Task, session.task_id), 1)
+    """Writes a turn that is due at once, and counts it against its profile's cap and its task's budget.
+
+    It saves the task and the session as they are given, so that each has one event for the turn's start.
+    """
+    task = budgets.count_turns(tx, task, 1)
     workplace = tx.find(Workplace, task.id) if task.source else None
     turn = Turn(
         id=tx.new_id(),
@@ -46,16 +55,15 @@ def reserve(
         sent_now=sent_now,
         host_id=workplace.pinned_host_id if workplace else None,
     )
-    make_due(tx, turn, AT_ONCE)
-    _count(tx, turn, 1)
     if task.resets_context:
         session = replace(session, agent_session_id=None, context_turn_id=turn.id)
     sessions.save(
         tx, replace(session, state=SessionState.STARTING, turn_id=turn.id, stay=turn.stay, error=None)
     )
-    cards.save(
-        tx, replace(task, work=Work.DUE, turn_begun=None, turn_complete_due=False, resets_context=False)
-    )
+    make_due(tx, turn, AT_ONCE)
+    _count(tx, turn, 1)
+    task = replace(task, turn_begun=None, turn_complete_due=False, resets_context=False)
+    cards.save(tx, replace(task, session_id=session.id, work=Work.DUE))
 
 
 def make_due(tx: Transaction, turn: Turn, due_at: Micros) -> None:
@@ -69,9 +77,8 @@ def withdraw(tx: Transaction, turn: Turn, failure: str | None = None) -> None:
     if turn.state is TurnState.STARTING:
         sessions.release(tx, turn.session_id)
     tx.delete(turn)
-    _free_session(tx, turn, failure)
-    if not failure:
-        cards.save(tx, budgets.count_turns(tx, tx.get(Task, turn.task_id), -1))
+    task = _free_session(tx, turn, failure)
+    cards.save(tx, task if failure else budgets.count_turns(tx, task, -1))
     if not (failure and turn.launch_id):
         put_back(tx, turn)
 
@@ -86,7 +93,8 @@ def put_back(tx: Transaction, turn: Turn) -> None:
         cards.save(
             tx, replace(task, launch_id=turn.launch_id, launch_state=LaunchState.READY, launch_attempts=0)
         )
-    message_queues.insert(tx, turn.session_id, turn.messages)
+    if turn.messages:
+        message_queues.insert(tx, turn.session_id, turn.messages)
 
 
 def interrupt(tx: Transaction, task_id: str, stop: Stop) -> None:
@@ -117,15 +125,16 @@ def close(tx: Transaction, turn: Turn, state: TurnState, error: str | None = Non
     tx.put(replace(turn, state=state, ended_at=tx.now(), error=error))
     if turn.usage:
         history.record_usage(tx, tx.get(Task, turn.task_id), turn.usage)
-    _free_session(tx, turn, error if state is TurnState.FAILED else None)
+    cards.save(tx, _free_session(tx, turn, error if state is TurnState.FAILED else None))
 
 
-def _free_session(tx: Transaction, turn: Turn, failure: str | None) -> None:
+def _free_session(tx: Transaction, turn: Turn, failure: str | None) -> Task:
+    """Takes the turn off its session, and returns the task for the caller to save."""
     _count(tx, turn, -1)
     state = SessionState.FAILED if failure else SessionState.IDLE
     session = replace(tx.get(Session, turn.session_id), turn_id=None, question=None, answer=None)
     sessions.save(tx, replace(session, state=state, error=failure, stalled_since=None))
-    cards.save(tx, replace(tx.get(Task, turn.task_id), work=None))
+    return replace(tx.get(Task, turn.task_id), work=None)
 
 
 def _count(tx: Transaction, turn: Turn, by: int) -> None:
