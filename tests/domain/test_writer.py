@@ -92,6 +92,33 @@ async def test_a_batch_of_creates_and_a_hand_off_are_each_one_statement(board):
 
 
 @only_on_postgres
+async def test_a_new_row_can_be_changed_after_its_batch_has_sent_it(board):
+    await board.steps("Inbox")
+
+    class Renames(CreateTask, frozen=True):
+        def run(self, tx):
+            task = super().run(tx).task
+            tx.flush()
+            tx.put(replace(task, title="Second"))
+
+    assert await run_together(board, [Renames(board.workflow_id, "First")]) == [None]
+    assert [task.title for task in await board.tasks()] == ["Second"]
+
+
+async def test_a_turns_reservation_is_one_event_for_its_session_and_one_for_its_task(board):
+    _, build = await board.steps("Inbox", step("Build", auto_start=True))
+    task, notices = await board.create(), []
+    writer = Writer(board.client.installation.database, None, notices.append)
+
+    await writer.run(OWNER, MoveTask(str(task), str(build)))
+
+    moved, opened, reserved = (event.change for event in notices[0].events)
+    assert (moved.kind, opened.kind, reserved.kind) == ("TASK_MOVED", "SESSION_CHANGED", "TASK_UPDATED")
+    assert opened.session.state == "STARTING" and opened.session.turn_id
+    assert (reserved.task.session_id, reserved.task.work) == (opened.session.id, "DUE")
+
+
+@only_on_postgres
 async def test_a_refusal_never_comes_from_what_another_server_has_since_changed(servers, board):
     backlog, review = await board.steps(
         step("Backlog", limit=1), step("Review", limit=1, pull_from="Backlog")

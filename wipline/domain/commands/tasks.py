@@ -8,7 +8,6 @@ import msgspec
 from wipline.domain.core import limits, texts
 from wipline.domain.core.actors import Role
 from wipline.domain.core.command import UNSET, Command, Unset
-from wipline.domain.core.ids import id_at
 from wipline.domain.core.refusals import Refusal, invalid, within
 from wipline.domain.core.rows import replace
 from wipline.domain.core.transaction import Transaction
@@ -104,7 +103,7 @@ class CreateTask(Command[Creation], frozen=True):
         limits.check_text(self.description, limits.LONG_TEXT, "description")
         launches.check_request(tx, self.launch)
         task = Task(
-            id=id_at(tx.workspace_id, tx.stamp()),
+            id=tx.new_id(),
             workspace_id=tx.workspace_id,
             workflow_id=self.workflow_id,
             title=limits.check_name(self.title, limits.TITLE, "title"),

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from wipline.domain.core.actors import OWNER, Actor
 from wipline.domain.core.catalog import Catalog
-from wipline.domain.core.events import Change, Event, Head, Notice, Topic, events, heads
+from wipline.domain.core.events import Change, Event, Head, Notice, Topic, heads
 from wipline.domain.core.ids import CLOCK_TOLERANCE, Micros, Stamp, id_at, workspace_of
 from wipline.domain.core.refusals import not_found
 from wipline.domain.core.rows import R, Row, as_rows, fetch, oldest_first, replace, where_among
@@ -69,6 +69,8 @@ class Transaction:
         self._clock = clock
         self._explicit = explicit or database.transaction(connection)
         self._unstored: dict[tuple[type[Row], str], Row | None] = {}
+        self._ids_since_store: set[str] = set()
+        """The ids issued since the last writes were sent, which no stored row can have."""
         self._bulky: list[tuple[type[Row], str]] = []
         self._events: list[Event] = []
         self._events_stored = 0
@@ -101,6 +103,7 @@ class Transaction:
     def new_id(self) -> str:
         row_id = id_at(self.workspace_id, self.stamp())
         self.cache.new_ids.add(row_id)
+        self._ids_since_store.add(row_id)
         return row_id
 
     def derived_id(self, *parts: str) -> str:
@@ -250,15 +253,16 @@ class Transaction:
         self._store()
 
     def _store(self) -> None:
-        upserts: dict[sa.Table, list[object]] = {}
+        upserts: dict[sa.Table, list[Row]] = {}
         deletes: dict[sa.Table, list[str]] = {}
+        replacing: set[sa.Table] = set()
         for (row_type, row_id), row in self._unstored.items():
             if row is None:
                 deletes.setdefault(row_type.table, []).append(row_id)
             else:
                 upserts.setdefault(row_type.table, []).append(row)
-        if self._events_stored < len(self._events):
-            upserts[events] = list(self._events[self._events_stored :])
+                if row_id not in self._ids_since_store:
+                    replacing.add(row_type.table)
         head = Head(
             id=self.workspace_id,
             version=self.cache.head.version + 1,
@@ -266,8 +270,11 @@ class Transaction:
             last_stamp=self._stamp,
             latest_time=max(self.latest_time, self.now()),
         )
-        if not self.database.store(self._connection, Writes(head, upserts, deletes, frozenset(self._topics))):
+        new_events = self._events[self._events_stored :]
+        writes = Writes(head, upserts, frozenset(replacing), deletes, new_events, frozenset(self._topics))
+        if not self.database.store(self._connection, writes):
             raise Outdated
         self.cache.head = head
         self._unstored.clear()
+        self._ids_since_store.clear()
         self._events_stored = len(self._events)

@@ -7,7 +7,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import msgspec
 import sqlalchemy as sa
 
-from wipline.domain.core.events import Head, Notice, Topic
+from wipline.domain.core.events import Event, Head, Notice, Topic
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -24,7 +24,10 @@ class Writes(msgspec.Struct, frozen=True):
 
     head: Head
     upserts: Mapping[sa.Table, Sequence[object]]
+    replacing: frozenset[sa.Table]
+    """The tables of `upserts` in which a row may exist already. The others' rows need only be inserted."""
     deletes: Mapping[sa.Table, Sequence[str]]
+    events: Sequence[Event]
     topics: frozenset[Topic]
 
 
@@ -126,12 +129,14 @@ def as_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def upsert_sql(table: sa.Table, source: str, value_of: Callable[[str], str], condition: str) -> str:
-    """Returns one statement that inserts or replaces all the rows of a JSON array."""
+def upsert_sql(
+    table: sa.Table, source: str, value_of: Callable[[str], str], condition: str, *, replacing: bool = True
+) -> str:
+    """Returns one statement that inserts all the rows of a JSON array, and can replace those that exist."""
     columns = ", ".join(f'"{column.name}"' for column in table.c)
     values = ", ".join(_or_default(value_of(column.name), column) for column in table.c)
     insert = f"INSERT INTO {table.name} ({columns}) SELECT {values} FROM {source} WHERE {condition}"
-    if "id" not in table.c:
+    if not (replacing and "id" in table.c):
         return insert
     updates = ", ".join(f'"{c.name}" = excluded."{c.name}"' for c in table.c if not c.primary_key)
     return f"{insert} ON CONFLICT (id) DO UPDATE SET {updates}"

@@ -4,7 +4,6 @@ import asyncio
 import secrets
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, lru_cache
 from typing import Any, cast
 
 import asyncpg
@@ -24,10 +23,9 @@ from wipline.domain.core.storage.database import (
     Work,
     Writes,
     as_json,
-    head_sql,
-    upsert_sql,
 )
 from wipline.domain.core.storage.postgres_connections import Connection, Connector
+from wipline.domain.core.storage.postgres_writes import CHANNEL, store_statement, upsert_statement
 from wipline.internals.sqlalchemy import greenlet_spawn
 
 log = structlog.get_logger()
@@ -60,7 +58,6 @@ _TERMINATE_FROZEN = (
     " AND pid IN (SELECT pid FROM pg_locks"
     " WHERE relation = to_regclass('workspace_heads') AND mode IN ('RowShareLock', 'RowExclusiveLock'))"
 )
-_CHANNEL = "wipline"
 _TRANSCRIPT = "transcript"
 _SCHEMA_LOCK = int.from_bytes(b"wipline")
 # The classes of SQLSTATE for a broken connection, a shutdown, and a fault of the system or the server.
@@ -164,21 +161,15 @@ class Postgres(Database):
 
     def store(self, connection: sa.Connection, writes: Writes) -> bool:
         notice = " ".join((self._origin, writes.head.id, *writes.topics))
-        parameters = (
-            *msgspec.structs.astuple(writes.head),
-            notice,
-            *writes.deletes.values(),
-            *map(as_json, writes.upserts.values()),
-        )
-        statement = _store_sql(tuple(writes.deletes), tuple(writes.upserts))
+        statement, parameters = store_statement(writes, notice)
         return connection.exec_driver_sql(statement, parameters).rowcount == 1
 
     def upsert(self, connection: sa.Connection, table: sa.Table, rows: Sequence[object]) -> None:
-        connection.exec_driver_sql(_upsert_sql(table, 1, "true"), (as_json(rows),))
+        connection.exec_driver_sql(upsert_statement(table), (as_json(rows),))
 
     def notify_of_transcripts(self, connection: sa.Connection, session_ids: Collection[str]) -> None:
         notices = [f"{self._origin} {session_id} {_TRANSCRIPT}" for session_id in session_ids]
-        connection.exec_driver_sql(f"SELECT pg_notify('{_CHANNEL}', unnest($1::text[]))", (notices,))
+        connection.exec_driver_sql(f"SELECT pg_notify('{CHANNEL}', unnest($1::text[]))", (notices,))
 
     def yield_to_others(self, connection: sa.Connection) -> None:
         # A round trip and not a sleep, so that the transaction is not taken for a frozen server's.
@@ -213,7 +204,7 @@ class Postgres(Database):
         disconnected, ping = asyncio.Event(), _TERMINATE_FROZEN
         try:
             connection.add_termination_listener(lambda _: disconnected.set())
-            await connection.add_listener(_CHANNEL, on_notify)
+            await connection.add_listener(CHANNEL, on_notify)
             deliver(EVERYTHING)
             while not disconnected.is_set():
                 with suppress(TimeoutError):
@@ -231,25 +222,6 @@ class Postgres(Database):
         if self._spare:
             await greenlet_spawn(self._spare.pop().close)
         await self._engine.dispose()
-
-
-@lru_cache(maxsize=256)
-def _store_sql(deleted: tuple[sa.Table, ...], upserted: tuple[sa.Table, ...]) -> str:
-    """Returns one statement for the lock, every table's changes and the notice: a batch is one round trip."""
-    locked = "EXISTS (SELECT FROM head)"
-    parts = [f"head AS ({head_sql('$1', '$2', '$3', '$4', '$5')} RETURNING 1)"]
-    for number, table in enumerate(deleted, 7):
-        parts.append(f"d{number} AS (DELETE FROM {table.name} WHERE id = ANY(${number}) AND {locked})")
-    for number, table in enumerate(upserted, 7 + len(deleted)):
-        parts.append(f"u{number} AS ({_upsert_sql(table, number, locked)})")
-    # It has no column, so that no result has to be built.
-    return f"WITH {', '.join(parts)} SELECT FROM head WHERE pg_notify('{_CHANNEL}', $6) IS NOT NULL"
-
-
-@cache
-def _upsert_sql(table: sa.Table, parameter: int, condition: str) -> str:
-    source = f"json_populate_recordset(NULL::{table.name}, ${parameter}) AS given"
-    return upsert_sql(table, source, lambda column: f'given."{column}"', condition)
 
 
 def _replace_if_closed(connection: Any, _record: object, _proxy: object) -> None:

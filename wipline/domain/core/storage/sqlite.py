@@ -13,7 +13,7 @@ import filelock
 import msgspec
 import sqlalchemy as sa
 
-from wipline.domain.core.events import Notice
+from wipline.domain.core.events import Notice, events
 from wipline.domain.core.storage.database import (
     Database,
     P,
@@ -115,6 +115,8 @@ class SQLite(Database):
             connection.exec_driver_sql(statement, (as_json(ids),))
         for table, rows in writes.upserts.items():
             self.upsert(connection, table, rows)
+        if writes.events:
+            self.upsert(connection, events, writes.events)
         return True
 
     def upsert(self, connection: sa.Connection, table: sa.Table, rows: Sequence[object]) -> None:
