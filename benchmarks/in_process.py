@@ -16,7 +16,7 @@ BACKLOG_PER_SECOND = 1_500
 
 async def creates(trial: Trial) -> Figures:
     async with new_board(trial) as board:
-        figures, created = await time_creates([lambda title: _create(board, title)] * CALLERS, trial)
+        figures, created = await time_creates([lambda title: create(board, title)] * CALLERS, trial)
         await expect_rights_checked(board, CreateTask(board.ids.workflow_id, "Refused"))
     await expect_stored(trial, created=created)
     return figures
@@ -33,7 +33,7 @@ async def hand_offs(trial: Trial, *, launching: bool = False) -> Figures:
             await board.installation.writer.run(board.ids.member, MoveTask(task_id, board.ids.done_id))
 
     async with new_board(trial, launching=launching) as board:
-        first, *_ = await asyncio.gather(*(_create(board, title) for title in backlog.titles))
+        first, *_ = await asyncio.gather(*(create(board, title) for title in backlog.titles))
         await expect_rights_checked(board, MoveTask(first, board.ids.done_id))
         await analyze(trial)
         async with asyncio.TaskGroup() as workers:
@@ -47,9 +47,9 @@ async def hand_offs(trial: Trial, *, launching: bool = False) -> Figures:
     return backlog.figures()
 
 
-async def _create(board: Board, title: str) -> str:
-    create = CreateTask(board.ids.workflow_id, title, board.ids.step_id)
-    return (await board.installation.writer.run(board.ids.member, create)).task.id
+async def create(board: Board, title: str) -> str:
+    command = CreateTask(board.ids.workflow_id, title, board.ids.step_id)
+    return (await board.installation.writer.run(board.ids.member, command)).task.id
 
 
 async def _announce_admissions(

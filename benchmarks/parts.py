@@ -9,6 +9,7 @@ from benchmarks import (
     command_line,
     first_prompts,
     flat_costs,
+    floors,
     flow,
     footprint,
     in_process,
@@ -24,7 +25,7 @@ from benchmarks import (
 from benchmarks.measuring import CALLERS, Trial
 from benchmarks.peers import dbos, pgqueuer, prefect, procrastinate
 from benchmarks.results import Database, Figures
-from benchmarks.targets import PGQUEUER, PGQUEUER_WORKERS, WIPLINE
+from benchmarks.targets import FLOOR, PGQUEUER, PGQUEUER_WORKERS, WIPLINE
 
 Measure = Callable[[Trial], Awaitable[Figures]]
 
@@ -49,6 +50,7 @@ PARTS: dict[str, Sequence[Side]] = {
         Side(PGQUEUER[1], partial(pgqueuer.creates, connections=CALLERS)),
         Side("Procrastinate", procrastinate.creates),
         Side("DBOS", dbos.creates),
+        Side(FLOOR, floors.creates),
     ],
     "hand-offs": [
         *_on_both(partial(in_process.hand_offs, launching=True), "Wipline, with launches"),
@@ -58,6 +60,7 @@ PARTS: dict[str, Sequence[Side]] = {
         Side(PGQUEUER_WORKERS[0], partial(pgqueuer.hand_offs, shared_limit=True)),
         Side(PGQUEUER_WORKERS[1], partial(pgqueuer.hand_offs, shared_limit=False)),
         Side("DBOS", dbos.hand_offs),
+        Side(FLOOR, floors.hand_offs),
     ],
     "http": [
         *_on_both(partial(over_graphql.creates, servers.wipline)),

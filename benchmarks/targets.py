@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 WIPLINE = "Wipline"
+FLOOR = "Its bare statements"
 PGQUEUER = ("PgQueuer, one connection", "PgQueuer, a connection each")
 PGQUEUER_WORKERS = ("PgQueuer, shared limit", "PgQueuer, worker's limit")
 OTHER_QUEUES = ("Procrastinate", "DBOS")
@@ -72,6 +73,8 @@ RATIOS = (
     Rate(
         "Hand-offs that write a launch", "hand-offs", "a second", _WORKERS, 2, side="Wipline, with launches"
     ),
+    Rate("The same, beside their floor", "hand-offs", "a second", [FLOOR], side="Wipline, with launches"),
+    Rate("Creates from one caller, beside their floor", "creates", "one caller", [FLOOR]),
     Rate("Creates over GraphQL, 16 clients", "http", "16 callers", ["Strawberry"], 3),
     Rate("Creates over GraphQL, one client", "http", "one caller", ["Strawberry"]),
     Rate("Creates beside Prefect, 16 clients", "http", "16 callers", ["Prefect"]),
