@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from benchmarks import timing_agent
 from benchmarks.measuring import LIMIT, Trial, WorkNotDone, expect
+from wipline.domain.commands.indexing import IndexTasks
 from wipline.domain.commands.profiles import CreateProfile
 from wipline.domain.commands.tokens import CreateToken
 from wipline.domain.commands.workflows import CreateWorkflow
@@ -95,6 +96,12 @@ async def lay_out(writer: Writer, database: Database, *, launching: bool = False
         actors[Role.VIEWER],
         secrets,
     )
+
+
+async def index(writer: Writer, workspace_id: str) -> None:
+    """Brings the text index up to date, which a server would otherwise do while the clock runs."""
+    while await writer.run(OWNER, IndexTasks(workspace_id)):
+        pass
 
 
 async def expect_rights_checked(board: Board, command: Command[Any]) -> None:

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks.board import BoardIds, expect_stored, opened
+from benchmarks.board import BoardIds, expect_stored, index, opened
 from benchmarks.clients import Caller
 from benchmarks.command_line import time_python
 from benchmarks.flow import TASKS_A_DAY, with_history
@@ -14,7 +14,7 @@ from benchmarks.results import Figures
 from benchmarks.servers import HOST, Server, wipline_on
 from benchmarks.targets import smaller
 from benchmarks.templates import copy_of
-from wipline.domain.commands.tasks import CreateTask, CreateTasks
+from wipline.domain.commands.tasks import CreateTask, CreateTasks, UpdateTask
 from wipline.domain.core.actors import OWNER
 from wipline.domain.core.limits import BULK
 
@@ -24,6 +24,7 @@ PAGE = 100
 HISTORY_DAYS = 10
 """Estimates need stays that have ended."""
 IDS_KEPT = 300
+RARE_WORD = "needle"
 CHANGES, READS, RUNS = 150, 25, 3
 """How many samples of each kind."""
 
@@ -32,6 +33,7 @@ _MOVE = (
 )
 _ADMITTED = "query($id: ID!) { task(id: $id) { wipAdmitted } }"
 _PAGE = "query($id: ID!) { step(id: $id) { tasks(area: QUEUED, first: %d) { nodes { id title %s } } } }"
+_SEARCH = "query($id: ID!, $text: String) { workspace(id: $id) { tasks(filter: {text: $text}) { nodes { id title } } } }"
 
 
 @dataclass
@@ -74,6 +76,12 @@ class _Requests:
     async def first_paint(self) -> float:
         return await milliseconds(self._paint())
 
+    async def search(self, text: str, matches: int) -> float:
+        return await milliseconds(self._search(text, matches))
+
+    async def insights(self) -> float:
+        return await milliseconds(self._insights())
+
     async def wipline_board(self) -> float:
         arguments = ["-m", "wipline", "board", f"--url=http://{HOST}:{self.server.port}"]
         heading = f"Review {LIMIT}/{LIMIT}, {self._queued} queued"
@@ -92,6 +100,14 @@ class _Requests:
         step = await self._caller.query(_PAGE % (PAGE, fields), id=self.server.step_id)
         expect("Cards with every field", sum(all(card.values()) for card in step["tasks"]["nodes"]), PAGE)
 
+    async def _search(self, text: str, matches: int) -> None:
+        workspace = await self._caller.query(_SEARCH, id=self._queue.ids.workspace_id, text=text)
+        expect("Matches", len(workspace["tasks"]["nodes"]), matches)
+
+    async def _insights(self) -> None:
+        page = await self._caller.get(f"/workflows/{self.server.workflow_id}/insights")
+        expect("A chart on the page", b"<polygon" in page, True)
+
     async def _paint(self) -> None:
         page = await self._caller.get(f"/workflows/{self.server.workflow_id}")
         expect("The queue's size on the page", f">{self._queued:,}<".encode() in page, True)
@@ -109,6 +125,10 @@ async def beside_a_short_queue(trial: Trial) -> Figures:
             ("page", _Requests.page, READS),
             ("estimates", _Requests.estimates, READS),
             ("first paint", _Requests.first_paint, READS),
+            ("search", partial(_Requests.search, text=RARE_WORD, matches=1), READS),
+            ("search for nothing", partial(_Requests.search, text="haystack", matches=0), READS),
+            ("common search", partial(_Requests.search, text="task", matches=PAGE), READS),
+            ("insights", _Requests.insights, READS),
             ("wipline board", _Requests.wipline_board, RUNS),
             ("create", _Requests.create, CHANGES),
             ("move", _Requests.move, CHANGES),
@@ -134,4 +154,6 @@ async def _waiting(trial: Trial, size: int) -> _Queue:
         while numbers := range(len(task_ids), min(len(task_ids) + BULK, LIMIT + size)):
             creates = CreateTasks([CreateTask(board_ids.workflow_id, f"Task {number}") for number in numbers])
             task_ids += [task.id for task in await installation.writer.run(OWNER, creates)]
+        await installation.writer.run(OWNER, UpdateTask(task_ids[-1], description=f"Find the {RARE_WORD}."))
+        await index(installation.writer, board_ids.workspace_id)
     return _Queue(board_ids, size, deque(task_ids[:IDS_KEPT]), deque(task_ids[size // 2 :][:IDS_KEPT]))

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
+from benchmarks.board import index
 from wipline.domain.commands.moves import MoveTasks
 from wipline.domain.commands.task_trees import ArchiveTask
 from wipline.domain.commands.tasks import CreateTask, CreateTasks, UpdateTask
@@ -134,6 +135,7 @@ class Filling:
         await self._feeder()
         await self._projects()
         await self._create("Stage 1", "Pipeline", self._size.share(10))
+        await index(self._writer, self._ids.workspace)
         await self._neighbours()
         await self._database.write(self._lengthen_log)
         await self._database.write(self._lengthen_transcript)

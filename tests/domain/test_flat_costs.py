@@ -5,6 +5,7 @@ import pytest
 from support.board import TASK, step
 from support.plans import is_a_read, planner
 from support.statements import statements
+from wipline.domain.commands.indexing import IndexTasks
 from wipline.domain.commands.moves import MoveTasks
 from wipline.domain.commands.steps import UpdateStep
 from wipline.domain.commands.task_trees import ArchiveTask, ArchiveTasks, DeleteTask, UndoArchive
@@ -40,7 +41,10 @@ class Crowd:
         await self._create(count, self.backlog)
         await self._create(count, self.review, parent_id=str(self.root))
         finished = await self._create(count, self.inbox)
+        (self.rare,) = await self._create(1, self.inbox, description=f"Needle{count}")
         await self.writer.run(OWNER, MoveTasks(str(self.done), [task.id for task in finished]))
+        while await self.writer.run(OWNER, IndexTasks(self.board.id)):
+            pass
 
     async def _create(self, count, into, **fields):
         name = f"{await self.board.cursor()}:"
@@ -75,6 +79,15 @@ class Crowd:
                 id=self.review,
             ),
             "find by external id": lambda: board.tasks(externalId=f"new:{cursor}"),
+            "search": lambda: self._search(self.rare.short_description, "totalCount"),
+            "search for a rare word and a common one": lambda: self._search("task dl", "totalCount"),
+            "search for nothing": lambda: self._search("z", "totalCount"),
+            "a common search": lambda: self._search("task"),
+            "the last page of a common search": lambda: self._search("task", after=self.rare.id),
+            "the search page": lambda: self._page(f"/workspaces/{board.id}/search?q=task"),
+            "tasks to depend on": lambda: self._page(f"/tasks/{mover}?view=details&q=needle"),
+            "edit an indexed task": lambda: board.update(self.rare.id, title="Task again"),
+            "delete an indexed task": lambda: board.delete(self.rare.id),
             "the board's first paint": lambda: self._page(f"/workflows/{board.workflow_id}"),
             "a scrolled column": lambda: self._page(f"/workflows/{board.workflow_id}?{scrolled}"),
             "a task's page": lambda: self._page(f"/tasks/{mover}"),
@@ -89,6 +102,11 @@ class Crowd:
         pages = [(await self.board.client.query(document, id=each))["step"]["tasks"] for each in steps]
         cursors = [page["pageInfo"]["endCursor"].replace(":", "=") for page in pages]
         return "&".join(f"{each}.{cursor}" for each, cursor in zip(steps, cursors, strict=True))
+
+    async def _search(self, text, more="", after=None):
+        document = f"""query($id: ID!, $text: String, $after: String) {{ workspace(id: $id) {{
+            tasks(filter: {{text: $text}}, after: $after) {{ nodes {{ id }} {more} }} }} }}"""
+        await self.board.client.query(document, id=self.board.id, text=text, after=after)
 
     async def _page(self, path):
         client = self.board.client

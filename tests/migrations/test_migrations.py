@@ -13,21 +13,20 @@ from wipline.domain.core.rows import fetch_by_id, metadata
 from wipline.domain.core.storage.database import Unavailable
 from wipline.domain.core.storage.urls import database_at
 from wipline.domain.model.profiles import AgentProfile
-from wipline.migrations import VERSION_TABLE, migrate, upgrade
+from wipline.migrations import holds_data, migrate, upgrade
 
 pytestmark = pytest.mark.no_tables
 
 
 def differences(connection):
-    return compare_metadata(
-        MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE}), metadata
-    )
+    options = {"include_name": lambda name, kind, _: kind != "table" or holds_data(name)}
+    return compare_metadata(MigrationContext.configure(connection, opts=options), metadata)
 
 
 def definitions(connection):
     """As the database has them. Alembic does not compare conditions, checks, keys and collations."""
     inspector, found = sa.inspect(connection), {}
-    for table in set(inspector.get_table_names()) - {VERSION_TABLE}:
+    for table in filter(holds_data, inspector.get_table_names()):
         found[table] = inspector.get_pk_constraint(table)["constrained_columns"]
         for each in inspector.get_columns(table):
             found[table, each["name"]] = (repr(each["type"]), each["nullable"], each["default"])

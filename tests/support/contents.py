@@ -8,6 +8,7 @@ import asyncpg
 import sqlalchemy as sa
 
 from wipline.domain.core.rows import metadata
+from wipline.migrations import holds_data
 
 
 async def run_sql(url, statement):
@@ -30,7 +31,7 @@ async def table_names(url):
 async def contents(url):
     """Each table's rows, in the order of their keys."""
     found = {}
-    for name in await table_names(url) - {"wipline_version"}:
+    for name in filter(holds_data, await table_names(url)):
         table = metadata.tables[name]
         columns = ", ".join(f'"{column.name}"' for column in table.c)
         keys = ", ".join(column.name for column in table.primary_key)

@@ -10,6 +10,7 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
+from wipline.domain.core.storage import text_index
 from wipline.domain.core.storage.database import Database, Unavailable
 from wipline.domain.core.storage.snapshots import allow_bulk_work, in_a_sqlite_snapshot
 from wipline.domain.core.storage.sqlite import SQLite
@@ -67,8 +68,13 @@ def tables_at(revision: str) -> list[sa.Table]:
     metadata = sa.MetaData()
     with sa.create_engine("sqlite://", poolclass=sa.NullPool).begin() as connection:
         upgrade(connection, revision)
-        metadata.reflect(connection, only=lambda name, _: name != VERSION_TABLE)
+        metadata.reflect(connection, only=lambda name, _: holds_data(name))
     return metadata.sorted_tables
+
+
+def holds_data(table_name: str) -> bool:
+    """Tells whether a table is one of the domain's, and neither Alembic's nor a part of the text index."""
+    return table_name != VERSION_TABLE and not table_name.startswith(text_index.PREFIX)
 
 
 @contextmanager

@@ -24,6 +24,7 @@ from wipline.runtime.context import RunnerContext
 from wipline.runtime.credentials import Credentials
 from wipline.runtime.feeds import Feeds
 from wipline.runtime.heartbeat import Heartbeat
+from wipline.runtime.indexer import Indexer
 from wipline.runtime.jobs import JobRunner
 from wipline.runtime.listeners import Describe, ListenerRunner
 from wipline.runtime.loops import Loop, retry_forever, stop
@@ -73,6 +74,7 @@ class Installation:
         self._jobs = JobRunner(context, runs_agents=runs_agents)
         self._heartbeat = Heartbeat(context) if runs_agents else None
         self._listeners = ListenerRunner(self.context)
+        self._indexer = Indexer(context)
         self._tasks = [asyncio.create_task(database.listen(self._on_notice))]
         self._polling: list[asyncio.Task[None]] = []
 
@@ -94,6 +96,7 @@ class Installation:
             self._run(*self.runner.loops)
         if ProcessRoles.BOARD in self._roles:
             self._tasks.append(asyncio.create_task(retry_forever(self._reconcile)))
+            self._run(self._indexer.loop)
             self._polling.append(asyncio.create_task(self.scheduler.loop.run()))
 
     def start_listeners(self, describe: Describe) -> None:
@@ -130,6 +133,7 @@ class Installation:
         if self._heartbeat:
             await self._heartbeat.end()
         await self.writer.finish()
+        await self._indexer.close()
 
     def _run(self, *loops: Loop) -> None:
         self._tasks += (asyncio.create_task(loop.run()) for loop in loops)
@@ -150,6 +154,7 @@ class Installation:
             self._jobs,
             self._listeners,
             self.scheduler,
+            self._indexer,
         ):
             part.on_notice(notice)
 

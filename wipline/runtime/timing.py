@@ -39,3 +39,5 @@ class Timing:
     webhook_to_poll: float = 5
     """The wait from a webhook to its poll, so that a burst makes one and the source's search catches up."""
     listener_back_off: float = 1
+    index_delay: float = 2
+    """The wait from a change until the text index is looked at, so that a burst of changes makes one look."""

@@ -12,7 +12,7 @@ from wipline.domain.core.transaction import Transaction
 from wipline.domain.core.workspaces import Workspace, WorkspaceChange
 from wipline.domain.model.profiles import AgentProfile
 from wipline.domain.model.workplaces import Workplace, workplaces
-from wipline.domain.operations import jobs, restores
+from wipline.domain.operations import indexing, jobs, restores
 
 
 def save_workspace(tx: Transaction, workspace: Workspace) -> Workspace:
@@ -68,6 +68,7 @@ class DeleteWorkspace(Command[None], frozen=True):
                     in_workspace(self.id, table.c.id) if "id" in table.c else table.c.workspace_id == self.id
                 )
                 tx.execute(table.delete().where(its_own))
+        indexing.erase_workspace(tx)
         tx.clear_cache()
         folders = tx.select(Workplace, workplaces.select().where(in_workspace(self.id, workplaces.c.id)))
         for workplace in folders:

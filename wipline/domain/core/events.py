@@ -133,6 +133,7 @@ class Topic(StrEnum):
     JOBS = "jobs"
     LEASES = "leases"
     LISTENERS = "listeners"
+    PURGES = "purges"
     TURNS = "turns"
     SESSIONS = "sessions"
     TOKENS = "tokens"

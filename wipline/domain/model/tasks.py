@@ -438,6 +438,7 @@ tasks = table_of(
     partial_index(
         "tasks_completed", "step_id", "completed_at", where="completed_at IS NOT NULL AND archived_at IS NULL"
     ),
+    partial_index("tasks_archived", "id", where="archived_at IS NOT NULL"),
     partial_index("tasks_in_pools", "pool_key", "order_key", where="pool_key IS NOT NULL"),
     partial_index("tasks_parked", "queued_for_step_id", "order_key", where="queued_for_step_id != step_id"),
     partial_index(

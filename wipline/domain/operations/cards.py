@@ -15,7 +15,7 @@ from wipline.domain.model.history import VISIT_FIELDS
 from wipline.domain.model.task_state import Phase, attention_of, phase_of
 from wipline.domain.model.tasks import IS_PARKED, Area, StepCounts, Task, TaskChange, tasks
 from wipline.domain.model.workflows import Step
-from wipline.domain.operations import acts, alerts, history
+from wipline.domain.operations import acts, alerts, history, indexing
 from wipline.domain.operations.pools import Pools
 
 _WITH_EXTERNAL_IDS = sa.select(tasks.c.external_id, tasks.c.id).where(
@@ -50,6 +50,8 @@ def save(tx: Transaction, task: Task, cause: Cause | None = None) -> Task:
         kind = EventKind.TASK_UPDATED if after.step_id == before.step_id else EventKind.TASK_MOVED
     acts.record_placement(tx, before, after, cause)
     _write(tx, kind, after, before, after, cause)
+    if _TEXTS(after) != _TEXTS(before):
+        indexing.update(tx, after)
     return after
 
 
@@ -152,6 +154,7 @@ def _write(
 
 _PLACEMENT = attrgetter(*VISIT_FIELDS, "area", "completed_at")
 """Reads the fields that a task's history and its steps' counts depend on."""
+_TEXTS = attrgetter("title", "short_description", "long_description_id")
 _POOL_COUNTS = ("own_pool_count", "parked_pool_count", "free_pool_count")
 _AT_REST = (Phase.IDLE, Phase.ARCHIVED)
 _LEAVES_A_COLUMN = (EventKind.TASK_MOVED, EventKind.TASK_ARCHIVED, EventKind.TASK_DELETED)

@@ -15,13 +15,13 @@ from wipline.domain.model.erasure import erased
 from wipline.domain.model.messages import AutoRun, Queue, attachments, used_keys
 from wipline.domain.model.sessions import Launch, Session, Turn
 from wipline.domain.model.transcripts import transcript
-from wipline.domain.operations import diffs, reviews
+from wipline.domain.operations import diffs, indexing, reviews
 
 TASKS_AT_A_TIME = 200
 
 
 def erase(tx: Transaction, task_ids: Sequence[str]) -> None:
-    """Deletes these tasks' sessions, messages, transcripts, diffs, reviews, acts and texts."""
+    """Deletes these tasks' sessions, messages, transcripts, diffs, reviews, acts, texts and terms."""
     rows = [
         row for row_type in (Launch, Session, Turn) for row in tx.select_by(row_type, "task_id", *task_ids)
     ]
@@ -34,6 +34,7 @@ def erase(tx: Transaction, task_ids: Sequence[str]) -> None:
     tx.execute(acts.delete().where(among(acts.c.task_id, task_ids)))
     diffs.erase(tx, task_ids)
     reviews.erase(tx, task_ids)
+    indexing.erase(tx, task_ids)
     for row in rows:
         tx.delete(row)
     for session_id in session_ids:

@@ -1,4 +1,4 @@
-"""Searches a workspace's tasks. Many requests for pages or counts are answered with one statement."""
+"""Searches a workspace's tasks. Many requests for pages or counts are answered together."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,8 +9,8 @@ from wipline.domain.core.ids import workspace_of
 from wipline.domain.core.pages import fetch_pages, union_pages
 from wipline.domain.core.rows import fetch_by_id
 from wipline.domain.core.storage.lookups import containing, in_workspace
-from wipline.domain.core.texts import long_texts
 from wipline.domain.model.tasks import Attention, Priority, Task, tasks
+from wipline.domain.queries.text_search import Reading, narrowings, with_words
 
 
 class Search(NamedTuple):
@@ -29,6 +29,10 @@ class Search(NamedTuple):
     attention: Attention | None = None
     archived: bool | None = False
 
+    @property
+    def words(self) -> tuple[str, ...]:
+        return tuple((self.text or "").split())
+
 
 class SearchPage(NamedTuple):
     """A request for the matches after an id, or with `backwards` for those up to it."""
@@ -40,16 +44,35 @@ class SearchPage(NamedTuple):
 
 
 def search_pages(connection: sa.Connection, pages: Sequence[SearchPage]) -> list[list[Task]]:
-    return fetch_pages(connection, Task, union_pages(map(_search_page, pages)), len(pages))
+    selects = {
+        index: _search_page(pages[index]).where(narrowing)
+        for index, narrowing in _narrowings(connection, pages).items()
+    }
+    found = fetch_pages(connection, Task, union_pages(selects.values()), len(selects)) if selects else []
+    by_index = dict(zip(selects, found, strict=True))
+    return [by_index.get(index, []) for index in range(len(pages))]
+
+
+def _narrowings(
+    connection: sa.Connection, pages: Sequence[tuple[Search, str, int | None, bool]]
+) -> dict[int, sa.ColumnElement[bool]]:
+    """For the index of each page that is not empty, returns a condition that makes it quick to find."""
+    requests = []
+    for search, after_id, limit, backwards in pages:
+        has_its_own_index = search.parent_id is not None or search.external_id is not None
+        words = () if has_its_own_index else search.words
+        requests.append(
+            (search.workspace_id, Reading(words, bool(search.archived), after_id, backwards, limit))
+        )
+    return {index: each for index, each in enumerate(narrowings(connection, requests)) if each is not None}
 
 
 def _search_page(page: SearchPage) -> sa.Select[Any]:
     search, after_id, limit, backwards = page
     parent_id, select = search.parent_id or "", tasks.select().limit(limit)
     if workspace_of(parent_id) != search.workspace_id:
-        select = select.where(
-            _matching(search), tasks.c.id <= after_id if backwards else tasks.c.id > after_id
-        )
+        in_range = in_workspace(search.workspace_id, tasks.c.id, after_id, backwards=backwards)
+        select = select.where(in_range, *_conditions(search))
         return select.order_by(tasks.c.id.desc() if backwards else tasks.c.id)
     # A range that only the index of parents can answer. Given one of ids, PostgreSQL may walk the workspace.
     parent, select = tasks.c.parent_id, select.where(*_conditions(search._replace(parent_id=None)))
@@ -60,7 +83,13 @@ def _search_page(page: SearchPage) -> sa.Select[Any]:
 
 
 def search_counts(connection: sa.Connection, searches: Sequence[Search]) -> list[int]:
-    counts = (sa.select(sa.func.count()).where(_matching(search)).scalar_subquery() for search in searches)
+    narrowed = _narrowings(connection, [(search, "", None, False) for search in searches])
+    counts = (
+        sa.select(sa.func.count()).where(_matching(search), narrowed[index]).scalar_subquery()
+        if index in narrowed
+        else sa.literal_column("0")
+        for index, search in enumerate(searches)
+    )
     return list(connection.execute(sa.select(*counts)).one())
 
 
@@ -105,13 +134,7 @@ def _conditions(search: Search) -> list[sa.ColumnElement[bool]]:
         conditions.append(sa.or_(tasks.c.needs_approval, at_a_gate) == search.needs_approval)
     if search.priorities is not None:
         conditions.append(tasks.c.priority.in_(search.priorities))
-    for word in (search.text or "").split():
-        in_long_description = sa.exists().where(
-            long_texts.c.id == tasks.c.long_description_id, containing(long_texts.c.text, word)
-        )
-        columns = (tasks.c.title, tasks.c.short_description)
-        conditions.append(sa.or_(*(containing(c, word) for c in columns), in_long_description))
-    return conditions
+    return conditions + with_words(tasks, search.words)
 
 
 def dependency_candidates(
@@ -121,10 +144,14 @@ def dependency_candidates(
 
     The shortest title comes first, so that a whole title finds its task however many others contain it.
     """
+    (narrowing,) = narrowings(connection, [(task.workspace_id, Reading(tuple(words)))])
+    if narrowing is None:
+        return []
     ids = (
         sa.select(tasks.c.id)
         .where(
             in_workspace(task.workspace_id, tasks.c.id),
+            narrowing,
             tasks.c.completed_at.is_(None),
             tasks.c.archived_at.is_(None),
         )

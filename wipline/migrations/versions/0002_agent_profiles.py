@@ -1,4 +1,4 @@
-"""Adds agents' settings, confinement, rights, budgets, checks and reviews, and drops three fences."""
+"""Adds agents' settings, confinement, rights, budgets, checks, reviews and search, and drops three fences."""
 
 from collections import Counter
 from typing import Any
@@ -68,6 +68,31 @@ def upgrade() -> None:
     for table, column in (("jobs", "fence"), ("listeners", "fence"), ("watches", "poll_number")):
         with op.batch_alter_table(table) as batch:
             batch.drop_column(column)
+    _add_text_index()
+
+
+def _add_text_index() -> None:
+    """Makes it empty. A server fills it in the background."""
+    where = sa.text("archived_at IS NOT NULL")
+    op.create_index("tasks_archived", "tasks", ["id"], sqlite_where=where, postgresql_where=where)
+    if op.get_bind().dialect.name == "sqlite":
+        op.execute("CREATE TABLE search_entries (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE)")
+        op.execute(
+            "CREATE VIRTUAL TABLE search_terms USING fts5(terms, tokenize=ascii, detail=none, columnsize=0)"
+        )
+        return
+    vector = "array_to_tsvector(string_to_array(terms, ' '))"
+    op.execute('CREATE TABLE search_entries (id text COLLATE "C" PRIMARY KEY, terms text NOT NULL)')
+    # Every search reads the whole of the pending list, so it is kept short.
+    op.execute(
+        f"CREATE INDEX search_terms ON search_entries USING gin ({vector}) WITH (gin_pending_list_limit = 64)"
+    )
+    # Only a bitmap scan can read GIN, and a server's sessions have those turned off.
+    op.execute(
+        f"""CREATE OR REPLACE FUNCTION search_entries_matching(query text) RETURNS SETOF text
+        LANGUAGE sql STABLE SET enable_bitmapscan = on SET enable_seqscan = off
+        AS $$ SELECT id FROM search_entries WHERE {vector} @@ CAST(query AS tsquery) $$"""
+    )
 
 
 def _name_watches() -> None:

@@ -81,6 +81,22 @@ def walk(
     return sorted(connection.scalars(sa.text(statement).bindparams(given)))
 
 
-def in_workspace(workspace_id: str, key: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
-    """Makes the condition that an id belongs to the workspace. As a range, it needs no index of its own."""
-    return sa.and_(key > f"{workspace_id}-", key < f"{workspace_id}.")
+def in_workspace(
+    workspace_id: str | sa.ColumnElement[str],
+    key: sa.ColumnElement[str],
+    after_id: str | None = None,
+    *,
+    backwards: bool = False,
+) -> sa.ColumnElement[bool]:
+    """Makes the condition that an id belongs to the workspace. As a range, it needs no index of its own.
+
+    With `after_id`, the id must also be after that one, or with `backwards` up to it. That moves an end of
+    the range, since SQLite seeks by only one of two bounds on the same side.
+    """
+    low, high = workspace_id + "-", workspace_id + "."
+    if after_id is None:
+        return sa.and_(key > low, key < high)
+    cursor = sa.type_coerce(after_id, key.type)
+    if backwards:
+        return sa.and_(key > low, key <= sa.case((cursor < high, cursor), else_=high))
+    return sa.and_(key > sa.case((cursor > low, cursor), else_=low), key < high)

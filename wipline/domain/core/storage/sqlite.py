@@ -146,13 +146,14 @@ def check_library() -> None:
     with closing(sqlite3.connect(":memory:")) as connection:
         try:
             connection.execute("SELECT value FROM json_each('[]')")
-            has_json = True
+            connection.execute("CREATE VIRTUAL TABLE texts USING fts5(text)")
+            has_extensions = True
         except sqlite3.DatabaseError:
-            has_json = False
-    if sqlite3.sqlite_version_info < OLDEST_VERSION or not has_json:
+            has_extensions = False
+    if sqlite3.sqlite_version_info < OLDEST_VERSION or not has_extensions:
         raise Unavailable(
             f"This Python has SQLite {sqlite3.sqlite_version}, and Wipline needs "
-            f"{'.'.join(map(str, OLDEST_VERSION))} or later, built with its JSON functions. "
+            f"{'.'.join(map(str, OLDEST_VERSION))} or later, built with its JSON functions and FTS5. "
             "Use a Python with a newer SQLite, or give --database-url a PostgreSQL."
         )
 
