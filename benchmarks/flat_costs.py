@@ -33,7 +33,8 @@ _MOVE = (
 )
 _ADMITTED = "query($id: ID!) { task(id: $id) { wipAdmitted } }"
 _PAGE = "query($id: ID!) { step(id: $id) { tasks(area: QUEUED, first: %d) { nodes { id title %s } } } }"
-_SEARCH = "query($id: ID!, $text: String) { workspace(id: $id) { tasks(filter: {text: $text}) { nodes { id title } } } }"
+_SEARCH = """query($id: ID!, $text: String) {
+    workspace(id: $id) { tasks(filter: {text: $text}) { nodes { id title } } } }"""
 
 
 @dataclass

@@ -16,6 +16,7 @@ from wipline.domain.core.storage.sqlite import OLDEST_VERSION, check_library
 ROOT = Path(__file__).parents[2]
 BETWEEN_THEM_USE_MOST_SQL = (
     "tests/domain/test_flat_costs.py::test_five_times_the_tasks_cost_no_more_statements_and_no_more_rows",
+    "tests/domain/test_search.py::test_a_deleted_tasks_terms_leave_the_index_and_the_file",
     "tests/migrations/test_format_1.py",
     "tests/runtime/test_leases.py::test_what_an_agent_says_after_its_lease_is_lost_is_not_stored",
     "tests/runtime/test_leases.py::test_a_lease_that_is_still_good_is_not_taken",

@@ -14,6 +14,7 @@ from wipline.domain.commands.task_trees import ArchiveTasks, DeleteTask
 from wipline.domain.commands.tasks import CreateTask, CreateTasks, UpdateTask
 from wipline.domain.core import limits
 from wipline.domain.core.actors import OWNER
+from wipline.domain.core.storage import text_index
 from wipline.domain.model.search_terms import MOST_TERMS
 from wipline.domain.queries import text_search
 from wipline.domain.queries.tasks import (
@@ -105,6 +106,7 @@ class Tasks:
 async def test_it_finds_what_a_substring_search_finds(servers, monkeypatch):
     monkeypatch.setattr(text_search, "SAMPLE", 20)
     monkeypatch.setattr(text_search, "COMMON", 10)
+    monkeypatch.setattr(text_search, "CANDIDATES_FOR_A_PAGE", 50)
     client, dice = await servers.start(timing=NEVER), Random(19)
     own, other = [Tasks(await Board.new(client), dice) for _ in range(2)]
     for each in (other, own):
@@ -142,7 +144,7 @@ async def indexed_board(servers, **fields):
     """A board whose server has indexed it by itself, and the last of its tasks."""
     board = await Board.new(await servers.start(timing=AT_ONCE))
     await board.steps("Todo")
-    inputs = [{"workflowId": board.workflow_id, "title": "Task"}] * text_search.LONGEST_TAIL
+    inputs = [board.task_input(description=str(7**number)) for number in range(text_search.LONGEST_TAIL)]
     *_, last = await board.bulk_create([*inputs, inputs[0] | fields], "id")
     await until_indexed(servers, len(inputs) + 1)
     return board, last
@@ -155,7 +157,9 @@ async def until_indexed(servers, count):
 
 
 @pytest.mark.parametrize("deleted", ["task", "workspace"])
-async def test_a_deleted_tasks_terms_leave_the_index_and_the_file(servers, deleted):
+async def test_a_deleted_tasks_terms_leave_the_index_and_the_file(servers, monkeypatch, deleted):
+    monkeypatch.setattr(text_index, "PAGES_PER_PURGE", 1)
+
     def files_with(letter):
         files = servers.settings.data_dir.glob("wipline.db*")
         # FTS5 leaves out a first byte that a term shares with the one before it.
@@ -164,9 +168,7 @@ async def test_a_deleted_tasks_terms_leave_the_index_and_the_file(servers, delet
     board, task = await indexed_board(servers, title="🦀", description="𠮷")
     await board.update(task, title="Edited")
     assert await board.tasks(text="𠮷 edited") == [task]
-    await board.client.stop()
     assert servers.is_postgres or files_with("𠮷")
-    board = board.through(await servers.start(timing=NEVER))
 
     await (board.delete(task) if deleted == "task" else board.client.mutate("workspaceDelete", id=board.id))
     await board.client.stop()

@@ -30,6 +30,7 @@ async def test_waiting_cards_are_read_as_a_few_rows_that_give_the_same_figures(b
     for hour in range(0, 40, 2):
         set_clock(client, began + hour * HOUR + hour**3)
         await board.bulk_create([board.task_input(each) for each in (backlog, review) * 25], "id")
+        await board.bulk_move(await board.create(5, into=backlog), review, "id")
     period = Period(*(began + hour * HOUR for hour in hours))
 
     records = await read(records_of, str(board.workflow_id), period, period.until)
@@ -37,7 +38,7 @@ async def test_waiting_cards_are_read_as_a_few_rows_that_give_the_same_figures(b
     cards = await read(fetch_where, Task, "workflow_id", [str(board.workflow_id)])
     one_by_one = [Visits(*visit) for card in cards for visit in open_visits(card)]
     ended = [each for each in records.visits if each.ended_at < period.until]
-    assert len(records.visits) < 2 * SAMPLES < len(cards) == 1_000
+    assert len(records.visits) - len(ended) < 2 * SAMPLES < len(cards) == 1_100
     expected = flow_of(records._replace(visits=one_by_one + ended)).steps
     for figures, exact in zip(flow_of(records).steps, expected, strict=True):
         assert (figures.counts, figures.share_full) == (exact.counts, exact.share_full)

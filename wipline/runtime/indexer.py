@@ -18,6 +18,9 @@ from wipline.runtime.loops import Loop, best_effort
 SHARE_WHILE_BUSY = 0.03
 """The share of the time that it takes while others are changing the board. Otherwise it takes half."""
 
+_Part = Callable[[], Awaitable[bool]]
+"""Does a part of some work, and tells whether there may be more."""
+
 
 class Indexer:
     """Keeps searches quick. Their answers never depend on how far it has got."""
@@ -39,7 +42,7 @@ class Indexer:
             self.loop.wake()
 
     async def close(self) -> None:
-        """Finishes a purge that is due, so that a stopped server's file has no deleted text."""
+        """Makes a purge that is due, so that a stopped server's file has no deleted text."""
         await best_effort(self._purge(lambda part: part()))
 
     async def _catch_up(self) -> None:
@@ -49,22 +52,26 @@ class Indexer:
         try:
             named = None if None in changed else list(filter(None, changed))
             for workspace_id in await self._context.database.read(workspaces_to_index, named):
-                with suppress(Refusal):
-                    while await self._paced(
-                        partial(self._context.writer.run, SERVER, IndexTasks(workspace_id))
-                    ):
-                        await self._purge(self._paced)
+                await self._index(workspace_id)
         except Exception:
             self._changed_ids |= changed
             raise
 
-    async def _purge(self, run: Callable[[Callable[[], Awaitable[bool]]], Awaitable[bool]]) -> None:
-        while self._purges_done < (asked := self._purges_asked):
-            if not await run(partial(self._context.database.write, text_index.purge)):
-                self._purges_done = asked
+    async def _index(self, workspace_id: str) -> None:
+        # It is refused if the workspace has been deleted.
+        with suppress(Refusal):
+            while await self._paced(partial(self._context.writer.run, SERVER, IndexTasks(workspace_id))):
+                pass
 
-    async def _paced(self, part: Callable[[], Awaitable[bool]]) -> bool:
-        """Does a part of some work, rests, and tells whether there may be more."""
+    async def _purge(self, run: Callable[[_Part], Awaitable[bool]]) -> None:
+        asked, is_first = self._purges_asked, True
+        if asked > self._purges_done:
+            while await run(partial(self._context.database.write, text_index.purge, is_first=is_first)):
+                is_first = False
+            self._purges_done = asked
+
+    async def _paced(self, part: _Part) -> bool:
+        """Runs a part, and then rests."""
         began, commits = monotonic(), self._commits
         has_more = await part()
         await asyncio.sleep(took := monotonic() - began)

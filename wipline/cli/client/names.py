@@ -1,6 +1,6 @@
 """Turns what a person typed, a name in any letter case or an id, into the one thing that it means."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from wipline.cli.client.api import PAGE, Api, Json
@@ -9,7 +9,9 @@ from wipline.cli.client.failures import Failure
 MOST_LISTED = 10
 WORKSPACES_SEARCHED_SINGLY = 5
 
-_LAYOUT = "id name workflows { id name workspaceId steps { id name } }"
+_WORKFLOW = "id name workspaceId steps { id name }"
+_WORKFLOW_BY_ID = f"query($id: ID!) {{ workflow(id: $id) {{ {_WORKFLOW} }} }}"
+_LAYOUT = f"id name workflows {{ {_WORKFLOW} }}"
 _ANY_MATCH = (
     "query($filter: TaskFilter) { workspaces { id tasks(filter: $filter, first: 1) { nodes { id } } } }"
 )
@@ -48,12 +50,18 @@ def _listed(things: Sequence[Json], key: str) -> str:
     return ", ".join(names) + (f" and {more} more" if more else "")
 
 
+def _names_in(workflows: Iterable[Json]) -> dict[str, str]:
+    return {each["id"]: each["name"] for workflow in workflows for each in (workflow, *workflow["steps"])}
+
+
 class Names:
     """Looks things up by name, in the workspace that was named or else in all that the token sees."""
 
     def __init__(self, api: Api, workspace: str | None) -> None:
         self._api = api
         self.wanted_workspace = workspace
+        self._workflows_of_tasks: dict[str, Json] = {}
+        """The workflows of the tasks that were found, which spare reading those of every workspace."""
 
     @cached_property
     def workspaces(self) -> list[Json]:
@@ -79,7 +87,7 @@ class Names:
         if workflow_id := filter.get("workflowId"):
             yield self.workflow(workflow_id)["workspaceId"]
             return
-        ids = [workspace["id"] for workspace in self.workspaces]
+        ids = [workspace["id"] for workspace in self._of_each_workspace("id")]
         yield from ids[:WORKSPACES_SEARCHED_SINGLY]
         if rest := set(ids[WORKSPACES_SEARCHED_SINGLY:]):
             found = self._api.query(_ANY_MATCH, filter=filter)
@@ -91,17 +99,19 @@ class Names:
 
     @cached_property
     def _names_by_id(self) -> dict[str, str]:
-        return {each["id"]: each["name"] for flow in self.workflows for each in (flow, *flow["steps"])}
+        return _names_in(self.workflows)
 
     def name_of(self, id: str | None) -> str:
         """Returns the name of the workflow or the step with this id."""
-        return self._names_by_id.get(id, id) if id else ""
+        if not id:
+            return ""
+        return _names_in(self._workflows_of_tasks.values()).get(id) or self._names_by_id.get(id, id)
 
     def workspace(self) -> Json:
         return pick("workspace", self.workspaces, None)
 
     def workflow(self, wanted: str | None) -> Json:
-        return pick("workflow", self.workflows, wanted)
+        return self._workflows_of_tasks.get(wanted or "") or pick("workflow", self.workflows, wanted)
 
     def step_id(self, workflow_id: str, wanted: str | None) -> str | None:
         return None if wanted is None else pick("step", self.workflow(workflow_id)["steps"], wanted)["id"]
@@ -129,10 +139,20 @@ class Names:
         A title is looked for on the board, among the archived, or with None both.
         """
         task: Json | None = self._api.query(_TASK_BY_ID, id=wanted.strip().lower())
-        if task and task["workflowId"] in self._names_by_id:
+        if task and self._read_workflow_of(task):
             return task
         with_those_words = list(self.search({"text": wanted, "archived": archived}, _TASK))
-        return pick("archived task" if archived else "task", with_those_words, wanted, "title")
+        task = pick("archived task" if archived else "task", with_those_words, wanted, "title")
+        self._read_workflow_of(task)
+        return task
+
+    def _read_workflow_of(self, task: Json) -> bool:
+        """Reads a task's workflow, and tells whether it is in a workspace that is being looked in."""
+        workflow = self._api.query(_WORKFLOW_BY_ID, id=task["workflowId"])
+        if not workflow or (self.wanted_workspace is not None and workflow["workspaceId"] != self._wanted_id):
+            return False
+        self._workflows_of_tasks[workflow["id"]] = workflow
+        return True
 
     def session_id(self, task: str, archived: bool | None = False) -> str:
         """Returns the id of the latest session of the task with this id or title."""

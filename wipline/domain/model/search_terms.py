@@ -1,13 +1,13 @@
 """Makes the terms by which a task is indexed, and those that a search looks for.
 
-A task's terms are all the runs of one to three characters in its words. So a task that contains a word has
+A task's terms are all the runs of one to four characters in its words. So a task that contains a word has
 that word's terms. One that has the terms need not contain the word, and a search checks each that it finds.
 """
 
 from collections.abc import Iterable, Sequence
 
-LONGEST_RUN = 3
-MOST_TERMS = 30_000
+LONGEST_RUN = 4
+MOST_TERMS = 50_000
 """A task with more has `_ANYTHING` in their place. PostgreSQL's limit for one row's terms is 1 MB."""
 MOST_TERMS_SOUGHT = 24
 
@@ -25,7 +25,8 @@ def terms_of(workspace_id: str, *texts: str) -> str:
         # A piece at a time, since a description can be one word of a million characters.
         for start in range(0, len(word), MOST_TERMS):
             piece = word[start : start + MOST_TERMS + LONGEST_RUN]
-            terms.update(piece, _runs(piece, 2), _runs(piece, LONGEST_RUN))
+            for length in range(1, LONGEST_RUN + 1):
+                terms.update(_runs(piece, length))
             if len(terms) > MOST_TERMS:
                 return f"{workspace_id} {_ANYTHING}"
     return " ".join((workspace_id, *terms))

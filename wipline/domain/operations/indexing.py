@@ -14,7 +14,7 @@ from wipline.domain.model.search_terms import terms_of
 from wipline.domain.model.tasks import Task, tasks
 
 TASKS_AT_A_TIME = 200
-CHARACTERS_AT_A_TIME = 10_000
+CHARACTERS_AT_A_TIME = 5_000
 
 _NEXT = (
     sa.select(tasks.c.id, tasks.c.title, tasks.c.short_description, tasks.c.long_description_id)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import starmap
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import msgspec
 import sqlalchemy as sa
@@ -24,7 +24,7 @@ from wipline.domain.model.history import (
     spendings,
     visits,
 )
-from wipline.domain.model.tasks import Task, tasks
+from wipline.domain.model.tasks import Area, Task, tasks
 from wipline.domain.model.workflows import Step
 
 USUAL_DAYS = 30
@@ -151,22 +151,39 @@ def _cards_in(steps: Sequence[Step], period: Period) -> sa.Executable:
     row of its own if it is in progress or holds a limited slot, since a median or a peak needs each time.
     """
     limited = [step.id for step in steps if step.is_limited]
-    is_alone = tasks.c.begun_at.is_not(None) | (tasks.c.wip_admitted & tasks.c.step_id.in_(limited))
-    alone = sa.case((is_alone, tasks.c.id)).label("id")
-    columns = [tasks.c[name] for name in VISIT_FIELDS]
-    times = [column for column in columns if isinstance(column.type, sa.BigInteger)]
-    alike = [alone, tasks.c.begun_at, *(column for column in columns if column not in times)]
-    since = _number(period.since)
-    # Since the start of the period, or a sum of floats would lose microseconds.
-    means = [
-        (since + sa.cast(sa.func.round(sa.func.avg(each - since)), sa.BigInteger)).label(each.name)
-        for each in times
-    ]
-    return (
-        sa.select(*alike, *means, sa.func.count().label("size"))
-        .where(tasks.c.step_id.in_([step.id for step in steps]), tasks.c.area.is_not(None))
-        .group_by(sa.literal_column("1"), *alike[1:], *(_next_sample(each, period) for each in times))
+    is_begun = tasks.c.begun_at.is_not(None)
+    active = _grouped(period, is_begun | (tasks.c.wip_admitted & tasks.c.step_id.in_(limited))).where(
+        tasks.c.step_id.in_([step.id for step in steps]), tasks.c.area == Area.ACTIVE
     )
+    # Grouping is most of the cost, and a queue's cards differ only in when they joined it.
+    waiting = {"wip_admitted": False, "admitted_at": None, "waited_since": None}
+    queues = (
+        _grouped(period, is_begun, step_id=step.id, queued_for_step_id=step.id, **waiting).where(
+            tasks.c.step_id == step.id, tasks.c.area == Area.QUEUED
+        )
+        for step in steps
+        if step.queued_here_count
+    )
+    return sa.union_all(active, *queues)
+
+
+def _grouped(period: Period, is_alone: sa.ColumnElement[bool], **known: object) -> sa.Select[Any]:
+    """Selects groups of cards that no figure tells apart. The fields in `known` are given, and not read."""
+    alone, since = sa.case((is_alone, tasks.c.id)).label("id"), _number(period.since)
+    keys: list[sa.ColumnElement[Any]] = [sa.literal_column("1"), tasks.c.begun_at]
+    fields = []
+    for name in VISIT_FIELDS:
+        value: sa.ColumnElement[Any] = tasks.c[name]
+        if name in known:
+            value = sa.literal(known[name], value.type)
+        elif isinstance(value.type, sa.BigInteger):
+            keys.append(_next_sample(value, period))
+            # Since the start of the period, or a sum of floats would lose microseconds.
+            value = since + sa.cast(sa.func.round(sa.func.avg(value - since)), sa.BigInteger)
+        else:
+            keys.append(value)
+        fields.append(value.label(name))
+    return sa.select(alone, tasks.c.begun_at, *fields, sa.func.count().label("size")).group_by(*keys)
 
 
 def _next_sample(moment: sa.ColumnElement[int], period: Period) -> sa.ColumnElement[int]:

@@ -44,27 +44,24 @@ class SearchPage(NamedTuple):
 
 
 def search_pages(connection: sa.Connection, pages: Sequence[SearchPage]) -> list[list[Task]]:
+    readings = [
+        _reading(page.search, after_id=page.after_id, backwards=page.backwards, is_for_a_page=True)
+        for page in pages
+    ]
     selects = {
         index: _search_page(pages[index]).where(narrowing)
-        for index, narrowing in _narrowings(connection, pages).items()
+        for index, narrowing in enumerate(narrowings(connection, readings))
+        if narrowing is not None
     }
     found = fetch_pages(connection, Task, union_pages(selects.values()), len(selects)) if selects else []
     by_index = dict(zip(selects, found, strict=True))
     return [by_index.get(index, []) for index in range(len(pages))]
 
 
-def _narrowings(
-    connection: sa.Connection, pages: Sequence[tuple[Search, str, int | None, bool]]
-) -> dict[int, sa.ColumnElement[bool]]:
-    """For the index of each page that is not empty, returns a condition that makes it quick to find."""
-    requests = []
-    for search, after_id, limit, backwards in pages:
-        has_its_own_index = search.parent_id is not None or search.external_id is not None
-        words = () if has_its_own_index else search.words
-        requests.append(
-            (search.workspace_id, Reading(words, bool(search.archived), after_id, backwards, limit))
-        )
-    return {index: each for index, each in enumerate(narrowings(connection, requests)) if each is not None}
+def _reading(search: Search, **where: Any) -> tuple[str, Reading]:
+    has_its_own_index = search.parent_id is not None or search.external_id is not None
+    words = () if has_its_own_index else search.words
+    return search.workspace_id, Reading(words, bool(search.archived), **where)
 
 
 def _search_page(page: SearchPage) -> sa.Select[Any]:
@@ -83,12 +80,12 @@ def _search_page(page: SearchPage) -> sa.Select[Any]:
 
 
 def search_counts(connection: sa.Connection, searches: Sequence[Search]) -> list[int]:
-    narrowed = _narrowings(connection, [(search, "", None, False) for search in searches])
+    narrowed = narrowings(connection, [_reading(search) for search in searches])
     counts = (
-        sa.select(sa.func.count()).where(_matching(search), narrowed[index]).scalar_subquery()
-        if index in narrowed
-        else sa.literal_column("0")
-        for index, search in enumerate(searches)
+        sa.literal_column("0")
+        if narrowing is None
+        else sa.select(sa.func.count()).where(_matching(search), narrowing).scalar_subquery()
+        for search, narrowing in zip(searches, narrowed, strict=True)
     )
     return list(connection.execute(sa.select(*counts)).one())
 

@@ -1,11 +1,12 @@
 """Chooses how to find the tasks that contain some words: by reading them in order, or through the index.
 
 Reading in order soon fills a page if the words are common, where the index would list every match first.
-A sample of the tasks that would be read next tells which it is.
+So the tasks that would be read next are sampled, and the index is asked only if too few of them match.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -18,10 +19,11 @@ from wipline.domain.model.search_terms import terms_sought
 from wipline.domain.model.tasks import tasks
 
 SAMPLE = 200
-RARE = 4
-"""With no more matches than this in a sample, the index is quicker for a page."""
-COMMON = SAMPLE // 4
-"""With fewer than this, it is also quicker for finding every match."""
+COMMON = 20
+"""With this many matches in a sample, the tasks are read in order."""
+CANDIDATES_FOR_A_PAGE = 2_000
+CANDIDATES_FOR_ALL = 10_000
+"""With more candidates than these, the tasks are read in order after all."""
 LONGEST_TAIL = 200
 """How many of a workspace's newest tasks are left out of the index, so that it is written in batches."""
 
@@ -33,8 +35,8 @@ class Reading(NamedTuple):
     only_archived: bool = False
     after_id: str = ""
     backwards: bool = False
-    limit: int | None = None
-    """How many matches are wanted. None for all."""
+    is_for_a_page: bool = False
+    """False if every match is wanted."""
 
 
 class _Sample(NamedTuple):
@@ -65,7 +67,7 @@ def narrowings(
     for workspace_id, reading in requests:
         if reading.words:
             workspace_ids[reading].add(workspace_id)
-    samples = {each: _samples(connection, ids, each, SAMPLE) for each, ids in workspace_ids.items()}
+    samples = {reading: _samples(connection, ids, reading) for reading, ids in workspace_ids.items()}
     return [
         _narrowing(connection, one, reading, samples[reading].get(one)) if reading.words else sa.true()
         for one, reading in requests
@@ -77,44 +79,49 @@ def _narrowing(
 ) -> sa.ColumnElement[bool] | None:
     if sample is None or (sample.is_all and not sample.matches):
         return None
-    if reading.limit and RARE < sample.matches < reading.limit and not sample.is_all:
-        # The words may be common only here, so the page must be seen to fill.
-        size = 2 * SAMPLE * reading.limit // sample.matches
-        sample = _samples(connection, [workspace_id], reading, size).get(workspace_id, sample)
-    if sample.is_all or sample.matches >= (reading.limit or COMMON):
+    if sample.is_all or sample.matches >= COMMON:
         return sa.true()
-    newest = tasks.alias()
-    tail = sa.select(newest.c.id).where(text_index.unindexed(sa.literal(workspace_id), newest.c.id))
-    return text_index.having(connection.dialect, tasks.c.id, terms_sought(workspace_id, reading.words), tail)
+    most = CANDIDATES_FOR_A_PAGE if reading.is_for_a_page else CANDIDATES_FOR_ALL
+    choices = terms_sought(workspace_id, reading.words)
+    if not (ids := text_index.candidates(connection, workspace_id, choices, most + 1)):
+        return None
+    return among(tasks.c.id, ids) if len(ids) <= most else sa.true()
 
 
 def _samples(
-    connection: sa.Connection, workspace_ids: Collection[str], reading: Reading, size: int
+    connection: sa.Connection, workspace_ids: Collection[str], reading: Reading
 ) -> dict[str, _Sample]:
+    sampled, next_id = _next_tasks(reading.only_archived, reading.backwards)
+    matches = sa.select(sa.func.count()).select_from(sampled).where(*with_words(sampled, reading.words))
+    statement = sa.select(workspaces.c.id, matches.scalar_subquery(), next_id)
+    rows = connection.execute(
+        statement.where(among(workspaces.c.id, workspace_ids)), {"after": reading.after_id, "size": SAMPLE}
+    )
+    return {workspace_id: _Sample(count, next_id is None) for workspace_id, count, next_id in rows}
+
+
+@cache
+def _next_tasks(only_archived: bool, backwards: bool) -> tuple[sa.Subquery, sa.ColumnElement[Any]]:
+    """Selects the texts of a workspace's `size` tasks from the id `after`, and the id that follows them."""
+    after, size = sa.bindparam("after", type_=sa.Text), sa.bindparam("size", type_=sa.Integer)
     in_order = (
         sa.select(tasks.c.title, tasks.c.short_description, tasks.c.long_description_id)
-        .where(in_workspace(workspaces.c.id, tasks.c.id, reading.after_id, backwards=reading.backwards))
-        .where(tasks.c.archived_at.is_not(None) if reading.only_archived else sa.true())
-        .order_by(tasks.c.id.desc() if reading.backwards else tasks.c.id)
+        .where(in_workspace(workspaces.c.id, tasks.c.id, after, backwards=backwards))
+        .where(tasks.c.archived_at.is_not(None) if only_archived else sa.true())
+        .order_by(tasks.c.id.desc() if backwards else tasks.c.id)
         .correlate(workspaces)
     )
-    sampled = in_order.limit(size).subquery()
-    matches = sa.select(sa.func.count()).select_from(sampled).where(*with_words(sampled, reading.words))
-    statement = sa.select(workspaces.c.id, matches.scalar_subquery(), _id_after(in_order, size))
-    rows = connection.execute(statement.where(among(workspaces.c.id, workspace_ids)))
-    return {workspace_id: _Sample(count, next_id is None) for workspace_id, count, next_id in rows}
+    next_id = in_order.with_only_columns(tasks.c.id).offset(size).limit(1)
+    return in_order.limit(size).subquery(), next_id.scalar_subquery()
 
 
 def workspaces_to_index(connection: sa.Connection, workspace_ids: Collection[str] | None) -> list[str]:
     """Returns those of these workspaces, or of all, that have too many tasks which are not indexed."""
-    tail = sa.select(tasks).where(text_index.unindexed(workspaces.c.id, tasks.c.id)).order_by(tasks.c.id)
-    behind = sa.select(workspaces.c.id).where(
-        _id_after(tail.correlate(workspaces), LONGEST_TAIL).is_not(None)
+    tail = (
+        sa.select(tasks.c.id).where(text_index.unindexed(workspaces.c.id, tasks.c.id)).correlate(workspaces)
     )
+    one_too_many = tail.order_by(tasks.c.id).offset(LONGEST_TAIL).limit(1).scalar_subquery()
+    behind = sa.select(workspaces.c.id).where(one_too_many.is_not(None))
     if workspace_ids is not None:
         behind = behind.where(among(workspaces.c.id, workspace_ids))
     return list(connection.scalars(behind))
-
-
-def _id_after(in_order: sa.Select[Any], count: int) -> sa.ColumnElement[Any]:
-    return in_order.with_only_columns(tasks.c.id).offset(count).limit(1).scalar_subquery()

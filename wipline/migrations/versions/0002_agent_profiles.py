@@ -89,9 +89,9 @@ def _add_text_index() -> None:
     )
     # Only a bitmap scan can read GIN, and a server's sessions have those turned off.
     op.execute(
-        f"""CREATE OR REPLACE FUNCTION search_entries_matching(query text) RETURNS SETOF text
+        f"""CREATE OR REPLACE FUNCTION search_entries_matching(query text, most integer) RETURNS SETOF text
         LANGUAGE sql STABLE SET enable_bitmapscan = on SET enable_seqscan = off
-        AS $$ SELECT id FROM search_entries WHERE {vector} @@ CAST(query AS tsquery) $$"""
+        AS $$ SELECT id FROM search_entries WHERE {vector} @@ CAST(query AS tsquery) LIMIT most $$"""
     )
 
 

@@ -84,7 +84,7 @@ def walk(
 def in_workspace(
     workspace_id: str | sa.ColumnElement[str],
     key: sa.ColumnElement[str],
-    after_id: str | None = None,
+    after_id: str | sa.ColumnElement[str] | None = None,
     *,
     backwards: bool = False,
 ) -> sa.ColumnElement[bool]:

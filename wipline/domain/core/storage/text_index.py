@@ -4,12 +4,12 @@ The index can be made again from the tasks, so its tables are not in `metadata` 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import cache
 
 import sqlalchemy as sa
 
 from wipline.domain.core.storage.database import as_json
-from wipline.domain.core.storage.lookups import among, in_workspace
+from wipline.domain.core.storage.lookups import among, in_workspace, looked_up
 
 PREFIX = "search_"
 """Begins the name of each of its tables, those that FTS5 makes included."""
@@ -58,21 +58,32 @@ def unindexed(workspace_id: sa.ColumnElement[str], key: sa.ColumnElement[str]) -
     return sa.and_(key > start, key < workspace_id + ".")
 
 
-def having(
-    dialect: sa.Dialect, key: sa.ColumnElement[str], choices: Sequence[Sequence[str]], others: sa.Select[Any]
-) -> sa.ColumnElement[bool]:
-    """Makes the condition that an id has all the terms of one of the choices, or is among `others`."""
-    if dialect.name == "postgresql":
-        query = " | ".join(" & ".join(f"'{term}'" for term in terms) for terms in choices)
-        # The function turns bitmap scans on for itself. With IN, the planner could walk the workspace.
-        ids = sa.union_all(sa.select(sa.func.search_entries_matching(query)), others)
-        return key == sa.any_(sa.func.array(ids.scalar_subquery()))
-    query = " OR ".join(" AND ".join(f'"{term}"' for term in terms) for terms in choices)
-    numbers = sa.select(_fts.c.rowid).where(sa.column(_fts.name).match(query))
-    return key.in_(sa.union_all(sa.select(entries.c.id).where(entries.c.number.in_(numbers)), others))
+def candidates(
+    connection: sa.Connection, workspace_id: str, choices: Sequence[Sequence[str]], most: int
+) -> Sequence[str]:
+    """Returns the ids of the tasks that have all the terms of one choice, or that are not indexed."""
+    is_postgres = connection.dialect.name == "postgresql"
+    either, both, quoted = (" | ", " & ", "'{}'") if is_postgres else (" OR ", " AND ", '"{}"')
+    query = either.join(both.join(map(quoted.format, terms)) for terms in choices)
+    parameters = {"workspace": workspace_id, "query": query, "most": most}
+    return connection.scalars(_candidates(is_postgres), parameters).all()
 
 
-def purge(connection: sa.Connection) -> bool:
+@cache
+def _candidates(is_postgres: bool) -> sa.Executable:
+    task_id = sa.table("tasks", sa.column("id", sa.Text)).c.id
+    tail = sa.select(task_id).where(unindexed(sa.bindparam("workspace", type_=sa.Text), task_id))
+    query, most = sa.bindparam("query", type_=sa.Text), sa.bindparam("most", type_=sa.Integer)
+    if is_postgres:
+        # A function of the migration's, which turns bitmap scans on for itself.
+        indexed = sa.select(sa.func.search_entries_matching(query, most))
+    else:
+        of_row = looked_up(entries.c.id, entries.c.number == _fts.c.rowid)
+        indexed = sa.select(of_row).select_from(_fts).where(sa.column(_fts.name).match(query))
+    return sa.union_all(tail, indexed).limit(most)
+
+
+def purge(connection: sa.Connection, *, is_first: bool) -> bool:
     """Rewrites a part of SQLite's index without the terms that were removed. Tells whether there is more.
 
     FTS5 only marks them as removed, so they could be read in the file in spite of `secure_delete`.
@@ -81,8 +92,8 @@ def purge(connection: sa.Connection) -> bool:
         return False
     changes = sa.select(sa.func.total_changes())
     before: int = connection.execute(changes).scalar_one()
-    connection.exec_driver_sql(
-        "INSERT INTO search_terms (search_terms, rank) VALUES ('merge', ?)", (-PAGES_PER_PURGE,)
-    )
+    # A negative number begins a merge of the whole index, and a positive one goes on with it.
+    pages = -PAGES_PER_PURGE if is_first else PAGES_PER_PURGE
+    connection.exec_driver_sql("INSERT INTO search_terms (search_terms, rank) VALUES ('merge', ?)", (pages,))
     # FTS5's documented sign that a merge found work to do.
     return bool(connection.execute(changes).scalar_one() - before >= 2)
