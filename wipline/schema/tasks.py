@@ -226,11 +226,7 @@ class Task:
 
 
 def _of_its_wait(task: TaskRow, info: Info, part: str) -> Awaitable[object] | None:
-    async def loaded() -> object:
-        wait = await info.context.load.wait.load(task)
-        return getattr(wait, part) if wait else None
-
-    return loaded() if may_wait(task) else None
+    return info.context.load.part_of_wait.load((task, part)) if may_wait(task) else None
 
 
 class TaskPage(Page[TaskRow]):
