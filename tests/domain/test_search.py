@@ -26,7 +26,6 @@ from wipline.domain.queries.tasks import (
 )
 
 ALPHABET = "aaabbcAB01üÜжЖß日本語😀%_\\'\"*:&|!(-/"
-NEVER = replace(QUICK, index_delay=3600)
 AT_ONCE = replace(QUICK, index_delay=0)
 
 
@@ -107,7 +106,7 @@ async def test_it_finds_what_a_substring_search_finds(servers, monkeypatch):
     monkeypatch.setattr(text_search, "SAMPLE", 20)
     monkeypatch.setattr(text_search, "COMMON", 10)
     monkeypatch.setattr(text_search, "CANDIDATES_FOR_A_PAGE", 50)
-    client, dice = await servers.start(timing=NEVER), Random(19)
+    client, dice = await servers.start(), Random(19)
     own, other = [Tasks(await Board.new(client), dice) for _ in range(2)]
     for each in (other, own):
         await each.board.steps("Todo")
@@ -124,11 +123,14 @@ async def test_it_finds_what_a_substring_search_finds(servers, monkeypatch):
         texts = dice.choice(list(own.texts.values()))
         await own.check(" ".join(map(own.part_of, texts)))
     await own.check("nowhere")
+    both = [Search(each.board.id, text) for text in ("abb", "日") for each in (other, own)]
+    counts = [len(each.matching(text, False)) for text in ("abb", "日") for each in (other, own)]
+    assert await client.installation.database.read(search_counts, both) == counts
 
 
 async def test_the_last_word_of_the_longest_description_is_found(servers, monkeypatch):
     monkeypatch.setattr(text_search, "SAMPLE", 1)
-    own = Tasks(await Board.new(await servers.start(timing=NEVER)), dice := Random(0))
+    own = Tasks(await Board.new(await servers.start()), dice := Random(0))
     await own.board.steps("Todo")
     varied = "".join(chr(dice.randrange(0x4E00, 0x9FFF)) for _ in range(MOST_TERMS))
     await own.create(2)

@@ -22,7 +22,10 @@ from wipline.server.serving import serving
 from wipline.server.settings import Settings
 
 PROGRAM = (sys.executable, "-m", "wipline")
-QUICK = Timing(launch_back_off=0.01, http_waits=(), webhook_to_poll=0, listener_back_off=0.01)
+QUICK = Timing(
+    launch_back_off=0.01, http_waits=(), webhook_to_poll=0, listener_back_off=0.01, index_delay=3600
+)
+"""The text index is left to the tests of it, or its commands would be counted among others' statements."""
 
 _templates = {}
 

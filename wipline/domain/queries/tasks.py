@@ -1,16 +1,20 @@
 """Searches a workspace's tasks. Many requests for pages or counts are answered together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from wipline.domain.core.ids import workspace_of
-from wipline.domain.core.pages import fetch_pages, union_pages
-from wipline.domain.core.rows import fetch_by_id
-from wipline.domain.core.storage.lookups import containing, in_workspace
+from wipline.domain.core.pages import fetch_each
+from wipline.domain.core.rows import fetch_by_id, oldest_first
+from wipline.domain.core.storage.batches import Given, Request, select_each
+from wipline.domain.core.storage.lookups import TEXTS, among, in_workspace
 from wipline.domain.model.tasks import Attention, Priority, Task, tasks
-from wipline.domain.queries.text_search import Reading, narrowings, with_words
+from wipline.domain.queries.text_search import Reading, candidates, patterns_of, shape_of, with_words
+
+_PARAMETERS = ("workspace_id", "workflow_id", "step_id", "parent_id", "external_id")
+"""The fields of a search that are parameters."""
 
 
 class Search(NamedTuple):
@@ -43,51 +47,67 @@ class SearchPage(NamedTuple):
     backwards: bool = False
 
 
+class _Shape(NamedTuple):
+    """All that decides a search's SQL. The rest is parameters."""
+
+    search: Search
+    """The search with "" for each text that it has."""
+    words: tuple[bool, ...]
+    is_of_children: bool
+    has_candidates: bool
+    backwards: bool
+
+
 def search_pages(connection: sa.Connection, pages: Sequence[SearchPage]) -> list[list[Task]]:
-    readings = [
-        _reading(page.search, after_id=page.after_id, backwards=page.backwards, is_for_a_page=True)
-        for page in pages
-    ]
-    selects = {
-        index: _search_page(pages[index]).where(narrowing)
-        for index, narrowing in enumerate(narrowings(connection, readings))
-        if narrowing is not None
-    }
-    found = fetch_pages(connection, Task, union_pages(selects.values()), len(selects)) if selects else []
-    by_index = dict(zip(selects, found, strict=True))
-    return [by_index.get(index, []) for index in range(len(pages))]
-
-
-def _reading(search: Search, **where: Any) -> tuple[str, Reading]:
-    has_its_own_index = search.parent_id is not None or search.external_id is not None
-    words = () if has_its_own_index else search.words
-    return search.workspace_id, Reading(words, bool(search.archived), **where)
-
-
-def _search_page(page: SearchPage) -> sa.Select[Any]:
-    search, after_id, limit, backwards = page
-    parent_id, select = search.parent_id or "", tasks.select().limit(limit)
-    if workspace_of(parent_id) != search.workspace_id:
-        in_range = in_workspace(search.workspace_id, tasks.c.id, after_id, backwards=backwards)
-        select = select.where(in_range, *_conditions(search))
-        return select.order_by(tasks.c.id.desc() if backwards else tasks.c.id)
-    # A range that only the index of parents can answer. Given one of ids, PostgreSQL may walk the workspace.
-    parent, select = tasks.c.parent_id, select.where(*_conditions(search._replace(parent_id=None)))
-    key, start = sa.tuple_(parent, tasks.c.id), (parent_id, after_id)
-    if backwards:
-        return select.where(parent >= parent_id, key <= start).order_by(parent.desc(), tasks.c.id.desc())
-    return select.where(parent <= parent_id, key > start).order_by(parent, tasks.c.id)
+    requests = _requests(connection, _page, pages)
+    found = iter(fetch_each(connection, Task, sent) if (sent := list(filter(None, requests))) else ())
+    return [oldest_first(next(found)) if request else [] for request in requests]
 
 
 def search_counts(connection: sa.Connection, searches: Sequence[Search]) -> list[int]:
-    narrowed = narrowings(connection, [_reading(search) for search in searches])
-    counts = (
-        sa.literal_column("0")
-        if narrowing is None
-        else sa.select(sa.func.count()).where(_matching(search), narrowing).scalar_subquery()
-        for search, narrowing in zip(searches, narrowed, strict=True)
-    )
-    return list(connection.execute(sa.select(*counts)).one())
+    requests = _requests(connection, _count, [SearchPage(search, "", 0) for search in searches])
+    found = iter(select_each(connection, sent)[1] if (sent := list(filter(None, requests))) else ())
+    return [next(found)[0][0] if request else 0 for request in requests]
+
+
+def _requests(
+    connection: sa.Connection, build: Callable[[Given, _Shape], sa.Select[Any]], pages: Sequence[SearchPage]
+) -> list[Request | None]:
+    """Returns the request for each page, or None if it is known to be empty."""
+    readings = []
+    for search, after_id, limit, backwards in pages:
+        has_its_own_index = search.parent_id is not None or search.external_id is not None
+        words = () if has_its_own_index else search.words
+        readings.append(
+            Reading(search.workspace_id, words, bool(search.archived), after_id, backwards, limit > 0)
+        )
+    requests = []
+    for page, reading, ids in zip(pages, readings, candidates(connection, readings), strict=True):
+        search, (low, high) = page.search, reading.bounds
+        texts = {name: text for name in _PARAMETERS if (text := getattr(search, name)) is not None}
+        blanks: dict[str, Any] = dict.fromkeys(texts, "")
+        shape = _Shape(
+            search._replace(text=None, **blanks),
+            shape_of(search.words),
+            is_of_children=workspace_of(search.parent_id or "") == search.workspace_id,
+            has_candidates=ids is not None,
+            backwards=page.backwards,
+        )
+        values = (
+            texts | patterns_of(search.words) | {"low": low, "high": high, "limit": page.limit, "ids": ids}
+        )
+        requests.append(Request(build, (shape,), values) if ids is None or ids else None)
+    return requests
+
+
+def _page(given: Given, shape: _Shape) -> sa.Select[Any]:
+    select = tasks.select().where(*_conditions(given, shape)).limit(given("limit", sa.Integer))
+    order = (tasks.c.parent_id, tasks.c.id) if shape.is_of_children else (tasks.c.id,)
+    return select.order_by(*(column.desc() if shape.backwards else column for column in order))
+
+
+def _count(given: Given, shape: _Shape) -> sa.Select[Any]:
+    return sa.select(sa.func.count().label("matches")).where(*_conditions(given, shape))
 
 
 _NEEDING_ATTENTION = sa.select(sa.func.count()).select_from(
@@ -107,20 +127,19 @@ def count_needing_attention(connection: sa.Connection, workspace_id: str, most: 
     return connection.execute(_NEEDING_ATTENTION, parameters).scalar_one()
 
 
-def _matching(search: Search) -> sa.ColumnElement[bool]:
-    return sa.and_(in_workspace(search.workspace_id, tasks.c.id), *_conditions(search))
-
-
-def _conditions(search: Search) -> list[sa.ColumnElement[bool]]:
-    conditions = []
-    for column in ("workflow_id", "step_id", "parent_id", "held", "attention"):
+def _conditions(given: Given, shape: _Shape) -> list[sa.ColumnElement[bool]]:
+    search, conditions = shape.search, _range(given, shape)
+    for column in ("workflow_id", "step_id"):
+        if getattr(search, column) is not None:
+            conditions.append(tasks.c[column] == given(column, sa.Text))
+    for column in ("held", "attention"):
         if (wanted := getattr(search, column)) is not None:
             conditions.append(tasks.c[column] == wanted)
     if search.external_id is not None:
         # Looked up first, or the page's order would decide which index is read.
         named = tasks.alias()
         its_id = sa.select(named.c.id).filter_by(
-            external_id=search.external_id, workspace_id=search.workspace_id
+            external_id=given("external_id", sa.Text), workspace_id=given("workspace_id", sa.Text)
         )
         conditions.append(tasks.c.id == its_id.scalar_subquery())
     for wanted, moment in ((search.queued, tasks.c.queued_at), (search.archived, tasks.c.archived_at)):
@@ -131,7 +150,23 @@ def _conditions(search: Search) -> list[sa.ColumnElement[bool]]:
         conditions.append(sa.or_(tasks.c.needs_approval, at_a_gate) == search.needs_approval)
     if search.priorities is not None:
         conditions.append(tasks.c.priority.in_(search.priorities))
-    return conditions + with_words(tasks, search.words)
+    if shape.has_candidates:
+        conditions.append(among(tasks.c.id, given("ids", TEXTS)))
+    return [*conditions, *with_words(given, shape.words)]
+
+
+def _range(given: Given, shape: _Shape) -> list[sa.ColumnElement[bool]]:
+    low, high = given("low", sa.Text), given("high", sa.Text)
+    if shape.search.parent_id is None:
+        return [tasks.c.id > low, tasks.c.id <= high]
+    if not shape.is_of_children:
+        return [sa.false()]
+    # A range that only the index of parents can answer. Given one of ids, PostgreSQL may walk the workspace.
+    parent, parent_id = tasks.c.parent_id, given("parent_id", sa.Text)
+    key = sa.tuple_(parent, tasks.c.id)
+    if shape.backwards:
+        return [parent >= parent_id, key <= sa.tuple_(parent_id, high)]
+    return [parent <= parent_id, key > sa.tuple_(parent_id, low)]
 
 
 def dependency_candidates(
@@ -141,18 +176,23 @@ def dependency_candidates(
 
     The shortest title comes first, so that a whole title finds its task however many others contain it.
     """
-    (narrowing,) = narrowings(connection, [(task.workspace_id, Reading(tuple(words)))])
-    if narrowing is None:
-        return []
+    (among_ids,), patterns = (
+        candidates(connection, [Reading(task.workspace_id, tuple(words))]),
+        patterns_of(words),
+    )
+    in_title = with_words(
+        lambda name, type_: sa.literal(patterns[name], type_), shape_of(words), only_titles=True
+    )
     ids = (
         sa.select(tasks.c.id)
         .where(
-            in_workspace(task.workspace_id, tasks.c.id),
-            narrowing,
+            in_workspace(task.workspace_id, tasks.c.id)
+            if among_ids is None
+            else among(tasks.c.id, among_ids),
             tasks.c.completed_at.is_(None),
             tasks.c.archived_at.is_(None),
         )
-        .where(*(containing(tasks.c.title, word) for word in words))
+        .where(*in_title)
         .where(tasks.c.id.not_in([task.id, *(task.depends_on_ids or ())]))
         .order_by(sa.func.length(tasks.c.title), tasks.c.id.desc())
         .limit(most)

@@ -4,15 +4,15 @@ Reading in order soon fills a page if the words are common, where the index woul
 So the tasks that would be read next are sampled, and the index is asked only if too few of them match.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from functools import cache
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from wipline.domain.core.storage import text_index
-from wipline.domain.core.storage.lookups import among, containing, in_workspace
+from wipline.domain.core.storage.batches import Given, Request, select_each
+from wipline.domain.core.storage.lookups import among, containing, pattern_of, texts_in
 from wipline.domain.core.texts import long_texts
 from wipline.domain.core.workspaces import workspaces
 from wipline.domain.model.search_terms import terms_sought
@@ -31,12 +31,20 @@ LONGEST_TAIL = 200
 class Reading(NamedTuple):
     """Some words, and where to look for them: after an id, or with `backwards` up to it."""
 
+    workspace_id: str
     words: tuple[str, ...]
     only_archived: bool = False
     after_id: str = ""
     backwards: bool = False
     is_for_a_page: bool = False
     """False if every match is wanted."""
+
+    @property
+    def bounds(self) -> tuple[str, str]:
+        """The ids are above the first and up to the second. SQLite seeks by only one bound on each side."""
+        low, high = f"{self.workspace_id}-", f"{self.workspace_id}."
+        cursor = min(max(self.after_id, low), high)
+        return (low, cursor) if self.backwards else (cursor, high)
 
 
 class _Sample(NamedTuple):
@@ -45,74 +53,83 @@ class _Sample(NamedTuple):
     """Whether no task is left after it."""
 
 
-def with_words(source: sa.FromClause, words: Sequence[str]) -> list[sa.ColumnElement[bool]]:
-    """Makes the conditions that each word is in a task's title or description, in any letter case."""
-    is_its_own = long_texts.c.id == source.c.long_description_id
-    return [
-        containing(source.c.title, word)
-        | containing(source.c.short_description, word)
-        | sa.exists().where(is_its_own, containing(long_texts.c.text, word))
-        for word in words
-    ]
+def patterns_of(words: Sequence[str]) -> dict[str, object]:
+    """Returns the values of the parameters of `with_words`."""
+    return {f"word_{index}_": pattern_of(word) for index, word in enumerate(words)}
 
 
-def narrowings(
-    connection: sa.Connection, requests: Sequence[tuple[str, Reading]]
-) -> list[sa.ColumnElement[bool] | None]:
-    """For each reading of a workspace, returns a condition that every match meets, or None if none matches.
-
-    The same reading of many workspaces is sampled with one statement.
-    """
-    workspace_ids = defaultdict(set)
-    for workspace_id, reading in requests:
-        if reading.words:
-            workspace_ids[reading].add(workspace_id)
-    samples = {reading: _samples(connection, ids, reading) for reading, ids in workspace_ids.items()}
-    return [
-        _narrowing(connection, one, reading, samples[reading].get(one)) if reading.words else sa.true()
-        for one, reading in requests
-    ]
+def shape_of(words: Sequence[str]) -> tuple[bool, ...]:
+    """Returns all that `with_words` needs to know of the words: whether each is ASCII."""
+    return tuple(word.isascii() for word in words)
 
 
-def _narrowing(
-    connection: sa.Connection, workspace_id: str, reading: Reading, sample: _Sample | None
-) -> sa.ColumnElement[bool] | None:
-    if sample is None or (sample.is_all and not sample.matches):
-        return None
+def with_words(
+    given: Given, shape: Sequence[bool], source: sa.FromClause = tasks, *, only_titles: bool = False
+) -> Iterator[sa.ColumnElement[bool]]:
+    """Yields the conditions that each word is in a task's title or description, in any letter case."""
+    for index, is_ascii in enumerate(shape):
+        has_it = partial(containing, pattern=given(f"word_{index}_", sa.Text), is_ascii=is_ascii)
+        in_long_text = sa.exists().where(
+            long_texts.c.id == source.c.long_description_id, has_it(long_texts.c.text)
+        )
+        in_title = has_it(source.c.title)
+        yield in_title if only_titles else in_title | has_it(source.c.short_description) | in_long_text
+
+
+def candidates(connection: sa.Connection, readings: Sequence[Reading]) -> list[Sequence[str] | None]:
+    """For each reading, returns ids that include every match's, or None if tasks are to be read in order."""
+    samples = _samples(connection, [reading for reading in readings if reading.words])
+    return [_candidates(connection, each, samples[each]) if each.words else None for each in readings]
+
+
+def _candidates(connection: sa.Connection, reading: Reading, sample: _Sample) -> Sequence[str] | None:
+    if sample.is_all and not sample.matches:
+        return []
     if sample.is_all or sample.matches >= COMMON:
-        return sa.true()
-    most = CANDIDATES_FOR_A_PAGE if reading.is_for_a_page else CANDIDATES_FOR_ALL
-    choices = terms_sought(workspace_id, reading.words)
-    if not (ids := text_index.candidates(connection, workspace_id, choices, most + 1)):
         return None
-    return among(tasks.c.id, ids) if len(ids) <= most else sa.true()
+    most = CANDIDATES_FOR_A_PAGE if reading.is_for_a_page else CANDIDATES_FOR_ALL
+    choices = terms_sought(reading.workspace_id, reading.words)
+    ids = text_index.candidates(connection, reading.workspace_id, choices, most + 1)
+    return ids if len(ids) <= most else None
 
 
-def _samples(
-    connection: sa.Connection, workspace_ids: Collection[str], reading: Reading
-) -> dict[str, _Sample]:
-    sampled, next_id = _next_tasks(reading.only_archived, reading.backwards)
-    matches = sa.select(sa.func.count()).select_from(sampled).where(*with_words(sampled, reading.words))
-    statement = sa.select(workspaces.c.id, matches.scalar_subquery(), next_id)
-    rows = connection.execute(
-        statement.where(among(workspaces.c.id, workspace_ids)), {"after": reading.after_id, "size": SAMPLE}
-    )
-    return {workspace_id: _Sample(count, next_id is None) for workspace_id, count, next_id in rows}
+def _samples(connection: sa.Connection, readings: Sequence[Reading]) -> dict[Reading, _Sample]:
+    """Samples the tasks that each would read first. The same reading of many workspaces is one request."""
+    alike: dict[Reading, list[Reading]] = {}
+    for reading in readings:
+        alike.setdefault(reading._replace(workspace_id=reading.after_id and reading.workspace_id), []).append(
+            reading
+        )
+    requests = []
+    for first, *others in alike.values():
+        low, high = (bound.removeprefix(first.workspace_id) for bound in first.bounds)
+        values = {"workspaces": [each.workspace_id for each in (first, *others)], "low": low, "high": high}
+        shape = (shape_of(first.words), first.only_archived, first.backwards)
+        requests.append(Request(_sample, shape, values | patterns_of(first.words) | {"size": SAMPLE}))
+    found = select_each(connection, requests)[1] if requests else []
+    return {
+        reading._replace(workspace_id=workspace_id): _Sample(matches, next_id is None)
+        for reading, rows in zip(alike, found, strict=True)
+        for workspace_id, matches, next_id, _ in rows
+    }
 
 
-@cache
-def _next_tasks(only_archived: bool, backwards: bool) -> tuple[sa.Subquery, sa.ColumnElement[Any]]:
-    """Selects the texts of a workspace's `size` tasks from the id `after`, and the id that follows them."""
-    after, size = sa.bindparam("after", type_=sa.Text), sa.bindparam("size", type_=sa.Integer)
+def _sample(given: Given, words: Sequence[bool], only_archived: bool, backwards: bool) -> sa.Select[Any]:
+    named = texts_in(given("workspaces", sa.JSON))
+    low, high = (named.c.value + given(name, sa.Text) for name in ("low", "high"))
     in_order = (
         sa.select(tasks.c.title, tasks.c.short_description, tasks.c.long_description_id)
-        .where(in_workspace(workspaces.c.id, tasks.c.id, after, backwards=backwards))
+        .where(tasks.c.id > low, tasks.c.id <= high)
         .where(tasks.c.archived_at.is_not(None) if only_archived else sa.true())
         .order_by(tasks.c.id.desc() if backwards else tasks.c.id)
-        .correlate(workspaces)
+        .correlate(named)
     )
+    size = given("size", sa.Integer)
+    sampled = in_order.limit(size).subquery()
+    matches = sa.select(sa.func.count()).select_from(sampled).where(*with_words(given, words, sampled))
     next_id = in_order.with_only_columns(tasks.c.id).offset(size).limit(1)
-    return in_order.limit(size).subquery(), next_id.scalar_subquery()
+    columns = (matches.scalar_subquery().label("matches"), next_id.scalar_subquery().label("next_id"))
+    return sa.select(named.c.value, *columns)
 
 
 def workspaces_to_index(connection: sa.Connection, workspace_ids: Collection[str] | None) -> list[str]:

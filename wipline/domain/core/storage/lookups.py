@@ -1,5 +1,6 @@
 """Builds the look-ups that need different SQL on SQLite and PostgreSQL to be answered from an index."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -39,6 +40,21 @@ def _compile_among(element: _Among, compiler: SQLCompiler, **options: Any) -> st
     return f"{column} IN (SELECT value FROM json_each({values}))"
 
 
+def texts_in(array: sa.ColumnElement[Any]) -> sa.TableValuedAlias:
+    """Makes a table of the texts in a JSON array. Its column is `value`."""
+    return _TextsIn(array).table_valued(sa.column("value", sa.Text))
+
+
+class _TextsIn(FunctionElement[str]):
+    inherit_cache = True
+
+
+@compiles(_TextsIn)
+def _compile_texts_in(element: _TextsIn, compiler: SQLCompiler, **options: Any) -> str:
+    function = "json_array_elements_text" if compiler.dialect.name == "postgresql" else "json_each"
+    return f"{function}({compiler.process(element.clauses, **options)})"
+
+
 def looked_up(value: sa.ColumnElement[Any], by_key: sa.ColumnElement[bool]) -> sa.ColumnElement[Any]:
     """Selects `value` from the one row that matches `by_key`, as a subquery.
 
@@ -47,11 +63,18 @@ def looked_up(value: sa.ColumnElement[Any], by_key: sa.ColumnElement[bool]) -> s
     return sa.select(value).where(by_key).scalar_subquery()
 
 
-def containing(column: sa.ColumnElement[str], word: str) -> sa.ColumnElement[bool]:
-    """Makes the condition that the column contains the word, in any letter case."""
-    folded = column.icontains(word, autoescape=True)
+def pattern_of(word: str) -> str:
+    """Returns the pattern with which `containing` finds a word."""
+    return "%" + re.sub("[/%_]", r"/\g<0>", word) + "%"
+
+
+def containing(
+    column: sa.ColumnElement[str], pattern: sa.ColumnElement[str], *, is_ascii: bool
+) -> sa.ColumnElement[bool]:
+    """Makes the condition that the column contains a pattern's word, in any letter case."""
+    folded = column.ilike(pattern, escape="/")
     # SQLite folds ASCII by itself, and calls Python's `lower` on each row for the rest.
-    return _ByDialect(column.contains(word, autoescape=True), folded) if word.isascii() else folded
+    return _ByDialect(column.like(pattern, escape="/"), folded) if is_ascii else folded
 
 
 class _ByDialect(FunctionElement[bool]):
@@ -87,21 +110,7 @@ def walk(
 
 
 def in_workspace(
-    workspace_id: str | sa.ColumnElement[str],
-    key: sa.ColumnElement[str],
-    after_id: str | sa.ColumnElement[str] | None = None,
-    *,
-    backwards: bool = False,
+    workspace_id: str | sa.ColumnElement[str], key: sa.ColumnElement[str]
 ) -> sa.ColumnElement[bool]:
-    """Makes the condition that an id belongs to the workspace. As a range, it needs no index of its own.
-
-    With `after_id`, the id must also be after that one, or with `backwards` up to it. That moves an end of
-    the range, since SQLite seeks by only one of two bounds on the same side.
-    """
-    low, high = workspace_id + "-", workspace_id + "."
-    if after_id is None:
-        return sa.and_(key > low, key < high)
-    cursor = sa.type_coerce(after_id, key.type)
-    if backwards:
-        return sa.and_(key > low, key <= sa.case((cursor < high, cursor), else_=high))
-    return sa.and_(key > sa.case((cursor > low, cursor), else_=low), key < high)
+    """Makes the condition that an id belongs to the workspace. As a range, it needs no index of its own."""
+    return sa.and_(key > workspace_id + "-", key < workspace_id + ".")
