@@ -135,7 +135,7 @@ async def test_the_last_word_of_the_longest_description_is_found(servers, monkey
     varied = "".join(chr(dice.randrange(0x4E00, 0x9FFF)) for _ in range(MOST_TERMS))
     await own.create(2)
     await own.create(0, "Needle".rjust(limits.LONG_TEXT, "x"))
-    await own.create(0, f"{varied * 40}needle"[-limits.LONG_TEXT :])
+    await own.create(0, f"{varied}needle", "Needle".rjust(limits.LONG_TEXT, " ").replace("  ", "y "))
     await own.index()
 
     assert await own.board.tasks(text="needle") == [task.id for task in own.made[2:]]

@@ -141,6 +141,6 @@ def _search(workspace_id: str, filter: TaskFilter) -> Search:
         for name, value in given.items():
             if isinstance(value, str):
                 limits.check_text(value, limits.TITLE, name)
-    if filter.priorities:
+    if isinstance(filter.priorities, list):
         given["priorities"] = tuple(set(filter.priorities))
     return Search(workspace_id, **given)

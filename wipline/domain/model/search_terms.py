@@ -7,8 +7,8 @@ that word's terms. One that has the terms need not contain the word, and a searc
 from collections.abc import Iterable, Sequence
 
 LONGEST_RUN = 4
-MOST_TERMS = 50_000
-"""A task with more has `_ANYTHING` in their place. PostgreSQL's limit for one row's terms is 1 MB."""
+MOST_CHARACTERS, MOST_TERMS = 100_000, 20_000
+"""The most in a task's different words. Beyond them it would hold up the writer, so every search reads it."""
 MOST_TERMS_SOUGHT = 24
 
 _ANYTHING = "anything"
@@ -20,16 +20,13 @@ _FOLDED_FURTHER = _WITHOUT_PUNCTUATION | {0x131: ord("i"), 0x307: None}
 
 def terms_of(workspace_id: str, *texts: str) -> str:
     """Returns a task's terms, with spaces between them."""
-    terms: set[str] = set()
-    for word in _folded({word for text in texts for word in text.split()}):
-        # A piece at a time, since a description can be one word of a million characters.
-        for start in range(0, len(word), MOST_TERMS):
-            piece = word[start : start + MOST_TERMS + LONGEST_RUN]
-            for length in range(1, LONGEST_RUN + 1):
-                terms.update(_runs(piece, length))
-            if len(terms) > MOST_TERMS:
-                return f"{workspace_id} {_ANYTHING}"
-    return " ".join((workspace_id, *terms))
+    words = {word for text in texts for word in text.split()}
+    if sum(map(len, words)) <= MOST_CHARACTERS:
+        lengths = range(1, LONGEST_RUN + 1)
+        terms = {run for word in _folded(words) for length in lengths for run in _runs(word, length)}
+        if len(terms) <= MOST_TERMS:
+            return " ".join((workspace_id, *terms))
+    return f"{workspace_id} {_ANYTHING}"
 
 
 def terms_sought(workspace_id: str, words: Sequence[str]) -> list[list[str]]:
