@@ -123,6 +123,7 @@ async def test_it_finds_what_a_substring_search_finds(servers, monkeypatch):
         texts = dice.choice(list(own.texts.values()))
         await own.check(" ".join(map(own.part_of, texts)))
     await own.check("nowhere")
+    await own.check(" ".join(dice.choices("ab日", k=limits.TITLE // 2)))
     both = [Search(each.board.id, text) for text in ("abb", "日") for each in (other, own)]
     counts = [len(each.matching(text, False)) for text in ("abb", "日") for each in (other, own)]
     assert await client.installation.database.read(search_counts, both) == counts

@@ -97,9 +97,9 @@ def _samples(connection: sa.Connection, readings: Sequence[Reading]) -> dict[Rea
     """Samples the tasks that each would read first. The same reading of many workspaces is one request."""
     alike: dict[Reading, list[Reading]] = {}
     for reading in readings:
-        alike.setdefault(reading._replace(workspace_id=reading.after_id and reading.workspace_id), []).append(
-            reading
-        )
+        # A cursor means something different in each workspace.
+        key = reading if reading.after_id else reading._replace(workspace_id="")
+        alike.setdefault(key, []).append(reading)
     requests = []
     for first, *others in alike.values():
         low, high = (bound.removeprefix(first.workspace_id) for bound in first.bounds)
