@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from random import Random
 
-from benchmarks.board import BoardIds, lay_out, opened
+from benchmarks.board import BoardIds, index, lay_out, opened
 from benchmarks.measuring import Trial
 from benchmarks.sweep.filling import NoteWork, write_transcript
 from wipline.domain.commands.tasks import CreateTask, CreateTasks
@@ -80,4 +80,5 @@ async def _fill(database: Database, size: int) -> Filled:
             card_ids += await create(step.workflow_id, step.id, BLOCKED, task_ids[0])
     session_id = str((await writer.run(OWNER, NoteWork(task_ids[0]))).session_id)
     await database.write(write_transcript, database, session_id, size, clock)
+    await index(writer, ids.workspace_id)
     return Filled(ids, task_ids, [each.id for each in workflows], card_ids, session_id)

@@ -35,7 +35,7 @@ from wipline.domain.queries.flow_records import period_of, records_of
 from wipline.domain.queries.folders import KeptFolder, kept_folders
 from wipline.domain.queries.messages import stored_states
 from wipline.domain.queries.queue_places import queue_places
-from wipline.domain.queries.tasks import search_counts, search_pages
+from wipline.domain.queries.tasks import SearchPage, search_counts, search_pages
 from wipline.domain.queries.transcripts import TranscriptPage, transcript_pages
 from wipline.domain.queries.waits import waits_of
 from wipline.domain.queries.workspaces import all_workspaces
@@ -62,7 +62,7 @@ class Loaders:
             lambda read, names: self._loader(partial(read, names=names), PAGES_PER_STATEMENT)
         )
         self.area_page = self.area_page_with(None)
-        self.search_page = self._loader(search_pages, PAGES_PER_STATEMENT)
+        self.search_page = self.search_page_with(None)
         self.search_count = self._loader(search_counts, PAGES_PER_STATEMENT)
         self.history_page = self._loader(history_pages, PAGES_PER_STATEMENT)
         self.queue = self._loader(stored_states)
@@ -83,6 +83,9 @@ class Loaders:
     def area_page_with(self, names: frozenset[str] | None) -> DataLoader[AreaPage, list[Task]]:
         """Returns a loader of pages whose cards need have only these fields."""
         return self._loader_of_pages(area_pages, names)
+
+    def search_page_with(self, names: frozenset[str] | None) -> DataLoader[SearchPage, list[Task]]:
+        return self._loader_of_pages(search_pages, names)
 
     def transcript_page_with(
         self, names: frozenset[str] | None

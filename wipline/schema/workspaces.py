@@ -22,6 +22,7 @@ from wipline.domain.model.workflows import Workflow as WorkflowRow
 from wipline.domain.model.workplaces import ExecutorProfile as ExecutorProfileRow, Repository as RepositoryRow
 from wipline.domain.queries import trees
 from wipline.domain.queries.tasks import Search, SearchPage
+from wipline.internals.strawberry import attributes_read
 from wipline.schema.context import Info
 from wipline.schema.fields import argument, field, optional, resolved
 from wipline.schema.listeners import Listener
@@ -118,7 +119,7 @@ class Workspace:
     ) -> TaskPage:
         search, load = _search(root.id, filter or TaskFilter()), info.context.load
         page = SearchPage(search, check_page(first, after, rf"{root.id}-[0-9a-f]+"), first + 1)
-        found = await load.search_page.load(page)
+        found = await load.search_page_with(attributes_read(info, "nodes")).load(page)
         return TaskPage(found, first, lambda task: task.id, partial(load.search_count.load, search))
 
     @resolved(Descendants, "The subtasks of some tasks, at any depth, apart from those tasks themselves.")

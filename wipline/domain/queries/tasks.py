@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from wipline.domain.core.ids import workspace_of
 from wipline.domain.core.pages import fetch_each
-from wipline.domain.core.rows import fetch_by_id, oldest_first
+from wipline.domain.core.rows import fetch_by_id, oldest_first, only, select_rows
 from wipline.domain.core.storage.batches import Given, Request, select_each
 from wipline.domain.core.storage.lookups import TEXTS, among, in_workspace
 from wipline.domain.model.tasks import Attention, Priority, Task, tasks
@@ -58,9 +58,13 @@ class _Shape(NamedTuple):
     backwards: bool
 
 
-def search_pages(connection: sa.Connection, pages: Sequence[SearchPage]) -> list[list[Task]]:
-    requests = _requests(connection, _page, pages)
-    found = iter(fetch_each(connection, Task, sent) if (sent := list(filter(None, requests))) else ())
+def search_pages(
+    connection: sa.Connection, pages: Sequence[SearchPage], names: frozenset[str] | None = None
+) -> list[list[Task]]:
+    """Answers many requests together. With `names`, the tasks have only those fields."""
+    row_type = only(Task, names)
+    requests = _requests(connection, _page, pages, row_type)
+    found = iter(fetch_each(connection, row_type, sent) if (sent := list(filter(None, requests))) else ())
     return [oldest_first(next(found)) if request else [] for request in requests]
 
 
@@ -71,9 +75,12 @@ def search_counts(connection: sa.Connection, searches: Sequence[Search]) -> list
 
 
 def _requests(
-    connection: sa.Connection, build: Callable[[Given, _Shape], sa.Select[Any]], pages: Sequence[SearchPage]
+    connection: sa.Connection,
+    build: Callable[..., sa.Select[Any]],
+    pages: Sequence[SearchPage],
+    *more: object,
 ) -> list[Request | None]:
-    """Returns the request for each page, or None if it is known to be empty."""
+    """Returns the request for each page, or None if it is known to be empty. `more` is for `build`."""
     readings = []
     for search, after_id, limit, backwards in pages:
         has_its_own_index = search.parent_id is not None or search.external_id is not None
@@ -96,12 +103,12 @@ def _requests(
         values = (
             texts | patterns_of(search.words) | {"low": low, "high": high, "limit": page.limit, "ids": ids}
         )
-        requests.append(Request(build, (shape,), values) if ids is None or ids else None)
+        requests.append(Request(build, (shape, *more), values) if ids is None or ids else None)
     return requests
 
 
-def _page(given: Given, shape: _Shape) -> sa.Select[Any]:
-    select = tasks.select().where(*_conditions(given, shape)).limit(given("limit", sa.Integer))
+def _page(given: Given, shape: _Shape, row_type: type[Task]) -> sa.Select[Any]:
+    select = select_rows(row_type).where(*_conditions(given, shape)).limit(given("limit", sa.Integer))
     order = (tasks.c.parent_id, tasks.c.id) if shape.is_of_children else (tasks.c.id,)
     return select.order_by(*(column.desc() if shape.backwards else column for column in order))
 
