@@ -7,6 +7,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
+import sqlalchemy as sa
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
@@ -14,7 +15,7 @@ from wipline.domain.core.actors import Role
 from wipline.domain.core.events import cursor_at
 from wipline.domain.core.ids import workspace_of
 from wipline.domain.core.refusals import Code, Refusal, not_found
-from wipline.domain.core.rows import R
+from wipline.domain.core.rows import R, fetch_where
 from wipline.domain.core.workspaces import Workspace
 from wipline.domain.model.listeners import Listener
 from wipline.domain.model.profiles import AgentProfile
@@ -103,6 +104,29 @@ def find_or_404(rows: Iterable[R], row_id: str) -> R:
     raise not_found("page")
 
 
+def _frame_of(
+    connection: sa.Connection, workspace: Workspace, cursor: str, workspaces: list[Workspace]
+) -> Frame:
+    """Reads the rest of a frame at one go, since each turn to the database costs more than its few rows."""
+
+    def rows(row_type: type[R]) -> list[R]:
+        return fetch_where(connection, row_type, "workspace_id", [workspace.id])
+
+    workflows = rows(Workflow)
+    steps = fetch_where(connection, Step, "workflow_id", [workflow.id for workflow in workflows])
+    return Frame(
+        workspace,
+        cursor,
+        workspaces,
+        workflows,
+        {step.id: step for step in sorted(steps, key=attrgetter("workflow_id", "position"))},
+        rows(AgentProfile),
+        rows(Watch),
+        rows(Listener),
+        count_needing_attention(connection, workspace.id, MOST_COUNTED),
+    )
+
+
 class PageRequest:
     """A signed-in request for a page, with the means to read its rows and to render it."""
 
@@ -144,21 +168,9 @@ class PageRequest:
         if workspace_id is None or not self.actor.sees(self.subject_id):
             raise not_found("page")
         ends = await self.read(last_events, workspace_id)
-        workspaces, workflows, profiles, watches, listeners, count = await asyncio.gather(
-            self.context.workspaces(),
-            self.rows(Workflow),
-            self.rows(AgentProfile),
-            self.rows(Watch),
-            self.rows(Listener),
-            self.read(count_needing_attention, workspace_id, MOST_COUNTED),
-        )
+        workspaces = await self.context.workspaces()
         workspace = find_or_404(workspaces, workspace_id)
-        of_workflows = await asyncio.gather(
-            *(self.load.rows(Step, "workflow_id", each.id) for each in workflows)
-        )
-        steps = {step.id: step for some in of_workflows for step in sorted(some, key=attrgetter("position"))}
-        cursor = cursor_at(workspace_id, ends[workspace_id])
-        return Frame(workspace, cursor, workspaces, workflows, steps, profiles, watches, listeners, count)
+        return await self.read(_frame_of, workspace, cursor_at(workspace_id, ends[workspace_id]), workspaces)
 
     async def show(self, template: str, status: int = 200, /, **facts: Any) -> Response:
         """Renders a template, which is given this request as `page`."""

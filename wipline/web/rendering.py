@@ -1,6 +1,6 @@
 """Turns a template and its facts into HTML."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -8,6 +8,7 @@ from urllib.parse import quote, urlsplit
 
 import jinja2
 from babel import Locale, dates, numbers, units
+from markupsafe import Markup, escape
 
 from wipline.domain.core import limits
 from wipline.domain.core.ids import SECOND, Micros, wall_clock
@@ -28,6 +29,8 @@ from wipline.web import (
 )
 
 TEMPLATES = Path(__file__).with_name("templates")
+REMEMBERED = 4096
+"""How many results are kept of each function that depends only on its arguments."""
 _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
 
 
@@ -50,6 +53,8 @@ def environment(language: str) -> jinja2.Environment:
     catalogue, locale = languages.translations(language), Locale(language)
     jinja.install_gettext_translations(catalogue, newstyle=True)  # type: ignore[attr-defined]
     jinja.globals |= {
+        "_": _translator(catalogue.gettext),
+        "remembered": lru_cache(REMEMBERED, typed=True),
         "language": language,
         "languages": languages.own_names(),
         "limits": limits,
@@ -73,7 +78,7 @@ def environment(language: str) -> jinja2.Environment:
         "editor_address": lambda folder: f"vscode://file{quote(folder, errors='surrogateescape')}",
         "schema_fields": forms.fields_of,
         "settings_fields": partial(plugin_texts.settings_fields, catalogue.gettext),
-        "number": lru_cache(1024)(partial(numbers.format_decimal, locale=locale)),
+        "number": lru_cache(REMEMBERED)(partial(numbers.format_decimal, locale=locale)),
         "money": partial(_money, locale),
         "percent": partial(numbers.format_percent, locale=locale),
         "duration": partial(_duration, locale),
@@ -85,6 +90,17 @@ def environment(language: str) -> jinja2.Environment:
         "webhook_command": webhook_examples.command_for,
     }
     return jinja
+
+
+def _translator(gettext: Callable[[str], str]) -> Callable[..., Markup]:
+    """Returns the templates' `_`. It does what Jinja's does, without the three calls through the context."""
+
+    # Typed, because Markup equals the text that must be escaped.
+    @lru_cache(REMEMBERED, typed=True)
+    def fill_in(text: str, /, **facts: object) -> Markup:
+        return Markup(gettext(text) % {name: escape(fact) for name, fact in facts.items()})
+
+    return fill_in
 
 
 def _named(rows: Iterable[object], value: str = "id", text: str = "name") -> list[tuple[object, str]]:
@@ -113,6 +129,11 @@ def _duration(locale: Locale, seconds: float) -> str:
     """Formats a duration more finely than Babel does, which would call both 50 and 80 minutes an hour."""
     unit, size = next((each for each in _UNITS if seconds >= 0.99 * each[1]), _UNITS[-1])
     amount = round(seconds / size, 1 if size > 60 and seconds < 10 * size else 0)
+    return _amount_of(locale, amount, unit)
+
+
+@lru_cache(REMEMBERED)
+def _amount_of(locale: Locale, amount: float, unit: str) -> str:
     return units.format_unit(amount, f"duration-{unit}", "short", locale=locale)
 
 

@@ -1,18 +1,19 @@
 """Estimates when queued tasks will be admitted."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
 
 from wipline.domain.core.ids import Micros, wall_clock
 from wipline.domain.core.rows import fetch_where
-from wipline.domain.model.history import during, visits
+from wipline.domain.model.history import END_OF_TIME, key_at, visits
 from wipline.domain.model.tasks import Area, Task, tasks
 from wipline.domain.model.workflows import Step
-from wipline.domain.queries.forecasts import Estimate, forecast
-from wipline.domain.queries.queue_places import queue_places
+from wipline.domain.queries.forecasts import Estimate, Forecast, forecast
+from wipline.domain.queries.queue_places import Place, queue_places
 
 RECENT_STAYS = 500
 """How many stays are drawn from. With fewer, a queue that a few long stays caused is judged by those."""
@@ -26,51 +27,75 @@ def estimates_of(
     connection: sa.Connection, queued: Sequence[Task], now: Micros | None = None
 ) -> list[Estimate | None]:
     """Returns an estimate for each task: None if it waits for more than a slot, or history is short."""
+    forecasts = _forecasts_for(connection, queued, now or wall_clock())
+    waiters = [task for task in queued if task.pool_key and task.queued_for_step_id in forecasts]
+    places = dict(zip((task.id for task in waiters), queue_places(connection, waiters), strict=True))
+    return [_estimate_of(task, places.get(task.id), forecasts) for task in queued]
+
+
+def places_with_estimates(
+    connection: sa.Connection, queued: Sequence[Task], now: Micros
+) -> list[tuple[Place | None, Estimate | None]]:
+    """Returns each task's place and its estimate. The places are counted once for both."""
+    forecasts = _forecasts_for(connection, queued, now)
+    places = zip(queued, queue_places(connection, queued), strict=True)
+    return [(place, _estimate_of(task, place, forecasts)) for task, place in places]
+
+
+def _estimate_of(task: Task, place: Place | None, forecasts: Mapping[str, Forecast]) -> Estimate | None:
+    found = forecasts.get(str(task.queued_for_step_id))
+    return found.at(place.position) if found and place and task.pool_key else None
+
+
+def _forecasts_for(connection: sa.Connection, queued: Sequence[Task], now: Micros) -> dict[str, Forecast]:
+    """Forecasts the steps that these tasks wait for, by their ids."""
     step_ids = {task.queued_for_step_id for task in queued if task.queued_for_step_id and task.pool_key}
     steps = {
         step.id: step
-        for step in fetch_where(connection, Step, "id", step_ids)
+        for step in (fetch_where(connection, Step, "id", step_ids) if step_ids else ())
         if step.is_limited and not step.backed_up
     }
-    stays = _read(connection, {step_id: _recent_stays(step_id) for step_id in steps})
-    slots = _read(connection, {step_id: _admission_times(step_id) for step_id in steps if stays[step_id]})
-    forecasts = {
+    stays = _read(connection, _recent_stays, steps)
+    slots = _read(connection, _admission_times, [step_id for step_id in steps if stays[step_id]])
+    return {
         step.id: found
         for step in steps.values()
-        if (found := forecast(stays[step.id], slots[step.id], step.wip_limit, now or wall_clock()))
+        if (found := forecast(stays[step.id], slots[step.id], step.wip_limit, now))
     }
-    waiters = [task for task in queued if task.pool_key and task.queued_for_step_id in forecasts]
-    estimates = {
-        task.id: forecasts[str(task.queued_for_step_id)].at(place.position)
-        for task, place in zip(waiters, queue_places(connection, waiters), strict=True)
-        if place
-    }
-    return [estimates.get(task.id) for task in queued]
 
 
-def _recent_stays(step_id: str) -> Part:
+def _recent_stays(number: int) -> Part:
+    of_the_step = visits.c.id >= sa.bindparam(f"first{number}"), visits.c.id < sa.bindparam(f"end{number}")
     stays = sa.select(visits.c.ended_at - visits.c.admitted_at)
-    stays = stays.where(during(visits, step_id), visits.c.admitted_at.is_not(None))
+    stays = stays.where(*of_the_step, visits.c.admitted_at.is_not(None))
     return stays.order_by(visits.c.id.desc()).limit(RECENT_STAYS)
 
 
-def _admission_times(step_id: str) -> Part:
+def _admission_times(number: int) -> Part:
     times = sa.select(sa.func.coalesce(tasks.c.admitted_at, tasks.c.queued_at))
-    times = times.where(tasks.c.step_id == step_id, tasks.c.area == Area.ACTIVE)
+    times = times.where(tasks.c.step_id == sa.bindparam(f"step{number}"), tasks.c.area == Area.ACTIVE)
     # In the order of the index, or PostgreSQL may scan the whole table in the hope of an early end.
     return times.order_by(tasks.c.order_key).limit(MOST_SLOTS)
 
 
-def _read(connection: sa.Connection, parts: Mapping[str, Part]) -> Mapping[str, list[Any]]:
-    """The values of each part, in order, from one statement."""
-    names, found = list(parts), defaultdict(list)
+def _read(
+    connection: sa.Connection, part: Callable[[int], Part], step_ids: Iterable[str]
+) -> Mapping[str, list[Any]]:
+    """The values of a part for each step, in order, from one statement."""
+    names, found = list(step_ids), defaultdict(list)
     for start in range(0, len(names), PARTS_PER_STATEMENT):
-        some = names[start : start + PARTS_PER_STATEMENT]
-        numbered = [
-            sa.select(sa.literal_column(str(n)), parts[name].subquery()) for n, name in enumerate(some)
-        ]
-        for number, value in connection.execute(sa.union_all(*numbered)).all():
+        some, parameters = names[start : start + PARTS_PER_STATEMENT], {}
+        for number, step_id in enumerate(some):
+            parameters[f"step{number}"] = step_id
+            parameters[f"first{number}"] = key_at(step_id, 0)
+            parameters[f"end{number}"] = key_at(step_id, END_OF_TIME)
+        for number, value in connection.execute(_union_of(part, len(some)), parameters).all():
             found[some[number]].append(value)
     for values in found.values():
         values.sort()
     return found
+
+
+@lru_cache(maxsize=32)
+def _union_of(part: Callable[[int], Part], count: int) -> sa.Executable:
+    return sa.union_all(*(sa.select(sa.literal_column(str(n)), part(n).subquery()) for n in range(count)))

@@ -4,14 +4,19 @@ import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import sqlalchemy as sa
+
+from wipline.domain.core.ids import SECOND, wall_clock
+from wipline.domain.core.storage.database import Database
 from wipline.domain.core.texts import openings
 from wipline.domain.model.tasks import Area, Task
 from wipline.domain.model.workflows import Step
 from wipline.domain.queries import trees
 from wipline.domain.queries.areas import AreaPage, Listing, as_on_the_board
+from wipline.domain.queries.estimates import places_with_estimates
 from wipline.domain.queries.forecasts import Estimate
 from wipline.domain.queries.queue_places import Place
-from wipline.domain.queries.waits import Wait
+from wipline.domain.queries.waits import Wait, waits_of
 from wipline.web.page_requests import PageRequest
 
 CARDS_IN_A_PAGE = 50
@@ -88,11 +93,18 @@ def line_of(task: Task, steps: Sequence[Step]) -> list[str | None]:
 
 async def wait_statuses_of(page: PageRequest, tasks: Sequence[Task]) -> dict[str, WaitStatus]:
     """Reads the wait status of each task, by its id."""
-    load, queued = page.load, [task for task in tasks if task.queued_for_step_id]
-    waits, places, estimates = await asyncio.gather(
-        load.wait.load_many(tasks), load.queue_place.load_many(queued), load.estimate.load_many(queued)
-    )
-    in_line = {task.id: (place, start) for task, place, start in zip(queued, places, estimates, strict=True)}
+    return await page.read(_wait_statuses, page.context.installation.database, tasks) if tasks else {}
+
+
+def _wait_statuses(
+    connection: sa.Connection, database: Database, tasks: Sequence[Task]
+) -> dict[str, WaitStatus]:
+    # Not through the loaders, which would make three futures for each card and count its place twice.
+    waits, queued = waits_of(database, connection, tasks), [task for task in tasks if task.queued_for_step_id]
+    # A page shows no start nearer than a minute, so those drawn in one second can share a forecast.
+    next_second = (wall_clock() // SECOND + 1) * SECOND
+    found = places_with_estimates(connection, queued, next_second)
+    in_line = dict(zip((task.id for task in queued), found, strict=True))
     return {
         task.id: WaitStatus(wait, *in_line.get(task.id, (None, None)))
         for task, wait in zip(tasks, waits, strict=True)
