@@ -5,6 +5,7 @@ from babel.messages.extract import extract_from_dir
 from babel.messages.frontend import parse_mapping_cfg
 from babel.messages.pofile import read_po
 from jinja2 import nodes
+from markupsafe import Markup
 from playwright.async_api import expect
 
 from support.board import step
@@ -60,3 +61,10 @@ async def test_the_browsers_language_is_used_until_another_is_chosen(browser, de
     await screen.press(screen.button("English"))
 
     await expect(screen.page.get_by_text("Queued for Review")).to_be_visible()
+
+
+def test_a_fact_is_escaped_even_after_the_same_text_was_filled_in_as_markup():
+    template = environment("en").from_string('{{ _("Select %(title)s", title=title) }}')
+
+    assert template.render(title=Markup("<b>")) == "Select <b>"
+    assert template.render(title="<b>") == "Select &lt;b&gt;"

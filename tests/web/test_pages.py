@@ -215,3 +215,19 @@ async def test_a_whole_title_finds_its_task_among_many_that_contain_it(board):
     offered = re.findall(r'id="candidate-([^"]+)', page.text)
     assert (offered[0], len(offered)) == (wanted, 8)
     assert "More tasks match" in page.text
+
+
+@pytest.mark.one_database
+async def test_a_browser_may_keep_only_the_static_files_of_this_servers_version(client):
+    page = await client.http.get(f"{client.url}/sign-in")
+    version = re.search(r'"/static/(\w+)/base\.css"', page.text)[1]
+
+    ours, another, missing = [
+        await client.http.get(f"{client.url}/static/{path}")
+        for path in (f"{version}/base.css", "older/base.css", f"{version}/assets.py")
+    ]
+
+    assert (ours.headers["content-type"], ours.text) == ("text/css; charset=utf-8", another.text)
+    assert "immutable" in ours.headers["cache-control"]
+    assert another.headers["cache-control"] == "no-cache"
+    assert missing.status_code == 404

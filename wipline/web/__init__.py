@@ -1,7 +1,7 @@
 """The board in the browser. Its pages only read: their scripts write through the GraphQL API."""
 
 from graphql import GraphQLSchema
-from starlette.routing import BaseRoute, Mount, Route
+from starlette.routing import BaseRoute, Route
 
 from wipline.http.keys import Keys
 from wipline.schema.context import Contexts
@@ -38,5 +38,5 @@ def routes(contexts: Contexts, keys: Keys, schema: GraphQLSchema) -> list[BaseRo
         Route("/sign-in", endpoints.open(landing.sign_in), methods=["GET", "POST"]),
         Route("/sign-out", endpoints.open(landing.sign_out), methods=["POST"]),
         Route("/static/mutations.js", assets.mutations_module(schema)),
-        Mount("/static", assets.Files()),
+        Route("/static/{path:path}", assets.static_file),
     ]

@@ -1,27 +1,46 @@
 """Serves the board's scripts and styles, and a generated script that holds every mutation."""
 
+import hashlib
 import json
+from functools import cache
 from pathlib import Path
 
 import graphql
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.responses import Response
-from starlette.staticfiles import StaticFiles
-from starlette.types import Scope
 
+_FOLDER = Path(__file__).with_name("static")
 # Browsers would otherwise keep one release's scripts for the next release's pages.
 _ASK_FIRST = {"Cache-Control": "no-cache"}
+_KEEP = {"Cache-Control": "max-age=31536000, immutable"}
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
-class Files(StaticFiles):
-    """The static files, which a browser must revalidate before each use."""
+@cache
+def _files() -> dict[str, tuple[bytes, str]]:
+    """Returns each static file's bytes and media type, by its name. A page needs fifty, all of them small."""
+    return {
+        file.name: (file.read_bytes(), _MEDIA_TYPES[file.suffix])
+        for file in sorted(_FOLDER.iterdir())
+        if file.suffix in _MEDIA_TYPES
+    }
 
-    def __init__(self) -> None:
-        super().__init__(directory=Path(__file__).with_name("static"))
 
-    async def get_response(self, path: str, scope: Scope) -> Response:
-        response = await super().get_response(path, scope)
-        response.headers.update(_ASK_FIRST)
-        return response
+@cache
+def version() -> str:
+    """Returns a name for the static files that changes whenever one of them does."""
+    return hashlib.sha256(repr(_files()).encode()).hexdigest()[:16]
+
+
+async def static_file(request: Request) -> Response:
+    """Serves a static file. A browser may keep one that it asks for as `VERSION/name`."""
+    asked_version, _, name = request.path_params["path"].rpartition("/")
+    if name not in _files():
+        raise HTTPException(404)
+    content, media_type = _files()[name]
+    # During an upgrade, another release's page can ask this server.
+    return Response(content, 200, _KEEP if asked_version == version() else _ASK_FIRST, media_type)
 
 
 def mutations_module(schema: graphql.GraphQLSchema) -> Response:

@@ -16,6 +16,7 @@ from wipline.domain.model.reviews import COMMENT_CHARACTERS
 from wipline.domain.model.task_state import check_state_of, wait_reason_of
 from wipline.domain.model.workflow_files.template_list import TEMPLATES as WORKFLOW_TEMPLATES
 from wipline.web import (
+    assets,
     diffs,
     forms,
     languages,
@@ -55,6 +56,7 @@ def environment(language: str) -> jinja2.Environment:
     jinja.globals |= {
         "_": _translator(catalogue.gettext),
         "remembered": lru_cache(REMEMBERED, typed=True),
+        "static": f"/static/{assets.version()}",
         "language": language,
         "languages": languages.own_names(),
         "limits": limits,

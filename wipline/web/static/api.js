@@ -1,6 +1,6 @@
 // Queries and mutations, over the public GraphQL API.
 
-import documents from "./mutations.js";
+import documents from "/static/mutations.js";
 import { authorization } from "./page.js";
 
 export class Refusal extends Error {
