@@ -1,5 +1,7 @@
 """The `wipline` command. The server is imported only by the commands that need it, so that help is quick."""
 
+import atexit
+import gc
 import io
 import os
 import re
@@ -92,6 +94,10 @@ def plugins() -> None:
 
 def main() -> None:
     """Runs the `wipline` command, and prints any failure as one line on standard error."""
+    # Or Python would search all that was imported for garbage, often, and take it apart at the end. That is
+    # a third of a short command's time.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A title must not end a listing just because the terminal's encoding lacks one of its letters.
         sys.stdout.reconfigure(errors="backslashreplace")

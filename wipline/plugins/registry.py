@@ -1,7 +1,7 @@
 """Loads plugins. One that is broken is reported and left out, and the rest go on."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -65,10 +65,11 @@ class Plugins:
         self.actions: dict[str, Provided[StepAction[Any]]] = {}
         self.listeners: dict[str, Provided[Listener[Any]]] = {}
         self.load_results: list[LoadResult] = []
+        # A package's name and version are parsed from its whole description, each time.
+        package_of = cache(lambda dist: f"{dist.name} {dist.version}" if dist else "")
         # Ours first, so that another plugin cannot take a built-in kind from the watches that use it.
         for point in sorted(entry_points(group=hookspecs.PROJECT) if installed else (), key=_is_third_party):
-            package = f"{point.dist.name} {point.dist.version}" if point.dist else ""
-            self._load(point.name, package, point.load)
+            self._load(point.name, package_of(point.dist), point.load)
         for plugin in extra:
             self._load(repr(plugin), "", partial(lambda loaded: loaded, plugin))
 
