@@ -24,9 +24,12 @@ def installed(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("agent", ["claude-code", "codex", "gemini"], indirect=True)
-async def test_seven_pull_requests_get_pending_reviews_two_at_a_time(
-    installed, agent, node_modules, tmp_path, monkeypatch
+# Three are enough to make one wait, and the README's own agent has all seven.
+@pytest.mark.parametrize(
+    ("agent", "count"), [("claude-code", 7), ("codex", 3), ("gemini", 3)], indirect=["agent"]
+)
+async def test_pull_requests_get_pending_reviews_two_at_a_time(
+    installed, agent, count, node_modules, tmp_path, monkeypatch
 ):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     serve, init = re.search(
@@ -41,7 +44,7 @@ async def test_seven_pull_requests_get_pending_reviews_two_at_a_time(
 
     agent.model.otherwise = reply_to
     with GitHubStandIn(node_modules) as github:
-        pulls = github.add(7)
+        pulls = github.add(count)
         user = {"cwd": installed, "XDG_DATA_HOME": tmp_path / "data", "WIPLINE_TOKEN": OWNER_TOKEN}
         async with (
             started("sh", "-c", f"exec {serve}", WIPLINE_PORT=0, GITHUB_TOKEN=github.token, **user) as server,
@@ -67,9 +70,9 @@ async def test_seven_pull_requests_get_pending_reviews_two_at_a_time(
         [(review.state, f"Review {pull.number}" in review.comments[0].body) for review in pull.reviews]
         for pull in pulls
     ]
-    assert reviews == [[("PENDING", True)]] * 7
+    assert reviews == [[("PENDING", True)]] * count
     turns = [turn for task in tasks for session in task["sessions"] for turn in session["turns"]]
-    assert [turn["state"] for turn in turns] == ["DONE"] * 7
+    assert [turn["state"] for turn in turns] == ["DONE"] * count
     changes = sorted((turn[end], by) for turn in turns for end, by in (("startedAt", 1), ("endedAt", -1)))
     assert max(accumulate(by for _, by in changes)) <= 2
     assert "Review 2/2" in ended.output

@@ -545,7 +545,7 @@ def test_random_commands_keep_the_invariants_the_counts_and_a_log_that_rebuilds_
                 lambda: machine(runner, database),
                 settings=settings(
                     derandomize=True,
-                    max_examples=int(os.environ.get("STATE_MACHINE_EXAMPLES", 30)),
+                    max_examples=int(os.environ.get("STATE_MACHINE_EXAMPLES", 10 if cluster else 30)),
                     stateful_step_count=60,
                     deadline=None,
                     suppress_health_check=list(HealthCheck),

@@ -9,6 +9,8 @@ from playwright.async_api import async_playwright, expect
 DESK = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 OFFLINE = ("--disable-quic", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+FEWER_PROCESSES = ("--in-process-gpu", "--enable-features=NetworkServiceInProcess2")
+"""A page asks for some sixty files, and each would pass through one more process."""
 
 expect.set_options(timeout=20_000)
 
@@ -34,7 +36,9 @@ _TOO_WIDE = """() => [document.documentElement, ...document.querySelectorAll(
 async def chromium(program="chromium"):
     async with (
         async_playwright() as playwright,
-        await playwright.chromium.launch(executable_path=shutil.which(program), args=OFFLINE) as browser,
+        await playwright.chromium.launch(
+            executable_path=shutil.which(program), args=(*OFFLINE, *FEWER_PROCESSES)
+        ) as browser,
     ):
         yield browser
 
@@ -99,7 +103,8 @@ class Screen:
 
     @classmethod
     async def new(cls, browser, device, **options):
-        context = await browser.new_context(**device, **options)
+        # A running task's chip would otherwise have the page drawn sixty times a second.
+        context = await browser.new_context(**device, reduced_motion="reduce", **options)
         context.set_default_timeout(20_000)
         return cls(await context.new_page(), device is PHONE)
 

@@ -18,7 +18,7 @@ from functools import cache, partial
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 
-from graphql import GraphQLError, build_client_schema, graphql_sync
+from graphql import ExecutionResult, GraphQLError, build_client_schema, execute_sync, parse, validate
 
 from support import schemaless
 from support.git import git
@@ -40,6 +40,16 @@ def _published(node_modules):
         hook["name"]: hook["examples"] for hook in read("webhooks-examples/api.github.com/index.json")
     }
     return schema, examples
+
+
+@cache
+def _checked(schema, document):
+    """A parsed document, and its faults. Validating one costs more than answering it."""
+    try:
+        parsed = parse(document)
+    except GraphQLError as error:
+        return None, [error]
+    return parsed, validate(schema, parsed)
 
 
 def _made_up():
@@ -265,7 +275,10 @@ class GitHubStandIn:
     def _execute(self, document, variables):
         if self._schema is None:
             return schemaless.execute(document, Graph(self).root, variables)
-        return graphql_sync(self._schema, document, Graph(self).root, variable_values=variables)
+        parsed, errors = _checked(self._schema, document)
+        if errors:
+            return ExecutionResult(None, list(errors))
+        return execute_sync(self._schema, parsed, Graph(self).root, variable_values=variables)
 
     def _fails_with(self, failure):
         due = failure is self._failure and self._failures_left > 0 and self.requests_served > self._fail_after

@@ -54,6 +54,8 @@ class Cluster:
         if not self._durable:
             # Autovacuum would start a process for every database, every minute.
             options += " -c fsync=off -c autovacuum=off"
+            # Its system never crashes, and nothing replicates it.
+            options += " -c full_page_writes=off -c wal_level=minimal -c max_wal_senders=0"
         self._run("pg_ctl", "start", "-w", "-l", str(self._folder / "log"), "-o", options)
 
     def stop(self):

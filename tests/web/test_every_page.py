@@ -12,8 +12,10 @@ from support.workplaces import kept_folders
 from wipline.web.words import SETTINGS
 
 # Without `resultTypes`, axe also works out a selector for each element that passes.
-VIOLATIONS = """async () => (await axe.run({ resultTypes: ["violations"] })).violations.flatMap(
+VIOLATIONS = """async (only) => (await axe.run({ resultTypes: ["violations"], ...only })).violations.flatMap(
     ({ id, nodes }) => nodes.map((node) => `${id}: ${node.html.slice(0, 150)}: ${node.failureSummary}`))"""
+# A theme changes nothing but colours.
+THEMES = {"light": {}, "dark": {"runOnly": ["color-contrast", "link-in-text-block"]}}
 
 
 @pytest.fixture
@@ -23,11 +25,14 @@ def inspect(screen, node_modules):
     async def inspect(name, path=None):
         if path:
             await screen.open(path)
-        await screen.page.evaluate(axe)
+        if not await screen.page.evaluate("'axe' in window"):
+            await screen.page.evaluate(axe)
         faults.extend(f"{name}: {each}" for each in await screen.misfits())
-        for theme in ("light", "dark"):
+        for theme, rules in THEMES.items():
             await screen.page.emulate_media(color_scheme=theme)
-            faults.extend(f"{name}, {theme}: {each}" for each in await screen.page.evaluate(VIOLATIONS))
+            faults.extend(
+                f"{name}, {theme}: {each}" for each in await screen.page.evaluate(VIOLATIONS, rules)
+            )
             if folder := os.environ.get("SCREENSHOTS"):
                 size = "phone" if screen.is_phone else "desk"
                 await screen.page.screenshot(path=Path(folder, f"{size}-{theme}-{name}.png"))
