@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from enum import Enum
 from inspect import isawaitable
 from types import SimpleNamespace
 
@@ -16,9 +17,16 @@ from wipline.internals.graphql_plans import PlannedExecutor
 from wipline.internals.strawberry import attributes_read, graphql_schema_of
 
 
+@strawberry.enum
+class Kind(Enum):
+    PLAIN = "plain"
+
+
 @strawberry.type
 class Item:
     text: str
+    kind: Kind
+    done: bool
     number: int | None
     words: list[str] | None
     json: JSON | None
@@ -50,7 +58,7 @@ class Mutation(Root):
 
 
 SCHEMA = graphql_schema_of(strawberry.Schema(Root, Mutation))
-EVERYTHING = '{ items { json words later(theSuffix: "!") number text } }'
+EVERYTHING = '{ items { json words later(theSuffix: "!") number text kind done } }'
 
 
 @dataclass
@@ -67,7 +75,16 @@ class Meter:
 def item(**fields):
     (gate := asyncio.Event()).set()
     return SimpleNamespace(
-        **{"text": "a", "number": 1, "words": ["b"], "json": {"c": 2}, "gate": gate} | fields
+        **{
+            "text": "a",
+            "kind": Kind.PLAIN,
+            "done": False,
+            "number": 1,
+            "words": ["b"],
+            "json": {"c": 2},
+            "gate": gate,
+        }
+        | fields
     )
 
 
@@ -91,6 +108,9 @@ async def run(kind, text, items):
         {"text": None},
         {"number": 2**31},
         {"number": True},
+        {"kind": None},
+        {"kind": "NO_SUCH"},
+        {"done": None},
         {"words": ["b", None]},
         {"words": [1, True]},
         {"words": "b"},

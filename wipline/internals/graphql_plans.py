@@ -8,7 +8,7 @@ unusual value, graphql-core makes that root field's answer, from the values that
 import asyncio
 from collections.abc import Callable, Sequence, ValuesView
 from copy import copy
-from functools import cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import chain, compress, count, islice
 from operator import attrgetter
 from typing import Any
@@ -108,6 +108,7 @@ _Complete = Callable[["_Run", _Field, list[Any]], list[Any]]
 """Turns the values that a field has for many objects into its answers."""
 
 
+@cache
 def _completer(output_type: Any) -> _Complete:
     inner: Any = graphql.get_nullable_type(output_type)
     complete: _Complete
@@ -119,10 +120,15 @@ def _completer(output_type: Any) -> _Complete:
         complete = partial(_objects, inner)
     elif inner in (graphql.GraphQLString, graphql.GraphQLID):
         complete = partial(_texts, inner.coerce_output_value)
-    elif graphql.is_enum_type(inner) or inner in (graphql.GraphQLBoolean, graphql.GraphQLInt):
-        complete = partial(_repeated_leaves, inner.coerce_output_value)
+    elif graphql.is_enum_type(inner):
+        complete = partial(_names, lru_cache(typed=True)(inner.coerce_output_value))
+    elif inner in (graphql.GraphQLBoolean, graphql.GraphQLInt):
+        complete = partial(_numbers, lru_cache(typed=True)(inner.coerce_output_value))
     else:
         complete = partial(_leaves, inner.coerce_output_value)
+    if inner is not output_type and graphql.is_leaf_type(inner):
+        # Coercing a null fails, so they need not be looked for.
+        return complete
     return partial(_around_nulls, complete, inner is output_type)
 
 
@@ -152,12 +158,14 @@ def _texts(coerce: Any, run: "_Run", field: _Field, values: list[Any]) -> list[A
     return values
 
 
-def _repeated_leaves(coerce: Any, run: "_Run", _field: _Field, values: list[Any]) -> list[Any]:
-    coerced = {value: coerce(value) for value in set(values)}
-    answers = list(map(coerced.__getitem__, values))
-    if type(answers[0]) is str:
-        run.count(0, sum(map(len, answers)))
+def _names(coerce: Any, run: "_Run", _field: _Field, values: list[Any]) -> list[Any]:
+    answers = list(map(coerce, values))
+    run.count(0, sum(map(len, answers)))
     return answers
+
+
+def _numbers(coerce: Any, _run: "_Run", _field: _Field, values: list[Any]) -> list[Any]:
+    return list(map(coerce, values))
 
 
 def _leaves(coerce: Any, run: "_Run", _field: _Field, values: list[Any]) -> list[Any]:
