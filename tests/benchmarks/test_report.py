@@ -33,14 +33,14 @@ def hand_offs(failures=()):
 
 
 def test_a_ratio_is_the_median_of_the_rounds_ratios_with_their_spread():
-    results = events(ours=[1200, 3000, 1800], sqlite=[100, 200, 200], Strawberry=[100, 200, 200])
+    results = events(ours=[2400, 6000, 3600], sqlite=[100, 200, 200], Strawberry=[100, 200, 200])
 
     assert cells(results, "Deliveries to 200 subscribers") == [
-        "1,800/s",
+        "3,600/s",
         "Strawberry: 200/s",
-        "12.00x (9.00 to 15.00)",
+        "24.00x (18.00 to 30.00)",
         "1.00x (1.00 to 1.00)",
-        "at least 10x: met",
+        "at least 20x: met",
     ]
 
 
