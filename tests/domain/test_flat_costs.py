@@ -12,6 +12,10 @@ from wipline.domain.commands.task_trees import ArchiveTask, ArchiveTasks, Delete
 from wipline.domain.commands.tasks import CreateTask, CreateTasks
 from wipline.domain.core.actors import OWNER
 from wipline.domain.core.transaction import ROWS_BETWEEN_YIELDS
+from wipline.domain.model.acts import Act, ActKind
+from wipline.domain.model.transcripts import EntryKind, TranscriptEntry
+from wipline.domain.queries.acts import HistoryPage, history_pages
+from wipline.domain.queries.transcripts import TranscriptPage, transcript_pages
 
 FEW, MANY = 250, 1_000
 CARD = f"{TASK} estimatedStart {{ median }}"
@@ -153,6 +157,28 @@ async def test_five_times_the_tasks_cost_no_more_statements_and_no_more_rows(ser
         if many[name][0] > few[name][0] or many[name][1] > few[name][1] * 1.3 + 100
     }
     assert not grown
+
+
+async def test_a_short_transcript_or_history_is_read_without_a_long_one_beside_it(servers, board):
+    database, ids = board.client.installation.database, [f"{board.id}-{number:04}" for number in range(MANY)]
+    shared = {"workspace_id": board.id, "occurred_at": 1}
+    entries = [
+        TranscriptEntry(id=id, session_id="m", kind=EntryKind.MESSAGE, text="", **shared) for id in ids
+    ]
+    history = [Act(id=id, task_id="m", kind=ActKind.MERGED, actor=OWNER.stored, **shared) for id in ids]
+    for rows in (entries, history):
+        await database.write(database.upsert, rows[0].table, rows)
+
+    async with planner(servers, board.client) as plans:
+        await plans.analyze()
+        with statements(board.client) as sent:
+            for owner_id in "az":
+                await database.read(transcript_pages, [TranscriptPage(owner_id, "", 10)])
+                await database.read(history_pages, [HistoryPage(owner_id, "", 10)])
+
+        # SQLite's first statement also reads the schema.
+        await plans.work(sent[0])
+        assert [await plans.work(each) < MANY / 4 for each in sent] == [True] * 4
 
 
 @pytest.mark.usefixtures("servers")

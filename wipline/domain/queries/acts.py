@@ -10,6 +10,8 @@ from wipline.domain.core.rows import oldest_first
 from wipline.domain.core.storage.batches import Given, Request
 from wipline.domain.model.acts import Act, acts
 
+AFTER_EVERY_ID = "~"
+
 
 class HistoryPage(NamedTuple):
     task_id: str
@@ -20,15 +22,17 @@ class HistoryPage(NamedTuple):
 
 def history_pages(connection: sa.Connection, pages: Sequence[HistoryPage]) -> list[list[Act]]:
     """Returns each page's acts, newest first."""
-    requests = [Request(_acts_before, (bool(page.before_id),), page._asdict()) for page in pages]
+    bounded = [page._replace(before_id=page.before_id or AFTER_EVERY_ID) for page in pages]
+    requests = [Request(_acts_before, (), page._asdict()) for page in bounded]
     return [oldest_first(page)[::-1] for page in fetch_each(connection, Act, requests)]
 
 
-def _acts_before(given: Given, has_a_bound: bool) -> sa.Select[Any]:
+def _acts_before(given: Given) -> sa.Select[Any]:
+    # A range that only the index of tasks can answer. Given one of ids, PostgreSQL may walk every act.
+    task_id, key = given("task_id", sa.Text), (acts.c.task_id, acts.c.id)
     return (
         acts.select()
-        .where(acts.c.task_id == given("task_id", sa.Text))
-        .where(acts.c.id < given("before_id", sa.Text) if has_a_bound else sa.true())
-        .order_by(acts.c.id.desc())
+        .where(key[0] >= task_id, sa.tuple_(*key) < sa.tuple_(task_id, given("before_id", sa.Text)))
+        .order_by(*(column.desc() for column in key))
         .limit(given("limit", sa.Integer))
     )

@@ -27,11 +27,12 @@ def transcript_pages(
 
 
 def _entries_after(given: Given, row_type: type[TranscriptEntry]) -> sa.Select[Any]:
+    # A range that only the index of sessions can answer. Given one of ids, PostgreSQL may walk every entry.
+    session_id, key = given("session_id", sa.Text), (transcript.c.session_id, transcript.c.id)
     return (
         select_rows(row_type)
-        .where(transcript.c.session_id == given("session_id", sa.Text))
-        .where(transcript.c.id > given("after_id", sa.Text))
-        .order_by(transcript.c.id)
+        .where(key[0] <= session_id, sa.tuple_(*key) > sa.tuple_(session_id, given("after_id", sa.Text)))
+        .order_by(*key)
         .limit(given("limit", sa.Integer))
     )
 
