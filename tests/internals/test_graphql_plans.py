@@ -154,3 +154,11 @@ async def test_cancelling_an_answer_cancels_all_that_it_waits_for():
     await asyncio.wait(started, timeout=5)
 
     assert [each.cancelled() for each in started] == [True] * 4
+
+
+async def test_a_key_inside_introspection_is_not_taken_for_a_root_fields():
+    text = """{ a: __type(name: "Item") { items: name fields { name } }
+                b: __type(name: "Item") { fields { isDeprecated } } items { text } }"""
+    stock, planned = [await run(kind, text, lambda: [item()]) for kind in (MeteredExecutor, PlannedExecutor)]
+
+    assert planned.json == stock.json

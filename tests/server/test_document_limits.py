@@ -138,7 +138,8 @@ async def test_a_cached_document_is_neither_measured_nor_priced_again(client, mo
     assert await client.query(document, first=2) == {"workspaces": []}
 
 
-def test_only_so_much_text_is_cached():
+def test_only_so_much_text_is_cached(monkeypatch):
+    monkeypatch.setattr(documents, "BYTES_CACHED", 10 * 3 * documents.LONGEST_CACHED)
     first, *others = (f"query Q{n} {{ __typename }}".ljust(documents.LONGEST_CACHED) for n in range(20))
     cached = documents.document_of(first)
     assert documents.document_of(first) is cached

@@ -49,6 +49,7 @@ class Arguments:
             "workspaceId": [board.id],
             "path": ["README.md", "nowhere"],
             "input": [{}],
+            "name": ["PageInfo", "Priority", "Nothing"],
         }
 
     def __call__(self, _parent, field, argument):

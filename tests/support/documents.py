@@ -27,6 +27,9 @@ class RandomDocument:
 
     def _set(self, parent, depth):
         dice, names = self._dice, list(parent.fields)
+        if parent is self._schema.query_type and depth and dice.random() < 0.2:
+            types = " ".join(self._field(parent, "__type", 2) for _ in range(2))
+            return f"{{ {types} ... {self._set(parent, depth)} }}"
         if depth == 0:
             names = [name for name in names if _is_a_leaf(parent.fields[name])]
         elif dice.random() < 0.6:

@@ -33,8 +33,8 @@ class PlannedExecutor(MeteredExecutor[M]):
     plans: Plans
 
     def execute_field(self, parent_type: Any, source: Any, details: Any, path: Any, position: Any) -> Any:
-        # Only an answer that has been handed over has middleware.
-        if self.middleware_manager or details[0].node.name.value in ("__schema", "__type"):
+        # Introspection stays with graphql-core, as does an answer that is handed over, which has middleware.
+        if path.prev or self.middleware_manager or details[0].node.name.value in ("__schema", "__type"):
             return MeteredExecutor.execute_field(self, parent_type, source, details, path, position)
         if path.key not in self.plans:
             self.plans[path.key] = _Field(parent_type, "value", details)

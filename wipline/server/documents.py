@@ -26,12 +26,14 @@ from wipline.server.document_limits import TOO_DEEP, check_size
 SCHEMA = graphql_schema_of(schema)
 
 LONGEST_CACHED = 20_000
-CHARACTERS_CACHED = 250_000
+BYTES_CACHED = 64 * 2**20
 BYTES_OF_A_TOKEN = 500
+BYTES_OF_A_PLAN = 3_000
+"""For each selection."""
 PLANS_CACHED = 2
 """For each document."""
 LARGEST_PLAN_CACHED = 1_000
-"""In selections, each of which can take 3 KB."""
+"""In selections."""
 
 _USE_VARIABLES = "Pass long texts and lists as variables."
 
@@ -74,12 +76,13 @@ class Document:
             raise Rejected(
                 *(GraphQLError(each.message, None, each.source, each.positions) for each in errors)
             )
-        self.memory = BYTES_OF_A_TOKEN * self.node.token_count + 3 * len(text)
+        # Fragments can make a plan far larger than its document.
+        self._keeps_plans = size.selections <= min(self.node.token_count, LARGEST_PLAN_CACHED)
+        self._plans: dict[object, Plans] = {}
+        planned = PLANS_CACHED * size.selections if self._keeps_plans else 0
+        self.memory = BYTES_OF_A_TOKEN * self.node.token_count + BYTES_OF_A_PLAN * planned + 3 * len(text)
         """About how many bytes it takes. A text is kept in the source, in its node, and in `event_shape`."""
         self._repeated = [(name, count) for name, count in size.uses_of_variables.items() if count > 1]
-        self._plans: dict[object, Plans] = {}
-        # Fragments can make a plan far larger than its document, by whose length the cache is bounded.
-        self._keeps_plans = size.selections <= min(self.node.token_count, LARGEST_PLAN_CACHED)
         self._may_cost_too_much = any(
             cost_of(SCHEMA, self.node, each, None) > limits.COST
             for each in self.node.definitions
@@ -178,22 +181,17 @@ class _Selections(graphql.Visitor):
 
 
 class _DocumentCache(dict[str, Document]):
-    """Caches documents by their text, and drops the oldest first.
+    """Caches documents by their text. It drops the oldest first, once they take too much memory."""
 
-    It is bounded by characters and not by entries, since a parsed document takes hundreds of times its text.
-    """
-
-    _characters = 0
+    _bytes = 0
 
     def __missing__(self, text: str) -> Document:
         document = Document(text)
         if len(text) <= LONGEST_CACHED:
             self[text] = document
-            self._characters += len(text)
-            while self._characters > CHARACTERS_CACHED:
-                oldest = next(iter(self))
-                self._characters -= len(oldest)
-                del self[oldest]
+            self._bytes += document.memory
+            while self._bytes > BYTES_CACHED:
+                self._bytes -= self.pop(next(iter(self))).memory
         return document
 
 
