@@ -9,6 +9,7 @@ import pytest
 from support.board import Board
 from support.contents import run_sql
 from support.servers import QUICK
+from support.statements import statements
 from wipline.domain.commands.indexing import IndexTasks
 from wipline.domain.commands.task_trees import ArchiveTasks, DeleteTask
 from wipline.domain.commands.tasks import CreateTask, CreateTasks, UpdateTask
@@ -178,3 +179,26 @@ async def test_a_deleted_tasks_terms_leave_the_index_and_the_file(servers, monke
 
     await until_indexed(servers, text_search.LONGEST_TAIL if deleted == "task" else 0)
     assert files_with("🦀") == files_with("𠮷") == []
+
+
+async def test_both_databases_fold_the_letters_that_their_own_functions_disagree_on(board):
+    await board.steps("Todo")
+    for title in ("İstanbul", "ΟΔΟΣ", "οδος", "\N{KELVIN SIGN}9"):
+        await board.create(title=title)
+
+    for text, count in {"istanbul": 1, "İSTANBUL": 1, "οδος": 2, "οδοσ": 2, "Σ": 2, "k9": 1}.items():
+        assert len(await board.tasks(text=text)) == count, text
+
+
+async def test_every_word_of_a_long_search_counts_and_its_statement_does_not_grow(servers, board):
+    await board.steps("Todo")
+    words = [f"w{number}é" for number in range(60)]
+    await board.create(title="Ünique", description="Filler. " * 50 + " ".join(words).upper())
+
+    lengths = set()
+    for some in (words[:9], words):
+        with statements(board.client) as sent:
+            assert len(await board.tasks(text=" ".join([*some, "ünique"]))) == 1
+        lengths.add(max(map(len, sent)))
+        assert await board.tasks(text=" ".join([*some, "absent"])) == []
+    assert len(lengths) == 1

@@ -61,7 +61,8 @@ class Indexer:
         # It is refused if the workspace has been deleted.
         with suppress(Refusal):
             while await self._paced(partial(self._context.writer.run, SERVER, IndexTasks(workspace_id))):
-                pass
+                # Filling a new index can take minutes.
+                await self._purge(self._paced)
 
     async def _purge(self, run: Callable[[_Part], Awaitable[bool]]) -> None:
         asked, is_first = self._purges_asked, True

@@ -24,6 +24,8 @@ COMMON = 20
 CANDIDATES_FOR_A_PAGE = 2_000
 CANDIDATES_FOR_ALL = 10_000
 """With more candidates than these, the tasks are read in order after all."""
+OWN_CONDITIONS = 3
+"""How many words have a condition each. The rest share a slower one, so that statements are few and small."""
 LONGEST_TAIL = 200
 """How many of a workspace's newest tasks are left out of the index, so that it is written in batches."""
 
@@ -55,25 +57,36 @@ class _Sample(NamedTuple):
 
 def patterns_of(words: Sequence[str]) -> dict[str, object]:
     """Returns the values of the parameters of `with_words`."""
-    return {f"word_{index}_": pattern_of(word) for index, word in enumerate(words)}
+    patterns = list(map(pattern_of, words))
+    own: dict[str, object] = {f"word_{index}_": each for index, each in enumerate(patterns[:OWN_CONDITIONS])}
+    return own | {"more_words": patterns[OWN_CONDITIONS:]}
 
 
 def shape_of(words: Sequence[str]) -> tuple[bool, ...]:
-    """Returns all that `with_words` needs to know of the words: whether each is ASCII."""
-    return tuple(word.isascii() for word in words)
+    """Returns all that `with_words` needs to know: whether the first words are ASCII, and if more follow."""
+    return tuple(word.isascii() for word in words[: OWN_CONDITIONS + 1])
 
 
 def with_words(
     given: Given, shape: Sequence[bool], source: sa.FromClause = tasks, *, only_titles: bool = False
 ) -> Iterator[sa.ColumnElement[bool]]:
     """Yields the conditions that each word is in a task's title or description, in any letter case."""
-    for index, is_ascii in enumerate(shape):
-        has_it = partial(containing, pattern=given(f"word_{index}_", sa.Text), is_ascii=is_ascii)
-        in_long_text = sa.exists().where(
-            long_texts.c.id == source.c.long_description_id, has_it(long_texts.c.text)
+
+    def with_word(pattern: sa.ColumnElement[str], is_ascii: bool) -> sa.ColumnElement[bool]:
+        has_it = partial(containing, pattern=pattern, is_ascii=is_ascii)
+        in_long_text = (
+            sa.exists()
+            .where(long_texts.c.id == source.c.long_description_id, has_it(long_texts.c.text))
+            .correlate_except(long_texts)
         )
         in_title = has_it(source.c.title)
-        yield in_title if only_titles else in_title | has_it(source.c.short_description) | in_long_text
+        return in_title if only_titles else in_title | has_it(source.c.short_description) | in_long_text
+
+    for index, is_ascii in enumerate(shape[:OWN_CONDITIONS]):
+        yield with_word(given(f"word_{index}_", sa.Text), is_ascii)
+    if len(shape) > OWN_CONDITIONS:
+        more = texts_in(given("more_words", sa.JSON))
+        yield ~sa.exists().select_from(more).where(~with_word(more.c.value, False)).correlate_except(more)
 
 
 def candidates(connection: sa.Connection, readings: Sequence[Reading]) -> list[Sequence[str] | None]:

@@ -1,7 +1,7 @@
 """Builds the look-ups that need different SQL on SQLite and PostgreSQL to be answered from an index."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,6 +10,9 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 TEXTS = sa.JSON().with_variant(sa.ARRAY(sa.Text), "postgresql")
+# The letters over whose case the two databases disagree.
+_LOWERED_TO_ASCII = {"\N{LATIN CAPITAL LETTER I WITH DOT ABOVE}": "i", "\N{KELVIN SIGN}": "k"}
+_FINAL_SIGMA = {"\N{GREEK SMALL LETTER FINAL SIGMA}": "\N{GREEK SMALL LETTER SIGMA}"}
 
 
 def among(
@@ -72,9 +75,18 @@ def containing(
     column: sa.ColumnElement[str], pattern: sa.ColumnElement[str], *, is_ascii: bool
 ) -> sa.ColumnElement[bool]:
     """Makes the condition that the column contains a pattern's word, in any letter case."""
-    folded = column.ilike(pattern, escape="/")
-    # SQLite folds ASCII by itself, and calls Python's `lower` on each row for the rest.
-    return _ByDialect(column.like(pattern, escape="/"), folded) if is_ascii else folded
+    column, pattern = (_replaced(each, _LOWERED_TO_ASCII) for each in (column, pattern))
+    if is_ascii:
+        # SQLite folds ASCII by itself, and calls Python's `lower` on each row for the rest.
+        return _ByDialect(column.like(pattern, escape="/"), column.ilike(pattern, escape="/"))
+    column, pattern = (_replaced(sa.func.lower(each), _FINAL_SIGMA) for each in (column, pattern))
+    return column.like(pattern, escape="/")
+
+
+def _replaced(text: sa.ColumnElement[str], letters: Mapping[str, str]) -> sa.ColumnElement[str]:
+    for pair in letters.items():
+        text = sa.func.replace(text, *(sa.literal_column(f"'{each}'") for each in pair), type_=sa.Text)
+    return text
 
 
 class _ByDialect(FunctionElement[bool]):
