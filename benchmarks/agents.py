@@ -78,7 +78,8 @@ async def _launches(board: Board, tasks: _Tasks, samples: int) -> list[float]:
 async def _beside_streams(trial: Trial, count: int) -> AsyncIterator[tuple[Board, _Tasks]]:
     async with new_board(trial) as board:
         installation, workspace_id = board.installation, board.ids.workspace_id
-        await installation.writer.run(OWNER, CreateProfile(workspace_id, "Timing", command=AGENT))
+        profile = CreateProfile(workspace_id, "Timing", command=AGENT, max_turns=2 * SAMPLES)
+        await installation.writer.run(OWNER, profile)
         async with aclosing(installation.feeds.follow(workspace_id, 0, 0)) as pages:
             changes = (event.change async for page in pages for event in page)
             tasks = _Tasks(change.task async for change in changes if isinstance(change, TaskChange))
