@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
 
 from wipline.domain.core.ids import Micros, wall_clock
 from wipline.domain.core.rows import fetch_where
+from wipline.domain.core.storage.batches import Given, Request, select_each
 from wipline.domain.model.history import END_OF_TIME, key_at, visits
 from wipline.domain.model.tasks import Area, Task, tasks
 from wipline.domain.model.workflows import Step
@@ -64,38 +64,31 @@ def _forecasts_for(connection: sa.Connection, queued: Sequence[Task], now: Micro
     }
 
 
-def _recent_stays(number: int) -> Part:
-    of_the_step = visits.c.id >= sa.bindparam(f"first{number}"), visits.c.id < sa.bindparam(f"end{number}")
-    stays = sa.select(visits.c.ended_at - visits.c.admitted_at)
+def _recent_stays(given: Given) -> Part:
+    of_the_step = visits.c.id >= given("first", sa.Text), visits.c.id < given("end", sa.Text)
+    stays = sa.select((visits.c.ended_at - visits.c.admitted_at).label("stay"))
     stays = stays.where(*of_the_step, visits.c.admitted_at.is_not(None))
     return stays.order_by(visits.c.id.desc()).limit(RECENT_STAYS)
 
 
-def _admission_times(number: int) -> Part:
-    times = sa.select(sa.func.coalesce(tasks.c.admitted_at, tasks.c.queued_at))
-    times = times.where(tasks.c.step_id == sa.bindparam(f"step{number}"), tasks.c.area == Area.ACTIVE)
+def _admission_times(given: Given) -> Part:
+    times = sa.select(sa.func.coalesce(tasks.c.admitted_at, tasks.c.queued_at).label("admitted_at"))
+    times = times.where(tasks.c.step_id == given("step", sa.Text), tasks.c.area == Area.ACTIVE)
     # In the order of the index, or PostgreSQL may scan the whole table in the hope of an early end.
     return times.order_by(tasks.c.order_key).limit(MOST_SLOTS)
 
 
 def _read(
-    connection: sa.Connection, part: Callable[[int], Part], step_ids: Iterable[str]
+    connection: sa.Connection, part: Callable[[Given], Part], step_ids: Iterable[str]
 ) -> Mapping[str, list[Any]]:
     """The values of a part for each step, in order, from one statement."""
     names, found = list(step_ids), defaultdict(list)
     for start in range(0, len(names), PARTS_PER_STATEMENT):
-        some, parameters = names[start : start + PARTS_PER_STATEMENT], {}
-        for number, step_id in enumerate(some):
-            parameters[f"step{number}"] = step_id
-            parameters[f"first{number}"] = key_at(step_id, 0)
-            parameters[f"end{number}"] = key_at(step_id, END_OF_TIME)
-        for number, value in connection.execute(_union_of(part, len(some)), parameters).all():
-            found[some[number]].append(value)
-    for values in found.values():
-        values.sort()
+        some = names[start : start + PARTS_PER_STATEMENT]
+        requests = [
+            Request(part, (), {"step": each, "first": key_at(each, 0), "end": key_at(each, END_OF_TIME)})
+            for each in some
+        ]
+        for step_id, rows in zip(some, select_each(connection, requests)[1], strict=True):
+            found[step_id] = sorted(value for value, _ in rows)
     return found
-
-
-@lru_cache(maxsize=32)
-def _union_of(part: Callable[[int], Part], count: int) -> sa.Executable:
-    return sa.union_all(*(sa.select(sa.literal_column(str(n)), part(n).subquery()) for n in range(count)))
