@@ -1,6 +1,7 @@
 """Reads tasks' histories."""
 
 from collections.abc import Sequence
+from operator import lt
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -8,6 +9,7 @@ import sqlalchemy as sa
 from wipline.domain.core.pages import fetch_each
 from wipline.domain.core.rows import oldest_first
 from wipline.domain.core.storage.batches import Given, Request
+from wipline.domain.core.storage.lookups import beyond
 from wipline.domain.model.acts import Act, acts
 
 AFTER_EVERY_ID = "~"
@@ -28,11 +30,9 @@ def history_pages(connection: sa.Connection, pages: Sequence[HistoryPage]) -> li
 
 
 def _acts_before(given: Given) -> sa.Select[Any]:
-    # A range that only the index of tasks can answer. Given one of ids, PostgreSQL may walk every act.
-    task_id, key = given("task_id", sa.Text), (acts.c.task_id, acts.c.id)
     return (
         acts.select()
-        .where(key[0] >= task_id, sa.tuple_(*key) < sa.tuple_(task_id, given("before_id", sa.Text)))
-        .order_by(*(column.desc() for column in key))
+        .where(*beyond(acts.c.task_id, given("task_id", sa.Text), given("before_id", sa.Text), lt))
+        .order_by(acts.c.task_id.desc(), acts.c.id.desc())
         .limit(given("limit", sa.Integer))
     )

@@ -1,6 +1,7 @@
 """Searches a workspace's tasks. Many requests for pages or counts are answered together."""
 
 from collections.abc import Callable, Sequence
+from operator import gt, le
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -9,7 +10,7 @@ from wipline.domain.core.ids import workspace_of
 from wipline.domain.core.pages import fetch_each
 from wipline.domain.core.rows import fetch_by_id, oldest_first, only, select_rows
 from wipline.domain.core.storage.batches import Given, Request, select_each
-from wipline.domain.core.storage.lookups import TEXTS, among, in_workspace
+from wipline.domain.core.storage.lookups import TEXTS, among, beyond, in_workspace
 from wipline.domain.model.tasks import Attention, Priority, Task, tasks
 from wipline.domain.queries.text_search import Reading, candidates, patterns_of, shape_of, with_words
 
@@ -168,12 +169,8 @@ def _range(given: Given, shape: _Shape) -> list[sa.ColumnElement[bool]]:
         return [tasks.c.id > low, tasks.c.id <= high]
     if not shape.is_of_children:
         return [sa.false()]
-    # A range that only the index of parents can answer. Given one of ids, PostgreSQL may walk the workspace.
-    parent, parent_id = tasks.c.parent_id, given("parent_id", sa.Text)
-    key = sa.tuple_(parent, tasks.c.id)
-    if shape.backwards:
-        return [parent >= parent_id, key <= sa.tuple_(parent_id, high)]
-    return [parent <= parent_id, key > sa.tuple_(parent_id, low)]
+    bound, compare = (high, le) if shape.backwards else (low, gt)
+    return beyond(tasks.c.parent_id, given("parent_id", sa.Text), bound, compare)
 
 
 def dependency_candidates(

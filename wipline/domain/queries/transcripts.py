@@ -1,6 +1,7 @@
 """Reads transcripts."""
 
 from collections.abc import Sequence
+from operator import gt
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -8,6 +9,7 @@ import sqlalchemy as sa
 from wipline.domain.core.pages import fetch_each, one_page_of
 from wipline.domain.core.rows import fetch, oldest_first, only, select_rows
 from wipline.domain.core.storage.batches import Given, Request
+from wipline.domain.core.storage.lookups import beyond
 from wipline.domain.model.transcripts import EntryKind, TranscriptEntry, transcript
 
 
@@ -27,12 +29,10 @@ def transcript_pages(
 
 
 def _entries_after(given: Given, row_type: type[TranscriptEntry]) -> sa.Select[Any]:
-    # A range that only the index of sessions can answer. Given one of ids, PostgreSQL may walk every entry.
-    session_id, key = given("session_id", sa.Text), (transcript.c.session_id, transcript.c.id)
     return (
         select_rows(row_type)
-        .where(key[0] <= session_id, sa.tuple_(*key) > sa.tuple_(session_id, given("after_id", sa.Text)))
-        .order_by(*key)
+        .where(*beyond(transcript.c.session_id, given("session_id", sa.Text), given("after_id", sa.Text), gt))
+        .order_by(transcript.c.session_id, transcript.c.id)
         .limit(given("limit", sa.Integer))
     )
 

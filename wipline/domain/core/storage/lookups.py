@@ -1,7 +1,8 @@
 """Builds the look-ups that need different SQL on SQLite and PostgreSQL to be answered from an index."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import gt
 from typing import Any
 
 import sqlalchemy as sa
@@ -64,6 +65,20 @@ def looked_up(value: sa.ColumnElement[Any], by_key: sa.ColumnElement[bool]) -> s
     With a join, PostgreSQL would read all of a table that it believes empty, once for each row.
     """
     return sa.select(value).where(by_key).scalar_subquery()
+
+
+def beyond(
+    owner: sa.Column[Any],
+    owner_id: sa.ColumnElement[str],
+    bound: sa.ColumnElement[str],
+    compare: Callable[[Any, Any], Any],
+) -> list[sa.ColumnElement[bool]]:
+    """Makes the conditions for an owner's rows whose ids are `gt`, `lt` or `le` a bound.
+
+    Only the index of owners can answer this range. Given one of ids, PostgreSQL may walk the whole table.
+    """
+    from_the_bound = compare(sa.tuple_(owner, owner.table.c.id), sa.tuple_(owner_id, bound))
+    return [owner <= owner_id if compare is gt else owner >= owner_id, from_the_bound]
 
 
 def pattern_of(word: str) -> str:
